@@ -1,0 +1,49 @@
+//! The core's errors as Python's exceptions.
+
+use std::cell::RefCell;
+
+use fastlogit::Error;
+use pyo3::exceptions::PyKeyboardInterrupt;
+use pyo3::import_exception;
+use pyo3::prelude::*;
+
+import_exception!(fastlogit.errors, ConvergenceError);
+import_exception!(fastlogit.errors, DataError);
+import_exception!(fastlogit.errors, FormatError);
+import_exception!(fastlogit.errors, NotFiniteError);
+import_exception!(fastlogit.errors, SeparationError);
+
+thread_local! {
+    /// A Python exception on its way through the core, which knows it only as an interruption.
+    static PENDING: RefCell<Option<PyErr>> = const { RefCell::new(None) };
+}
+
+/// Stops the core's work on this thread, to raise `error` when it has returned.
+pub fn interrupt_with(error: PyErr) -> Error {
+    PENDING.set(Some(error));
+    Error::Interrupted
+}
+
+pub fn signal_is_pending() -> bool {
+    Python::try_attach(|py| py.check_signals().map_err(interrupt_with).is_err()).unwrap_or(false)
+}
+
+pub fn to_python(error: Error) -> PyErr {
+    let message = error.to_string();
+    match error {
+        Error::Data(_) => DataError::new_err(message),
+        Error::Format(_) => FormatError::new_err(message),
+        Error::Convergence(_) => ConvergenceError::new_err(message),
+        Error::NotFinite => NotFiniteError::new_err(message),
+        Error::Separation { influence } => SeparationError::new_err((message, influence)),
+        Error::Interrupted => PENDING.take().unwrap_or_else(|| PyKeyboardInterrupt::new_err(())),
+    }
+}
+
+/// Runs `work` with the GIL released.
+pub fn detached<T: Send>(
+    py: Python<'_>,
+    work: impl FnOnce() -> fastlogit::Result<T> + Send,
+) -> PyResult<T> {
+    py.detach(work).map_err(to_python)
+}

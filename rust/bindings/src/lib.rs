@@ -1,0 +1,12 @@
+//! The Python module `fastlogit._core`: conversion, and nothing else.
+
+mod error;
+
+use pyo3::prelude::*;
+
+#[pymodule]
+fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    fastlogit::pool::set_interrupt_check(error::signal_is_pending);
+    module.add("__version__", env!("CARGO_PKG_VERSION"))?;
+    Ok(())
+}

@@ -1,0 +1,29 @@
+//! What can go wrong.
+
+/// A failure, with a message that says what happened, where, and what to do.
+#[derive(Debug, Clone, PartialEq, thiserror::Error)]
+pub enum Error {
+    /// The data cannot be used as given.
+    #[error("{0}")]
+    Data(String),
+    /// A plan or a model file is not valid.
+    #[error("{0}")]
+    Format(String),
+    /// The solver did not reach the estimate.
+    #[error("{0}")]
+    Convergence(String),
+    /// The design holds a NaN or an infinity in a row that counts.
+    #[error("the predictors hold a missing or infinite value")]
+    NotFinite,
+    /// The predictors tell the classes apart perfectly, so no estimate exists.
+    #[error("the predictors separate the two classes completely")]
+    Separation {
+        /// How much each column contributes to a combination that separates the classes.
+        influence: Vec<f64>,
+    },
+    /// The host asked to stop: see [`crate::pool::set_interrupt_check`].
+    #[error("interrupted")]
+    Interrupted,
+}
+
+pub type Result<T> = std::result::Result<T, Error>;

@@ -1,0 +1,9 @@
+//! Logistic regression with R's answers.
+
+mod error;
+pub mod link;
+pub mod plan;
+pub mod pool;
+pub mod simd;
+
+pub use error::{Error, Result};
