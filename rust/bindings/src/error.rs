@@ -47,3 +47,7 @@ pub fn detached<T: Send>(
 ) -> PyResult<T> {
     py.detach(work).map_err(to_python)
 }
+
+pub fn data_error(message: impl Into<String>) -> PyErr {
+    DataError::new_err(message.into())
+}

@@ -1,5 +1,7 @@
 //! The Python module `fastlogit._core`: conversion, and nothing else.
 
+mod borrow;
+mod design;
 mod error;
 
 use pyo3::prelude::*;
@@ -8,5 +10,6 @@ use pyo3::prelude::*;
 fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     fastlogit::pool::set_interrupt_check(error::signal_is_pending);
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
+    module.add_class::<design::Design>()?;
     Ok(())
 }

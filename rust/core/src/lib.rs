@@ -1,5 +1,6 @@
 //! Logistic regression with R's answers.
 
+pub mod design;
 mod error;
 pub mod link;
 pub mod plan;

@@ -109,10 +109,18 @@ pub enum Expr {
     Value(Literal),
     Call(Function, Vec<Expr>),
     /// Whether `expr` is one of `values`. Every comparison of text with a constant is this.
-    In { expr: Box<Expr>, values: Vec<Literal> },
+    In {
+        expr: Box<Expr>,
+        values: Vec<Literal>,
+    },
     /// The interval between `breaks` that holds `expr`, counted from 0, as R's `cut` finds it.
     /// A `null` first or last break is infinite. A value in no interval is out of the domain.
-    Bin { expr: Box<Expr>, breaks: Vec<Option<f64>>, right: bool, include_lowest: bool },
+    Bin {
+        expr: Box<Expr>,
+        breaks: Vec<Option<f64>>,
+        right: bool,
+        include_lowest: bool,
+    },
 }
 
 /// R's functions of numbers. Only `==`, `!=` and the branches of `ifelse` also take text.

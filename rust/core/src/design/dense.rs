@@ -1,0 +1,126 @@
+//! Dense columns of any number type and any strides.
+
+use std::ops::Range;
+
+use ndarray::{ArrayView1, CowArray, Ix2, s};
+use num_traits::AsPrimitive;
+
+use crate::simd::{Aligned, Level, Strided, prefetch};
+use crate::vectorized;
+
+/// A number type that a dense block can hold. Booleans are bytes.
+pub trait Element: AsPrimitive<f64> + bytemuck::Pod + Send + Sync {}
+
+impl<T: AsPrimitive<f64> + bytemuck::Pod + Send + Sync> Element for T {}
+
+/// Columns are read as `(x - centre) * scale`.
+#[derive(Debug, Clone, Copy, PartialEq, serde::Serialize, serde::Deserialize)]
+pub(crate) struct Standardisation {
+    pub centre: f64,
+    pub scale: f64,
+}
+
+impl Standardisation {
+    pub const NONE: Self = Self { centre: 0.0, scale: 1.0 };
+
+    #[inline(always)]
+    fn apply(self, value: f64) -> f64 {
+        (value - self.centre) * self.scale
+    }
+}
+
+pub(crate) trait Dense: Send + Sync {
+    fn width(&self) -> usize;
+
+    /// Copies `rows` to the columns `to`, as standardised float64.
+    fn load(
+        &self,
+        rows: Range<usize>,
+        by: &[Standardisation],
+        to: Strided<&mut [f64]>,
+        scratch: &mut Aligned,
+    );
+
+    /// Starts to bring `rows` into cache.
+    fn prefetch(&self, rows: Range<usize>);
+}
+
+/// Rows that are not float64 are converted this many at a time, which stays in the L1 cache.
+const CONVERTED_ROWS: usize = 16;
+
+impl<T: Element> Dense for CowArray<'_, T, Ix2> {
+    fn width(&self) -> usize {
+        self.ncols()
+    }
+
+    fn load(
+        &self,
+        rows: Range<usize>,
+        by: &[Standardisation],
+        to: Strided<&mut [f64]>,
+        scratch: &mut Aligned,
+    ) {
+        let (part, width, stride) = (self.slice(s![rows, ..]), self.ncols(), to.stride);
+        if width < 2 || part.strides()[1] != 1 {
+            for ((column, to), &by) in
+                part.columns().into_iter().zip(to.values.chunks_mut(stride)).zip(by)
+            {
+                convert(column, to, by);
+            }
+            return;
+        }
+        let transpose = |values: &[f64], to: &mut [f64]| {
+            let (from, to) = (Strided { values, stride: width }, Strided { values: to, stride });
+            let size = (values.len() / width, width);
+            Level::current().transpose(
+                from,
+                to,
+                size,
+                #[inline(always)]
+                |j, value| by[j].apply(value),
+            );
+        };
+        if let Some(values) = part.as_slice().and_then(as_float64) {
+            return transpose(values, to.values);
+        }
+        for (index, group) in part.axis_chunks_iter(ndarray::Axis(0), CONVERTED_ROWS).enumerate() {
+            let converted = scratch.first(group.len());
+            if let Some(values) = group.as_slice() {
+                convert(values.into(), converted, Standardisation::NONE);
+            } else {
+                for (row, to) in group.rows().into_iter().zip(converted.chunks_mut(width)) {
+                    convert(row, to, Standardisation::NONE);
+                }
+            }
+            transpose(converted, &mut to.values[index * CONVERTED_ROWS..]);
+        }
+    }
+
+    fn prefetch(&self, rows: Range<usize>) {
+        let per_line = 64 / size_of::<T>();
+        let run = |start: isize, len: usize| {
+            let first = self.as_ptr().wrapping_offset(start);
+            (0..len).step_by(per_line).for_each(|at| prefetch(first.wrapping_add(at)));
+        };
+        let (start, width) = (rows.start as isize, self.ncols());
+        match *self.strides() {
+            [1, across] => (0..width as isize).for_each(|j| run(start + j * across, rows.len())),
+            [down, 1] if down == width as isize => run(start * down, rows.len() * width),
+            _ => (),
+        }
+    }
+}
+
+fn as_float64<T: Element>(values: &[T]) -> Option<&[f64]> {
+    (std::any::TypeId::of::<T>() == std::any::TypeId::of::<f64>())
+        .then(|| bytemuck::cast_slice(values))
+}
+
+fn convert<T: Element>(from: ArrayView1<T>, to: &mut [f64], by: Standardisation) {
+    match from.as_slice() {
+        Some(values) => vectorized!(for (to, value) in to.iter_mut().zip(values) {
+            *to = by.apply(value.as_());
+        }),
+        None => to.iter_mut().zip(from).for_each(|(to, value)| *to = by.apply(value.as_())),
+    }
+}

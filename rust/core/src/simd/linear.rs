@@ -1,0 +1,247 @@
+//! Products over columns that are in cache.
+
+use std::array::from_fn;
+
+use pulp::Simd;
+
+use super::{Level, with_simd};
+
+/// Columns are padded with zeros to a multiple of this many rows, so kernels have no tails.
+pub const PADDING: usize = 16;
+
+/// Columns of `rows` numbers that start `stride` apart.
+#[derive(Debug, Clone, Copy)]
+pub struct Columns<'a> {
+    pub values: &'a [f64],
+    pub stride: usize,
+    pub rows: usize,
+}
+
+impl<'a> Columns<'a> {
+    #[inline(always)]
+    pub fn column(self, index: usize) -> &'a [f64] {
+        &self.values[index * self.stride..][..self.rows]
+    }
+
+    /// `N` columns from `first`, as vectors. The last column stands in for any past `count`.
+    #[inline(always)]
+    fn group<S: Simd, const N: usize>(self, first: usize, count: usize) -> [&'a [S::f64s]; N] {
+        let mut group: [&[S::f64s]; N] = [&[]; N];
+        for (k, column) in group.iter_mut().enumerate() {
+            *column = S::as_simd_f64s(self.column((first + k).min(count - 1))).0;
+        }
+        group
+    }
+}
+
+impl Level {
+    /// For slices of any length.
+    pub fn dot(self, a: &[f64], b: &[f64]) -> f64 {
+        with_simd!(self, |simd| dot(simd, a, b))
+    }
+
+    /// `out = X coefficients`, over as many columns as there are coefficients.
+    pub fn combine(self, x: Columns, coefficients: &[f64], out: &mut [f64]) {
+        with_simd!(self, |simd| combine(simd, x, coefficients, out))
+    }
+
+    /// `out += X' weights`, over as many columns as `out` has entries.
+    pub fn add_dots(self, x: Columns, weights: &[f64], out: &mut [f64]) {
+        with_simd!(self, |simd| add_dots(simd, x, weights, out))
+    }
+
+    /// Adds `X' diag(weights) X` to the entries `[i * count + j]` of `out` with `j ≥ i`.
+    /// `scratch` has room for [`GRAM_PANEL`] columns. `between` is called after each small part
+    /// of the work, with the number of parts.
+    pub fn add_gram(
+        self,
+        (x, count): (Columns, usize),
+        weights: &[f64],
+        scratch: &mut [f64],
+        out: &mut [f64],
+        between: &mut dyn FnMut(usize),
+    ) {
+        with_simd!(self, |simd| match registers(simd) {
+            32 => add_gram::<_, GRAM_PANEL>(simd, (x, count), weights, scratch, out, between),
+            _ => add_gram::<_, 3>(simd, (x, count), weights, scratch, out, between),
+        })
+    }
+}
+
+/// A square of this side, a row of it and one more vector fill 32 registers.
+pub const GRAM_PANEL: usize = 5;
+
+const fn registers<S: Simd>(_: S) -> usize {
+    S::REGISTER_COUNT
+}
+
+#[inline(always)]
+fn dot<S: Simd>(simd: S, a: &[f64], b: &[f64]) -> f64 {
+    let b = &b[..a.len()];
+    let (a_groups, b_groups) =
+        (S::as_simd_f64s(a).0.as_chunks::<2>().0, S::as_simd_f64s(b).0.as_chunks::<2>().0);
+    let mut sums = [simd.splat_f64s(0.0); 2];
+    for (a, b) in a_groups.iter().zip(b_groups) {
+        for k in 0..2 {
+            sums[k] = simd.mul_add_e_f64s(a[k], b[k], sums[k]);
+        }
+    }
+    let done = a_groups.len() * 2 * S::F64_LANES;
+    let tail: f64 = a[done..].iter().zip(&b[done..]).map(|(a, b)| a * b).sum();
+    simd.reduce_sum_f64s(simd.add_f64s(sums[0], sums[1])) + tail
+}
+
+#[inline(always)]
+fn combine<S: Simd>(simd: S, x: Columns, coefficients: &[f64], out: &mut [f64]) {
+    let out = S::as_mut_simd_f64s(&mut out[..x.rows]).0;
+    out.fill(simd.splat_f64s(0.0));
+    let whole = coefficients.len() / 4 * 4;
+    for first in (0..whole).step_by(4) {
+        add_columns::<S, 4>(simd, x, coefficients, first, out);
+    }
+    for first in whole..coefficients.len() {
+        add_columns::<S, 1>(simd, x, coefficients, first, out);
+    }
+}
+
+#[inline(always)]
+fn add_columns<S: Simd, const N: usize>(
+    simd: S,
+    x: Columns,
+    coefficients: &[f64],
+    first: usize,
+    out: &mut [S::f64s],
+) {
+    let columns = x.group::<S, N>(first, coefficients.len());
+    let factors: [f64; N] = from_fn(|k| coefficients[first + k]);
+    assert!(columns.iter().all(|column| column.len() == out.len()));
+    for (row, out) in out.iter_mut().enumerate() {
+        let mut sum = *out;
+        for k in 0..N {
+            sum = simd.mul_add_e_f64s(columns[k][row], simd.splat_f64s(factors[k]), sum);
+        }
+        *out = sum;
+    }
+}
+
+#[inline(always)]
+fn add_dots<S: Simd>(simd: S, x: Columns, weights: &[f64], out: &mut [f64]) {
+    let weights = [S::as_simd_f64s(&weights[..x.rows]).0];
+    let count = out.len();
+    for (group, out) in out.chunks_mut(5).enumerate() {
+        let [sums] = products::<S, 1, 5, false>(simd, weights, x.group::<S, 5>(group * 5, count));
+        out.iter_mut().zip(sums).for_each(|(out, sum)| *out += sum);
+    }
+}
+
+#[inline(always)]
+fn add_gram<S: Simd, const N: usize>(
+    simd: S,
+    (x, count): (Columns, usize),
+    weights: &[f64],
+    scratch: &mut [f64],
+    out: &mut [f64],
+    between: &mut dyn FnMut(usize),
+) {
+    let panels = count.div_ceil(N);
+    for top in (0..count).step_by(N) {
+        let height = N.min(count - top);
+        for (k, weighted) in scratch.chunks_exact_mut(x.rows).take(height).enumerate() {
+            for ((weighted, value), weight) in
+                weighted.iter_mut().zip(x.column(top + k)).zip(weights)
+            {
+                *weighted = value * weight;
+            }
+        }
+        let panel =
+            Columns { values: scratch, stride: x.rows, rows: x.rows }.group::<S, N>(0, height);
+        for left in (top..count).step_by(N) {
+            let columns = x.group::<S, N>(left, count);
+            let sums = match left == top {
+                true => products::<S, N, N, true>(simd, panel, columns),
+                false => products::<S, N, N, false>(simd, panel, columns),
+            };
+            for (i, sums) in sums.iter().enumerate().take(height) {
+                let row = &mut out[(top + i) * count..][..count];
+                row[left..].iter_mut().zip(sums).for_each(|(out, sum)| *out += sum);
+            }
+            between(panels * (panels + 1) / 2);
+        }
+    }
+}
+
+/// The dot product of each of `a` with each of `b`; with `UPPER`, only those with `j ≥ i`.
+#[inline(always)]
+fn products<S: Simd, const M: usize, const N: usize, const UPPER: bool>(
+    simd: S,
+    a: [&[S::f64s]; M],
+    b: [&[S::f64s]; N],
+) -> [[f64; N]; M] {
+    let rows = a[0].len();
+    assert!(a.iter().all(|column| column.len() == rows));
+    assert!(b.iter().all(|column| column.len() == rows));
+    let mut sums = [[simd.splat_f64s(0.0); N]; M];
+    for row in 0..rows {
+        for j in 0..N {
+            for i in 0..M {
+                if !UPPER || j >= i {
+                    sums[i][j] = simd.mul_add_e_f64s(a[i][row], b[j][row], sums[i][j]);
+                }
+            }
+        }
+    }
+    let mut totals = [[0.0; N]; M];
+    for i in 0..M {
+        for j in 0..N {
+            totals[i][j] = simd.reduce_sum_f64s(sums[i][j]);
+        }
+    }
+    totals
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Small whole numbers, whose sums are exact in any order.
+    fn whole_numbers(len: usize, seed: usize) -> Vec<f64> {
+        (0..len).map(|i| ((i * i + seed * i + seed) % 19) as f64 - 9.0).collect()
+    }
+
+    #[test]
+    fn every_level_gives_the_exact_products() {
+        let (rows, stride) = (3 * PADDING, 3 * PADDING + 8);
+        for (level, count) in
+            Level::available().into_iter().flat_map(|l| (1..14).map(move |c| (l, c)))
+        {
+            let values = whole_numbers(stride * count, 1);
+            let x = Columns { values: &values, stride, rows };
+            let (weights, coefficients) = (whole_numbers(rows, 2), whole_numbers(count, 3));
+
+            let (mut combined, mut dots) = (vec![7.0; rows], vec![0.0; count]);
+            let (mut gram, mut scratch) = (vec![0.0; count * count], vec![0.0; GRAM_PANEL * rows]);
+            level.combine(x, &coefficients, &mut combined);
+            level.add_dots(x, &weights, &mut dots);
+            level.add_gram((x, count), &weights, &mut scratch, &mut gram, &mut |_| ());
+
+            for (row, &sum) in combined.iter().enumerate() {
+                assert_eq!(
+                    sum,
+                    (0..count).map(|j| x.column(j)[row] * coefficients[j]).sum::<f64>()
+                );
+            }
+            for i in 0..count {
+                let weighted = |row: usize| x.column(i)[row] * weights[row];
+                assert_eq!(dots[i], (0..rows).map(weighted).sum::<f64>());
+                assert_eq!(
+                    level.dot(&x.column(i)[..37], &weights),
+                    (0..37).map(weighted).sum::<f64>()
+                );
+                for j in i..count {
+                    let exact: f64 = (0..rows).map(|row| weighted(row) * x.column(j)[row]).sum();
+                    assert_eq!(gram[i * count + j], exact, "{} {count} {i} {j}", level.name());
+                }
+            }
+        }
+    }
+}
