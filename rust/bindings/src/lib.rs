@@ -1,8 +1,11 @@
 //! The Python module `fastlogit._core`: conversion, and nothing else.
 
 mod borrow;
+mod cell;
+mod column;
 mod design;
 mod error;
+mod table;
 
 use pyo3::prelude::*;
 
@@ -11,5 +14,6 @@ fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     fastlogit::pool::set_interrupt_check(error::signal_is_pending);
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
     module.add_class::<design::Design>()?;
+    table::register(module)?;
     Ok(())
 }

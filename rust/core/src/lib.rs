@@ -6,5 +6,6 @@ pub mod link;
 pub mod plan;
 pub mod pool;
 pub mod simd;
+pub mod table;
 
 pub use error::{Error, Result};

@@ -1,0 +1,169 @@
+//! What `fastlogit.columns.Table` asks of the core.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use fastlogit::plan::{self, CompiledPlan, Expr, Literal, Unseen, from_json};
+use fastlogit::pool::Workers;
+use fastlogit::table::{self, Table};
+use numpy::{PyArray1, PyReadonlyArray1, PyReadwriteArray1};
+use pyo3::intern;
+use pyo3::prelude::*;
+use pyo3::types::{PyDict, PyList};
+
+use crate::borrow::Owners;
+use crate::cell::to_object;
+use crate::column::Column;
+use crate::design::Design;
+use crate::error::{data_error, detached, to_python};
+
+pub type Keep<'py> = Option<PyReadonlyArray1<'py, bool>>;
+type Floats<'py> = Bound<'py, PyArray1<f64>>;
+
+/// Some columns of a Python `Table`, and what else the core needs of it.
+pub struct Fetched<'a> {
+    names: Vec<&'a str>,
+    columns: Vec<Arc<table::Column>>,
+    rows: usize,
+    first_row: usize,
+    keep: Option<Cow<'a, [bool]>>,
+    threads: Option<usize>,
+}
+
+impl<'a> Fetched<'a> {
+    pub fn new(
+        table: &Bound<'_, PyAny>,
+        names: Vec<&'a str>,
+        keep: &'a Keep<'_>,
+    ) -> PyResult<Self> {
+        let py = table.py();
+        let fetch = |name: &&str| {
+            let column = table.call_method1(intern!(py, "column"), (name,))?;
+            Ok(column.cast::<Column>()?.get().inner.clone())
+        };
+        let keep = keep.as_ref().map(|keep| keep.as_array());
+        Ok(Self {
+            columns: names.iter().map(fetch).collect::<PyResult<_>>()?,
+            names,
+            rows: table.getattr(intern!(py, "n_rows"))?.extract()?,
+            first_row: table.getattr(intern!(py, "first_row"))?.extract()?,
+            keep: keep.map(|keep| keep.to_slice().map_or_else(|| keep.to_vec().into(), Cow::from)),
+            threads: table.getattr(intern!(py, "threads"))?.extract()?,
+        })
+    }
+
+    pub fn for_plan(
+        table: &Bound<'_, PyAny>,
+        plan: &'a CompiledPlan,
+        keep: &'a Keep<'_>,
+    ) -> PyResult<Self> {
+        Self::new(table, plan.inputs().iter().map(|input| input.name.as_str()).collect(), keep)
+    }
+
+    /// Runs `work` on the columns, with the GIL released.
+    pub fn with<'s, T: Send>(
+        &'s self,
+        py: Python<'_>,
+        work: impl FnOnce(Table<'_, 's>, &Workers) -> fastlogit::Result<T> + Send,
+    ) -> PyResult<T> {
+        let columns: Vec<_> =
+            self.names.iter().copied().zip(self.columns.iter().map(Arc::as_ref)).collect();
+        let Self { rows, first_row, threads, .. } = *self;
+        let table = Table { columns: &columns, rows, first_row, keep: self.keep.as_deref() };
+        detached(py, || work(table, &Workers::new(threads)))
+    }
+}
+
+fn expression(expr: &Bound<'_, PyDict>) -> PyResult<Expr> {
+    let py = expr.py();
+    if let Some(name) = expr.get_item(intern!(py, "column"))? {
+        return Ok(Expr::Column(name.extract()?));
+    }
+    let text: String =
+        py.import(intern!(py, "json"))?.call_method1(intern!(py, "dumps"), (expr,))?.extract()?;
+    from_json(&text).map_err(|why| data_error(format!("the expression is not valid: {why}")))
+}
+
+#[pyfunction]
+fn complete_rows<'py>(
+    table: &Bound<'py, PyAny>,
+    names: Vec<String>,
+    keep: Keep<'py>,
+) -> PyResult<Option<Bound<'py, PyArray1<bool>>>> {
+    let fetched = Fetched::new(table, names.iter().map(String::as_str).collect(), &keep)?;
+    let mask = fetched.with(table.py(), |table, workers| table.complete_rows(workers))?;
+    Ok(mask.map(|mask| PyArray1::from_vec(table.py(), mask)))
+}
+
+#[pyfunction]
+fn evaluate_numbers(
+    table: &Bound<'_, PyAny>,
+    expr: &Bound<'_, PyDict>,
+    keep: Keep<'_>,
+    label: &str,
+    mut out: PyReadwriteArray1<'_, f64>,
+) -> PyResult<()> {
+    let (expr, out) = (expression(expr)?, out.as_slice_mut()?);
+    let fetched = Fetched::new(table, expr.columns(), &keep)?;
+    fetched.with(table.py(), |table, workers| table.numbers(&expr, label, out, workers))
+}
+
+#[pyfunction]
+fn distinct_values<'py>(
+    table: &Bound<'py, PyAny>,
+    expr: &Bound<'py, PyDict>,
+    keep: Keep<'py>,
+    label: &str,
+) -> PyResult<(Bound<'py, PyList>, Vec<usize>, Vec<usize>)> {
+    let (py, expr) = (table.py(), expression(expr)?);
+    let fetched = Fetched::new(table, expr.columns(), &keep)?;
+    let found = fetched.with(py, |table, workers| table.distinct(&expr, label, workers))?;
+    let values = found.iter().map(|entry| to_object(py, Literal::as_value(&entry.value)));
+    let (counts, first_rows) = found.iter().map(|entry| (entry.count, entry.first_row)).unzip();
+    Ok((PyList::new(py, values)?, counts, first_rows))
+}
+
+/// A plan that is known to be valid.
+#[pyclass(frozen, module = "fastlogit._core")]
+pub struct Plan {
+    pub plan: plan::Plan,
+    pub compiled: CompiledPlan,
+}
+
+#[pymethods]
+impl Plan {
+    #[new]
+    fn new(json_text: &str) -> PyResult<Self> {
+        let invalid = |why| fastlogit::Error::Format(format!("the plan is not valid: {why}"));
+        let plan = from_json(json_text).map_err(invalid).map_err(to_python)?;
+        Ok(Self { compiled: CompiledPlan::new(&plan, Unseen::Raise).map_err(to_python)?, plan })
+    }
+
+    fn design<'py>(
+        &self,
+        table: &Bound<'py, PyAny>,
+        keep: Keep<'py>,
+    ) -> PyResult<(Design, Option<Floats<'py>>)> {
+        let py = table.py();
+        let fetched = Fetched::for_plan(table, &self.compiled, &keep)?;
+        let (design, offset) =
+            fetched.with(py, |table, workers| self.compiled.design(table, workers))?;
+        let mut owners = Owners::default();
+        owners.keep(fetched.columns.clone());
+        // SAFETY: the design borrows only the columns, which `owners` keeps alive and in place.
+        let design = unsafe {
+            std::mem::transmute::<fastlogit::design::Design<'_>, fastlogit::design::Design<'static>>(
+                design,
+            )
+        };
+        Ok((Design::new(design, owners), offset.map(|offset| PyArray1::from_vec(py, offset))))
+    }
+}
+
+pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add_class::<Column>()?;
+    module.add_class::<Plan>()?;
+    module.add_function(wrap_pyfunction!(complete_rows, module)?)?;
+    module.add_function(wrap_pyfunction!(evaluate_numbers, module)?)?;
+    module.add_function(wrap_pyfunction!(distinct_values, module)?)
+}

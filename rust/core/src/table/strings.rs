@@ -1,0 +1,125 @@
+//! Arrow's strings, read straight from their buffers.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use arrow_array::{
+    Array, GenericStringArray, LargeStringArray, OffsetSizeTrait, StringArray, StringViewArray,
+};
+
+use super::{Chunk, Column, Symbols, Text};
+use crate::plan::Kind;
+
+pub(crate) enum Strings {
+    Small(StringArray),
+    Large(LargeStringArray),
+    Views(StringViewArray),
+}
+
+impl Strings {
+    pub fn array(&self) -> &dyn Array {
+        match self {
+            Self::Small(array) => array,
+            Self::Large(array) => array,
+            Self::Views(array) => array,
+        }
+    }
+
+    pub fn get(&self, row: usize) -> Option<&str> {
+        self.array().is_valid(row).then(|| match self {
+            Self::Small(array) => array.value(row),
+            Self::Large(array) => array.value(row),
+            Self::Views(array) => array.value(row),
+        })
+    }
+
+    /// Fills `out` with what `convert` makes of each string from `start` on, or with `missing`.
+    #[inline]
+    pub fn map<T: Copy>(
+        &self,
+        start: usize,
+        out: &mut [T],
+        missing: T,
+        mut convert: impl FnMut(Text<'_>) -> T,
+    ) {
+        let rows = start..start + out.len();
+        let nulls = self.array().nulls().filter(|nulls| nulls.null_count() > 0);
+        let is_null = |row| nulls.is_some_and(|nulls| nulls.is_null(row));
+        macro_rules! fill {
+            ($places:expr) => {
+                for ((row, x), (buffer, start, len)) in rows.clone().zip(out).zip($places) {
+                    *x = match is_null(row) {
+                        true => missing,
+                        false => convert(Text::within(buffer, start, len)),
+                    };
+                }
+            };
+        }
+        match self {
+            Self::Small(array) => fill!(offset_places(array, rows.clone())),
+            Self::Large(array) => fill!(offset_places(array, rows.clone())),
+            Self::Views(array) => fill!(view_places(array, rows.clone())),
+        }
+    }
+
+    /// At most [`Coder::MOST_ROWS`] of the strings as codes.
+    pub fn code(&self, rows: Range<usize>) -> Chunk {
+        let mut coder = Coder::default();
+        let mut codes = vec![0; rows.len()];
+        self.map(rows.start, &mut codes, Coder::MISSING, |text| coder.code(text));
+        coder.chunk(codes)
+    }
+}
+
+/// A buffer, and a string's start and length in it.
+type Place<'a> = (&'a [u8], usize, usize);
+
+fn offset_places<O: OffsetSizeTrait>(
+    array: &GenericStringArray<O>,
+    rows: Range<usize>,
+) -> impl Iterator<Item = Place<'_>> {
+    let buffer = array.value_data();
+    let ends = array.value_offsets()[rows.start..=rows.end].windows(2);
+    ends.map(move |ends| (buffer, ends[0].as_usize(), (ends[1] - ends[0]).as_usize()))
+}
+
+fn view_places(array: &StringViewArray, rows: Range<usize>) -> impl Iterator<Item = Place<'_>> {
+    const LONGEST_IN_VIEW: usize = 12;
+    let (views, buffers) = (array.views(), array.data_buffers());
+    let inline = views.inner().as_slice();
+    rows.map(move |row| {
+        let [len, buffer, start] = [0, 64, 96].map(|shift| (views[row] >> shift) as u32 as usize);
+        match len <= LONGEST_IN_VIEW {
+            true => (inline, 16 * row + 4, len),
+            // A null's view may point anywhere.
+            false => (buffers.get(buffer).map_or(&[][..], |buffer| buffer.as_slice()), start, len),
+        }
+    })
+}
+
+/// Codes one piece of a text column. Each piece has a dictionary of its own, so pieces are coded
+/// side by side, in two bytes a row, and are never renumbered.
+#[derive(Default)]
+pub struct Coder(Symbols);
+
+impl Coder {
+    pub const MOST_ROWS: usize = u16::MAX as usize;
+    pub const MISSING: u16 = u16::MAX;
+
+    #[inline(always)]
+    pub fn code(&mut self, text: Text<'_>) -> u16 {
+        self.0.intern(text) as u16
+    }
+
+    pub fn finish(self, codes: Vec<u16>) -> Column {
+        Column::new(Kind::Text, vec![self.chunk(codes)])
+    }
+
+    fn chunk(self, codes: Vec<u16>) -> Chunk {
+        let texts = (0..self.0.count()).map(|symbol| self.0.text(symbol));
+        let values = Chunk::Strings(Strings::Large(LargeStringArray::from_iter_values(texts)));
+        let complete = codes.iter().fold(true, |all, &code| all & (code != Self::MISSING));
+        let values = Arc::new(Column::new(Kind::Text, vec![values]));
+        Chunk::Coded { codes: Box::new(codes), values, complete }
+    }
+}
