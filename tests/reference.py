@@ -20,7 +20,7 @@ def tutorial_file(name):
 
 
 def tutorial_data(name, **options):
-    return pd.read_csv(tutorial_file(f"{name}.csv"), float_precision="round_trip", **options)
+    return pd.read_csv(tutorial_file(f"{name}.csv"), **options)
 
 
 def tutorial_split(name, rows):

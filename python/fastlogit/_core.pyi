@@ -1,3 +1,4 @@
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, final
 
 import numpy as np
@@ -63,3 +64,62 @@ def evaluate_numbers(
 def distinct_values(
     table: object, expr: dict[str, Any], keep: NDArray[np.bool_] | None, label: str
 ) -> tuple[list[Any], list[int], list[int]]: ...
+
+@final
+class Fit:
+    @property
+    def coefficients(self) -> NDArray[np.float64]: ...
+    @property
+    def aliased(self) -> list[int]: ...
+    @property
+    def separation(
+        self,
+    ) -> tuple[NDArray[np.float64], NDArray[np.float64], NDArray[np.float64]] | None: ...
+    @property
+    def deviance(self) -> float: ...
+    @property
+    def objective(self) -> float: ...
+    @property
+    def iterations(self) -> int: ...
+    def covariance_root(self) -> NDArray[np.float64]: ...
+
+@final
+class Rows:
+    def __new__(
+        cls,
+        design: Design,
+        y: NDArray[np.float64],
+        weights: NDArray[np.float64] | None,
+        offset: NDArray[np.float64] | None,
+        trials: NDArray[np.float64] | None,
+        link: str,
+        threads: int | None,
+    ) -> Rows: ...
+    @staticmethod
+    def remote(like: Design, broadcast: Callable[[bytes], Iterable[bytes]], link: str) -> Rows: ...
+    def serve(self, request: bytes) -> bytes: ...
+    def fit(
+        self,
+        method: str = "irls",
+        start: NDArray[np.float64] | None = None,
+        tol: float | None = None,
+        max_iter: int | None = None,
+        *,
+        fixed: Sequence[tuple[int, float]] | None = None,
+        omitted: Sequence[int] | None = None,
+        stable: bool = False,
+        threads: int | None = None,
+    ) -> Fit: ...
+    def baseline(self) -> tuple[float, float, int, float]: ...
+    def recheck(self, fit: Fit) -> tuple[float, float]: ...
+    def descend(
+        self, start: Sequence[float], rate: float, steps: int, standardize: bool
+    ) -> tuple[NDArray[np.float64], NDArray[np.float64]]: ...
+    def sandwich_filling(
+        self, fit: Fit, leverage_power: int, weights_are_frequencies: bool
+    ) -> NDArray[np.float64]: ...
+    def linear_predictor(self, coefficients: NDArray[np.float64]) -> NDArray[np.float64]: ...
+    def leverage(self, fit: Fit) -> NDArray[np.float64]: ...
+
+def link_term(link: str, term: str, eta: NDArray[np.float64]) -> NDArray[np.float64]: ...
+def simd_level() -> str: ...

@@ -5,6 +5,9 @@ mod cell;
 mod column;
 mod design;
 mod error;
+mod fit;
+mod link;
+mod rows;
 mod table;
 
 use pyo3::prelude::*;
@@ -15,5 +18,9 @@ fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
     module.add_class::<design::Design>()?;
     table::register(module)?;
+    module.add_class::<rows::Rows>()?;
+    module.add_class::<fit::Fit>()?;
+    module.add_function(wrap_pyfunction!(link::link_term, module)?)?;
+    module.add_function(wrap_pyfunction!(link::simd_level, module)?)?;
     Ok(())
 }

@@ -3,9 +3,11 @@
 pub mod design;
 mod error;
 pub mod link;
+pub mod pass;
 pub mod plan;
 pub mod pool;
 pub mod simd;
+pub mod solver;
 pub mod table;
 
 pub use error::{Error, Result};

@@ -60,6 +60,12 @@ impl Point {
         self.event.pull * self.other.pull
     }
 
+    /// The working weight's derivative in η.
+    #[inline(always)]
+    pub fn expected_information_slope(self) -> f64 {
+        self.event.pull * self.other.curvature - self.event.curvature * self.other.pull
+    }
+
     /// The probability's derivative in η.
     #[inline(always)]
     pub fn density(self) -> f64 {
@@ -67,10 +73,29 @@ impl Point {
     }
 }
 
+/// A function of η that callers can ask for by name.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Term {
+    Probability,
+    /// One minus the probability.
+    Complement,
+    /// The probability's first derivative.
+    Density,
+    /// Its second.
+    DensitySlope,
+    /// The working weight.
+    Information,
+    /// Minus the log of the probability.
+    EventLoss,
+    /// Minus the log of the complement.
+    OtherLoss,
+}
+
 /// Evaluates a vectorised body once for each link, with the link a constant in it.
 macro_rules! for_link {
     ($link:expr, |$constant:ident| $body:expr) => {
-        for_link!(@arms $link, $constant, $body, Logit Probit Cloglog)
+        $crate::link::for_link!(@arms $link, $constant, $body, Logit Probit Cloglog)
     };
     (@arms $link:expr, $constant:ident, $body:expr, $($name:ident)*) => {
         match $link {
@@ -105,6 +130,29 @@ impl Link {
         for_link!(self, |link| for value in values {
             *value = link.at(*value).event.probability;
         })
+    }
+
+    /// Replaces each η by a term's value there.
+    pub fn to_terms(self, term: Term, values: &mut [f64]) {
+        macro_rules! each {
+            (|$at:ident| $value:expr) => {
+                for_link!(self, |link| for value in values {
+                    let $at = link.at(*value);
+                    *value = $value;
+                })
+            };
+        }
+        match term {
+            Term::Probability => self.to_probabilities(values),
+            Term::Complement => each!(|at| at.other.probability),
+            Term::Density => each!(|at| at.density()),
+            Term::DensitySlope => {
+                each!(|at| at.density() * at.event.pull - at.event.probability * at.event.curvature)
+            }
+            Term::Information => each!(|at| at.expected_information()),
+            Term::EventLoss => each!(|at| at.event.loss),
+            Term::OtherLoss => each!(|at| at.other.loss),
+        }
     }
 
     /// The η at which the event has this probability, which is strictly between 0 and 1.

@@ -32,6 +32,9 @@ impl Standardisation {
 pub(crate) trait Dense: Send + Sync {
     fn width(&self) -> usize;
 
+    /// Appends one row's values to `to`.
+    fn read_row(&self, row: usize, to: &mut Vec<f64>);
+
     /// Copies `rows` to the columns `to`, as standardised float64.
     fn load(
         &self,
@@ -51,6 +54,10 @@ const CONVERTED_ROWS: usize = 16;
 impl<T: Element> Dense for CowArray<'_, T, Ix2> {
     fn width(&self) -> usize {
         self.ncols()
+    }
+
+    fn read_row(&self, row: usize, to: &mut Vec<f64>) {
+        to.extend(self.row(row).iter().map(|value| value.as_()));
     }
 
     fn load(

@@ -1,0 +1,55 @@
+use fastlogit::solver;
+use numpy::{IntoPyArray, PyArray2, ToPyArray};
+use pyo3::prelude::*;
+
+use crate::rows::Vector;
+
+type Matrix<'py> = Bound<'py, PyArray2<f64>>;
+
+/// The solver's result.
+#[pyclass(frozen, module = "fastlogit._core")]
+pub struct Fit(pub solver::Fit);
+
+#[pymethods]
+impl Fit {
+    #[getter]
+    fn coefficients<'py>(&self, py: Python<'py>) -> Vector<'py> {
+        self.0.coefficients.to_pyarray(py)
+    }
+
+    #[getter]
+    fn aliased(&self) -> Vec<usize> {
+        self.0.aliased.clone()
+    }
+
+    /// The direction, the free directions and their constraints.
+    #[getter]
+    fn separation<'py>(&self, py: Python<'py>) -> Option<(Vector<'py>, Matrix<'py>, Matrix<'py>)> {
+        let found = self.0.separation.as_ref()?;
+        Some((
+            found.direction.to_pyarray(py),
+            found.free_directions.to_pyarray(py),
+            found.constraints.to_pyarray(py),
+        ))
+    }
+
+    #[getter]
+    fn deviance(&self) -> f64 {
+        self.0.deviance
+    }
+
+    /// What the solver minimised: the deviance, less twice the penalty of a Firth fit.
+    #[getter]
+    fn objective(&self) -> f64 {
+        self.0.deviance - self.0.log_determinant.unwrap_or(0.0)
+    }
+
+    #[getter]
+    fn iterations(&self) -> usize {
+        self.0.iterations
+    }
+
+    fn covariance_root<'py>(&self, py: Python<'py>) -> Matrix<'py> {
+        py.detach(|| self.0.covariance_root()).into_pyarray(py)
+    }
+}

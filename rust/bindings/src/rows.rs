@@ -1,0 +1,214 @@
+//! The rows of a fit, in memory or behind a Python function, and the solvers on them.
+
+use std::sync::OnceLock;
+
+use fastlogit::design::Layout;
+use fastlogit::link::Link;
+use fastlogit::pass::{self, Observations, Sandwich, Totals, Transport};
+use fastlogit::pool::Workers;
+use fastlogit::solver::{Method, Options, Problem};
+use numpy::{IntoPyArray, PyArray1, PyArray2, PyReadonlyArray1};
+use pyo3::prelude::*;
+use pyo3::types::PyBytes;
+
+use crate::borrow::Owners;
+use crate::design::Design;
+use crate::error::{data_error, detached, interrupt_with, to_python};
+use crate::fit::Fit;
+use crate::link::parse_link;
+
+pub type Vector<'py> = Bound<'py, PyArray1<f64>>;
+
+#[pyclass(frozen, module = "fastlogit._core")]
+pub struct Rows {
+    place: Place,
+    link: Link,
+    threads: Option<usize>,
+    totals: OnceLock<Totals>,
+}
+
+enum Place {
+    Memory {
+        design: Py<Design>,
+        y: &'static [f64],
+        others: [Option<&'static [f64]>; 3],
+        _owners: Owners,
+    },
+    Remote(Layout, Broadcast),
+}
+
+/// A Python function from a request to an iterable of every part's answer.
+struct Broadcast(Py<PyAny>);
+
+impl Transport for Broadcast {
+    fn broadcast(
+        &self,
+        request: &[u8],
+        receive: &mut dyn FnMut(&[u8]) -> fastlogit::Result<()>,
+    ) -> fastlogit::Result<()> {
+        let mut send = |py: Python<'_>| {
+            for answer in self.0.bind(py).call1((PyBytes::new(py, request),))?.try_iter()? {
+                receive(answer?.extract()?).map_err(to_python)?;
+            }
+            Ok(())
+        };
+        Python::attach(|py| send(py).map_err(interrupt_with))
+    }
+}
+
+impl Rows {
+    fn with_rows<T: Send>(
+        &self,
+        py: Python<'_>,
+        threads: Option<usize>,
+        work: impl FnOnce(pass::Rows) -> fastlogit::Result<T> + Send,
+    ) -> PyResult<T> {
+        detached(py, || {
+            let workers = Workers::new(threads.or(self.threads));
+            work(match &self.place {
+                &Place::Memory { ref design, y, others: [weights, offset, trials], .. } => {
+                    let observations =
+                        Observations { design: design.get().get(), y, weights, offset, trials };
+                    pass::Rows::in_memory(observations, &workers)?
+                }
+                Place::Remote(layout, broadcast) => pass::Rows::remote(layout, broadcast),
+            })
+        })
+    }
+
+    /// Runs `work` without the GIL, on at most `threads` threads or else the rows' own cap.
+    pub fn solve<T: Send>(
+        &self,
+        py: Python<'_>,
+        threads: Option<usize>,
+        work: impl FnOnce(&mut Problem) -> fastlogit::Result<T> + Send,
+    ) -> PyResult<T> {
+        self.with_rows(py, threads, |rows| {
+            let mut problem = match self.totals.get() {
+                Some(totals) => Problem::with_totals(rows, self.link, totals.clone())?,
+                None => Problem::new(rows, self.link)?,
+            };
+            self.totals.get_or_init(|| problem.totals().clone());
+            work(&mut problem)
+        })
+    }
+}
+
+#[pymethods]
+impl Rows {
+    #[new]
+    fn new(
+        design: Py<Design>,
+        y: &Vector,
+        weights: Option<Vector>,
+        offset: Option<Vector>,
+        trials: Option<Vector>,
+        link: &str,
+        threads: Option<usize>,
+    ) -> PyResult<Self> {
+        let mut owners = Owners::default();
+        let y = owners.slice(y)?;
+        let mut borrow =
+            |vector: Option<Vector>| vector.map(|vector| owners.slice(&vector)).transpose();
+        let others = [borrow(weights)?, borrow(offset)?, borrow(trials)?];
+        let place = Place::Memory { design, y, others, _owners: owners };
+        Ok(Self { place, link: parse_link(link)?, threads, totals: OnceLock::new() })
+    }
+
+    /// Rows in parts, each with the columns of `like`. `broadcast(request)` gives what `serve`
+    /// answers for each part, always in the same order.
+    #[staticmethod]
+    fn remote(like: &Design, broadcast: Py<PyAny>, link: &str) -> PyResult<Self> {
+        let place = Place::Remote(like.get().layout().clone(), Broadcast(broadcast));
+        Ok(Self { place, link: parse_link(link)?, threads: None, totals: OnceLock::new() })
+    }
+
+    fn serve(&self, py: Python<'_>, request: &[u8]) -> PyResult<Vec<u8>> {
+        self.with_rows(py, None, |mut rows| pass::serve(&mut rows, request))
+    }
+
+    #[pyo3(signature = (method="irls", start=None, tol=None, max_iter=None, *, fixed=None, omitted=None, stable=false, threads=None))]
+    #[expect(clippy::too_many_arguments, reason = "they are keywords in Python")]
+    fn fit(
+        &self,
+        py: Python<'_>,
+        method: &str,
+        start: Option<PyReadonlyArray1<f64>>,
+        tol: Option<f64>,
+        max_iter: Option<usize>,
+        fixed: Option<Vec<(usize, f64)>>,
+        omitted: Option<Vec<usize>>,
+        stable: bool,
+        threads: Option<usize>,
+    ) -> PyResult<Fit> {
+        let method = match method {
+            "irls" => Method::Irls,
+            "gd" => Method::GradientDescent,
+            "firth" => Method::Firth,
+            _ => return Err(data_error(format!("there is no method '{method}'"))),
+        };
+        let defaults = Options::for_method(method);
+        let options = Options {
+            method,
+            start: start.map(|start| start.as_array().to_vec()),
+            fixed: fixed.unwrap_or_default(),
+            omitted: omitted.unwrap_or_default(),
+            tolerance: tol.unwrap_or(defaults.tolerance),
+            max_iterations: max_iter.unwrap_or(defaults.max_iterations),
+            stable,
+        };
+        self.solve(py, threads, |problem| problem.fit(&options)).map(Fit)
+    }
+
+    /// The null deviance, the log likelihood at a deviance of 0, the number of rows that count,
+    /// and that number with their frequencies.
+    fn baseline(&self, py: Python<'_>) -> PyResult<(f64, f64, usize, f64)> {
+        self.solve(py, None, |problem| {
+            let (null_deviance, totals) = (problem.null_fit()?.1, problem.totals());
+            Ok((null_deviance, problem.log_likelihood(0.0), totals.rows, totals.frequency))
+        })
+    }
+
+    fn recheck(&self, py: Python<'_>, fit: &Fit) -> PyResult<(f64, f64)> {
+        self.solve(py, None, |problem| problem.recheck(&fit.0))
+    }
+
+    fn descend<'py>(
+        &self,
+        py: Python<'py>,
+        start: Vec<f64>,
+        rate: f64,
+        steps: usize,
+        standardize: bool,
+    ) -> PyResult<(Vector<'py>, Vector<'py>)> {
+        let descent =
+            self.solve(py, None, |problem| problem.descend(start, rate, steps, standardize))?;
+        Ok((descent.coefficients.into_pyarray(py), descent.costs.into_pyarray(py)))
+    }
+
+    fn sandwich_filling<'py>(
+        &self,
+        py: Python<'py>,
+        fit: &Fit,
+        leverage_power: i32,
+        weights_are_frequencies: bool,
+    ) -> PyResult<Bound<'py, PyArray2<f64>>> {
+        let kind = Sandwich { leverage_power, weights_are_frequencies };
+        Ok(self.solve(py, None, |problem| problem.sandwich_filling(&fit.0, kind))?.into_pyarray(py))
+    }
+
+    fn linear_predictor<'py>(
+        &self,
+        py: Python<'py>,
+        coefficients: PyReadonlyArray1<f64>,
+    ) -> PyResult<Vector<'py>> {
+        let coefficients = coefficients.as_array().to_vec();
+        Ok(self
+            .solve(py, None, |problem| problem.linear_predictor(&coefficients))?
+            .into_pyarray(py))
+    }
+
+    fn leverage<'py>(&self, py: Python<'py>, fit: &Fit) -> PyResult<Vector<'py>> {
+        Ok(self.solve(py, None, |problem| problem.leverage(&fit.0))?.into_pyarray(py))
+    }
+}

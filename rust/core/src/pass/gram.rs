@@ -1,0 +1,248 @@
+//! `X' W X`, kept as the blocks that can be non-zero.
+
+use std::ops::Range;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Basis, Tile, add_to};
+use crate::design::Factor;
+use crate::simd::linear::GRAM_PANEL;
+use crate::simd::{Aligned, Level, Strided};
+use crate::vectorized;
+
+/// Dense rows are padded to a multiple of this, to be added to a level's sums as whole vectors.
+const GROUP: usize = 4;
+
+/// The weighted cross-products of the slots.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct Gram {
+    dense_width: usize,
+    /// Dense by dense: the upper triangle of a square.
+    dense: Vec<f64>,
+    /// For each slot that is not dense, its products with the dense ones.
+    mixed: Vec<f64>,
+    /// For each level, its product with itself. Its products with its factor's others are 0.
+    levels: Vec<f64>,
+    /// Each pair of factors, or the sparse block with itself.
+    tables: Vec<Table>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+struct Table {
+    down: Range<usize>,
+    across: Range<usize>,
+    sums: Vec<f64>,
+}
+
+fn table_shapes(basis: &Basis) -> impl Iterator<Item = (Range<usize>, Range<usize>)> {
+    let (factors, sparse) = (basis.layout().factors(), 0..basis.layout().sparse_width());
+    let pairs = factors.iter().enumerate().flat_map(move |(index, down)| {
+        factors[..index].iter().map(move |across| (down.clone(), across.clone()))
+    });
+    pairs.chain((!sparse.is_empty()).then(|| (sparse.clone(), sparse)))
+}
+
+impl Gram {
+    pub fn zeros(basis: &Basis) -> Self {
+        let (dense_width, layout) = (basis.dense_width(), basis.layout());
+        let table = |(down, across): (Range<usize>, Range<usize>)| Table {
+            sums: vec![0.0; down.len() * across.len()],
+            down,
+            across,
+        };
+        Self {
+            dense_width,
+            dense: vec![0.0; dense_width * dense_width],
+            mixed: vec![0.0; layout.first_dense() * dense_width.next_multiple_of(GROUP)],
+            levels: vec![0.0; layout.first_dense()],
+            tables: table_shapes(basis).map(table).collect(),
+        }
+    }
+
+    /// About how many numbers it holds.
+    pub fn size(basis: &Basis) -> usize {
+        let tables: usize =
+            table_shapes(basis).map(|(down, across)| down.len() * across.len()).sum();
+        basis.slots() * (basis.dense_width() + 1) + tables
+    }
+
+    pub fn merge(&mut self, later: &Self) {
+        add_to(&mut self.dense, &later.dense);
+        add_to(&mut self.mixed, &later.mixed);
+        add_to(&mut self.levels, &later.levels);
+        self.tables
+            .iter_mut()
+            .zip(&later.tables)
+            .for_each(|(table, later)| add_to(&mut table.sums, &later.sums));
+    }
+
+    /// Adds a tile's rows. `weights` is 0 in those that do not count.
+    pub fn add(&mut self, tile: &Tile, weights: &[f64], scratch: &mut Aligned) {
+        // This is the one long stretch without reads from memory, so the next tile is fetched now.
+        let (upcoming, mut parts_done) = (&tile.upcoming, 0);
+        let mut fetch_ahead = |parts: usize| {
+            let share = |part: usize| upcoming.start + upcoming.len() * part / parts;
+            let rows = share(parts_done)..share(parts_done + 1);
+            parts_done += 1;
+            if !rows.is_empty() {
+                tile.observations
+                    .design
+                    .dense
+                    .iter()
+                    .for_each(|block| block.prefetch(rows.clone()));
+            }
+        };
+        let panel = scratch.first(GRAM_PANEL * tile.len());
+        Level::current().add_gram(tile.dense(), weights, panel, &mut self.dense, &mut fetch_ahead);
+        if !self.levels.is_empty() {
+            self.add_indexed(tile, &weights[..tile.rows.len()], scratch);
+        }
+    }
+
+    fn add_indexed(&mut self, tile: &Tile, weights: &[f64], scratch: &mut Aligned) {
+        let ((x, width), rows) = (tile.dense(), weights.len());
+        let line = width.next_multiple_of(GROUP);
+        let (dense_rows, own) = scratch.first(rows * (line + 1)).split_at_mut(rows * line);
+        // Whatever lies in the padding is added to padding, which nothing reads.
+        let (from, to) = (
+            Strided { values: x.values, stride: x.stride },
+            Strided { values: &mut *dense_rows, stride: line },
+        );
+        Level::current().transpose(
+            from,
+            to,
+            (width, rows),
+            #[inline(always)]
+            |_, value| value,
+        );
+
+        let mut tables = self.tables.iter_mut();
+        for (index, (factor, slots)) in tile.factors().enumerate() {
+            let weights = match factor.multipliers(tile.rows.clone()) {
+                None => weights,
+                Some(values) => {
+                    own.iter_mut()
+                        .zip(weights.iter().zip(values))
+                        .for_each(|(own, (w, x))| *own = w * x);
+                    &*own
+                }
+            };
+            let codes = factor.codes(tile.rows.clone());
+            add_rows(&mut self.mixed[slots.start * line..], codes, weights, dense_rows, line);
+            factor.add_transposed(tile.rows.clone(), weights, &mut self.levels[slots]);
+            for ((other, _), table) in tile.factors().take(index).zip(&mut tables) {
+                table.cross_tabulate(codes, weights, other, tile.rows.clone());
+            }
+        }
+        let Some((sparse, table)) = tile.sparse().zip(tables.next()) else { return };
+        for row in tile.counted_rows() {
+            let entries = sparse.row(tile.rows.start + row);
+            for (slot, value) in entries.clone() {
+                let weight = weights[row] * value;
+                super::add_scaled(
+                    &mut self.mixed[slot * line..][..width],
+                    weight,
+                    &dense_rows[row * line..],
+                );
+                let sums = &mut table.sums[slot * sparse.width()..][..sparse.width()];
+                entries.clone().for_each(|(other, value)| sums[other] += weight * value);
+            }
+        }
+    }
+
+    pub fn diagonal(&self, slot: usize) -> f64 {
+        match (slot.checked_sub(self.levels.len()), &self.tables[..]) {
+            (Some(dense), _) => self.dense[dense * (self.dense_width + 1)],
+            (None, [table]) if table.down == table.across => {
+                table.sums[slot * (table.across.len() + 1)]
+            }
+            (None, _) => self.levels[slot],
+        }
+    }
+
+    /// Calls `visit` once for each pair of different slots whose product can be non-zero.
+    #[inline]
+    pub fn off_diagonal(&self, mut visit: impl FnMut(usize, usize, f64)) {
+        let (first, width) = (self.levels.len(), self.dense_width);
+        for i in 0..width {
+            (i + 1..width).for_each(|j| visit(first + i, first + j, self.dense[i * width + j]));
+        }
+        for (slot, sums) in
+            self.mixed.chunks_exact(width.next_multiple_of(GROUP).max(1)).enumerate()
+        {
+            (0..width).for_each(|j| visit(slot, first + j, sums[j]));
+        }
+        for table in &self.tables {
+            for (i, sums) in table.down.clone().zip(table.sums.chunks_exact(table.across.len())) {
+                table
+                    .across
+                    .clone()
+                    .zip(sums)
+                    .take_while(|(j, _)| *j < i)
+                    .for_each(|(j, &sum)| visit(i, j, sum));
+            }
+        }
+    }
+
+    /// The whole symmetric matrix of the working columns, row by row.
+    pub fn to_matrix(&self, basis: &Basis) -> Vec<f64> {
+        let width = basis.width();
+        let mut columns = vec![None; basis.slots()];
+        let mut matrix = vec![0.0; width * width];
+        for column in 0..width {
+            columns[basis.working_slot(column)] = Some(column);
+            matrix[column * (width + 1)] = self.diagonal(basis.working_slot(column));
+        }
+        self.off_diagonal(|i, j, sum| {
+            if let Some((i, j)) = columns[i].zip(columns[j]) {
+                (matrix[i * width + j], matrix[j * width + i]) = (sum, sum);
+            }
+        });
+        matrix
+    }
+}
+
+impl Table {
+    fn cross_tabulate(
+        &mut self,
+        codes: &[u32],
+        weights: &[f64],
+        other: &Factor,
+        rows: Range<usize>,
+    ) {
+        let (sums, width) = (&mut self.sums[..], self.across.len());
+        let cells = codes
+            .iter()
+            .zip(other.codes(rows.clone()))
+            .map(|(&i, &j)| i as usize * width + j as usize);
+        match other.multipliers(rows) {
+            None => cells.zip(weights).for_each(|(cell, weight)| sums[cell] += weight),
+            Some(values) => cells
+                .zip(weights)
+                .zip(values)
+                .for_each(|((cell, weight), x)| sums[cell] += weight * x),
+        }
+    }
+}
+
+/// Adds each weighted row of `line` numbers to the line of `sums` that its code picks.
+fn add_rows(sums: &mut [f64], codes: &[u32], weights: &[f64], rows: &[f64], line: usize) {
+    #[inline(always)]
+    fn add(sums: &mut [f64], codes: &[u32], weights: &[f64], rows: &[f64], line: usize) {
+        for ((&code, &weight), row) in codes.iter().zip(weights).zip(rows.chunks_exact(line)) {
+            let sums = sums[code as usize * line..][..line].as_chunks_mut::<GROUP>().0;
+            for (sums, values) in sums.iter_mut().zip(row.as_chunks::<GROUP>().0) {
+                *sums = std::array::from_fn(|k| sums[k] + weight * values[k]);
+            }
+        }
+    }
+    // With its length known, the inner loop unrolls.
+    vectorized!(match line {
+        0 => (),
+        4 => add(sums, codes, weights, rows, 4),
+        8 => add(sums, codes, weights, rows, 8),
+        12 => add(sums, codes, weights, rows, 12),
+        16 => add(sums, codes, weights, rows, 16),
+        _ => add(sums, codes, weights, rows, line),
+    })
+}

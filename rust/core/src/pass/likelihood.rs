@@ -1,0 +1,197 @@
+//! The fused pass: the loss, its gradient and its Hessian from one read of the rows.
+
+use serde::{Deserialize, Serialize};
+
+use super::tile::margin;
+use super::{Basis, Gram, Pass, Scratch, Tile, add_to};
+use crate::link::{Link, for_link};
+use crate::simd::Level;
+use crate::vectorized;
+
+/// A row that is this far on its own side has no weight left to change.
+const OUT_OF_REACH: f64 = 700.0;
+/// A row far on the wrong side keeps this much curvature for each unit of its pull, so that a
+/// column of such rows still gets a step back.
+const LEAST_CURVATURE: f64 = 1e-30;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum Information {
+    /// Converges quadratically under every link.
+    Observed,
+    /// Gives R's covariance. For the logit, the two are the same.
+    Expected,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Likelihood {
+    pub link: Link,
+    /// By slot.
+    pub coefficients: Vec<f64>,
+    /// The step that led here, by slot, if its effect on the rows is wanted.
+    pub step: Option<Vec<f64>>,
+    pub hessian: Option<Information>,
+    /// Expand the likelihood about R's first guess for each row, `μ = (y + 1/2) / 2`, instead.
+    pub about_responses: bool,
+}
+
+/// What a step did to the rows' linear predictors.
+#[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
+pub(crate) struct Movement {
+    /// The largest change in a row whose weight could notice it.
+    pub largest: f64,
+    /// The largest move of a row towards its own class.
+    pub right_way: f64,
+    pub wrong_way: f64,
+    /// How far on the wrong side of 0 the worst row now lies, without its offset.
+    pub worst_misfit: f64,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct LikelihoodSum {
+    pub loss: f64,
+    /// Of the log likelihood, by slot.
+    pub gradient: Vec<f64>,
+    pub hessian: Option<Gram>,
+    pub movement: Movement,
+}
+
+impl Pass for Likelihood {
+    const NAME: &'static str = "likelihood";
+    type Sum = LikelihoodSum;
+
+    fn zero(&self, basis: &Basis) -> LikelihoodSum {
+        LikelihoodSum {
+            loss: 0.0,
+            gradient: vec![0.0; basis.slots()],
+            hessian: self.hessian.map(|_| Gram::zeros(basis)),
+            movement: Movement::default(),
+        }
+    }
+
+    fn add(&self, tile: &Tile, scratch: &mut Scratch, sum: &mut LikelihoodSum) {
+        let ([eta, other, loss, score, information], panel) = scratch.lines(tile.len());
+        tile.linear_predictor(&self.coefficients, eta);
+        if let Some(step) = &self.step {
+            tile.product(step, other);
+            sum.movement.merge(Movement::of(tile, eta, other));
+        }
+        let kind = self.hessian.unwrap_or(Information::Expected);
+        if self.about_responses {
+            let (low, high) = (self.link.quantile(0.25), self.link.quantile(0.75));
+            other.iter_mut().zip(tile.y()).for_each(|(guess, y)| *guess = low + y * (high - low));
+            row_terms(self.link, kind, tile, other, loss, score, information);
+            for (score, (weight, (guess, eta))) in
+                score.iter_mut().zip(information.iter().zip(other.iter().zip(&*eta)))
+            {
+                *score += weight * (guess - eta);
+            }
+        } else {
+            row_terms(self.link, kind, tile, eta, loss, score, information);
+        }
+        sum.loss += Level::current().dot(tile.weights(), loss);
+        tile.add_transposed(score, &mut sum.gradient);
+        if let Some(hessian) = &mut sum.hessian {
+            hessian.add(tile, information, panel);
+        }
+    }
+
+    fn merge(sum: &mut LikelihoodSum, later: LikelihoodSum) {
+        sum.loss += later.loss;
+        add_to(&mut sum.gradient, &later.gradient);
+        sum.hessian.iter_mut().zip(&later.hessian).for_each(|(sum, later)| sum.merge(later));
+        sum.movement.merge(later.movement);
+    }
+
+    fn is_quadratic(&self) -> bool {
+        self.hessian.is_some()
+    }
+}
+
+/// Each row's loss for one trial, and its weighted score and information.
+fn row_terms(
+    link: Link,
+    kind: Information,
+    tile: &Tile,
+    eta: &[f64],
+    loss: &mut [f64],
+    score: &mut [f64],
+    information: &mut [f64],
+) {
+    let rows = eta.iter().zip(tile.y()).zip(tile.weights());
+    let terms = loss.iter_mut().zip(score).zip(information);
+    let observed = kind == Information::Observed;
+    for_link!(link, |link| for (((&eta, &y), &weight), ((loss, score), information)) in
+        rows.zip(terms)
+    {
+        let at = link.at(eta);
+        let least = LEAST_CURVATURE * at.score(y).abs();
+        let curvature = match observed && link != Link::Logit {
+            true => at.observed_information(y),
+            false => at.expected_information(),
+        };
+        *loss = at.loss(y);
+        *score = weight * at.score(y);
+        *information = weight * if observed & (curvature < least) { least } else { curvature };
+    })
+}
+
+impl Movement {
+    fn of(tile: &Tile, eta: &[f64], change: &[f64]) -> Self {
+        let rows = tile.y().iter().zip(tile.weights()).zip(tile.offset()).zip(eta).zip(change);
+        // Positive floats order as their bits do, and a maximum of integers vectorises.
+        let mut most = [0i64; 4];
+        vectorized!(for ((((&y, &weight), &offset), &eta), &change) in rows {
+            let (side, towards) = (margin(y, eta), margin(y, change));
+            let noticed = (side < OUT_OF_REACH) | (side - towards < OUT_OF_REACH);
+            // A row exactly on the boundary is not separated, so it must register.
+            let misfit = f64::MIN_POSITIVE - margin(y, eta - offset);
+            let values = [if noticed { change.abs() } else { 0.0 }, towards, -towards, misfit];
+            for (most, value) in most.iter_mut().zip(values) {
+                *most = (*most).max(if weight == 0.0 { 0 } else { value.to_bits() as i64 });
+            }
+        });
+        let [largest, right_way, wrong_way, worst_misfit] =
+            most.map(|bits| f64::from_bits(bits as u64));
+        Self { largest, right_way, wrong_way, worst_misfit }
+    }
+
+    fn merge(&mut self, other: Self) {
+        self.largest = self.largest.max(other.largest);
+        self.right_way = self.right_way.max(other.right_way);
+        self.wrong_way = self.wrong_way.max(other.wrong_way);
+        self.worst_misfit = self.worst_misfit.max(other.worst_misfit);
+    }
+}
+
+/// The loss, score and information of an intercept alone, beside the offset.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct NullLikelihood {
+    pub link: Link,
+    pub intercept: f64,
+}
+
+impl Pass for NullLikelihood {
+    const NAME: &'static str = "null";
+    const READS_DESIGN: bool = false;
+    type Sum = [f64; 3];
+
+    fn zero(&self, _: &Basis) -> [f64; 3] {
+        [0.0; 3]
+    }
+
+    fn add(&self, tile: &Tile, scratch: &mut Scratch, sum: &mut [f64; 3]) {
+        let ([eta, loss, score, information], _) = scratch.lines(tile.len());
+        eta.iter_mut().zip(tile.offset()).for_each(|(eta, offset)| *eta = self.intercept + offset);
+        row_terms(self.link, Information::Observed, tile, eta, loss, score, information);
+        let (ones, simd) = (eta, Level::current());
+        ones.fill(1.0);
+        add_to(
+            sum,
+            &[simd.dot(tile.weights(), loss), simd.dot(ones, score), simd.dot(ones, information)],
+        );
+    }
+
+    fn merge(sum: &mut [f64; 3], later: [f64; 3]) {
+        add_to(sum, &later);
+    }
+}

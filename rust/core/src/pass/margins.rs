@@ -1,0 +1,122 @@
+//! Passes that check a separating direction row by row.
+
+use std::collections::BTreeSet;
+
+use serde::{Deserialize, Serialize};
+
+use super::tile::margin;
+use super::{Basis, Pass, Scratch, Separator, Tile, add_scaled};
+
+/// A separated row's η ends at least this far out, where every link is within 2e-22 of its limit.
+const LIMIT_MARGIN: f64 = 50.0;
+/// Bounds the constraints' memory. Leaving some out can only turn a sign into "undetermined".
+const MOST_CONSTRAINT_NUMBERS: usize = 2_000_000;
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Margins {
+    pub separator: Separator,
+    /// By design slot. Needed only for [`MarginSum::distance_to_limit`].
+    pub coefficients: Option<Vec<f64>>,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+pub(crate) struct MarginSum {
+    /// The rows that the separator does not mark.
+    pub remaining: usize,
+    /// The largest move of a row away from its class.
+    pub wrong_way: f64,
+    /// How far along the direction the coefficients must go to take the marked rows to the limit.
+    pub distance_to_limit: f64,
+}
+
+impl Pass for Margins {
+    const NAME: &'static str = "margins";
+    type Sum = MarginSum;
+
+    fn zero(&self, _: &Basis) -> MarginSum {
+        MarginSum::default()
+    }
+
+    fn add(&self, tile: &Tile, scratch: &mut Scratch, sum: &mut MarginSum) {
+        let ([along, eta], _) = scratch.lines(tile.len());
+        tile.product(&self.separator.direction, along);
+        let mut marked = vec![];
+        for (row, ((&y, &weight), &along)) in
+            tile.y().iter().zip(tile.weights()).zip(&*along).enumerate()
+        {
+            if weight != 0.0 && along == 0.0 {
+                sum.remaining += 1;
+            } else if weight != 0.0 && margin(y, along) > self.separator.threshold {
+                marked.push(row);
+            } else if weight != 0.0 {
+                sum.remaining += 1;
+                sum.wrong_way = sum.wrong_way.max(-margin(y, along));
+            }
+        }
+        if let Some(coefficients) = self.coefficients.as_ref().filter(|_| !marked.is_empty()) {
+            tile.linear_predictor(coefficients, eta);
+            for row in marked {
+                let distance = (LIMIT_MARGIN - margin(tile.y()[row], eta[row])) / along[row].abs();
+                sum.distance_to_limit = sum.distance_to_limit.max(distance);
+            }
+        }
+    }
+
+    fn merge(sum: &mut MarginSum, later: MarginSum) {
+        sum.remaining += later.remaining;
+        sum.wrong_way = sum.wrong_way.max(later.wrong_way);
+        sum.distance_to_limit = sum.distance_to_limit.max(later.distance_to_limit);
+    }
+}
+
+/// The separated rows' distinct margins along each of some directions. A mix of those directions
+/// separates if it has a positive product with every one of them.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Constraints {
+    pub separators: Vec<Separator>,
+    /// For each design slot, its part in each direction.
+    pub directions: Vec<Vec<f64>>,
+}
+
+impl Pass for Constraints {
+    const NAME: &'static str = "constraints";
+    /// The bits of float32s, scaled so that the largest is ±1: rounding makes equal rows equal.
+    type Sum = BTreeSet<Vec<u32>>;
+
+    fn zero(&self, _: &Basis) -> Self::Sum {
+        BTreeSet::new()
+    }
+
+    fn add(&self, tile: &Tile, scratch: &mut Scratch, sum: &mut Self::Sum) {
+        let ((x, width), count) = (tile.dense(), self.directions.first().map_or(0, Vec::len));
+        for separator in &self.separators {
+            let ([along], _) = scratch.lines(tile.len());
+            tile.product(&separator.direction, along);
+            let y = tile.y();
+            for row in
+                tile.counted_rows().filter(|&row| margin(y[row], along[row]) > separator.threshold)
+            {
+                let mut margins = vec![0.0; count];
+                let mut add =
+                    |slot: usize, value| add_scaled(&mut margins, value, &self.directions[slot]);
+                tile.indexed_entries(row, &mut add);
+                (0..width).for_each(|j| add(self.directions.len() - width + j, x.column(j)[row]));
+                let unit = margin(y[row], 1.0)
+                    * margins.iter().fold(0.0, |most: f64, m| most.max(m.abs()));
+                let rounded =
+                    margins.iter().map(|m| if (m / unit).abs() < 1e-9 { 0.0 } else { m / unit });
+                insert(sum, rounded.map(|m| (m as f32).to_bits()).collect());
+            }
+        }
+    }
+
+    fn merge(sum: &mut Self::Sum, later: Self::Sum) {
+        later.into_iter().for_each(|constraint| insert(sum, constraint));
+    }
+}
+
+fn insert(constraints: &mut BTreeSet<Vec<u32>>, constraint: Vec<u32>) {
+    if constraints.len() * constraint.len().max(100) < MOST_CONSTRAINT_NUMBERS {
+        constraints.insert(constraint);
+    }
+}

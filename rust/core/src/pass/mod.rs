@@ -1,0 +1,113 @@
+//! Passes: folds over the rows whose sums merge.
+//!
+//! Solvers see the data only through passes, so they serve rows in memory and rows elsewhere alike.
+
+mod basis;
+mod gram;
+mod likelihood;
+mod margins;
+mod moments;
+mod observations;
+mod remote;
+mod sandwich;
+mod survey;
+mod tile;
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+pub(crate) use basis::{Basis, Separator};
+pub(crate) use gram::Gram;
+pub(crate) use likelihood::{Information, Likelihood, Movement, NullLikelihood};
+pub(crate) use margins::{Constraints, Margins};
+pub(crate) use moments::{ColumnMoments, CrossProducts};
+pub use observations::Observations;
+pub use remote::{Transport, serve};
+pub use sandwich::Sandwich;
+pub(crate) use sandwich::{BiasAdjustment, Meat};
+pub(crate) use survey::Survey;
+pub use survey::Totals;
+pub(crate) use tile::{Scratch, Tile};
+
+use crate::Result;
+use crate::design::Layout;
+use crate::pool::Workers;
+use observations::Memory;
+
+pub(crate) trait Pass: Sync + Serialize + DeserializeOwned {
+    /// Names the pass in a request to another process.
+    const NAME: &'static str;
+    const READS_DESIGN: bool = true;
+    type Sum: Send + Serialize + DeserializeOwned;
+
+    fn zero(&self, basis: &Basis) -> Self::Sum;
+    fn add(&self, tile: &Tile, scratch: &mut Scratch, sum: &mut Self::Sum);
+    /// `later` is the sum of rows that come after those of `sum`.
+    fn merge(sum: &mut Self::Sum, later: Self::Sum);
+
+    /// Whether the sum holds a [`Gram`], which decides how finely the rows are split.
+    fn is_quadratic(&self) -> bool {
+        false
+    }
+}
+
+/// The rows of a fit, wherever they are.
+pub struct Rows<'a>(Place<'a>);
+
+enum Place<'a> {
+    Memory(Memory<'a>),
+    Remote(&'a Layout, &'a dyn Transport),
+}
+
+impl<'a> Rows<'a> {
+    pub fn in_memory(observations: Observations<'a>, workers: &'a Workers) -> Result<Self> {
+        Ok(Self(Place::Memory(Memory::new(observations, workers)?)))
+    }
+
+    /// Rows in parts that all have this layout.
+    pub fn remote(layout: &'a Layout, transport: &'a dyn Transport) -> Self {
+        Self(Place::Remote(layout, transport))
+    }
+
+    pub fn layout(&self) -> &'a Layout {
+        match &self.0 {
+            Place::Memory(memory) => memory.observations.design.layout(),
+            Place::Remote(layout, _) => layout,
+        }
+    }
+
+    pub(crate) fn fold<P: Pass>(&mut self, basis: &Basis, pass: &P) -> Result<P::Sum> {
+        match &mut self.0 {
+            Place::Memory(memory) => memory.fold(basis, pass),
+            Place::Remote(_, transport) => remote::fold(*transport, basis, pass),
+        }
+    }
+
+    pub(crate) fn memory(&self) -> Option<&Memory<'a>> {
+        match &self.0 {
+            Place::Memory(memory) => Some(memory),
+            Place::Remote(..) => None,
+        }
+    }
+
+    /// About one row in `stride`, where that is quicker to read than all of them.
+    pub(crate) fn thinned(&self, stride: usize) -> Option<Self> {
+        self.memory().map(|memory| Self(Place::Memory(memory.thinned(stride))))
+    }
+
+    /// How many passes without a Hessian take as long as one with it.
+    pub(crate) fn hessian_cost(&self, basis: &Basis) -> f64 {
+        self.memory().map_or(1.0, |memory| {
+            memory.cycles_per_row(basis, true) / memory.cycles_per_row(basis, false)
+        })
+    }
+}
+
+pub(crate) fn add_to(sum: &mut [f64], more: &[f64]) {
+    sum.iter_mut().zip(more).for_each(|(sum, more)| *sum += more);
+}
+
+/// `sum += factor * more`.
+pub(crate) fn add_scaled(sum: &mut [f64], factor: f64, more: &[f64]) {
+    sum.iter_mut().zip(more).for_each(|(sum, more)| *sum += factor * more);
+}

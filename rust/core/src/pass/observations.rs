@@ -1,0 +1,179 @@
+//! Rows in memory, and how a pass is shared between threads.
+
+use std::ops::Range;
+
+use super::{Basis, Gram, Pass, Scratch, Tile};
+use crate::design::Design;
+use crate::pool::Workers;
+use crate::{Error, Result};
+
+/// A design and what was observed in each of its rows.
+#[derive(Clone, Copy)]
+pub struct Observations<'a> {
+    pub design: &'a Design<'a>,
+    /// The share of each row's trials that were events.
+    pub y: &'a [f64],
+    /// Prior weight times trials. A row of weight 0 is left out, whatever it holds.
+    pub weights: Option<&'a [f64]>,
+    pub offset: Option<&'a [f64]>,
+    /// Each row's number of trials, if not 1. Only the likelihood's constant depends on them.
+    pub trials: Option<&'a [f64]>,
+}
+
+impl<'a> Observations<'a> {
+    pub fn new(design: &'a Design<'a>, y: &'a [f64]) -> Self {
+        Self { design, y, weights: None, offset: None, trials: None }
+    }
+}
+
+/// Less work than this, in cycles, does not repay waking a thread.
+const SMALLEST_CHUNK: f64 = 2e5;
+const MOST_CHUNKS: usize = 64;
+/// Designs of up to this many numbers are loaded once and kept.
+const RESIDENT_NUMBERS: usize = 1 << 16;
+
+pub(crate) struct Memory<'a> {
+    pub observations: Observations<'a>,
+    workers: &'a Workers,
+    /// Every `stride`-th tile is read.
+    stride: usize,
+    resident: Option<(Basis, Vec<Tile<'a>>)>,
+    scratch: Scratch,
+}
+
+impl<'a> Memory<'a> {
+    pub fn new(observations: Observations<'a>, workers: &'a Workers) -> Result<Self> {
+        let Observations { design, y, weights, offset, trials } = observations;
+        if [Some(y), weights, offset, trials].iter().flatten().any(|v| v.len() != design.rows()) {
+            let message = "the response, weights and offset must each have a value for every row";
+            return Err(Error::Data(message.into()));
+        }
+        Ok(Self { observations, workers, stride: 1, resident: None, scratch: Scratch::default() })
+    }
+
+    pub fn thinned(&self, stride: usize) -> Self {
+        Self { stride, resident: None, scratch: Scratch::default(), ..*self }
+    }
+
+    pub fn fold<P: Pass>(&mut self, basis: &Basis, pass: &P) -> Result<P::Sum> {
+        let numbers = self.observations.design.rows() / self.stride * (basis.dense_width() + 3);
+        let chunks = self.chunks(basis, pass.is_quadratic());
+        if P::READS_DESIGN && chunks == 1 && numbers <= RESIDENT_NUMBERS {
+            return self.fold_resident(basis, pass);
+        }
+        let tiles = self.tile_count(basis);
+        let sums = self.workers.map(0..chunks, |chunk| {
+            let mut sum = pass.zero(basis);
+            let tiles = chunk * tiles / chunks..(chunk + 1) * tiles / chunks;
+            self.visit(basis, tiles, P::READS_DESIGN, &mut |tile, scratch| {
+                pass.add(tile, scratch, &mut sum)
+            })?;
+            Ok(sum)
+        })?;
+        let merged = sums.into_iter().reduce(|mut sum, later| {
+            P::merge(&mut sum, later);
+            sum
+        });
+        Ok(merged.unwrap_or_else(|| pass.zero(basis)))
+    }
+
+    /// A value for every row, which `write` gives a tile at a time.
+    pub fn map(
+        &self,
+        basis: &Basis,
+        write: impl Fn(&Tile, &mut Scratch, &mut [f64]) + Sync,
+    ) -> Result<Vec<f64>> {
+        let mut values = vec![0.0; self.observations.design.rows()];
+        let (tiles, tile_rows) = (self.tile_count(basis), Tile::capacity(basis));
+        let share = tiles.div_ceil(self.chunks(basis, false)).max(1);
+        self.workers.map(values.chunks_mut(share * tile_rows).enumerate(), |(chunk, values)| {
+            let tiles = chunk * share..tiles.min((chunk + 1) * share);
+            let (mut parts, mut padded) = (values.chunks_mut(tile_rows), vec![0.0; tile_rows]);
+            self.visit(basis, tiles, true, &mut |tile, scratch| {
+                write(tile, scratch, &mut padded[..tile.len()]);
+                parts
+                    .next()
+                    .into_iter()
+                    .for_each(|part| part.copy_from_slice(&padded[..part.len()]));
+            })
+        })?;
+        Ok(values)
+    }
+
+    fn fold_resident<P: Pass>(&mut self, basis: &Basis, pass: &P) -> Result<P::Sum> {
+        self.workers.checkpoint()?;
+        let tiles = match self.resident.take() {
+            Some(resident) if resident.0 == *basis => resident,
+            _ => {
+                let tiles = (0..self.tile_count(basis)).map(|index| {
+                    let mut tile = Tile::new(self.observations, basis);
+                    tile.load(basis, self.tile_rows(basis, index), 0..0, true, &mut self.scratch);
+                    tile
+                });
+                (basis.clone(), tiles.collect())
+            }
+        };
+        let mut sum = pass.zero(basis);
+        self.resident
+            .insert(tiles)
+            .1
+            .iter()
+            .for_each(|tile| pass.add(tile, &mut self.scratch, &mut sum));
+        Ok(sum)
+    }
+
+    fn visit(
+        &self,
+        basis: &Basis,
+        tiles: Range<usize>,
+        with_design: bool,
+        visit: &mut dyn FnMut(&Tile, &mut Scratch),
+    ) -> Result<()> {
+        let (mut tile, mut scratch) = (Tile::new(self.observations, basis), Scratch::default());
+        for index in tiles {
+            if index % 16 == 15 || basis.dense_width() > 100 {
+                self.workers.checkpoint()?;
+            }
+            let (rows, upcoming) = (self.tile_rows(basis, index), self.tile_rows(basis, index + 1));
+            tile.load(basis, rows, upcoming, with_design, &mut scratch);
+            visit(&tile, &mut scratch);
+        }
+        Ok(())
+    }
+
+    fn tile_count(&self, basis: &Basis) -> usize {
+        self.observations.design.rows().div_ceil(Tile::capacity(basis) * self.stride)
+    }
+
+    fn tile_rows(&self, basis: &Basis, index: usize) -> Range<usize> {
+        let (size, rows) = (Tile::capacity(basis), self.observations.design.rows());
+        let start = rows.min(index * self.stride * size);
+        start..rows.min(start + size)
+    }
+
+    /// Chunks are fixed by the data's shape, not the thread count, so that sums don't depend on
+    /// the machine. Each has a sum of its own to clear and merge, so large sums mean few chunks.
+    fn chunks(&self, basis: &Basis, quadratic: bool) -> usize {
+        let rows = (self.observations.design.rows() / self.stride) as f64;
+        let work = rows * self.cycles_per_row(basis, quadratic);
+        if work < 2.0 * SMALLEST_CHUNK {
+            return 1;
+        }
+        let sum = if quadratic { Gram::size(basis) } else { basis.slots() } as f64;
+        let room = (rows * self.cycles_per_row(basis, false) / 32.0).max(4e6);
+        let most = (work / SMALLEST_CHUNK).min(work / (32.0 * sum)).min(room / sum) as usize;
+        1 << most.clamp(1, MOST_CHUNKS.min(self.tile_count(basis))).ilog2()
+    }
+
+    /// A rough model of a pass's cost.
+    pub fn cycles_per_row(&self, basis: &Basis, quadratic: bool) -> f64 {
+        let design = self.observations.design;
+        let entries =
+            design.sparse.as_ref().map_or(0, |sparse| sparse.entries() / design.rows().max(1));
+        let (dense, indexed) =
+            (basis.dense_width() as f64, (design.factors.len() + entries) as f64);
+        let linear = 10.0 + 2.0 * dense + 5.0 * indexed;
+        let products = dense * dense / 28.0 + indexed * (2.0 + dense / 4.0 + indexed);
+        if quadratic { linear + products } else { linear }
+    }
+}

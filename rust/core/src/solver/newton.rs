@@ -1,0 +1,135 @@
+//! Newton's method, which for the logit is IRLS.
+
+use super::cholesky::Cholesky;
+use super::curvature::{Curvature, dot};
+use super::problem::{Position, Problem, View};
+use super::progress::Progress;
+use super::separation::Watch;
+use super::start::{self, Start};
+use super::{Options, rank};
+use crate::link::Link;
+use crate::pass::{Information, add_scaled};
+use crate::{Error, Result};
+
+/// A maximum of the likelihood.
+pub(crate) struct Optimum {
+    pub at: Position,
+    pub deviance: f64,
+    /// Of the expected information there.
+    pub factor: Cholesky,
+    /// Of the information that the last step used, where R's printed digits are within reach.
+    pub factor_of_last_step: Option<Cholesky>,
+    pub iterations: usize,
+}
+
+pub(crate) fn maximise(
+    problem: &mut Problem,
+    mut at: Position,
+    options: &Options,
+) -> Result<Optimum> {
+    let mut progress = Progress::new(problem, &at, options);
+    let Start { mut view, mut curvature, mut iterations } =
+        start::choose(problem, &mut at, options, &mut progress)?;
+    let mut watch = Watch::new(options);
+    let mut earlier = None;
+    loop {
+        if view.hessian.is_some() {
+            let exact =
+                Curvature::exact(factorise(problem, &mut at, &mut view, Information::Observed)?);
+            earlier = Some(std::mem::replace(&mut curvature, exact).factor);
+        }
+        let step = curvature.step(&view.gradient);
+        let decrement = dot(&step, &view.gradient).max(0.0);
+        let is_done = progress.has_converged(view.deviance, decrement, curvature.drift);
+        let is_stuck = is_done && !curvature.factor.vanished.is_empty();
+        if (is_stuck || !is_done) && watch.finds_separation(problem, &mut at, &view, is_stuck)? {
+            view = problem.view(&at, None, Some(Information::Observed))?;
+            progress.restart();
+            continue;
+        }
+        if is_stuck || (!is_done && iterations >= options.max_iterations) {
+            return Err(not_converged(iterations));
+        }
+        if is_done {
+            let retraced = progress.retraces_r() && at.basis.replacements().is_empty();
+            if !progress.retraces_r() {
+                add_scaled(&mut at.coefficients, 1.0, &step);
+                view.deviance -= decrement;
+            }
+            let factor_of_last_step = earlier.filter(|_| retraced);
+            let optimum = Optimum {
+                at,
+                deviance: view.deviance,
+                factor: curvature.factor,
+                factor_of_last_step,
+                iterations,
+            };
+            return with_expected_information(problem, optimum);
+        }
+        let hessian =
+            progress.wants_hessian(decrement, curvature.drift).then_some(Information::Observed);
+        let (step, share, next) = descend(problem, &mut at, &view, step, hessian)?;
+        let moved = next.movement.unwrap_or_default().largest;
+        progress.record(view.deviance, decrement, share, moved, curvature.drift);
+        watch.record(&at, &step, next.movement.unwrap_or_default());
+        curvature.drift += moved;
+        curvature.learn(step, &view.gradient, &next.gradient);
+        (view, iterations) = (next, iterations + 1);
+    }
+}
+
+pub(crate) fn factorise(
+    problem: &mut Problem,
+    at: &mut Position,
+    view: &mut View,
+    kind: Information,
+) -> Result<Cholesky> {
+    rank::factorise(problem, at, view, false, &|problem, at| problem.view(at, None, Some(kind)))
+}
+
+/// Takes as much of the step as lowers the deviance. Gives what was taken, as a vector and as a
+/// share, and the view from there.
+pub(crate) fn descend(
+    problem: &mut Problem,
+    at: &mut Position,
+    from: &View,
+    mut step: Vec<f64>,
+    hessian: Option<Information>,
+) -> Result<(Vec<f64>, f64, View)> {
+    let rounding = 1e-12 * (from.deviance.abs() + 2.0 * problem.totals.saturated_loss);
+    let (origin, mut share) = (at.coefficients.clone(), 1.0);
+    for _ in 0..60 {
+        at.coefficients.clone_from(&origin);
+        add_scaled(&mut at.coefficients, 1.0, &step);
+        let view = problem.view(at, Some(&step), hessian)?;
+        // The loss is convex, so a slope that still points onward means that it fell, even
+        // where the fall is lost in rounding.
+        if view.deviance <= from.deviance + rounding
+            || (view.deviance.is_finite() && dot(&step, &view.gradient) >= 0.0)
+        {
+            return Ok((step, share, view));
+        }
+        // Where weights have all but vanished, a step can be too long by many powers of two.
+        let sensible = from.movement.map_or(0.0, |movement| movement.worst_misfit).max(8.0);
+        let shrink = (sensible / view.movement.unwrap_or_default().wrong_way).clamp(1e-40, 0.5);
+        step.iter_mut().for_each(|value| *value *= shrink);
+        share *= shrink;
+    }
+    Err(Error::Convergence("no step lowers the deviance: check the offset and the start".into()))
+}
+
+fn with_expected_information(problem: &mut Problem, mut optimum: Optimum) -> Result<Optimum> {
+    if problem.link != Link::Logit {
+        let mut view = problem.view(&optimum.at, None, Some(Information::Expected))?;
+        optimum.factor = factorise(problem, &mut optimum.at, &mut view, Information::Expected)?;
+        optimum.deviance = view.deviance;
+    }
+    Ok(optimum)
+}
+
+pub(crate) fn not_converged(iterations: usize) -> Error {
+    Error::Convergence(format!(
+        "the fit had not converged after {iterations} iterations. Raise max_iter, or look for \
+         extreme values in the predictors and the offset; firth=True or a penalty also helps."
+    ))
+}

@@ -1,0 +1,124 @@
+//! Where Newton's method starts.
+
+use super::cholesky::{Cholesky, Diagonal};
+use super::curvature::{Curvature, dot};
+use super::newton::{descend, factorise};
+use super::problem::{Position, Problem, View};
+use super::progress::Progress;
+use super::{Options, rank};
+use crate::pass::{Information, add_scaled};
+use crate::{Error, Result};
+
+pub(crate) struct Start {
+    pub view: View,
+    /// For the first step, unless the view has its own Hessian.
+    pub curvature: Curvature,
+    pub iterations: usize,
+}
+
+pub(crate) fn choose(
+    problem: &mut Problem,
+    at: &mut Position,
+    options: &Options,
+    progress: &mut Progress,
+) -> Result<Start> {
+    let hessian = Some(Information::Observed);
+    // A start that fits much worse than a constant has misled, and is slow to recover from.
+    let acceptable = 1.25 * problem.flat_deviance(problem.base_rate()) + 1.0;
+    if options.start.is_some() && !options.stable {
+        let mut view = problem.view(at, None, hessian)?;
+        if view.deviance <= acceptable || !options.fixed.is_empty() {
+            let curvature =
+                Curvature::exact(factorise(problem, at, &mut view, Information::Observed)?);
+            return Ok(Start { view, curvature, iterations: 0 });
+        }
+    } else if !progress.retraces_r()
+        && !options.stable
+        && let Some((warm, curvature)) = fit_sample(problem, at)?
+    {
+        let view = problem.view(&warm, None, hessian.filter(|_| progress.hessian_is_cheap()))?;
+        if view.deviance <= acceptable {
+            *at = warm;
+            return Ok(Start { view, curvature, iterations: 0 });
+        }
+    }
+    as_r_does(problem, at, options, progress)
+}
+
+/// One step of IRLS from a guess for each row. The guess ignores the weights, unlike R's, from
+/// which heavily weighted data diverges.
+fn as_r_does(
+    problem: &mut Problem,
+    at: &mut Position,
+    options: &Options,
+    progress: &mut Progress,
+) -> Result<Start> {
+    at.free.iter().for_each(|&column| at.coefficients[column] = 0.0);
+    let mut guess = problem.view_about_responses(at)?;
+    let factor = rank::factorise(problem, at, &mut guess, options.stable, &|problem, at| {
+        problem.view_about_responses(at)
+    })?;
+    let step = factor.solve(&guess.gradient);
+    add_scaled(&mut at.coefficients, 1.0, &step);
+    let wants_hessian = progress.retraces_r() || progress.hessian_is_cheap();
+    let view = problem.view(at, Some(&step), wants_hessian.then_some(Information::Observed))?;
+    Ok(Start { view, curvature: Curvature::sampled(factor, 1.0), iterations: 1 })
+}
+
+/// A rough fit to evenly spread runs of rows, where there are plenty of both classes for each
+/// coefficient. A light ridge keeps it finite whatever the sample lacks.
+fn fit_sample(problem: &Problem, at: &Position) -> Result<Option<(Position, Curvature)>> {
+    let totals = &problem.totals;
+    let rarer =
+        totals.rows_with_events.min(totals.rows - totals.rows_with_events + totals.mixed_rows);
+    let stride = ((rarer / at.free.len().max(1)).isqrt()).min(totals.rows / 8192).min(32);
+    let Some(rows) = problem.rows.thinned(stride).filter(|_| stride >= 3) else { return Ok(None) };
+    let fitted = Problem::new(rows, problem.link).and_then(|mut sample| {
+        let (position, factor) = ridge_fit(&mut sample, at.clone())?;
+        Ok((position, Curvature::sampled(factor, totals.weight / sample.totals.weight)))
+    });
+    match fitted {
+        Err(Error::Data(_) | Error::Convergence(_)) => Ok(None),
+        fitted => fitted.map(Some),
+    }
+}
+
+fn ridge_fit(sample: &mut Problem, mut at: Position) -> Result<(Position, Cholesky)> {
+    let has_intercept = at.basis.layout().has_intercept() && at.free.first() == Some(&0);
+    if has_intercept {
+        at.coefficients[0] = sample.null_fit()?.0;
+    }
+    let hessian = Some(Information::Observed);
+    let mut view = sample.view(&at, None, hessian)?;
+    let row_weight = sample.totals.weight / sample.totals.rows as f64;
+    for _ in 0..12 {
+        let Some(gram) = view.hessian.take() else { break };
+        let ridge = |column: usize| {
+            let (slot, is_intercept) =
+                (at.basis.working_slot(column), has_intercept && column == 0);
+            // A level is held back by about four rows' information, a number by a hundredth of a percent.
+            let is_dense = slot >= at.basis.layout().first_dense();
+            let size = if is_dense && gram.diagonal(slot) > 0.0 {
+                1e-4 * gram.diagonal(slot)
+            } else {
+                row_weight
+            };
+            if is_intercept { 0.0 } else { size }
+        };
+        let ridge: Vec<f64> = (0..at.basis.width()).map(ridge).collect();
+        let factor = Cholesky::new(
+            &gram,
+            &at.basis,
+            &at.free,
+            Diagonal { ridge: Some(&ridge), ..Diagonal::default() },
+        )?;
+        let step = factor.solve(&view.gradient);
+        // The sample's own error is about one standard error for each coefficient.
+        if dot(&step, &view.gradient) < 2.0 * row_weight * at.free.len() as f64 {
+            add_scaled(&mut at.coefficients, 1.0, &step);
+            return Ok((at, factor));
+        }
+        view = descend(sample, &mut at, &view, step, hessian)?.2;
+    }
+    Err(Error::Convergence("the sample's fit does not settle".into()))
+}
