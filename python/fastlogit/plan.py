@@ -114,13 +114,17 @@ class Plan:
         return f"<Plan: {len(self.terms)} terms, {len(self.names)} columns>"
 
 
+def operands_of(expr: Expr) -> list[Expr]:
+    """The expressions directly inside this one."""
+    ((tag, body),) = expr.items()
+    if tag == "call":
+        return list(body[1])
+    return [] if tag in ("column", "value") else [body["expr"]]
+
+
 def columns_of(expr: Expr) -> Iterator[str]:
     """The raw columns that an expression reads, in order and with repeats."""
-    ((tag, body),) = expr.items()
-    if tag == "column":
-        yield body
-    elif tag == "call":
-        for argument in body[1]:
-            yield from columns_of(argument)
-    elif tag != "value":
-        yield from columns_of(body["expr"])
+    if "column" in expr:
+        yield expr["column"]
+    for operand in operands_of(expr):
+        yield from columns_of(operand)

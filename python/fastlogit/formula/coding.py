@@ -1,0 +1,143 @@
+"""Gives each term its columns, with R's contrasts and R's names."""
+
+import math
+import os
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..errors import DataError
+from ..plan import Plan
+from . import limits
+from .curves import orthonormalise
+
+
+class Variable(NamedTuple):
+    """An entry of the plan's variables, and a factor's kind of contrasts."""
+
+    entry: dict[str, Any]
+    contrasts: str | None = None
+
+
+def code_terms(
+    terms: list[tuple[str, ...]], variables: dict[str, Variable], intercept: bool
+) -> list[dict[str, Any]]:
+    """The plan's terms."""
+    in_full = list(_in_full(terms, variables, intercept))
+    widths = [
+        math.prod(_width(variables[name], name in full) for name in term)
+        for term, full in zip(terms, in_full, strict=True)
+    ]
+    if sum(widths) + intercept > limits.COLUMNS:
+        widest, term = max(zip(widths, terms, strict=True))
+        raise DataError(
+            f"the model would have {sum(widths) + intercept:,} coefficients, {widest:,} of them "
+            f"for {':'.join(term)}, and the limit is {limits.COLUMNS:,}. Merge levels, or leave "
+            "terms out."
+        )
+    positions = {name: position for position, name in enumerate(variables)}
+    coded = []
+    for term, full in zip(terms, in_full, strict=True):
+        parts, columns = [], [""]
+        for name in term:
+            coding, suffixes = _code(variables[name], name in full)
+            parts.append({"variable": positions[name]} | ({"coding": coding} if coding else {}))
+            start = f":{name}" if len(parts) > 1 else name
+            columns = [f"{before}{start}{suffix}" for suffix in suffixes for before in columns]
+        coded.append({"name": ":".join(term), "parts": parts, "columns": columns})
+    return coded
+
+
+def _in_full(
+    terms: list[tuple[str, ...]], variables: dict[str, Variable], intercept: bool
+) -> Iterator[set[str]]:
+    """For each term, the factors that get a column for every level.
+
+    R's rule: those without which the term is in no earlier term. With no intercept, the first
+    factor of all takes its place.
+    """
+    earlier: dict[str, set[int]] = {name: set() for name in variables}
+    seen: set[tuple[str, ...]] = {()}
+    for position, term in enumerate(terms):
+        factors = [name for name in term if variables[name].contrasts]
+        full = set()
+        for factor in factors:
+            margin = tuple(name for name in term if name != factor)
+            if margin not in seen and not set.intersection(*(earlier[name] for name in margin)):
+                full.add(factor)
+        if factors and not intercept:
+            full.add(factors[0])
+            intercept = True
+        yield full
+        seen.add(term)
+        for name in term:
+            earlier[name].add(position)
+
+
+def _width(variable: Variable, full: bool) -> int:
+    if variable.contrasts:
+        return len(variable.entry["labels"]) - (not full)
+    return len(variable.entry.get("coefficients", [None]))
+
+
+def _code(variable: Variable, full: bool) -> tuple[str | dict[str, Any] | None, list[str]]:
+    """A part's coding, and what its columns add to the variable's name."""
+    entry, contrasts = variable
+    width = _width(variable, full)
+    if not contrasts:
+        return None, [str(k + 1) for k in range(width)] if width > 1 else [""]
+    if full:
+        return "full", entry["labels"]
+    if contrasts == "treatment":
+        return "treatment", entry["labels"][1:]
+    if width >= (most := limits.CONTRAST_LEVELS[contrasts]):
+        raise DataError(
+            f"{entry['name']} has {width + 1:,} levels, and the limit for {contrasts} contrasts "
+            f"is {most:,}. Write C({entry['name']}, treatment)."
+        )
+    suffixes = [str(k + 1) for k in range(width)]
+    if contrasts == "poly":
+        matrix = orthonormalise(np.linspace(-1, 1, width + 1), None, width)[0][1:].T
+        suffixes = [".L", ".Q", ".C", *(f"^{suffix}" for suffix in suffixes[3:])][:width]
+    elif contrasts == "sum":
+        matrix = np.vstack([np.eye(width), -np.ones(width)])
+    else:
+        matrix = np.diag(np.arange(1.0, width + 1), -1)[:, :-1] - np.tri(width, width + 1).T
+    return {"matrix": matrix.tolist()}, suffixes
+
+
+def check_memory(plan: Plan, n_rows: int) -> None:
+    """Refuse a design whose computed columns alone would not fit in the machine's memory.
+
+    The system may lend more than it has, and end the process when the columns are filled.
+    """
+    if n_rows * len(plan.names) < 1 << 24 or not hasattr(os, "sysconf"):
+        return
+    memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    stored = {term["name"]: _stored(term, plan.data["variables"]) for term in plan.data["terms"]}
+    if (needed := 8 * n_rows * sum(stored.values())) > memory:
+        raise DataError(
+            f"the design needs {needed / 2**30:,.1f} GiB, and the limit is this machine's memory, "
+            f"{memory / 2**30:,.1f} GiB. Use fewer terms: the largest is "
+            f"{max(stored, key=stored.__getitem__)}."
+        )
+
+
+def _stored(term: dict[str, Any], variables: list[dict[str, Any]]) -> float:
+    """How many columns of float64 a term takes. Raw numbers are borrowed, and factors are codes."""
+    dense, coded = 1, False
+    for part in term["parts"]:
+        variable, coding = variables[part["variable"]], part.get("coding")
+        if isinstance(coding, str):
+            if dense > 1:
+                return len(term["columns"])
+            coded = True
+        else:
+            dense *= len(coding["matrix"][0] if coding else variable.get("coefficients", [None]))
+    if all(isinstance(part.get("coding"), str) for part in term["parts"]):
+        return 0.5
+    borrowed = (
+        len(term["parts"]) == 1 and variable["kind"] == "number" and "column" in variable["expr"]
+    )
+    return 0 if borrowed else dense + coded / 2

@@ -1,0 +1,74 @@
+"""Works out what a variable stands for. Nothing in a formula is ever run as Python."""
+
+import math
+
+from ..errors import suggestion
+from . import factors, functions
+from .arguments import Call
+from .operators import apply, chain
+from .parser import Node
+from .values import Constant, Scope, Value, within_limits
+
+_FUNCTIONS = functions.FUNCTIONS | factors.FUNCTIONS
+_NUMPY_NAMES = {
+    **{name: name for name in ("log", "log2", "log10", "log1p", "exp", "sqrt", "abs", "floor")},
+    "ceil": "ceiling",
+    "minimum": "pmin",
+    "maximum": "pmax",
+    "where": "ifelse",
+}
+_FUNCTIONS |= {f"np.{name}": _FUNCTIONS[ours] for name, ours in _NUMPY_NAMES.items()}
+_PACKAGES = ("base", "stats", "splines")
+_MISPLACED = {
+    "offset": "offset() must be a term of its own, as in y ~ x + offset(z).",
+    "cbind": "cbind(successes, failures) can only be the response.",
+}
+_CONSTANTS = {
+    **dict.fromkeys(("TRUE", "T", "True"), Constant((1.0,), "logical")),
+    **dict.fromkeys(("FALSE", "F", "False"), Constant((0.0,), "logical")),
+    **dict.fromkeys(("NULL", "None"), Constant(())),
+    **dict.fromkeys(("Inf", "np.inf"), Constant((math.inf,))),
+    **dict.fromkeys(("pi", "np.pi"), Constant((math.pi,))),
+}
+
+
+def evaluate(node: Node, scope: Scope) -> Value:
+    """The value of a variable, or of a part of one."""
+    value = _evaluate(node, scope)
+    if node.args and not isinstance(value, Constant):
+        within_limits(value.expr, node)
+    return value
+
+
+def _evaluate(node: Node, scope: Scope) -> Value:
+    kind, text = node.kind, node.text
+    if kind == "name" and text in scope.columns:
+        return scope.columns[text]
+    if kind == "number":
+        return Constant((node.number,))
+    if kind == "text":
+        return Constant((text,), "text")
+    if kind == "dot":
+        raise node.error("'.' stands for the other columns only as a term, outside functions.")
+    if kind in ("name", "keyword"):
+        if text in _CONSTANTS:
+            return _CONSTANTS[text]
+        if kind == "name":
+            raise node.error("a constant is needed here. A level goes in quotes.")
+        raise node.error(f"a formula cannot make {text}. To leave rows out, pass subset=.")
+    if kind == "call":
+        package, _, name = text.rpartition("::")
+        function = _FUNCTIONS.get(name if package in _PACKAGES else text)
+        if function is None:
+            hint = suggestion(text, [*_FUNCTIONS, *_MISPLACED]) or " Compute it as a column first."
+            raise node.error(_MISPLACED.get(text, f"formulas have no function {text!r}.{hint}"))
+        return function.apply(Call(node, function.signature, scope, evaluate))
+    values = scope.each(lambda arg: evaluate(arg, scope), node.args)
+    if kind == "chain":
+        return chain(node, values, scope)
+    if kind == "group":
+        return values[0]
+    operands = [(values[0], node.args[0])]
+    if text == "+":
+        return apply("*", [*operands, (Constant((1.0,)), node)], node, scope)
+    return apply("negate" if text == "-" else "!", operands, node, scope)

@@ -1,0 +1,147 @@
+"""The levels of a factor: their order, their labels, and signs that a column is no factor."""
+
+import re
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, field
+from itertools import compress
+from typing import NamedTuple
+
+from ..errors import DataError, DataWarning, listing, warn
+from ..plan import Expr
+from ..weights import Rows
+from .deparse import number_text
+from .questions import Question
+
+Level = float | str
+"""A value as the plan holds it. Logical values are 0 and 1."""
+
+_FEW = 20
+_PLAIN_NUMBER = re.compile(r"\s*[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?\s*")
+_WRITTEN_NUMBER = re.compile(r"\s*[-+−]?[$€£¥]?[.,]?\d[\d.,'\s]*+(?:[eE][-+]?\d+)?[%€]?\s*")
+
+
+def in_order(values: Iterable[Level], kind: str) -> list[Level]:
+    """Sorted ignoring case, whatever the locale. As in R, ``aa`` is before ``Aa``."""
+    if kind != "text":
+        return sorted(values)
+    return [*sorted(sorted(map(str, values), reverse=True), key=str.casefold)]
+
+
+def label_of(value: Level, kind: str) -> str:
+    """How R shows a level. Whole numbers are written out, as R's integers are."""
+    if isinstance(value, str):
+        return value
+    if kind == "logical":
+        return "TRUE" if value else "FALSE"
+    return str(int(value)) if value % 1 == 0 and abs(value) < 1e16 else number_text(value)
+
+
+class Tally(NamedTuple):
+    """Distinct values, how many rows have each, and the first such row."""
+
+    values: list[Level]
+    counts: list[int]
+    first_rows: list[int]
+
+    @classmethod
+    def of(cls, rows: Rows, expr: Expr, label: str, *, every_row: bool = False) -> "Tally":
+        """Over the rows that are used, or over every row."""
+        values, counts, first = rows.table.distinct(expr, None if every_row else rows.keep, label)
+        start = rows.table.first_row
+        return cls(values, counts, [start + row for row in first] if start else first)
+
+    def merge(self, later: "Tally") -> "Tally":
+        """With the tally of later rows."""
+        counts = dict(zip(self.values, self.counts, strict=True))
+        first = dict(zip(self.values, self.first_rows, strict=True))
+        for value, count, row in zip(*later, strict=True):
+            counts[value] = counts.get(value, 0) + count
+            first.setdefault(value, row)
+        return Tally(list(counts), list(counts.values()), list(first.values()))
+
+    def first_outside(self, allowed: Collection[Level]) -> tuple[int, Level] | None:
+        """The first row whose value is not allowed, and that value."""
+        found = zip(self.first_rows, self.values, strict=True)
+        return min(((row, value) for row, value in found if value not in allowed), default=None)
+
+
+@dataclass(frozen=True)
+class Levels(Question):
+    """The values that a factor takes, in the default order."""
+
+    expr: Expr
+    label: str = field(repr=False)
+    kind: str
+    every_row: bool = False
+    allowed: tuple[Level, ...] | None = None
+    undeclared: bool = False
+    """Whether it is a factor only because it is text."""
+    rows_are_groups: bool = False
+
+    def ask(self, rows: Rows) -> Tally:
+        return Tally.of(rows, self.expr, self.label, every_row=self.every_row)
+
+    def merge(self, earlier: Tally, later: Tally) -> Tally:
+        return earlier.merge(later)
+
+    def conclude(self, answer: Tally) -> tuple[Level, ...]:
+        if self.allowed is not None and (stray := answer.first_outside(set(self.allowed))):
+            raise DataError(
+                f"{self.label} meets {label_of(stray[1], self.kind)!r} in row {stray[0]}, which "
+                "is not among its levels. Add it to them, or leave such rows out with subset=."
+            )
+        if self.undeclared and len(answer.values) > _FEW:
+            self._refuse_numbers(answer)
+            self._refuse_identifiers(answer)
+        if self.kind == "text" and not self.every_row:
+            self._warn_of_twins(answer)
+        return tuple(in_order(answer.values, self.kind))
+
+    def _refuse_numbers(self, tally: Tally) -> None:
+        numeric = [_WRITTEN_NUMBER.fullmatch(str(value)) is not None for value in tally.values]
+        if 10 * sum(compress(tally.counts, numeric)) >= 9 * sum(tally.counts):
+            raise DataError(
+                f"column {self.label!r} is text, but looks like numbers: "
+                f"{_first_non_number(tally)}. Convert it to numbers, or write "
+                f"factor({self.label}) if its {len(tally.values):,} values are categories."
+            )
+
+    def _refuse_identifiers(self, tally: Tally) -> None:
+        n_rows = sum(tally.counts)
+        if not self.rows_are_groups and 10 * len(tally.values) >= 9 * n_rows:
+            raise DataError(
+                f"column {self.label!r} looks like an identifier: it has {len(tally.values):,} "
+                f"different values in {n_rows:,} rows. Leave it out of the formula, or write "
+                f"factor({self.label}) if each value should have a coefficient."
+            )
+
+    def _warn_of_twins(self, tally: Tally) -> None:
+        folded = [str(value).strip().casefold() for value in tally.values]
+        if len(set(folded)) == len(folded):
+            return
+        groups: dict[str, list[Level]] = {}
+        for key, value in sorted(zip(folded, tally.values, strict=True)):
+            groups.setdefault(key, []).append(value)
+        twins = [listing(group) for group in groups.values() if len(group) > 1]
+        more = f"; and {len(twins) - 8:,} more such sets" if len(twins) > 8 else ""
+        warn(
+            f"{self.label} has levels that differ only in case or outer spaces, and are kept "
+            f"apart: {'; '.join(twins[:8])}{more}. If they mean the same, clean the column.",
+            DataWarning,
+        )
+
+
+class WhyText(Levels):
+    """Finds the cell to blame when text is used as a number. Its conclusion is always an error."""
+
+    def conclude(self, answer: Tally) -> tuple[Level, ...]:
+        cell = f": {_first_non_number(answer)}" if answer.values else ""
+        raise DataError(
+            f"{self.label} is used as a number, but holds text{cell}. Convert it first."
+        )
+
+
+def _first_non_number(tally: Tally) -> str:
+    plain = {value for value in tally.values if _PLAIN_NUMBER.fullmatch(str(value))}
+    row, value = tally.first_outside(plain) or min(zip(tally.first_rows, tally.values, strict=True))
+    return f"row {row} has {value!r}"

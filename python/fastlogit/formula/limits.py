@@ -1,0 +1,35 @@
+"""How large a formula and its design may be. docs/formulas.md lists these."""
+
+LENGTH = 200_000
+"""Characters in a formula."""
+
+NESTING = 100
+"""Brackets and operators inside one another."""
+
+TERMS = 50_000
+"""Terms, once the operators are expanded."""
+
+INTERACTION = 32
+"""Variables in one term."""
+
+EXPANSION = 500_000
+"""Terms formed on the way, repeats included."""
+
+DEPTH = 32
+"""Operations inside one another in a variable. The core reads JSON only so deep."""
+
+OPERATIONS = 5_000
+"""Operations in one variable."""
+
+CONSTANTS = 10_000
+"""Values in a sequence such as ``1:5``, or intervals of ``cut``."""
+
+COLUMNS = 2_000_000
+"""Coefficients."""
+
+POLY_DEGREE = 25
+SPLINE_DEGREE = 10
+SPLINE_KNOTS = 200
+
+CONTRAST_LEVELS = {"poly": 95, "sum": 1_000, "helmert": 1_000}
+"""Levels of a factor whose contrasts are a matrix."""

@@ -1,0 +1,146 @@
+"""Arithmetic, comparisons and logic, on constants at once and on columns as the plan's steps."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from ..errors import suggestion
+from . import limits
+from .levels import label_of
+from .parser import COMPARISONS, Node
+from .values import Column, Constant, Scope, Value, call, matching, one_of, reduce_shallowly
+
+Operand = tuple[Value, Node]
+
+_ON_CONSTANTS: dict[str, Callable[..., Any]] = {
+    "negate": np.negative,
+    "+": np.add,
+    "-": np.subtract,
+    "*": np.multiply,
+    "/": np.divide,
+    "^": np.power,
+    "<": np.less,
+    "<=": np.less_equal,
+    ">": np.greater,
+    ">=": np.greater_equal,
+    "==": np.equal,
+    "!=": np.not_equal,
+    "!": np.logical_not,
+    "&": np.logical_and,
+    "|": np.logical_or,
+    "log": np.log,
+    "log2": np.log2,
+    "log10": np.log10,
+    "log1p": np.log1p,
+    "exp": np.exp,
+    "sqrt": np.sqrt,
+    "abs": np.abs,
+    "floor": np.floor,
+    "pmin": np.minimum,
+    "pmax": np.maximum,
+}
+_LOGIC = ("!", "&", "|")
+_MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<="}
+
+
+def apply(function: str, operands: list[Operand], node: Node, scope: Scope) -> Value:
+    """One of the plan's functions of numbers. An associative one takes any number of operands."""
+    kind = "logical" if function in _LOGIC or function in COMPARISONS else "number"
+    constants = [v.values for v, _ in operands if isinstance(v, Constant) and v.kind != "text"]
+    if len(constants) < len(operands):
+        convert = scope.truth if function in _LOGIC else scope.number
+        exprs = [convert(*operand) for operand in operands]
+        if len(exprs) <= 2:
+            return Column(call(function, *exprs), kind)
+        return Column(reduce_shallowly(function, exprs), kind)
+    if len({len(values) for values in constants} - {1}) > 1:
+        raise node.error("these constants have different lengths.")
+    with np.errstate(all="ignore"):
+        result = _ON_CONSTANTS[function](*constants[:2])
+        for values in constants[2:]:
+            result = _ON_CONSTANTS[function](result, values)
+    if np.isnan(result).any():
+        raise node.error("this is not a number.")
+    return Constant(tuple(result.astype(np.float64).tolist()), kind)
+
+
+def chain(node: Node, values: list[Value], scope: Scope) -> Value:
+    """Operands joined by operators of equal precedence."""
+    operands = list(zip(values, node.args, strict=True))
+    operators = set(node.labels)
+    if len(operands) > 2 and operators in ({"*"}, {"&"}, {"|"}):
+        return apply(node.text, operands, node, scope)
+    if len(operands) > 2 and operators <= {"+", "-"}:
+        for position, operator in enumerate(node.labels, 1):
+            if operator == "-":
+                operands[position] = apply("negate", [operands[position]], node, scope), node
+        return apply("+", operands, node, scope)
+    if len(node.labels) > limits.DEPTH:
+        raise node.error(f"this is too deep: the limit is {limits.DEPTH} nested operations.")
+    left = operands[0]
+    for operator, right in zip(node.labels, operands[1:], strict=True):
+        left = _binary(operator, left, right, node, scope), node
+    return left[0]
+
+
+def sequence(start: float, stop: float, step: float, node: Node) -> Constant:
+    """R's ``seq(start, stop, by = step)``."""
+    steps = (stop - start) / step + 1e-10 if step else -1
+    if not 0 <= steps < limits.CONSTANTS:
+        raise node.error(f"a sequence must reach its end within {limits.CONSTANTS:,} values.")
+    clip = min if step > 0 else max
+    return Constant(tuple(clip(start + k * step, stop) for k in range(int(steps) + 1)))
+
+
+def _binary(operator: str, left: Operand, right: Operand, node: Node, scope: Scope) -> Value:
+    if operator == ":":
+        ends = [scope.number(*operand).get("value") for operand in (left, right)]
+        if ends[0] is None or ends[1] is None:
+            raise node.error("inside a function, ':' only makes a range of numbers, as in 1:5.")
+        return sequence(ends[0], ends[1], 1 if ends[0] <= ends[1] else -1, node)
+    if operator == "%in%":
+        if isinstance(left[0], Constant) or not isinstance(right[0], Constant):
+            raise node.error('%in% needs a column, then constants, as in g %in% c("a", "b").')
+        return _is_in(scope.per_row(*left), right[0], right[1])
+    if operator in ("%/%", "%%"):
+        quotient = apply("floor", [(apply("/", [left, right], node, scope), node)], node, scope)
+        if operator == "%/%":
+            return quotient
+        whole = apply("*", [(quotient, node), right], node, scope)
+        return apply("-", [left, (whole, node)], node, scope)
+    if operator in COMPARISONS:
+        if isinstance(left[0], Constant):
+            operator, left, right = _MIRRORED.get(operator, operator), right, left
+        return _compare(operator, left, right, node, scope)
+    return apply(operator, [left, right], node, scope)
+
+
+def _is_in(column: Column, wanted: Constant, node: Node) -> Column:
+    values = (value for group in matching(column, wanted, node) for value in group)
+    return Column(one_of(column.expr, dict.fromkeys(values)), "logical")
+
+
+def _compare(operator: str, left: Operand, right: Operand, node: Node, scope: Scope) -> Value:
+    column, other = left[0], right[0]
+    if not isinstance(column, Column):
+        return apply(operator, [left, right], node, scope)
+    equality = operator in ("==", "!=")
+    if isinstance(other, Constant):
+        scope.per_row(*right)
+        if equality and (column.factor or "text" in (column.kind, other.kind)):
+            equal = _is_in(column, other, right[1])
+            return equal if operator == "==" else Column(call("!", equal.expr), "logical")
+        if column.factor and column.factor.ordered and column.factor.order:
+            labels, label = column.labels(), label_of(other.values[0], other.kind)
+            if label not in labels:
+                raise right[1].error(f"there is no level {label!r}.{suggestion(label, labels)}")
+            ranks = {label: rank for rank, label in enumerate(dict.fromkeys(labels))}
+            holds = _ON_CONSTANTS[operator]([ranks[each] for each in labels], ranks[label])
+            chosen = (v for v, kept in zip(column.factor.order, holds, strict=True) if kept)
+            return Column(one_of(column.expr, chosen), "logical")
+    elif isinstance(other, Column) and equality:
+        relabelled = any(side.factor and side.factor.labels for side in (column, other))
+        if (column.kind == "text") == (other.kind == "text") and not relabelled:
+            return Column(call(operator, column.expr, other.expr), "logical")
+    return apply(operator, [left, right], node, scope)

@@ -1,0 +1,206 @@
+"""Expands a formula's operators into terms, in R's order."""
+
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass
+from functools import lru_cache
+
+from ..errors import FormulaError, suggestion
+from . import limits
+from .deparse import deparse, name_text
+from .parser import Node, parse
+
+Terms = dict[frozenset[int], None]
+"""An ordered set of terms, each a set of variables."""
+
+CONSTANT_NAMES = frozenset(("T", "F", "True", "False", "None", "pi", "np.pi", "np.inf"))
+"""What these mean gives way to a column of the same name."""
+
+_OPERATORS = frozenset(("+", "-", "*", "/", ":", "^", "%in%"))
+
+
+@dataclass(frozen=True, eq=False)
+class Layout:
+    """What a formula says, given only the names of the table's columns."""
+
+    text: str
+    response: Node
+    variables: dict[str, Node]
+    """By name, in order of first mention."""
+    terms: list[tuple[str, ...]]
+    intercept: bool
+    offsets: list[Node]
+    columns: tuple[str, ...]
+    """The table's columns that all of these read."""
+    warnings: list[str]
+
+
+@lru_cache(maxsize=128)
+def lay_out(formula: str, names: tuple[str, ...], spoken_for: tuple[str | None, ...]) -> Layout:
+    """Read a formula. Its ``.`` is the `names` that are not in the response or `spoken_for`."""
+    response, right = parse(formula)
+    known = dict.fromkeys(names)
+    in_response = list(_columns(response, known))
+    taken = {*in_response, *spoken_for}
+    expander = _Expander([name for name in names if name not in taken], known)
+    expanded = sorted(expander.expand(right), key=len)
+    labels = list(expander.positions)
+
+    offsets, terms = [], []
+    for term in expanded:
+        nodes = [expander.nodes[position] for position in term]
+        offset = next(filter(_is_offset, nodes), None)
+        if offset is None:
+            terms.append(tuple(labels[position] for position in sorted(term)))
+        elif len(term) == 1:
+            offsets.append(offset)
+        else:
+            raise offset.error("an offset cannot be part of an interaction.")
+    if not terms and not expander.intercept:
+        raise right.error("this leaves no coefficient to estimate.")
+
+    used = {name for term in terms for name in term}
+    variables = {
+        name: node for name, node in zip(labels, expander.nodes, strict=True) if name in used
+    }
+    if (left := deparse(response)) in variables:
+        raise variables[left].error("the response cannot also be a predictor.")
+    read = [name for node in [*variables.values(), *offsets] for name in _columns(node, known)]
+    return Layout(
+        text=f"{left} ~ {deparse(right)}",
+        response=response,
+        variables=variables,
+        terms=terms,
+        intercept=expander.intercept,
+        offsets=offsets,
+        columns=tuple(dict.fromkeys(in_response + read)),
+        warnings=expander.warnings,
+    )
+
+
+def _is_offset(node: Node) -> bool:
+    return node.kind == "call" and node.text == "offset"
+
+
+def _columns(node: Node, known: Collection[str]) -> Iterator[str]:
+    """The columns that a variable reads. An unknown name is an error."""
+    if node.kind == "name" and node.text in known:
+        yield node.text
+    elif node.kind == "name" and node.text not in CONSTANT_NAMES:
+        raise _unknown_column(node, known)
+    elif node.kind == "call" and node.text == "C":
+        # Its other arguments are constants, or name contrasts, as `sum` does.
+        for position, (label, arg) in enumerate(zip(node.labels, node.args, strict=True)):
+            if label == "object" or (position == 0 and not label):
+                yield from _columns(arg, known)
+    else:
+        for arg in node.args:
+            yield from _columns(arg, known)
+
+
+def _unknown_column(node: Node, known: Collection[str]) -> FormulaError:
+    source, start, end = node.place
+    hint = suggestion(node.text, known)
+    for name in known:
+        if len(name) > end - start and source.startswith(name, start):
+            hint = f" Write {name_text(name)}, with the backticks."
+    return node.error(f"the data has no column {node.text!r}.{hint}")
+
+
+class _Expander:
+    def __init__(self, others: list[str], known: Collection[str]) -> None:
+        self.others = others
+        self.known = known
+        self.positions: dict[str, int] = {}
+        self.nodes: list[Node] = []
+        self.intercept = True
+        self.warnings: list[str] = []
+        self.formed = 0
+
+    def expand(self, node: Node, adding: bool = True) -> Terms:
+        """The terms of a part of the formula, which is being added or else taken away."""
+        if node.kind == "group":
+            return self.expand(node.args[0], adding)
+        if node.kind == "dot":
+            columns = (Node("name", name, node.place) for name in self.others)
+            return self.gather({}, map(self.variable, columns), node)
+        if node.kind == "number":
+            if node.number not in (0, 1):
+                raise node.error(
+                    "only 0 and 1 can be terms. Arithmetic goes inside I(), as in I(x/100)."
+                )
+            self.intercept = adding == (node.number == 1)
+            return {}
+        if node.kind == "unary" and node.text != "!":
+            terms = self.expand(node.args[0], adding == (node.text == "+"))
+            return terms if node.text == "+" else {}
+        if node.kind != "chain" or not _OPERATORS.issuperset(node.labels):
+            if _is_offset(node) and not adding:
+                raise node.error("an offset cannot be taken away. To subtract, write offset(-x).")
+            return {self.variable(node): None}
+        if node.text == "^":
+            return self.power(node, adding)
+        terms = self.expand(node.args[0], adding)
+        for operator, operand in zip(node.labels, node.args[1:], strict=True):
+            right = self.expand(operand, adding != (operator == "-"))
+            if operator not in "+-" and not (terms and right):
+                empty = operand if terms else node.args[0]
+                raise empty.error(
+                    f"{operator!r} needs a term on each side. Arithmetic goes inside I()."
+                )
+            terms = self.combine(terms, operator, right, node)
+        return terms
+
+    def variable(self, node: Node) -> frozenset[int]:
+        position = self.positions.setdefault(deparse(node), len(self.nodes))
+        if position == len(self.nodes):
+            # A name that is only taken away must exist too, or the slip would keep a column in.
+            list(_columns(node, self.known))
+            self.nodes.append(node)
+        return frozenset((position,))
+
+    def combine(self, left: Terms, operator: str, right: Terms, node: Node) -> Terms:
+        if operator == "+":
+            return self.gather(left, right, node)
+        if operator == "-":
+            for term in right:
+                left.pop(term, None)
+            return left
+        if operator == "/":
+            outer = frozenset().union(*left)
+            return self.gather(left, (outer | term for term in right), node)
+        if operator == "%in%":
+            outer = frozenset().union(*right)
+            return self.gather({}, (outer | term for term in left), node)
+        margins = left | right if operator == "*" else {}
+        return self.gather(margins, (first | second for first in left for second in right), node)
+
+    def power(self, node: Node, adding: bool) -> Terms:
+        base, exponent = node.args
+        if exponent.kind != "number" or exponent.number < 1 or exponent.number % 1 != 0:
+            raise exponent.error(
+                "'^' crosses terms, so it needs a whole number from 1 up. "
+                "A power of a column goes inside I(), as in I(x^0.5)."
+            )
+        terms = crossed = self.expand(base, adding)
+        if len(terms) == 1 and base.kind != "dot":
+            self.warnings.append(
+                f"in a formula, {deparse(node)} crosses {deparse(base)} with itself, which leaves "
+                f"it as it is. For the power, write I({deparse(node)})."
+            )
+        for _ in range(min(int(exponent.number), len(terms)) - 1):
+            crossed = self.combine(terms, ":", crossed, node)
+        return crossed
+
+    def gather(self, terms: Terms, more: Iterable[frozenset[int]], node: Node) -> Terms:
+        """Add to `terms`, stopping as soon as a limit is passed."""
+        for term in more:
+            terms[term] = None
+            self.formed += 1
+            if len(term) > limits.INTERACTION:
+                raise node.error(f"the limit is {limits.INTERACTION} variables in one term.")
+            if len(terms) > limits.TERMS or self.formed > limits.EXPANSION:
+                raise node.error(
+                    f"this expands to too many terms: the limit is {limits.TERMS:,}, "
+                    f"or {limits.EXPANSION:,} before repeats are removed."
+                )
+        return terms

@@ -1,0 +1,172 @@
+"""What the parts of a variable stand for, and the scope in which they are worked out."""
+
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, NamedTuple, TypeVar
+
+from ..plan import Expr, operands_of
+from . import limits
+from .curves import Pieces
+from .deparse import deparse
+from .levels import Level, WhyText, label_of
+from .parser import Node
+from .questions import Question
+
+T = TypeVar("T")
+U = TypeVar("U")
+
+
+class Constant(NamedTuple):
+    """Values that are the same for every row. There are none in ``NULL``."""
+
+    values: tuple[Level, ...]
+    kind: str = "number"
+
+
+class Factor(NamedTuple):
+    """What is known of a factor's levels before the rows are seen."""
+
+    order: tuple[Level, ...] | None = None
+    labels: tuple[str, ...] | None = None
+    """Of the values in `order`, if they do not show as themselves."""
+    listed: bool = False
+    """Whether the formula gave the order, so that the rows may hold other values."""
+    ordered: bool = False
+    contrasts: str | None = None
+
+
+class Column(NamedTuple):
+    """A value for each row."""
+
+    expr: Expr
+    kind: str = "number"
+    factor: Factor | None = None
+
+    def labels(self) -> tuple[str, ...]:
+        """How the values in a factor's order are shown."""
+        factor = self.factor or Factor()
+        return factor.labels or tuple(label_of(value, self.kind) for value in factor.order or ())
+
+
+class Curve(NamedTuple):
+    """Several columns that are functions of one."""
+
+    expr: Expr
+    pieces: Pieces
+
+
+Value = Constant | Column | Curve
+
+
+class Pending(Exception):
+    """A variable cannot be worked out until the scope's open questions are answered."""
+
+
+class Scope:
+    """The table's columns, the facts learnt so far, and the questions still open."""
+
+    def __init__(self, columns: Mapping[str, Column], facts: Mapping[str, Any]) -> None:
+        self.columns = columns
+        self.facts = facts
+        self.open: dict[str, Question] = {}
+
+    def learn(self, *questions: Question) -> Any:
+        """The fact that the first question asks for. The others will be needed after it."""
+        unknown = {key: q for q in questions if (key := repr(q)) not in self.facts}
+        if unknown:
+            self.open = unknown | self.open
+            raise Pending
+        return self.facts[repr(questions[0])]
+
+    def each(self, work: Callable[[T], U], items: Iterable[T]) -> list[U]:
+        """Work on every item even if one must wait, so that their questions share a round."""
+        results, waiting = [], False
+        for item in items:
+            try:
+                results.append(work(item))
+            except Pending:
+                waiting = True
+        if waiting:
+            raise Pending
+        return results
+
+    def per_row(self, value: Value, node: Node) -> Column:
+        """A column, or one constant as a column."""
+        if isinstance(value, Column):
+            return value
+        if isinstance(value, Curve):
+            raise node.error("this gives several columns, so it can only be a term of its own.")
+        if len(value.values) != 1:
+            raise node.error("one value is needed here. To match one of several, use %in%.")
+        if value.values[0] in (float("inf"), -float("inf")):
+            raise node.error("a finite number is needed here.")
+        return Column({"value": value.values[0]}, value.kind)
+
+    def number(self, value: Value, node: Node) -> Expr:
+        """A value that is to be computed with."""
+        expr, kind, factor = self.per_row(value, node)
+        if factor is not None:
+            raise node.error(
+                "this is a factor, and a number is needed here. Convert the column to numbers."
+            )
+        if kind == "text" and isinstance(value, Column):
+            self.learn(WhyText(expr, deparse(node), kind))
+        if kind == "text":
+            raise node.error("this is text, and a number is needed here.")
+        return expr
+
+    def truth(self, value: Value, node: Node) -> Expr:
+        """A value as 0 or 1."""
+        column = self.per_row(value, node)
+        if column.kind == "logical":
+            return column.expr
+        return call("!=", self.number(value, node), {"value": 0.0})
+
+
+def call(function: str, *arguments: Expr | float) -> Expr:
+    """One of the plan's functions."""
+    return {"call": [function, [a if isinstance(a, dict) else {"value": a} for a in arguments]]}
+
+
+def one_of(expr: Expr, values: Iterable[Level]) -> Expr:
+    """Whether `expr` is one of the values."""
+    return {"in": {"expr": expr, "values": list(values)}}
+
+
+def reduce_shallowly(function: str, operands: list[Expr]) -> Expr:
+    """Join operands with an associative function: from the left, or by halves if they are many."""
+    if len(operands) == 1:
+        return operands[0]
+    split = len(operands) - 1 if len(operands) <= 6 else len(operands) // 2
+    halves = operands[:split], operands[split:]
+    return call(function, *(reduce_shallowly(function, half) for half in halves))
+
+
+def matching(column: Column, wanted: Constant, node: Node) -> list[list[Level]]:
+    """For each constant, the values of the column that R would call equal to it."""
+    if column.factor and column.factor.order and column.factor.labels:
+        by_label: dict[str, list[Level]] = {}
+        for value, label in zip(column.factor.order, column.factor.labels, strict=True):
+            by_label.setdefault(label, []).append(value)
+        return [by_label.get(label_of(value, wanted.kind), []) for value in wanted.values]
+    if column.kind == "text":
+        return [[label_of(value, wanted.kind)] for value in wanted.values]
+    words: dict[Level, float] = {"FALSE": 0.0, "TRUE": 1.0, "False": 0.0, "True": 1.0}
+    try:
+        numbers = [float(words.get(value, value)) for value in wanted.values]
+    except ValueError:
+        held = "numbers" if column.kind == "number" else "TRUE and FALSE"
+        raise node.error(f"this is text, but the column holds {held}.") from None
+    return [[number] if abs(number) < float("inf") else [] for number in numbers]
+
+
+def within_limits(expr: Expr, node: Node) -> Expr:
+    """Refuse an expression that is too deep or too long. Shared parts count each time."""
+    layer, count = [expr], 0
+    for _ in range(limits.DEPTH + 1):
+        layer = [operand for step in layer for operand in operands_of(step)]
+        count += len(layer)
+        if not layer:
+            return expr
+        if count > limits.OPERATIONS:
+            raise node.error(f"this is too long: the limit is {limits.OPERATIONS:,} operations.")
+    raise node.error(f"this is too deep: the limit is {limits.DEPTH} nested operations.")
