@@ -73,15 +73,27 @@ fn by_squares<const N: usize>(
     adjust: impl Fn(usize, f64) -> f64,
     transposed: impl Fn([[f64; N]; N]) -> [[f64; N]; N],
 ) {
-    for top in (0..lines).step_by(N).map(|top| top.min(lines - N)) {
-        for left in (0..width).step_by(N).map(|left| left.min(width - N)) {
+    assert!(lines == 0 || width == 0 || {
+        let (read, written) = ((lines - 1) * from.stride + width, (width - 1) * to.stride + lines);
+        lines.min(width) >= N && read <= from.values.len() && written <= to.values.len()
+    });
+    let (source, target) = (from.values.as_ptr(), to.values.as_mut_ptr());
+    for top in (0..lines.div_ceil(N)).map(|index| (index * N).min(lines - N)) {
+        for left in (0..width.div_ceil(N)).map(|index| (index * N).min(width - N)) {
             let mut square = [[0.0; N]; N];
             for (i, line) in square.iter_mut().enumerate() {
-                line.copy_from_slice(&from.values[(top + i) * from.stride + left..][..N]);
+                let at = (top + i) * from.stride + left;
+                // SAFETY: the assertion covers the last line. A check here would double the cost.
+                *line = unsafe { source.add(at).cast::<[f64; N]>().read() };
             }
-            for (j, mut line) in transposed(square).into_iter().enumerate() {
-                line.iter_mut().for_each(|value| *value = adjust(left + j, *value));
-                to.values[(left + j) * to.stride + top..][..N].copy_from_slice(&line);
+            let square = transposed(square);
+            for (j, line) in square.iter().enumerate() {
+                let mut line = *line;
+                for value in &mut line {
+                    *value = adjust(left + j, *value);
+                }
+                // SAFETY: as above.
+                unsafe { target.add((left + j) * to.stride + top).cast::<[f64; N]>().write(line) };
             }
         }
     }
