@@ -7,6 +7,7 @@ mod design;
 mod error;
 mod fit;
 mod link;
+mod ranking;
 mod rows;
 mod table;
 
@@ -22,5 +23,6 @@ fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<fit::Fit>()?;
     module.add_function(wrap_pyfunction!(link::link_term, module)?)?;
     module.add_function(wrap_pyfunction!(link::simd_level, module)?)?;
+    ranking::register(module)?;
     Ok(())
 }

@@ -6,6 +6,7 @@ pub mod link;
 pub mod pass;
 pub mod plan;
 pub mod pool;
+pub mod ranking;
 pub mod simd;
 pub mod solver;
 pub mod table;
