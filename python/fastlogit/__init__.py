@@ -11,3 +11,4 @@ from .errors import FormulaError as FormulaError
 from .errors import SeparationError as SeparationError
 from .errors import SeparationWarning as SeparationWarning
 from .errors import UnsupportedError as UnsupportedError
+from .storage import load as load

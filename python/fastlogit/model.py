@@ -179,3 +179,7 @@ class Model:
         return pd.Series(values, index=list(self.names), name=name)
 
     # Each job has its own module, whose functions take the model first.
+    from .predict import predict, predict_interval
+    from .scorer import scorer
+    from .storage import reduce as __reduce__
+    from .storage import save

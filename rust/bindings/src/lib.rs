@@ -9,6 +9,7 @@ mod fit;
 mod link;
 mod ranking;
 mod rows;
+mod score;
 mod table;
 
 use pyo3::prelude::*;
@@ -18,6 +19,7 @@ fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     fastlogit::pool::set_interrupt_check(error::signal_is_pending);
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
     module.add_class::<design::Design>()?;
+    score::register(module)?;
     table::register(module)?;
     module.add_class::<rows::Rows>()?;
     module.add_class::<fit::Fit>()?;

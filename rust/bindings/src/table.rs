@@ -52,12 +52,12 @@ impl<'a> Fetched<'a> {
         })
     }
 
-    pub fn for_plan(
+    pub fn for_inputs(
         table: &Bound<'_, PyAny>,
-        plan: &'a CompiledPlan,
+        inputs: &'a [plan::Input],
         keep: &'a Keep<'_>,
     ) -> PyResult<Self> {
-        Self::new(table, plan.inputs().iter().map(|input| input.name.as_str()).collect(), keep)
+        Self::new(table, inputs.iter().map(|input| input.name.as_str()).collect(), keep)
     }
 
     /// Runs `work` on the columns, with the GIL released.
@@ -139,13 +139,17 @@ impl Plan {
         Ok(Self { compiled: CompiledPlan::new(&plan, Unseen::Raise).map_err(to_python)?, plan })
     }
 
+    fn __getnewargs__(&self) -> PyResult<(String,)> {
+        Ok((serde_json::to_string(&self.plan).map_err(|why| data_error(why.to_string()))?,))
+    }
+
     fn design<'py>(
         &self,
         table: &Bound<'py, PyAny>,
         keep: Keep<'py>,
     ) -> PyResult<(Design, Option<Floats<'py>>)> {
         let py = table.py();
-        let fetched = Fetched::for_plan(table, &self.compiled, &keep)?;
+        let fetched = Fetched::for_inputs(table, self.compiled.inputs(), &keep)?;
         let (design, offset) =
             fetched.with(py, |table, workers| self.compiled.design(table, workers))?;
         let mut owners = Owners::default();

@@ -3,10 +3,12 @@
 pub mod design;
 mod error;
 pub mod link;
+pub mod model;
 pub mod pass;
 pub mod plan;
 pub mod pool;
 pub mod ranking;
+pub mod score;
 pub mod simd;
 pub mod solver;
 pub mod table;

@@ -11,7 +11,8 @@ use crate::Error;
 use crate::table::Value;
 
 /// What a level that was not seen in training gives.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, serde::Deserialize)]
+#[serde(rename_all = "lowercase")]
 pub enum Unseen {
     #[default]
     Raise,

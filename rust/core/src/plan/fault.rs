@@ -41,13 +41,7 @@ impl Row<'_, '_> {
                 _ => {}
             }
         }
-        let overflow = || {
-            let place = in_row(self.number);
-            Error::Data(format!(
-                "the values{place} are too large to compute with. Check or rescale them."
-            ))
-        };
-        excused.then_some(()).ok_or_else(overflow)
+        excused.then_some(()).ok_or_else(|| too_large(self.number))
     }
 
     fn not_finite(&self, operand: &Operand) -> Error {
@@ -110,6 +104,11 @@ pub(crate) fn wrong_kind(
         "column '{}' has {given}{value}{place}, where the model needs {needed}. Convert it first.",
         input.name
     ))
+}
+
+pub(crate) fn too_large(row: Option<usize>) -> Error {
+    let place = in_row(row);
+    Error::Data(format!("the values{place} are too large to compute with. Check or rescale them."))
 }
 
 /// " in row 3", or nothing for a record on its own.

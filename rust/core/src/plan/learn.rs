@@ -12,6 +12,8 @@ use crate::{Error, Result};
 
 /// Values below this, as most symbols and responses are, are counted without hashing.
 const SMALL_VALUES: usize = 1 << 13;
+/// From here on, neighbouring integers become the same `f64`.
+const EXACT_INTEGERS: f64 = (1u64 << 53) as f64;
 
 /// A value, how many rows have it, and the first that does.
 #[derive(Debug, Clone, PartialEq)]
@@ -80,6 +82,13 @@ impl Table<'_, '_> {
         let total = tallies.into_iter().reduce(merge).unwrap_or_default();
         let mut distinct = Vec::new();
         for (x, (count, first_row)) in total.entries() {
+            if x.abs() >= EXACT_INTEGERS && matches!(expr, Expr::Column(_)) {
+                return Err(Error::Data(format!(
+                    "'{label}' is {x:e} in row {}, and numbers that large cannot be told apart as \
+                     levels. Convert the column to text.",
+                    self.first_row + first_row
+                )));
+            }
             let value = match of.is_text {
                 true => Literal::Text(scan.symbols.text(position(x)).into_owned()),
                 false => Literal::Number(x),

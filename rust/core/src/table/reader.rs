@@ -87,8 +87,13 @@ impl<'a> Reader<'a> {
             }
             (Chunk::Strings(strings), Encoding::Symbols(symbols)) => {
                 let other = symbols.count() as u32;
-                strings
-                    .map(start, out, f64::NAN, |text| symbols.find(text).unwrap_or(other).into());
+                strings.map(
+                    start,
+                    out,
+                    f64::NAN,
+                    #[inline(always)]
+                    |text| symbols.find(text).unwrap_or(other).into(),
+                );
             }
         }
     }

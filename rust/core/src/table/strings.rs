@@ -44,14 +44,22 @@ impl Strings {
     ) {
         let rows = start..start + out.len();
         let nulls = self.array().nulls().filter(|nulls| nulls.null_count() > 0);
-        let is_null = |row| nulls.is_some_and(|nulls| nulls.is_null(row));
         macro_rules! fill {
             ($places:expr) => {
-                for ((row, x), (buffer, start, len)) in rows.clone().zip(out).zip($places) {
-                    *x = match is_null(row) {
-                        true => missing,
-                        false => convert(Text::within(buffer, start, len)),
-                    };
+                match nulls {
+                    None => {
+                        for (x, (buffer, start, len)) in out.iter_mut().zip($places) {
+                            *x = convert(Text::within(buffer, start, len));
+                        }
+                    }
+                    Some(nulls) => {
+                        for ((row, x), (buffer, start, len)) in rows.clone().zip(out).zip($places) {
+                            *x = match nulls.is_null(row) {
+                                true => missing,
+                                false => convert(Text::within(buffer, start, len)),
+                            };
+                        }
+                    }
                 }
             };
         }
@@ -66,7 +74,13 @@ impl Strings {
     pub fn code(&self, rows: Range<usize>) -> Chunk {
         let mut coder = Coder::default();
         let mut codes = vec![0; rows.len()];
-        self.map(rows.start, &mut codes, Coder::MISSING, |text| coder.code(text));
+        self.map(
+            rows.start,
+            &mut codes,
+            Coder::MISSING,
+            #[inline(always)]
+            |text| coder.code(text),
+        );
         coder.chunk(codes)
     }
 }
@@ -80,21 +94,30 @@ fn offset_places<O: OffsetSizeTrait>(
 ) -> impl Iterator<Item = Place<'_>> {
     let buffer = array.value_data();
     let ends = array.value_offsets()[rows.start..=rows.end].windows(2);
-    ends.map(move |ends| (buffer, ends[0].as_usize(), (ends[1] - ends[0]).as_usize()))
+    ends.map(
+        #[inline(always)]
+        move |ends| (buffer, ends[0].as_usize(), (ends[1] - ends[0]).as_usize()),
+    )
 }
 
 fn view_places(array: &StringViewArray, rows: Range<usize>) -> impl Iterator<Item = Place<'_>> {
     const LONGEST_IN_VIEW: usize = 12;
-    let (views, buffers) = (array.views(), array.data_buffers());
-    let inline = views.inner().as_slice();
-    rows.map(move |row| {
-        let [len, buffer, start] = [0, 64, 96].map(|shift| (views[row] >> shift) as u32 as usize);
-        match len <= LONGEST_IN_VIEW {
-            true => (inline, 16 * row + 4, len),
-            // A null's view may point anywhere.
-            false => (buffers.get(buffer).map_or(&[][..], |buffer| buffer.as_slice()), start, len),
-        }
-    })
+    let (views, buffers) = (&array.views()[rows.clone()], &array.data_buffers()[..]);
+    let inline = array.views().inner().as_slice();
+    views.iter().zip(rows).map(
+        #[inline(always)]
+        move |(view, row)| {
+            let field = |shift: u32| (view >> shift) as u32 as usize;
+            let (len, buffer, start) = (field(0), field(64), field(96));
+            match len <= LONGEST_IN_VIEW {
+                true => (inline, 16 * row + 4, len),
+                // A null's view may point anywhere.
+                false => {
+                    (buffers.get(buffer).map_or(&[][..], |buffer| buffer.as_slice()), start, len)
+                }
+            }
+        },
+    )
 }
 
 /// Codes one piece of a text column. Each piece has a dictionary of its own, so pieces are coded

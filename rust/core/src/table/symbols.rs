@@ -16,7 +16,7 @@ pub struct Text<'a> {
 }
 
 impl<'a> Text<'a> {
-    #[inline]
+    #[inline(always)]
     pub fn new(text: &'a str) -> Self {
         Self::within(text.as_bytes(), 0, text.len())
     }
@@ -46,15 +46,15 @@ impl<'a> Text<'a> {
 }
 
 /// Up to 15 bytes as a little-endian integer, from two loads that may overlap.
-#[inline]
+#[inline(always)]
 fn pack(bytes: &[u8]) -> u128 {
     if let (Some(&head), Some(&tail)) = (bytes.first_chunk(), bytes.last_chunk()) {
-        let [head, tail] = [head, tail].map(|word| u128::from(u64::from_le_bytes(word)));
-        return head | tail << (8 * (bytes.len() - 8));
+        let word = |bytes| u128::from(u64::from_le_bytes(bytes));
+        return word(head) | word(tail) << (8 * (bytes.len() - 8));
     }
     if let (Some(&head), Some(&tail)) = (bytes.first_chunk(), bytes.last_chunk()) {
-        let [head, tail] = [head, tail].map(|word| u64::from(u32::from_le_bytes(word)));
-        return u128::from(head | tail << (8 * (bytes.len() - 4)));
+        let word = |bytes| u64::from(u32::from_le_bytes(bytes));
+        return u128::from(word(head) | word(tail) << (8 * (bytes.len() - 4)));
     }
     bytes.iter().rev().fold(0u32, |word, &byte| word << 8 | u32::from(byte)).into()
 }
@@ -66,13 +66,15 @@ pub struct Symbols {
     keys: Vec<u128>,
     ends: Vec<usize>,
     bytes: Vec<u8>,
-    hasher: RandomState,
+    /// Random, so that no list of strings collides in every run.
+    seeds: [u64; 2],
 }
 
 impl Default for Symbols {
     fn default() -> Self {
         let (keys, ends, bytes) = Default::default();
-        Self { slots: vec![EMPTY; 64], keys, ends, bytes, hasher: RandomState::default() }
+        let seeds = [0, 1].map(|seed| RandomState::default().hash_one(seed));
+        Self { slots: vec![EMPTY; 64], keys, ends, bytes, seeds }
     }
 }
 
@@ -87,7 +89,7 @@ impl Symbols {
 
     #[inline(always)]
     pub fn find(&self, text: Text<'_>) -> Option<u32> {
-        let mut slot = self.hasher.hash_one(text.key) as usize;
+        let mut slot = self.hash(text.key);
         loop {
             let symbol = self.slots[slot & (self.slots.len() - 1)];
             if *self.keys.get(symbol as usize)? == text.key
@@ -106,6 +108,14 @@ impl Symbols {
             Some(symbol) => symbol,
             None => self.push(text.key, text.bytes),
         }
+    }
+
+    #[inline(always)]
+    fn hash(&self, key: u128) -> usize {
+        let (low, high) = (key as u64 ^ self.seeds[0], (key >> 64) as u64 ^ self.seeds[1]);
+        let product = u128::from(low) * u128::from(high);
+        let folded = product as u64 ^ (product >> 64) as u64;
+        (folded.wrapping_mul(0x9E37_79B9_7F4A_7C15) >> 32) as usize
     }
 
     fn bytes_of(&self, symbol: usize) -> &[u8] {
@@ -131,7 +141,7 @@ impl Symbols {
 
     fn place(&mut self, symbol: usize) {
         let mask = self.slots.len() - 1;
-        let mut slot = self.hasher.hash_one(self.keys[symbol]) as usize & mask;
+        let mut slot = self.hash(self.keys[symbol]) & mask;
         while self.slots[slot] != EMPTY {
             slot = (slot + 1) & mask;
         }

@@ -1,0 +1,204 @@
+"""Predictions for tables and matrices, with their standard errors and intervals."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from numbers import Integral, Real
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+
+import numpy as np
+
+from . import _core
+from .columns import Table, as_table
+from .errors import DataError, check_choice
+from .estimates import Floats
+from .matrices import as_matrix, design_of
+from .scorer import UNSEEN, Unseen, compiled_scorer
+from .vectors import library_of
+from .weights import as_vector, values_of
+
+if TYPE_CHECKING:
+    from .model import Model
+
+_INTERVAL = ("estimate", "se", "lower", "upper")
+
+
+class _Uncertainty(NamedTuple):
+    root: Floats
+    direction: Floats | None
+    level: float
+
+
+def predict(
+    model: Model,
+    data: Any = None,
+    type: Literal["response", "link", "class"] = "response",
+    threshold: float = 0.5,
+    unseen: Unseen = "raise",
+    *,
+    offset: Any = None,
+    threads: int | None = None,
+) -> Any:
+    """A prediction for each row of `data`, or for each training row that was used.
+
+    `type` is "response" for the event's probability, "link" for the linear predictor, or "class"
+    for the response's own label: the event where the probability is at least `threshold`. A row
+    with a missing value gives a missing prediction. A level that the model never saw is an error,
+    unless `unseen` is "nan" or "reference". `offset`, an array or a column's name, is for a model
+    whose offset was an array.
+
+    The result is a Series with the table's index for pandas, and otherwise an array.
+    """
+    check_choice("type", type, ("response", "link", "class"))
+    if not (isinstance(threshold, float | Real) and 0 <= threshold <= 1):
+        raise DataError(f"threshold must be a probability from 0 to 1, not {threshold!r}.")
+    if threshold != 0.5 and type != "class":
+        raise DataError('threshold applies only to classes. Pass type="class" with it.')
+    values, index = _score(model, data, type == "link", unseen, offset, threads, None)
+    if type == "class":
+        return _classes(model, values, threshold, index)
+    if index is None:
+        return values
+    import pandas as pd
+
+    return pd.Series(values, index, name="link" if type == "link" else "probability", copy=False)
+
+
+def predict_interval(
+    model: Model,
+    data: Any,
+    level: float = 0.95,
+    type: Literal["response", "link"] = "response",
+    unseen: Unseen = "raise",
+    *,
+    offset: Any = None,
+    threads: int | None = None,
+) -> Any:
+    """Each row's `estimate`, its `se`, and the `lower` and `upper` limits of its Wald interval.
+
+    The interval is made on the link scale, so a probability's stays between 0 and 1. A row that
+    separation sends to 0 or 1 has NaN for all but its estimate. Other arguments are `predict`'s.
+
+    The result is a DataFrame for pandas, and otherwise an array with those four fields.
+    """
+    check_choice("type", type, ("response", "link"))
+    if not (isinstance(level, float | Real) and 0 < level < 1):
+        raise DataError(f"level must be between 0 and 1, such as 0.95, not {level!r}.")
+    root = np.ascontiguousarray(model.covariance_root())
+    uncertainty = _Uncertainty(root, _unbounded_direction(model), float(level))
+    values, index = _score(model, data, type == "link", unseen, offset, threads, uncertainty)
+    if index is None:
+        return values.view([(name, np.float64) for name in _INTERVAL])[:, 0]
+    import pandas as pd
+
+    return pd.DataFrame(values, index, list(_INTERVAL), copy=False)
+
+
+def _score(
+    model: Model,
+    data: Any,
+    linear: bool,
+    unseen: Unseen,
+    offset: Any,
+    threads: int | None,
+    uncertainty: _Uncertainty | None,
+) -> tuple[Floats, Any]:
+    """The results, and the index that labels them, if any."""
+    check_choice("unseen", unseen, UNSEEN)
+    if threads is not None and not (isinstance(threads, Integral) and threads >= 1):
+        raise DataError(f"threads must be a whole number of 1 or more, not {threads!r}.")
+    source = _source(model, data)
+    offsets = _offsets(model, source, offset)
+    is_table = isinstance(source, Table)
+    n_rows = source.n_rows if is_table else source.shape[0]
+    out = np.empty(n_rows if uncertainty is None else (n_rows, len(_INTERVAL)))
+    request = (out.reshape(-1), linear, offsets, uncertainty, threads)
+    if is_table:
+        _core.predict_table(compiled_scorer(model, unseen), source, request)
+    else:
+        _predict_matrix(model, source, request)
+    return out, source.index if is_table else None
+
+
+def _source(model: Model, data: Any) -> Any:
+    """A Table, or for a model of a matrix, anything that is one."""
+    if model.formula is not None or _has_names(data):
+        table = as_table(data)
+        if model.formula is None and not model.settings.labelled and "x1" not in table.names:
+            raise DataError(
+                "this model was fitted to an array, so it cannot match columns by name. "
+                "Pass data.to_numpy(), or name the columns 'x1', 'x2' and so on."
+            )
+        return table
+    matrix, width = (
+        as_matrix(data, "data"),
+        len(model.estimates.coefficients) - model.columns.intercept,
+    )
+    if matrix.shape[1] != width:
+        advice = " For one row, pass data.reshape(1, -1)." if matrix.shape == (width, 1) else ""
+        raise DataError(
+            f"the data has {matrix.shape[1]} columns, but the model has {width}.{advice}"
+        )
+    return matrix
+
+
+def _has_names(data: Any) -> bool:
+    if isinstance(data, np.ndarray):
+        return data.dtype.names is not None
+    if isinstance(data, list | tuple):
+        return bool(data) and isinstance(data[0], Mapping)
+    if library_of(data):
+        return len(getattr(data, "shape", "no")) == 2 and not hasattr(data, "dtype")
+    return not hasattr(data, "tocsr") and not hasattr(data, "__array__")
+
+
+def _offsets(model: Model, source: Any, offset: Any) -> Floats | None:
+    if (offset is not None) != model.settings.external_offset:
+        raise DataError(
+            "this model was fitted with an array as its offset, so new rows need one too. "
+            "Pass offset=, or zeros to predict without it."
+            if offset is None
+            else "offset= is only for a model whose offset was an array. Leave it out: an offset "
+            "that was a column, or in the formula, is read from the data."
+        )
+    if offset is None:
+        return None
+    table = source if isinstance(source, Table) else Table((), source.shape[0], {}.__getitem__)
+    return values_of(as_vector(offset, "offset", table), None)
+
+
+def _predict_matrix(model: Model, matrix: Any, request: tuple[Any, ...]) -> None:
+    if type(matrix) is not np.ndarray:
+        matrix = design_of(matrix, False)
+    elif matrix.dtype == bool:
+        matrix = matrix.view(np.uint8)
+    coefficients, first = model.estimates.coefficients, int(model.columns.intercept)
+    intercept = coefficients[0] if first else None
+    slopes = np.ascontiguousarray(coefficients[first:])
+    _core.predict_matrix(intercept, slopes, model.link, matrix, request)
+
+
+def _unbounded_direction(model: Model) -> Floats | None:
+    """The separating direction, without the rounding error in the columns that it leaves alone."""
+    direction = model.estimates.direction
+    if direction is None:
+        return None
+    diverging = [column for column, _ in model.estimates.diverging]
+    exact = np.zeros(len(direction))
+    exact[diverging] = direction[diverging]
+    return exact
+
+
+def _classes(model: Model, probabilities: Floats, threshold: float, index: Any) -> Any:
+    labels = [model.response.other, model.response.event]
+    codes = (probabilities >= threshold).astype(np.intp)
+    missing = np.isnan(probabilities)
+    codes[missing] = -1
+    if index is not None:
+        import pandas as pd
+
+        classes = pd.Series(labels).array.take(codes, allow_fill=bool(missing.any()))
+        return pd.Series(classes, index, name=model.response.name, copy=False)
+    is_text, is_number = isinstance(labels[0], str), not isinstance(labels[0], str | bool)
+    gap = [np.nan if is_number else None] if missing.any() else []
+    return np.array([*labels, *gap], object if is_text else None)[codes]

@@ -1,0 +1,173 @@
+"""The model file: JSON that holds all that predicts and prints, and no training rows."""
+
+from __future__ import annotations
+
+import json
+import math
+import os
+import typing
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import numpy as np
+
+from . import _core
+from .atomic import atomic_path
+from .errors import FormatError
+from .estimates import Estimates, Floats, Settings, Statistics
+from .plan import Plan
+
+if TYPE_CHECKING:
+    from .model import Model
+
+Fields = TypeVar("Fields", Settings, Statistics)
+
+_LINE = 100
+
+
+def save(model: Model, path: str | os.PathLike[str]) -> None:
+    """Write the model as JSON, which :func:`load` reads back to the bit. No rows are written."""
+    text = to_json(model)
+    with atomic_path(path) as scratch, open(scratch, "w", encoding="utf-8", newline="\n") as file:
+        file.write(text)
+
+
+def load(path: str | os.PathLike[str]) -> Model:
+    """Read a model that `save` wrote, in this release or an earlier one. It runs no code."""
+    try:
+        with open(path, encoding="utf-8-sig", errors="surrogateescape") as file:
+            return from_json(file.read())
+    except FormatError as error:
+        raise FormatError(f"{os.fspath(path)}: {error}") from None
+
+
+def reduce(model: Model) -> tuple[Any, ...]:
+    """A pickle holds what the file does."""
+    return from_json, (to_json(model),)
+
+
+def to_json(model: Model) -> str:
+    """The text of the model's file."""
+    columns, estimates = model.columns, model.estimates
+    root, direction = estimates.covariance_root, estimates.direction
+    document = {
+        "format": "fastlogit",
+        "version": _core.FORMAT_VERSION,
+        "written_by": _core.__version__,
+        "formula": model.formula,
+        "response": model.response.to_data(),
+        "settings": _from_fields(model.settings),
+        "statistics": _from_fields(model.statistics),
+        "columns": {"plan": columns.data}
+        if isinstance(columns, Plan)
+        else {"matrix": columns._asdict()},
+        "coefficients": estimates.coefficients.tolist(),
+        "aliased": [int(column) for column in estimates.aliased],
+        "diverging": [[int(column), int(sign)] for column, sign in estimates.diverging],
+        "direction": None if direction is None else direction.tolist(),
+        "covariance_root": None if root is None else root.tolist(),
+    }
+    return _layout(document, "") + "\n"
+
+
+def from_json(text: str) -> Model:
+    """The inverse of :func:`to_json`."""
+    try:
+        _core.check_model(text)
+    except UnicodeError:
+        raise FormatError("this is not UTF-8 text, so it is not a whole model file.") from None
+    try:
+        return _model(json.loads(text))
+    except KeyError as error:
+        raise _core.damaged_model(f"it has no {error}") from None
+    except (ValueError, TypeError, AttributeError, OverflowError) as error:
+        raise _core.damaged_model(ascii(str(error))[1:-1]) from None
+
+
+def _model(document: dict[str, Any]) -> Model:
+    from .model import MatrixColumns, Model
+    from .response import Response
+
+    columns: Plan | MatrixColumns
+    if matrix := document["columns"].get("matrix"):
+        labels = matrix["labels"] and tuple(matrix["labels"])
+        columns = MatrixColumns(matrix["width"], matrix["intercept"], labels)
+    else:
+        columns = Plan(document["columns"]["plan"])
+    formula = document["formula"]
+    if not isinstance(formula, str | None) or (matrix and formula is not None):
+        raise ValueError("the formula is not valid")
+    response = Response.from_data(document["response"])
+    settings = _to_fields(Settings, document["settings"])
+    statistics = _to_fields(Statistics, document["statistics"])
+    if not (statistics.rows > 0 and statistics.sample_size > 0):
+        raise ValueError("it was fitted to no rows")
+    return Model(columns, formula, response, settings, _estimates(document), statistics)
+
+
+def _estimates(document: dict[str, Any]) -> Estimates:
+    width = len(document["coefficients"])
+    aliased = tuple(document["aliased"])
+    diverging = tuple((column, sign) for column, sign in document["diverging"])
+    columns = [*aliased, *(column for column, _ in diverging)]
+    if not all(type(column) is int and 0 <= column < width for column in columns):
+        raise ValueError("an aliased or diverging column does not exist")
+    if not all(sign in (-1, 0, 1) for _, sign in diverging):
+        raise ValueError("a diverging column's sign is not -1, 0 or 1")
+
+    def numbers(key: str, dimensions: int) -> Any:
+        if document[key] is None:
+            return None
+        values: Floats = np.array(document[key])
+        if width == 0:
+            values = values.reshape((0,) * dimensions)
+        fits = values.ndim == dimensions and len(values) == width and values.dtype.kind in "if"
+        if not (fits and np.isfinite(values).all()):
+            raise ValueError(f"{key!r} is not finite numbers for {width} coefficients")
+        values = values.astype(np.float64, copy=False)
+        values.flags.writeable = False
+        return values
+
+    root, direction = numbers("covariance_root", 2), numbers("direction", 1)
+    return Estimates(numbers("coefficients", 1), root, aliased, diverging, direction)
+
+
+def _from_fields(fields: Settings | Statistics) -> dict[str, Any]:
+    """JSON has no NaN or infinity, so they are written as "nan", "inf" and "-inf"."""
+    plain = {name: np.asarray(value).item() for name, value in fields._asdict().items()}
+    return {
+        name: repr(value) if isinstance(value, float) and not math.isfinite(value) else value
+        for name, value in plain.items()
+    }
+
+
+def _to_fields(cls: type[Fields], written: dict[str, Any]) -> Fields:
+    values = {}
+    for name, annotation in typing.get_type_hints(cls).items():
+        value = written[name]
+        if annotation is float and (type(value) is int or value in ("nan", "inf", "-inf")):
+            value = float(value)
+        options = typing.get_args(annotation) or (annotation,)
+        if not any(type(value) is option or value == option for option in options):
+            raise ValueError(f"{name!r} cannot be {value!r}")
+        values[name] = value
+    return cls(**values)
+
+
+def _layout(value: Any, indent: str) -> str:
+    """JSON with a line for each entry of whatever does not fit on one, lists of scalars apart."""
+    is_nested = isinstance(value, dict) or (
+        isinstance(value, list) and bool(value) and isinstance(value[0], dict | list)
+    )
+    if not is_nested or (indent and len(value) < _LINE // 10):
+        flat = json.dumps(value, ensure_ascii=False, allow_nan=False)
+        if not is_nested or len(indent) + len(flat) <= _LINE:
+            return flat
+    inner = indent + "  "
+    if isinstance(value, dict):
+        entries = [f"{json.dumps(key)}: {_layout(item, inner)}" for key, item in value.items()]
+        opening, closing = "{}"
+    elif isinstance(value[0], list) and all(len(item) == 1 for item in value):
+        return json.dumps(value, ensure_ascii=False, allow_nan=False)
+    else:
+        entries, (opening, closing) = [_layout(item, inner) for item in value], "[]"
+    return f"{opening}\n{inner}" + f",\n{inner}".join(entries) + f"\n{indent}{closing}"

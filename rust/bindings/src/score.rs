@@ -1,0 +1,251 @@
+//! Predictions for records, tables and matrices, and the check of a model file.
+
+use fastlogit::model::{self, Model};
+use fastlogit::pool::Workers;
+use fastlogit::score::{self, MatrixScorer, Output, Request, Uncertainty};
+use fastlogit::table::Value;
+use numpy::{
+    PyArray2, PyReadonlyArray1, PyReadonlyArray2, PyReadwriteArray1, PyUntypedArrayMethods,
+};
+use pyo3::exceptions::{PyIndexError, PyKeyError};
+use pyo3::intern;
+use pyo3::prelude::*;
+use pyo3::types::{PyDict, PyFloat, PyList, PyString, PyTuple};
+use serde::de::{DeserializeOwned, IntoDeserializer, value};
+
+use crate::borrow::Owners;
+use crate::cell::{cell, unusable};
+use crate::design::Design;
+use crate::error::{data_error, detached, to_python};
+use crate::table::{Fetched, Plan};
+
+type Object<'py> = Bound<'py, PyAny>;
+type Arguments = (Py<Plan>, Vec<f64>, String, String);
+
+/// Scores records. It never changes, so threads can share it.
+#[pyclass(frozen, module = "fastlogit._core")]
+pub struct Scorer {
+    scorer: score::Scorer,
+    /// Interned, so that a record's own keys usually match by address.
+    keys: Vec<Py<PyString>>,
+    contribution_names: Vec<Py<PyString>>,
+    arguments: Arguments,
+}
+
+#[pymethods]
+impl Scorer {
+    #[new]
+    fn new(
+        py: Python<'_>,
+        plan: Py<Plan>,
+        coefficients: Vec<f64>,
+        link: String,
+        unseen: String,
+    ) -> PyResult<Self> {
+        let scorer =
+            score::Scorer::new(&plan.get().plan, &coefficients, named(&link)?, named(&unseen)?)
+                .map_err(to_python)?;
+        let key = |name: &str| PyString::intern(py, name).unbind();
+        Ok(Self {
+            keys: scorer.inputs().iter().map(|input| key(&input.name)).collect(),
+            contribution_names: scorer.contribution_names().map(key).collect(),
+            scorer,
+            arguments: (plan, coefficients, link, unseen),
+        })
+    }
+
+    /// The event's probability for a dict, or a list of them for a list of dicts.
+    ///
+    /// A missing value gives NaN. Keys that the model does not use are ignored.
+    fn score<'py>(&self, record: &Object<'py>) -> PyResult<Object<'py>> {
+        each(record, |record, row| {
+            let probability = match self.try_score(record) {
+                Some(probability) => probability,
+                None => {
+                    self.with_values(record, row, |values| self.scorer.score_values(values, row))?
+                }
+            };
+            Ok(PyFloat::new(record.py(), probability).into_any())
+        })
+    }
+
+    /// Each term's part of the linear predictor (for the logit link, the log odds), by name.
+    ///
+    /// Takes a dict or a list of dicts. A reference level's part is 0.
+    fn contributions<'py>(&self, record: &Object<'py>) -> PyResult<Object<'py>> {
+        each(record, |record, row| {
+            let parts =
+                self.with_values(record, row, |values| self.scorer.contributions(values, row))?;
+            let by_name = PyDict::new(record.py());
+            for (name, part) in self.contribution_names.iter().zip(parts) {
+                by_name.set_item(name, part)?;
+            }
+            Ok(by_name.into_any())
+        })
+    }
+
+    /// The keys that a record needs.
+    #[getter]
+    fn inputs<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyTuple>> {
+        PyTuple::new(py, &self.keys)
+    }
+
+    fn __getnewargs__(&self) -> (&Py<Plan>, &[f64], &str, &str) {
+        let (plan, coefficients, link, unseen) = &self.arguments;
+        (plan, coefficients, link, unseen)
+    }
+
+    fn __repr__(&self, py: Python<'_>) -> PyResult<String> {
+        Ok(format!("<Scorer of {}>", self.inputs(py)?))
+    }
+}
+
+impl Scorer {
+    #[inline]
+    fn try_score(&self, record: &Object<'_>) -> Option<f64> {
+        let record = record.cast_exact::<PyDict>().ok()?;
+        self.scorer.try_score(|input| {
+            let object = record.get_item(&self.keys[input]).ok()??;
+            self.scorer.encode(input, cell(&object)?)
+        })
+    }
+
+    fn with_values<T>(
+        &self,
+        record: &Object<'_>,
+        row: Option<usize>,
+        work: impl FnOnce(&[Value<'_>]) -> fastlogit::Result<T>,
+    ) -> PyResult<T> {
+        let py = record.py();
+        if !record.is_instance_of::<PyDict>() && !record.hasattr(intern!(py, "keys"))? {
+            return Err(data_error(format!(
+                "a record must be a dict, not {}. Score a table with model.predict.",
+                record.get_type().name()?
+            )));
+        }
+        let inputs = self.scorer.inputs();
+        let objects = self.keys.iter().zip(inputs).map(|(key, input)| {
+            record.get_item(key).map_err(|error| {
+                let absent = error.is_instance_of::<PyKeyError>(py)
+                    || error.is_instance_of::<PyIndexError>(py);
+                if absent { to_python(score::Scorer::no_such_key(&input.name, row)) } else { error }
+            })
+        });
+        let objects = objects.collect::<PyResult<Vec<_>>>()?;
+        let values = objects
+            .iter()
+            .zip(inputs)
+            .map(|(object, input)| cell(object).ok_or_else(|| unusable(object, &input.name, row)));
+        work(&values.collect::<PyResult<Vec<_>>>()?).map_err(to_python)
+    }
+}
+
+/// Applies `work` to one record, or to each of a list or tuple.
+#[inline]
+fn each<'py>(
+    records: &Object<'py>,
+    work: impl Fn(&Object<'py>, Option<usize>) -> PyResult<Object<'py>>,
+) -> PyResult<Object<'py>> {
+    let is_one = records.is_exact_instance_of::<PyDict>()
+        || !(records.is_instance_of::<PyList>() || records.is_exact_instance_of::<PyTuple>());
+    if is_one {
+        return work(records, None);
+    }
+    let results = PyList::empty(records.py());
+    for (row, record) in records.try_iter()?.enumerate() {
+        results.append(work(&record?, Some(row))?)?;
+        if row % 4096 == 4095 {
+            records.py().check_signals()?;
+        }
+    }
+    Ok(results.into_any())
+}
+
+fn named<T: DeserializeOwned>(name: &str) -> PyResult<T> {
+    T::deserialize(name.into_deserializer())
+        .map_err(|why: value::Error| data_error(why.to_string()))
+}
+
+/// Python's `predict.Request`.
+#[derive(FromPyObject)]
+struct Asked<'py>(
+    PyReadwriteArray1<'py, f64>,
+    bool,
+    Option<PyReadonlyArray1<'py, f64>>,
+    Option<(PyReadonlyArray2<'py, f64>, Option<PyReadonlyArray1<'py, f64>>, f64)>,
+    Option<usize>,
+);
+
+impl Asked<'_> {
+    fn request(&mut self) -> PyResult<(Request<'_>, Workers)> {
+        let Self(out, linear, offset, uncertainty, threads) = self;
+        let output = match uncertainty {
+            None => Output::Predictions(out.as_slice_mut()?),
+            Some((root, direction, level)) if root.is_c_contiguous() => {
+                let direction = direction.as_ref().map(|values| values.as_slice()).transpose()?;
+                let uncertainty = Uncertainty {
+                    root: root.as_slice()?,
+                    rank: root.shape()[1],
+                    direction,
+                    level: *level,
+                };
+                Output::Intervals(out.as_slice_mut()?.as_chunks_mut().0, uncertainty)
+            }
+            Some(_) => return Err(data_error("the covariance's root is not in row order")),
+        };
+        let offset = offset.as_ref().map(|values| values.as_slice()).transpose()?;
+        Ok((Request { output, linear: *linear, offset }, Workers::new(*threads)))
+    }
+}
+
+#[pyfunction]
+fn predict_table(scorer: &Scorer, table: &Object<'_>, mut request: Asked<'_>) -> PyResult<()> {
+    let (request, workers) = request.request()?;
+    let fetched = Fetched::for_inputs(table, scorer.scorer.inputs(), &None)?;
+    fetched.with(table.py(), |table, _| scorer.scorer.predict(table, request, &workers))
+}
+
+/// `matrix` is an aligned array of a plain number type, or a sparse design.
+#[pyfunction]
+fn predict_matrix(
+    intercept: Option<f64>,
+    slopes: PyReadonlyArray1<'_, f64>,
+    link: &str,
+    matrix: &Object<'_>,
+    mut request: Asked<'_>,
+) -> PyResult<()> {
+    let (py, (request, workers)) = (matrix.py(), request.request()?);
+    let scorer = MatrixScorer { intercept, slopes: slopes.as_slice()?, link: named(link)? };
+    let mut owners = Owners::default();
+    macro_rules! score_as {
+        ($($element:ty),*) => {$(
+            if let Ok(typed) = matrix.cast::<PyArray2<$element>>() {
+                let view = owners.view(typed)?;
+                return detached(py, || scorer.dense(view, request, &workers));
+            }
+        )*};
+    }
+    score_as!(f64, f32, i64, i32, i16, i8, u8);
+    let design = Design::get(matrix.cast::<Design>()?.get());
+    detached(py, || scorer.sparse(design, request, &workers))
+}
+
+/// Raises `FormatError` unless this is a model file whose plan and coefficients can score.
+#[pyfunction]
+fn check_model(py: Python<'_>, text: &str) -> PyResult<()> {
+    detached(py, || Model::from_json(text).map(drop))
+}
+
+#[pyfunction]
+fn damaged_model(why: &str) -> PyErr {
+    to_python(model::damaged(why))
+}
+
+pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add("FORMAT_VERSION", model::FORMAT_VERSION)?;
+    module.add_class::<Scorer>()?;
+    module.add_function(wrap_pyfunction!(predict_table, module)?)?;
+    module.add_function(wrap_pyfunction!(predict_matrix, module)?)?;
+    module.add_function(wrap_pyfunction!(check_model, module)?)?;
+    module.add_function(wrap_pyfunction!(damaged_model, module)?)
+}

@@ -1,0 +1,76 @@
+//! Standard errors and Wald intervals of predictions.
+
+use crate::link::Link;
+use crate::{Error, Result, vectorized};
+
+/// A row is moved by the separating direction if more than this share survives cancellation.
+const MOVED_SHARE: f64 = 1e-6;
+
+/// A prediction, its standard error, and its lower and upper limits.
+pub type Interval = [f64; 4];
+
+#[derive(Debug, Clone, Copy)]
+pub struct Uncertainty<'a> {
+    /// A matrix R in row order, with a row for each coefficient, whose RR' is the covariance.
+    pub root: &'a [f64],
+    /// The columns of R.
+    pub rank: usize,
+    /// Under separation, the direction in which the coefficients have no bound.
+    pub direction: Option<&'a [f64]>,
+    /// The intervals' coverage, strictly between 0 and 1.
+    pub level: f64,
+}
+
+impl Uncertainty<'_> {
+    pub(super) fn check(&self, columns: usize) -> Result<()> {
+        let fits = Some(self.root.len()) == columns.checked_mul(self.rank)
+            && self.direction.is_none_or(|direction| direction.len() == columns);
+        let misfit = || Error::Format(format!("the covariance is not of {columns} coefficients"));
+        fits.then_some(()).ok_or_else(misfit)
+    }
+
+    /// With a link, limits are mapped through it, so they stay between 0 and 1.
+    pub(super) fn fill<E: Iterator<Item = (usize, f64)>>(
+        &self,
+        link: Option<Link>,
+        eta: &[f64],
+        entries: impl Fn(usize) -> E,
+        out: &mut [Interval],
+    ) {
+        let z = -Link::Probit.quantile((1.0 - self.level) / 2.0);
+        let mut projection = vec![0.0; self.rank];
+        vectorized!(for (at, (&eta, out)) in eta.iter().zip(out).enumerate() {
+            let se =
+                if eta.is_nan() { eta } else { self.standard_error(entries(at), &mut projection) };
+            let [lower, upper] = [eta - z * se, eta + z * se];
+            *out = match link {
+                None => [eta, se, lower, upper],
+                Some(link) => {
+                    let [lower, upper] = [lower, upper].map(|limit| link.probability(limit));
+                    let point = link.at(eta);
+                    [point.event.probability, se * point.density(), lower, upper]
+                }
+            };
+        })
+    }
+
+    /// |R'x|; or NaN where the prediction has no finite estimate, and so no Wald interval.
+    #[inline(always)]
+    fn standard_error(
+        &self,
+        entries: impl Iterator<Item = (usize, f64)>,
+        projection: &mut [f64],
+    ) -> f64 {
+        projection.fill(0.0);
+        let (mut moved, mut size) = (0.0, 0.0);
+        for (column, x) in entries {
+            for (sum, r) in projection.iter_mut().zip(&self.root[column * self.rank..]) {
+                *sum += x * r;
+            }
+            let step = self.direction.map_or(0.0, |direction| x * direction[column]);
+            (moved, size) = (moved + step, size + step.abs());
+        }
+        let variance = projection.iter().fold(0.0, |sum, x| sum + x * x);
+        if moved.abs() > MOVED_SHARE * size { f64::NAN } else { variance.sqrt() }
+    }
+}

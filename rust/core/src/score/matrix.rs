@@ -1,0 +1,179 @@
+//! Predictions for the rows of a dense or sparse matrix.
+
+use std::ops::Range;
+
+use ndarray::{ArrayView2, Axis, s};
+
+use super::{Request, check_coefficients};
+use crate::design::{Design, Element};
+use crate::link::Link;
+use crate::plan::fault::too_large;
+use crate::pool::Workers;
+use crate::simd::prefetch;
+use crate::table::{BLOCK_ROWS, JOB_ROWS, all_finite, ranges};
+use crate::{Error, Result, vectorized};
+
+/// Rows, or columns, that are read side by side. Their sums hide each other's latency, and
+/// several streams draw more from memory than one.
+const LANES: usize = 8;
+const PREFETCH_BYTES: usize = 1024;
+/// Long enough for streams to get going, and such that they do not share cache sets.
+const MATRIX_BLOCK_ROWS: usize = 4136;
+
+/// A model whose columns are used as they are. A row with a NaN gives NaN.
+#[derive(Debug, Clone, Copy)]
+pub struct MatrixScorer<'a> {
+    pub intercept: Option<f64>,
+    pub slopes: &'a [f64],
+    pub link: Link,
+}
+
+impl MatrixScorer<'_> {
+    /// Scores a matrix of any number type and strides, in place.
+    pub fn dense<T: Element>(
+        &self,
+        matrix: ArrayView2<'_, T>,
+        request: Request<'_>,
+        workers: &Workers,
+    ) -> Result<()> {
+        let row = |row| matrix.row(row).into_iter().map(|x| x.as_()).enumerate();
+        self.run(matrix.dim(), request, workers, row, |rows, eta| {
+            let block = matrix.slice(s![rows, ..]);
+            match *block.strides() {
+                [_, 1] if block.ncols() > 1 => add_by_rows(block, self.slopes, eta),
+                _ => add_by_columns(block, self.slopes, eta),
+            }
+        })
+    }
+
+    /// Scores the sparse block of a design.
+    pub fn sparse(
+        &self,
+        design: &Design<'_>,
+        request: Request<'_>,
+        workers: &Workers,
+    ) -> Result<()> {
+        let matrix =
+            design.sparse.as_ref().ok_or(Error::Data("the design is not sparse".into()))?;
+        self.run(
+            (matrix.rows(), matrix.width()),
+            request,
+            workers,
+            |row| matrix.row(row),
+            |rows, eta| {
+                for (row, eta) in rows.zip(eta) {
+                    *eta = matrix
+                        .row(row)
+                        .fold(*eta, |sum, (column, x)| sum + self.slopes[column] * x);
+                }
+            },
+        )
+    }
+
+    /// `row` lists a row's columns and values; `add` adds some rows' terms to their sums.
+    fn run<E: Iterator<Item = (usize, f64)>>(
+        &self,
+        (rows, width): (usize, usize),
+        request: Request<'_>,
+        workers: &Workers,
+        row: impl Fn(usize) -> E + Sync,
+        add: impl Fn(Range<usize>, &mut [f64]) + Sync,
+    ) -> Result<()> {
+        check_coefficients(self.slopes, width)?;
+        let first = usize::from(self.intercept.is_some());
+        let size = (JOB_ROWS * 64 / width.max(1)).clamp(BLOCK_ROWS, JOB_ROWS);
+        let requests = request.jobs(rows, first + width, size)?;
+        workers.map(ranges(0..rows, size).zip(requests), |(job, mut request)| {
+            let mut buffer = vec![0.0; job.len().min(MATRIX_BLOCK_ROWS)];
+            for block in ranges(job.clone(), buffer.len()) {
+                let (eta, start) = (&mut buffer[..block.len()], block.start);
+                eta.fill(self.intercept.unwrap_or(0.0));
+                add(block, eta);
+                if !all_finite(eta) {
+                    let mut suspects = (start..).zip(&*eta).filter(|(_, eta)| !eta.is_finite());
+                    suspects.try_for_each(|(at, _)| excuse(at, || row(at)))?;
+                }
+                let slopes = |at| row(start + at).map(|(column, x)| (first + column, x));
+                let entries = |at| self.intercept.map(|_| (0, 1.0)).into_iter().chain(slopes(at));
+                request.store(self.link, start - job.start, eta, entries);
+            }
+            Ok(())
+        })?;
+        Ok(())
+    }
+}
+
+/// Succeeds if a row whose sum is not finite has a missing value.
+fn excuse<E: Iterator<Item = (usize, f64)>>(row: usize, entries: impl Fn() -> E) -> Result<()> {
+    if entries().any(|(_, x)| x.is_nan()) {
+        return Ok(());
+    }
+    Err(match entries().find(|(_, x)| x.is_infinite()) {
+        None => too_large(Some(row)),
+        Some((column, _)) => Error::Data(format!(
+            "column {column} is infinite in row {row}. Correct the value, or make it NaN."
+        )),
+    })
+}
+
+/// For rows that are each contiguous.
+fn add_by_rows<T: Element>(block: ArrayView2<'_, T>, slopes: &[f64], eta: &mut [f64]) {
+    let (share, width) = (eta.len() / LANES, slopes.len());
+    let whole = block.to_slice();
+    let row = |at: usize| match whole {
+        Some(values) => &values[at * width..][..width],
+        None => &block.index_axis_move(Axis(0), at).to_slice().unwrap_or_default()[..width],
+    };
+    for at in 0..share {
+        let (mut rows, mut sums) = ([&[][..]; LANES], [0.0; LANES]);
+        for lane in 0..LANES {
+            (rows[lane], sums[lane]) = (row(lane * share + at), eta[lane * share + at]);
+        }
+        for line in 0..(width * size_of::<T>()).min(PREFETCH_BYTES).div_ceil(64) {
+            for row in rows {
+                prefetch(row.as_ptr().wrapping_byte_add(PREFETCH_BYTES + 64 * line));
+            }
+        }
+        for (column, slope) in slopes.iter().enumerate() {
+            for lane in 0..LANES {
+                sums[lane] += slope * rows[lane][column].as_();
+            }
+        }
+        (0..LANES).for_each(|lane| eta[lane * share + at] = sums[lane]);
+    }
+    for (at, eta) in eta.iter_mut().enumerate().skip(share * LANES) {
+        *eta = row(at).iter().zip(slopes).fold(*eta, |sum, (x, slope)| sum + slope * x.as_());
+    }
+}
+
+fn add_by_columns<T: Element>(block: ArrayView2<'_, T>, slopes: &[f64], eta: &mut [f64]) {
+    let (groups, _) = slopes.as_chunks::<LANES>();
+    let contiguous = if block.strides()[0] == 1 { groups } else { &[] };
+    for (group, slopes) in contiguous.iter().enumerate() {
+        let column = |lane| block.column(group * LANES + lane).to_slice().unwrap_or_default();
+        let columns: [&[T]; LANES] = std::array::from_fn(column);
+        vectorized!(add_columns(columns, *slopes, eta));
+    }
+    for (column, &slope) in block.columns().into_iter().zip(slopes).skip(contiguous.len() * LANES) {
+        match column.to_slice() {
+            Some(column) => vectorized!(add_columns([column], [slope], eta)),
+            None => eta.iter_mut().zip(column).for_each(|(eta, x)| *eta += slope * x.as_()),
+        }
+    }
+}
+
+#[inline(always)]
+fn add_columns<T: Element, const N: usize>(
+    mut columns: [&[T]; N],
+    slopes: [f64; N],
+    eta: &mut [f64],
+) {
+    for column in &mut columns {
+        *column = &column[..eta.len()];
+    }
+    for (at, eta) in eta.iter_mut().enumerate() {
+        for lane in 0..N {
+            *eta += slopes[lane] * columns[lane][at].as_();
+        }
+    }
+}

@@ -1,0 +1,117 @@
+//! Predictions for one record: the plan's steps, on a block of one row.
+
+use super::Scorer;
+use crate::plan::fault::{Row, wrong_kind};
+use crate::plan::{Kind, in_row};
+use crate::table::Value;
+use crate::{Error, Result};
+
+/// Plans with at most this many registers are scored without allocating.
+const STACK_REGISTERS: usize = 64;
+
+impl Scorer {
+    /// The event's probability, or NaN if a value is missing. Other names are ignored.
+    pub fn score(&self, record: &[(&str, Value<'_>)]) -> Result<f64> {
+        let values = self.inputs().iter().map(|input| {
+            let found = record.iter().find(|(name, _)| *name == input.name);
+            found.map(|&(_, value)| value).ok_or_else(|| Self::no_such_key(&input.name, None))
+        });
+        self.score_values(&values.collect::<Result<Vec<_>>>()?, None)
+    }
+
+    /// [`Scorer::score`] of a value for each of [`Scorer::inputs`]. Messages name `row`.
+    pub fn score_values(&self, values: &[Value<'_>], row: Option<usize>) -> Result<f64> {
+        Ok(self.link.probability(self.evaluate(values, row)?.0))
+    }
+
+    /// The names of [`Scorer::contributions`]: the intercept, the terms, and any offset.
+    pub fn contribution_names(&self) -> impl Iterator<Item = &str> {
+        let terms = self.plan.terms.iter().map(|(name, _)| name.as_str());
+        let intercept = self.plan.intercept.then_some("(Intercept)");
+        intercept.into_iter().chain(terms).chain(self.plan.offset.map(|_| "(Offset)"))
+    }
+
+    /// The parts of a record's linear predictor. All are NaN if its score is.
+    pub fn contributions(&self, values: &[Value<'_>], row: Option<usize>) -> Result<Vec<f64>> {
+        let (eta, registers) = self.evaluate(values, row)?;
+        let offset = self.plan.offset.map(|_| self.summands.len() - 1..self.summands.len());
+        let terms = self.plan.terms.iter().map(|(_, strands)| strands.clone()).chain(offset);
+        let parts = terms.map(|strands| {
+            let mut part = [0.0];
+            for summand in &self.summands[strands] {
+                summand.add_to(&mut part, |register| &registers[register..=register]);
+            }
+            part[0]
+        });
+        let parts = self.plan.intercept.then_some(self.intercept).into_iter().chain(parts);
+        Ok(parts.map(|part| if eta.is_nan() { eta } else { part }).collect())
+    }
+
+    /// A value as [`Scorer::try_score`] takes it, unless it is of the wrong kind.
+    #[inline(always)]
+    pub fn encode(&self, input: usize, value: Value<'_>) -> Option<f64> {
+        self.plan.program.encode(input, value)
+    }
+
+    /// The score of an ordinary record, whose values need not be kept, from each input's encoded
+    /// value. For anything else, which [`Scorer::score_values`] settles, it gives `None`.
+    #[inline]
+    pub fn try_score(&self, mut encoded: impl FnMut(usize) -> Option<f64>) -> Option<f64> {
+        let program = &self.plan.program;
+        if program.tells_all_text_apart {
+            return None;
+        }
+        let (mut stack, mut heap) = ([0.0; STACK_REGISTERS], Vec::new());
+        let registers = stack.get_mut(..program.registers()).unwrap_or_else(|| {
+            heap.resize(program.registers(), 0.0);
+            &mut heap
+        });
+        for (input, register) in registers[..program.inputs.len()].iter_mut().enumerate() {
+            *register = encoded(input)?;
+        }
+        let eta = self.linear_predictor(registers);
+        eta.is_finite().then(|| self.link.probability(eta))
+    }
+
+    /// The error for a record that lacks an input.
+    pub fn no_such_key(name: &str, row: Option<usize>) -> Error {
+        let place = in_row(row);
+        Error::Data(format!(
+            "the record{place} has no key '{name}'. A missing value needs its key too."
+        ))
+    }
+
+    fn linear_predictor(&self, registers: &mut [f64]) -> f64 {
+        self.plan.program.run(registers, (1, 1), |_| true);
+        let mut eta = [0.0];
+        self.sum(&mut eta, |register| std::slice::from_ref(&registers[register]));
+        let is_missing = self.masked_inputs.iter().any(|&input| registers[input].is_nan());
+        if is_missing { f64::NAN } else { eta[0] }
+    }
+
+    fn evaluate(&self, values: &[Value<'_>], row: Option<usize>) -> Result<(f64, Vec<f64>)> {
+        let program = &self.plan.program;
+        if values.len() != program.inputs.len() {
+            return Err(Error::Data(format!("a record needs {} values", program.inputs.len())));
+        }
+        let mut registers = vec![0.0; program.registers()];
+        for (input, &value) in values.iter().enumerate() {
+            let encoded =
+                self.encode(input, value).ok_or_else(|| wrong_kind(program, input, value, row))?;
+            registers[input] = encoded;
+            // Text that the plan does not mention takes its symbol from where it first occurs.
+            if program.inputs[input].kind == Kind::Text && encoded == program.symbols.count() as f64
+            {
+                registers[input] +=
+                    values.iter().take_while(|&&other| other != value).count() as f64;
+            }
+        }
+        let eta = self.linear_predictor(&mut registers);
+        if eta.is_finite() {
+            return Ok((eta, registers));
+        }
+        Row { program, number: row, register: &|at| registers[at], input: &|at| values[at] }
+            .excuse(&self.plan.operands, self.plan.unseen)?;
+        Ok((f64::NAN, registers))
+    }
+}
