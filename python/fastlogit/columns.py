@@ -184,10 +184,10 @@ def _from_pandas(frame: Any) -> Table:
 
 
 def _labels(columns: Any) -> Any:
+    """`tolist` is slow on an index of Arrow strings."""
     values = columns.values
-    to_arrow = getattr(values, "__arrow_array__", None)
-    is_arrow = to_arrow and getattr(values.dtype, "storage", None) == "pyarrow"
-    return to_arrow().to_pylist() if is_arrow else columns.tolist()
+    is_arrow = getattr(values.dtype, "storage", None) == "pyarrow"
+    return values.__arrow_array__().to_pylist() if is_arrow else columns.tolist()
 
 
 def _from_mapping(data: Mapping[Any, Any]) -> Table:

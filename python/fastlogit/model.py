@@ -9,6 +9,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from . import predict as _predict
+from . import scorer as _scorer
+from . import storage
 from .errors import UnsupportedError
 from .estimates import Estimates, Floats, Link, Settings, Statistics
 from .plan import INTERCEPT, Plan
@@ -179,7 +182,8 @@ class Model:
         return pd.Series(values, index=list(self.names), name=name)
 
     # Each job has its own module, whose functions take the model first.
-    from .predict import predict, predict_interval
-    from .scorer import scorer
-    from .storage import reduce as __reduce__
-    from .storage import save
+    predict = _predict.predict
+    predict_interval = _predict.predict_interval
+    scorer = _scorer.scorer
+    save = storage.save
+    __reduce__ = storage.reduce

@@ -163,7 +163,7 @@ def _offsets(model: Model, source: Any, offset: Any) -> Floats | None:
         )
     if offset is None:
         return None
-    table = source if isinstance(source, Table) else Table((), source.shape[0], {}.__getitem__)
+    table = source if isinstance(source, Table) else Table((), source.shape[0], lambda _: None)
     return values_of(as_vector(offset, "offset", table), None)
 
 

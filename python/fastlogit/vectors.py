@@ -62,7 +62,7 @@ def to_column(values: Any, name: str, first_row: int = 0) -> Column:
 def _from_numpy(values: Any, name: str, first_row: int, mask: Any = None) -> Column:
     if type(values) is not np.ndarray:
         if hasattr(values, "mask"):
-            mask = np.ma.getmaskarray(values).reshape(-1)
+            mask = np.broadcast_to(values.mask, values.shape).reshape(-1)
         values = np.asarray(values)
     if values.ndim != 1:
         if values.shape[1:] != (1,):
@@ -70,9 +70,9 @@ def _from_numpy(values: Any, name: str, first_row: int, mask: Any = None) -> Col
         values = values[:, 0]
     kind = values.dtype.kind
     if kind in "OUT":
-        objects = (
-            values.astype(object, copy=False) if mask is None else np.where(mask, None, values)
-        )
+        objects = values.astype(object, copy=mask is not None)
+        if mask is not None:
+            objects[mask] = None
         return Column.from_objects(objects, name, first_row)
     column = Column.from_numpy(values, None if mask is None else mask.view(np.uint8))
     if column is not None:
