@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from . import predict as _predict
+from . import residuals, storage, summary
 from . import scorer as _scorer
-from . import storage
 from .errors import UnsupportedError
 from .estimates import Estimates, Floats, Link, Settings, Statistics
 from .plan import INTERCEPT, Plan
@@ -187,3 +187,7 @@ class Model:
     scorer = _scorer.scorer
     save = storage.save
     __reduce__ = storage.reduce
+    __repr__ = summary.brief
+    summary = summary.summary
+    fitted = property(residuals.fitted)
+    residuals = residuals.residuals

@@ -169,6 +169,11 @@ impl Rows {
         })
     }
 
+    fn deviance_at(&self, py: Python<'_>, coefficients: PyReadonlyArray1<f64>) -> PyResult<f64> {
+        let coefficients = coefficients.as_array().to_vec();
+        self.solve(py, None, |problem| problem.deviance_at(coefficients))
+    }
+
     fn recheck(&self, py: Python<'_>, fit: &Fit) -> PyResult<(f64, f64)> {
         self.solve(py, None, |problem| problem.recheck(&fit.0))
     }

@@ -73,10 +73,13 @@ fn by_squares<const N: usize>(
     adjust: impl Fn(usize, f64) -> f64,
     transposed: impl Fn([[f64; N]; N]) -> [[f64; N]; N],
 ) {
-    assert!(lines == 0 || width == 0 || {
-        let (read, written) = ((lines - 1) * from.stride + width, (width - 1) * to.stride + lines);
-        lines.min(width) >= N && read <= from.values.len() && written <= to.values.len()
-    });
+    assert!(
+        lines == 0 || width == 0 || {
+            let (read, written) =
+                ((lines - 1) * from.stride + width, (width - 1) * to.stride + lines);
+            lines.min(width) >= N && read <= from.values.len() && written <= to.values.len()
+        }
+    );
     let (source, target) = (from.values.as_ptr(), to.values.as_mut_ptr());
     for top in (0..lines.div_ceil(N)).map(|index| (index * N).min(lines - N)) {
         for left in (0..width.div_ceil(N)).map(|index| (index * N).min(width - N)) {

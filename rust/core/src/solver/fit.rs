@@ -4,6 +4,7 @@ use faer::linalg::matmul::matmul;
 use faer::{Accum, Mat, MatMut, MatRef, Par};
 use ndarray::Array2;
 
+use super::Options;
 use super::cholesky::Cholesky;
 use super::curvature::dot;
 use super::newton::Optimum;
@@ -98,6 +99,12 @@ fn errors_agree(at: &Position, a: &Cholesky, b: &Cholesky) -> bool {
 }
 
 impl Problem<'_> {
+    pub fn deviance_at(&mut self, coefficients: Vec<f64>) -> Result<f64> {
+        let at =
+            self.first_position(&Options { start: Some(coefficients), ..Options::default() })?;
+        Ok(self.view(&at, None, None)?.deviance)
+    }
+
     /// The deviance of these rows at a fit's coefficients, and how far from there, in standard
     /// errors, they would move the estimate. Rows that have changed since the fit show in these.
     pub fn recheck(&mut self, fit: &Fit) -> Result<(f64, f64)> {

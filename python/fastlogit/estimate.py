@@ -1,0 +1,87 @@
+"""From prepared rows to a model."""
+
+from . import _core
+from .controls import Controls
+from .errors import SeparationError, UnsupportedError
+from .estimates import Estimates, Floats, Settings, Statistics
+from .model import Model
+from .prepare import Prepared
+from .separation import complete_separation, diverging_columns, warn_of_separation
+from .training import Training, rows_of, sandwich_root
+
+
+def estimate(prepared: Prepared, controls: Controls, rows: _core.Rows | None = None) -> Model:
+    """Run the solver. `rows`, if given, are elsewhere, and `prepared` only describes them."""
+    in_memory = rows is None
+    if rows is None:
+        rows = rows_of(prepared, controls.link, controls.threads)
+    is_sampled = prepared.weight_type == "sampling"
+    if is_sampled and controls.firth:
+        raise UnsupportedError(
+            "Firth's penalty depends on the scale of the weights, which for sampling weights "
+            'means nothing. If they are counts, pass weight_type="frequency".'
+        )
+    start = None if controls.start is None else controls.start_for(prepared.names)
+    try:
+        fit = rows.fit(controls.method, start, controls.tol, controls.max_iter)
+    except SeparationError as error:
+        raise complete_separation(prepared, error.args[1], rows if in_memory else None) from None
+
+    root = fit.covariance_root()
+    if is_sampled:
+        root = sandwich_root(root, rows.sandwich_filling(fit, 0, False))
+    estimates = Estimates(_frozen(fit.coefficients), _frozen(root), tuple(fit.aliased))
+    if separation := fit.separation:
+        diverging = diverging_columns(*separation)
+        estimates = estimates._replace(diverging=diverging, direction=_frozen(separation[0]))
+        warn_of_separation(prepared, diverging)
+    rank = len(root) - len(estimates.aliased)
+    statistics = statistics_of(prepared, rows, fit.deviance, rank, fit.iterations)
+    if controls.firth and prepared.intercept:
+        null = rows.fit("firth", omitted=range(1, len(root)))
+        statistics = statistics._replace(null_deviance=null.deviance)
+    settings = settings_of(prepared, controls, "HC0" if is_sampled else "model")
+    training = Training(rows, fit, prepared if in_memory else None, controls.threads)
+    described = prepared.columns, prepared.formula, prepared.response
+    return Model(*described, settings, estimates, statistics, training)
+
+
+def statistics_of(
+    prepared: Prepared, rows: _core.Rows, deviance: float, rank: int, iterations: int
+) -> Statistics:
+    """The statistics of a fit to `rows` that reached this deviance."""
+    null_deviance, best_log_likelihood, count, frequency = rows.baseline()
+    sample_size = count if prepared.weight_type == "sampling" else frequency
+    log_likelihood = best_log_likelihood - deviance / 2
+    missing = prepared.n_missing
+    return Statistics(
+        deviance,
+        null_deviance,
+        log_likelihood,
+        count,
+        float(sample_size),
+        missing,
+        rank,
+        iterations,
+    )
+
+
+def settings_of(prepared: Prepared, controls: Controls, covariance: str = "model") -> Settings:
+    """What a model remembers of how it was fitted."""
+    return Settings(
+        controls.link,
+        controls.solver,
+        bool(controls.firth),
+        float(controls.penalty),
+        float(controls.l1_ratio),
+        prepared.weight_type,
+        prepared.weights_column,
+        prepared.external_offset,
+        covariance,
+        prepared.labelled,
+    )
+
+
+def _frozen(values: Floats) -> Floats:
+    values.setflags(write=False)
+    return values

@@ -1,0 +1,153 @@
+"""A model's training rows, which it only borrows."""
+
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from . import _core
+from .columns import as_table
+from .errors import DataError, SeparationError, UnsupportedError
+from .estimates import Floats
+from .prepare import Prepared, _complete, prepare_matrix
+from .response import Findings
+from .weights import Selection
+
+if TYPE_CHECKING:
+    from .model import Model
+
+
+class Training(NamedTuple):
+    """Get one from :func:`training_of`, which checks that the rows are still the same."""
+
+    rows: _core.Rows
+    fit: _core.Fit | None
+    """None for a penalised model."""
+    prepared: Prepared | None
+    """None if the rows are not in memory."""
+    threads: int | None = None
+
+    def in_memory(self, purpose: str) -> Prepared:
+        """The rows' arrays, for work that gives a value for each row."""
+        if self.prepared is None:
+            raise UnsupportedError(
+                f"{purpose} needs all the training rows in memory, and this model was fitted to "
+                "data that is not. Fit it to a sample that is, or use predict on the source."
+            )
+        return self.prepared
+
+    def used(self, values: Floats) -> Floats:
+        """From a value for each of the table's rows, those of the rows that count."""
+        weights = self.in_memory("a value for each row").weights
+        return values if weights is None or weights.all() else values[weights > 0]
+
+    def by_row(self, values: Floats, name: str) -> Any:
+        """A value for each row that counts, with a pandas table's index."""
+        prepared = self.in_memory(name)
+        if prepared.index is None:
+            return values
+        import pandas as pd
+
+        is_whole = prepared.weights is None or len(values) == len(prepared.index)
+        index = prepared.index if is_whole else prepared.index[prepared.weights > 0]  # type: ignore[operator]
+        return pd.Series(values, index=index, name=name, copy=False)
+
+
+def rows_of(prepared: Prepared, link: str, threads: int | None = None) -> _core.Rows:
+    """Prepared rows as the core's solvers take them."""
+    arrays = prepared.y, prepared.weights, prepared.offset, prepared.trials
+    return _core.Rows(prepared.design, *arrays, link, threads)
+
+
+def training_of(model: Model, data: Any = None) -> Training:
+    """The rows that the model was fitted to: its own, or `data` for a model that was loaded.
+
+    For a model of a matrix, `data` is the pair ``(X, y)``.
+    """
+    if data is not None:
+        return _from_data(model, data)
+    if model.training is None:
+        raise DataError(
+            "this needs the training rows, which a loaded model does not hold. Pass them as data=."
+        )
+    training = model.training
+    try:
+        is_same = _gives_the_fit(model, training)
+    except DataError:
+        is_same = False
+    if not is_same:
+        raise DataError(
+            "the training data has been changed since the model was fitted. Fit it again, or pass "
+            "the original rows as data=."
+        )
+    return training
+
+
+def _gives_the_fit(model: Model, training: Training) -> bool:
+    if training.fit is None:
+        deviance, distance = training.rows.deviance_at(model.estimates.coefficients), 0.0
+    else:
+        deviance, distance = training.rows.recheck(training.fit)
+    same_deviance = math.isclose(deviance, model.deviance, rel_tol=1e-10, abs_tol=1e-5)
+    return same_deviance and (distance < 1e-3 or model.settings.firth)
+
+
+def _from_data(model: Model, data: Any) -> Training:
+    settings = model.settings
+    has_array_weights = settings.weight_type is not None and settings.weights_column is None
+    if settings.external_offset or has_array_weights:
+        raise UnsupportedError(
+            "this model's weights or offset were arrays, which data= cannot give back. "
+            "Name them as columns when fitting."
+        )
+    prepared = prepare_again(model, data)
+    rows, fit = rows_of(prepared, model.link), None
+    differ = DataError(
+        f"these are not the {model.nobs:,} rows that the model was fitted to. "
+        "If it was fitted to a subset, pass only those rows."
+    )
+    if not settings.penalty:
+        try:
+            start = None if model.estimates.diverging else model.estimates.coefficients
+            fit = rows.fit("firth" if settings.firth else "irls", start)
+        except SeparationError:
+            raise differ from None
+        moved = np.abs(fit.coefficients - model.estimates.coefficients)
+        if (moved > 1e-3 * model.standard_errors()).any():
+            raise differ
+    training = Training(rows, fit, prepared)
+    if rows.baseline()[2] != model.nobs or not _gives_the_fit(model, training):
+        raise differ
+    return training
+
+
+def sandwich_root(root: Floats, filling: Floats) -> Floats:
+    """A root of ``root @ filling @ root.T``."""
+    variances, axes = np.linalg.eigh(filling)
+    return root @ (axes * np.sqrt(variances.clip(min=0)))
+
+
+def prepare_again(model: Model, data: Any) -> Prepared:
+    """Training rows for a model that already has its plan and its response."""
+    response, settings = model.response, model.settings
+    if model.formula is None:
+        if not isinstance(data, tuple) or len(data) != 2:
+            raise DataError("for a model of a matrix, data must be the pair (X, y).")
+        event = None if response.grouped else response.event
+        return prepare_matrix(
+            *data, intercept=model.columns.intercept, event=event, check_rows=True
+        )
+    table, plan = as_table(data), model.plan
+    columns = (*(entry.name for entry in plan.inputs), *response.columns)
+    counts = response.exprs if len(response.exprs) == 2 else ()
+    selection = Selection(columns, settings.weights_column, counts, response.name)
+    rows = selection.rows(table, whole=True)
+    design, offset = table.design(plan.compiled, rows.keep)
+    y, trials = response.read(rows)
+    prepared = Prepared(design, y, response, table, plan.intercept, plan, model.formula)
+    prepared.offset, prepared.weights_column = offset, settings.weights_column
+    prepared.index, prepared.labelled = table.index, True
+    findings = Findings(response, settings.weight_type, rows.n_missing)
+    return _complete(prepared, rows, findings, trials, None)
