@@ -1,15 +1,16 @@
 """The response: its two classes and which is the event, or its successes and trials."""
 
 from collections import Counter
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from .columns import Table
-from .errors import DataError, DataWarning, listing, suggestion, warn
+from .errors import DataError, DataWarning, FormatError, listing, suggestion, warn
 from .estimates import Floats
-from .formula.levels import Level, Tally, in_order, label_of
+from .formula.levels import Level, Tally, in_order, label_of, warn_of_twins
 from .formula.questions import Question
 from .formula.values import one_of
 from .plan import Expr, columns_of
@@ -18,7 +19,7 @@ from .weights import Rows, Selection
 Label = bool | int | float | str
 
 # Only so many values of a response are counted: enough to show in an error.
-_COUNTED = 12
+_COUNTED = 8
 
 
 class Response(NamedTuple):
@@ -42,24 +43,24 @@ class Response(NamedTuple):
 
     @classmethod
     def from_data(cls, data: dict[str, Any]) -> Self:
-        """The inverse of :meth:`to_data`. Anything else raises ValueError or TypeError."""
-        fields: dict[str, Any] = {
-            k: tuple(v) if isinstance(v, list) else v for k, v in data.items()
-        }
-        self = cls(**fields)
-        values = (self.event, self.other, *self.event_values, *self.other_values)
-        if not (
-            len(fields) == len(cls._fields)
-            and isinstance(self.name, str)
-            and isinstance(self.grouped, bool)
-            and isinstance(self.trials_column, str | None)
-            and all(isinstance(value, Label) for value in values)
-            and self.event != self.other
-            and 1 <= len(self.exprs) <= 1 + self.grouped
-            and all(isinstance(expr, dict) for expr in self.exprs)
-        ):
-            raise ValueError("the response is not described properly")
-        return self
+        """The inverse of :meth:`to_data`. Anything else is a FormatError."""
+        with suppress(AttributeError, LookupError, TypeError, ValueError):
+            fields: dict[str, Any] = {
+                key: tuple(value) if isinstance(value, list) else value
+                for key, value in data.items()
+            }
+            self = cls(**fields)
+            values = (self.event, self.other, *self.event_values, *self.other_values)
+            if (
+                len(fields) == len(cls._fields)
+                and isinstance(self.grouped, bool)
+                and all(isinstance(name, str) for name in (self.name, *self.columns))
+                and all(isinstance(value, Label) for value in values)
+                and self.event != self.other
+                and 1 <= len(self.exprs) <= 1 + self.grouped
+            ):
+                return self
+        raise FormatError("the model's description of its response is damaged.")
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -229,6 +230,8 @@ class Census(Question):
             raise DataError(f"the response {name} has values that are not among its levels.")
         if len(classes) != 2:
             raise self._not_two(answer, classes)
+        if kind == "text":
+            warn_of_twins(name, answer.classes)
         other, event = classes
         if self.event is not None and self._is_event(other, event):
             other, event = event, other

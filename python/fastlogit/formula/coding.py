@@ -36,12 +36,25 @@ def code_terms(
             f"for {':'.join(term)}, and the limit is {limits.COLUMNS:,}. Merge levels, or leave "
             "terms out."
         )
+    spelt = (width * sum(map(len, term)) for width, term in zip(widths, terms, strict=True))
+    if sum(spelt) > limits.NAMES:
+        raise DataError(
+            f"the coefficients' names would pass the limit of {limits.NAMES:,} characters. "
+            "Give long expressions short names, as columns of the data."
+        )
+    entries = 0
     positions = {name: position for position, name in enumerate(variables)}
     coded = []
     for term, full in zip(terms, in_full, strict=True):
         parts, columns = [], [""]
         for name in term:
             coding, suffixes = _code(variables[name], name in full)
+            entries += len(suffixes) ** 2 * isinstance(coding, dict)
+            if entries > limits.NUMBERS:
+                raise DataError(
+                    f"the contrasts pass the limit of {limits.NUMBERS:,} numbers at {name}. "
+                    "Use treatment contrasts for factors with many levels."
+                )
             parts.append({"variable": positions[name]} | ({"coding": coding} if coding else {}))
             start = f":{name}" if len(parts) > 1 else name
             columns = [f"{before}{start}{suffix}" for suffix in suffixes for before in columns]

@@ -57,6 +57,13 @@ def _column(name: str, kind: str, order: tuple[Level, ...] | None, ordered: bool
     return Column({"column": name}, kind, None if order is None else Factor(order, ordered=ordered))
 
 
+def _columns(layout: Layout, settings: Settings) -> tuple[str, ...]:
+    offset = settings.offset_column
+    return (
+        layout.columns if offset is None or offset in layout.columns else (*layout.columns, offset)
+    )
+
+
 def outcome_of(name: str, column: Column) -> Outcome:
     """A response of one column."""
     factor = column.factor or Factor()
@@ -70,8 +77,9 @@ class Draft:
         self, layout: Layout, types: tuple[Any, ...], settings: Settings, facts: dict[str, Any]
     ) -> None:
         self.layout, self.types, self.settings, self.facts = layout, types, settings, facts
-        names = dict.fromkeys(filter(None, [settings.offset_column]))
-        names = dict.fromkeys(layout.columns) | names
+        names = _columns(layout, settings)
+        grouped = layout.response.kind == "call" and layout.response.text == "cbind"
+        self._rows_are_groups = grouped or settings.weighted
         self._scope = Scope({n: _column(n, *t) for n, t in zip(names, types, strict=True)}, facts)
         self.outcome: Outcome | None = None
         self.plan: Plan | None = None
@@ -79,13 +87,11 @@ class Draft:
         with np.errstate(all="ignore"):
             with suppress(Pending):
                 self.outcome = self._outcome(layout.response)
-            grouped = layout.response.kind == "call" and layout.response.text == "cbind"
-            self._rows_are_groups = grouped or settings.weighted
             with suppress(Pending):
                 self.plan = self._plan()
         self.questions = tuple(self._scope.open.values())
         self.selection = Selection(
-            tuple(names),
+            names,
             settings.weights_column,
             self.outcome.exprs if grouped and self.outcome else (),
             deparse(layout.response),
@@ -99,13 +105,11 @@ class Draft:
         layout = lay_out(formula, tuple(table.names), settings[1:])
         for message in layout.warnings:
             warn(message, DataWarning)
-        names = layout.columns
         if settings.weights_column is not None:
             check_numeric(table, settings.weights_column, "weights")
-        if (offset := settings.offset_column) is not None:
-            check_numeric(table, offset, "offset")
-            names += () if offset in names else (offset,)
-        types = tuple([_type_of(table, name) for name in names])
+        if settings.offset_column is not None:
+            check_numeric(table, settings.offset_column, "offset")
+        types = tuple([_type_of(table, name) for name in _columns(layout, settings)])
         size = sum([len(order) for _, order, _ in types if order])
         return (_first if size < _CACHED_LEVELS else _first.__wrapped__)(layout, types, settings)
 
@@ -146,10 +150,10 @@ class Draft:
 
     def _plan(self) -> Plan:
         layout, scope = self.layout, self._scope
+        offsets: list[Expr] = []
         with suppress(Pending):
-            scope.each(self._offset, layout.offsets)
+            offsets = scope.each(self._offset, layout.offsets)
         made = scope.each(lambda item: self._variable(*item), layout.variables.items())
-        offsets = scope.each(self._offset, layout.offsets)
         if scope.open:
             raise Pending
         if self.settings.offset_column is not None:
@@ -202,7 +206,9 @@ class Draft:
         if not values:
             raise DataError(f"{name} has no values in the rows that are used.")
         if factor is None or factor.order is None:
-            labels = list(values) if kind == "text" else [label_of(v, kind) for v in values]
+            if kind == "text":
+                return [[value] for value in values], list(values)
+            labels = [label_of(value, kind) for value in values]
         else:
             present = set(values)
             used = [p for p in zip(factor.order, column.labels(), strict=True) if p[0] in present]

@@ -7,7 +7,7 @@ from . import factors, functions
 from .arguments import Call
 from .operators import apply, chain
 from .parser import Node
-from .values import Constant, Scope, Value, within_limits
+from .values import Constant, Curve, Scope, Value, within_limits
 
 _FUNCTIONS = functions.FUNCTIONS | factors.FUNCTIONS
 _NUMPY_NAMES = {
@@ -35,8 +35,12 @@ _CONSTANTS = {
 def evaluate(node: Node, scope: Scope) -> Value:
     """The value of a variable, or of a part of one."""
     value = _evaluate(node, scope)
-    if node.args and not isinstance(value, Constant):
+    if isinstance(value, Constant):
+        scope.spend(len(value.values), node)
+    elif node.args:
         within_limits(value.expr, node)
+    if isinstance(value, Curve):
+        scope.spend(value.pieces.coefficients.size, node)
     return value
 
 

@@ -17,7 +17,7 @@ from .values import Column, Constant, Factor, Value, call, matching
 _CONTRASTS = {
     spelling: name
     for name in ("treatment", "sum", "poly", "helmert")
-    for spelling in (name, f"contr.{name}", name.title())
+    for spelling in (name.title(), f"contr.{name}", name)
 }
 
 
@@ -136,6 +136,7 @@ def _cut(args: Call) -> Value:
         margin = ((high - low) or abs(low) or 1) / 1000
         ends = (low, high) if low < high else (low - margin, high + margin)
         breaks = [low - margin, *np.linspace(*ends, count + 1)[1:-1].tolist(), high + margin]
+    args.scope.spend(len(breaks), args.node)
     if len(set(breaks)) < len(breaks):
         raise args.error("breaks", f"the breaks must all differ, and are {listing(breaks)}.")
     finite = [None if math.isinf(value) else value for value in breaks]

@@ -68,8 +68,6 @@ def _combine(args: Call) -> Value:
         if not isinstance(value, Constant):
             raise args.error(name, "c() joins constants. For a factor, write C() or factor().")
         parts.append(value)
-    if sum(len(part.values) for part in parts) > limits.LENGTH:
-        raise args.node.error(f"the limit is {limits.LENGTH:,} constants.")
     kinds = {part.kind for part in parts}
     if "text" in kinds:
         return Constant(

@@ -94,7 +94,7 @@ class Levels(Question):
             self._refuse_numbers(answer)
             self._refuse_identifiers(answer)
         if self.kind == "text" and not self.every_row:
-            self._warn_of_twins(answer)
+            warn_of_twins(self.label, answer.values)
         return tuple(in_order(answer.values, self.kind))
 
     def _refuse_numbers(self, tally: Tally) -> None:
@@ -115,20 +115,22 @@ class Levels(Question):
                 f"factor({self.label}) if each value should have a coefficient."
             )
 
-    def _warn_of_twins(self, tally: Tally) -> None:
-        folded = [str(value).strip().casefold() for value in tally.values]
-        if len(set(folded)) == len(folded):
-            return
-        groups: dict[str, list[Level]] = {}
-        for key, value in sorted(zip(folded, tally.values, strict=True)):
-            groups.setdefault(key, []).append(value)
-        twins = [listing(group) for group in groups.values() if len(group) > 1]
-        more = f"; and {len(twins) - 8:,} more such sets" if len(twins) > 8 else ""
-        warn(
-            f"{self.label} has levels that differ only in case or outer spaces, and are kept "
-            f"apart: {'; '.join(twins[:8])}{more}. If they mean the same, clean the column.",
-            DataWarning,
-        )
+
+def warn_of_twins(label: str, values: Collection[Level]) -> None:
+    """Point out levels that differ only in case or outer spaces."""
+    folded = [str(value).strip().casefold() for value in values]
+    if len(set(folded)) == len(folded):
+        return
+    groups: dict[str, list[Level]] = {}
+    for key, value in sorted(zip(folded, values, strict=True)):
+        groups.setdefault(key, []).append(value)
+    twins = [listing(group) for group in groups.values() if len(group) > 1]
+    more = f"; and {len(twins) - 8:,} more such sets" if len(twins) > 8 else ""
+    warn(
+        f"{label} has levels that differ only in case or outer spaces, and are kept apart: "
+        f"{'; '.join(twins[:8])}{more}. If they mean the same, clean the column.",
+        DataWarning,
+    )
 
 
 class WhyText(Levels):

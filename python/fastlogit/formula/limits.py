@@ -24,6 +24,12 @@ OPERATIONS = 5_000
 CONSTANTS = 10_000
 """Values in a sequence such as ``1:5``, or intervals of ``cut``."""
 
+NUMBERS = 5_000_000
+"""Constants and curves' coefficients in a whole formula; and entries of its contrast matrices."""
+
+NAMES = 200_000_000
+"""Characters that terms' names add up to, over all their coefficients."""
+
 COLUMNS = 2_000_000
 """Coefficients."""
 

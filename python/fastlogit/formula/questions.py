@@ -50,7 +50,7 @@ def settle(questions: Sequence[Question], fold: Fold) -> list[Any]:
     while unsettled:
         for position, answer in zip(unsettled, fold([facts[i] for i in unsettled]), strict=True):
             facts[position] = facts[position].conclude(answer)
-        unsettled = [i for i in unsettled if Question in type(facts[i]).__mro__]
+        unsettled = [i for i in unsettled if isinstance(facts[i], Question)]
     return facts
 
 
@@ -86,6 +86,8 @@ class Moments(Question):
         if not len(values):
             return None
         low, high = float(values.min()), float(values.max())
+        if max(-low, high) > 1e150:
+            raise DataError(f"{self.label} overflows on these values. Rescale the column.")
         return Spread(len(values), low, high, *recurrence(values, None, self.degree))
 
     def merge(self, earlier: Spread | None, later: Spread | None) -> Spread | None:
@@ -179,7 +181,15 @@ class Quantiles(Question):
 
 
 def _present(rows: Rows, expr: Expr, label: str) -> Floats:
-    values = rows.table.numbers(expr, None, label)
+    try:
+        values = rows.table.numbers(expr, None, label)
+    except DataError as error:
+        if rows.keep is None:
+            raise
+        raise DataError(
+            f"{error} As in R, {label} learns from rows that the fit leaves out too, so remove "
+            "them from the data itself."
+        ) from None
     missing = np.isnan(values)
     return values[~missing] if missing.any() else values
 

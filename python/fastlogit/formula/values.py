@@ -68,12 +68,23 @@ class Scope:
         self.columns = columns
         self.facts = facts
         self.open: dict[str, Question] = {}
+        self.numbers = 0
+
+    def spend(self, numbers: int, node: Node) -> None:
+        """Count numbers that have been made, so that a short formula cannot fill memory."""
+        self.numbers += numbers
+        if self.numbers > limits.NUMBERS:
+            raise node.error(
+                f"the formula's constants, breaks and knots pass the limit of {limits.NUMBERS:,} "
+                "numbers here."
+            )
 
     def learn(self, *questions: Question) -> Any:
         """The fact that the first question asks for. The others will be needed after it."""
         unknown = {key: q for q in questions if (key := repr(q)) not in self.facts}
         if unknown:
-            self.open = unknown | self.open
+            for key, question in unknown.items():
+                self.open.setdefault(key, question)
             raise Pending
         return self.facts[repr(questions[0])]
 
