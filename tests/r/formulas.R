@@ -58,7 +58,6 @@ cases <- list(
     "low ~ `mother's weight`*smoke", "low ~ log(`mother's weight`) + 年齢", "low ~ उमर:race",
     "low ~ factor(ht) + as.factor(ui) + factor(smoke)", "low ~ factor(pmin(ftv, 2))*age",
     "low ~ factor(race, levels = c('white', 'other', 'black'))",
-    "low ~ factor(ui, labels = c('calm', 'irritable')) + factor(race, labels = 'r')",
     "low ~ factor(ftv, levels = 0:6, labels = c('none', 'one', 'more', 'more', 'more', 'more', 'more'))",
     "low ~ relevel(factor(race), ref = 'white') + relevel(factor(pmin(ftv, 2)), ref = 2)",
     "low ~ C(factor(race), sum)*smoke", "low ~ C(factor(race), contr.helmert) + age",
@@ -91,7 +90,7 @@ relearnt <- list(Mroz = c(
   "lfp ~ cut(age, 3) + cut(lwg, 2, dig.lab = 2)", "lfp ~ I(scale(age)^2) + poly(scale(inc), 2)",
   "lfp ~ cut(inc, quantile(inc, seq(0, 1, 0.25)), include.lowest = TRUE)",
   "lfp ~ I((age - mean(age))/sd(age)) + I(inc > median(inc)) + I(lwg/(max(lwg) - min(lwg)))"
-))
+), birthwt = "low ~ factor(ui, labels = c('calm', 'irritable')) + factor(race, labels = 'r')")
 
 answer <- function(set, text, predicts) {
   data <- sets[[set]]
