@@ -1,0 +1,272 @@
+"""Labels, scores and weights from any library, as checked arrays of one length."""
+
+from collections.abc import Callable
+from numbers import Integral, Real
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..columns import Mask, Table, vector_table
+from ..errors import DataError, check_choice, listing, suggestion
+from ..estimates import Floats
+from ..formula.levels import in_order
+from ..formula.values import one_of
+from ..response import Label, _label
+from ..vectors import index_of
+from ..weights import values_of
+
+
+class Classes(NamedTuple):
+    """Two labels in their own order, and the one that counts as positive."""
+
+    labels: tuple[Label, Label]
+    positive: Label
+
+    @property
+    def negative(self) -> Label:
+        """The other label."""
+        return self.labels[self.labels[0] == self.positive]
+
+
+class Sample(NamedTuple):
+    """The rows that count. Nothing is missing, and weights are above zero."""
+
+    events: Mask
+    scores: Floats
+    classes: Classes
+    weights: Floats | None = None
+    squares: Floats | None = None
+    """Under sampling weights, their squares, which standard errors need."""
+
+    @property
+    def weight(self) -> float:
+        """The number of rows, or their weight."""
+        return len(self.events) if self.weights is None else float(self.weights.sum())
+
+    @property
+    def has_both_classes(self) -> bool:
+        """Whether there are positives and negatives."""
+        return 0 < np.count_nonzero(self.events) < len(self.events)
+
+    def require_both_classes(self) -> None:
+        """Refuse rows of one class."""
+        if not self.has_both_classes:
+            raise _one_class(self.classes.positive if self.events[0] else self.classes.negative)
+
+
+class Labels(NamedTuple):
+    """A column of classes."""
+
+    present: list[Label]
+    """In the order of a factor's levels."""
+    possible: list[Label]
+    """A categorical's levels, or both of 0 and 1, whether or not they are present."""
+    rows_of: Callable[[Label], Mask]
+
+    @property
+    def is_text(self) -> bool:
+        """Whether the labels are text, and not numbers or truth values."""
+        return isinstance(self.present[0], str)
+
+    def flags(self, label: Label) -> Mask:
+        """The rows that have this label, which may be of any kind."""
+        if label in self.present:
+            return self.rows_of(label)
+        return np.zeros_like(self.rows_of(self.present[0]))
+
+
+def read_labels(values: Any, name: str) -> Labels:
+    """The classes in a Series, an array or a list."""
+    table = _vector(values, name)
+    kind, categories = table.kind(name), table.categories(name)
+    binary = [_label(0.0, kind), _label(1.0, kind)]
+    if kind != "text" and categories is None and (array := _plain(values)) is not None:
+        # The usual labels need two comparisons, or none, where any others need a hash table.
+        ones = array if array.dtype == bool else array == 1
+        count = int(np.count_nonzero(ones))
+        if array is ones or count + np.count_nonzero(array == 0) == len(array):
+            present = binary[count == len(array) : 1 + (count > 0)]
+            return Labels(present, binary, lambda label: ones if label else ~ones)
+    expr = {"column": name}
+    found, counts, _ = table.distinct(expr, None, name)
+    if sum(counts) < table.n_rows:
+        raise _missing(name, np.argmin(table.complete_rows([name])))  # type: ignore[arg-type]
+    levels = in_order(found, kind) if categories is None else categories
+    possible = [_label(level, kind) for level in levels]
+    seen = set(found)
+    present = [label for label, level in zip(possible, levels, strict=True) if level in seen]
+
+    def rows_of(label: Label) -> Mask:
+        level = label if isinstance(label, str) else float(label)
+        return np.not_equal(table.numbers(one_of(expr, [level]), None, name), 0)
+
+    return Labels(present, binary if seen <= {0, 1} and len(possible) < 2 else possible, rows_of)
+
+
+def read_numbers(values: Any, name: str, *, missing: bool = False) -> Floats:
+    """The numbers in a Series, an array or a list, uncopied where they can be."""
+    table = _vector(values, name)
+    if table.kind(name) == "text":
+        raise DataError(f"{name} must be numbers, but holds text.")
+    array = _plain(values)
+    numbers: Floats = np.require(
+        values_of((table, name), None) if array is None else array, np.float64, "CA"
+    )
+    if not missing and np.isnan(numbers.min()):
+        raise _missing(name, np.isnan(numbers).argmax())
+    return numbers
+
+
+def choose_classes(positive: Any, actual: Labels, predicted: Labels | None = None) -> Classes:
+    """The two classes of one or two columns. The second is positive unless `positive` says."""
+    columns = {"actual": actual} | ({"predicted": predicted} if predicted else {})
+    found = list(dict.fromkeys(label for own in columns.values() for label in own.present))
+    if len(found) > 2 or any(own.is_text != actual.is_text for own in columns.values()):
+        what = ", and ".join(f"{name} has {listing(own.present)}" for name, own in columns.items())
+        advice = " Give predicted classes, not probabilities, in the same labels." * bool(predicted)
+        raise DataError(f"there must be two classes, but {what}.{advice}")
+    positive = positive.item() if isinstance(positive, np.generic) else positive
+    if len(found) == 1 and isinstance(positive, Label) and positive not in found:
+        unseen_positive = isinstance(positive, str) == actual.is_text
+        found += [positive] * (unseen_positive and len(actual.possible) != 2)
+    orders = [order for own in columns.values() for order in (own.present, own.possible)]
+    pairs = ([label for label in o if len(found) < 2 or label in found] for o in orders)
+    labels = next((pair for pair in pairs if len(pair) == 2), None)
+    if labels is None and len(found) == 1:
+        if positive != found[0]:
+            raise _one_class(found[0])
+        labels = [f"not {positive}", positive]
+    first, second = labels or in_order(found, "text" if actual.is_text else "number")
+    if positive is not None and (
+        not isinstance(positive, Label) or positive not in (first, second)
+    ):
+        raise DataError(
+            f"positive={positive!r} is not one of the classes, which are {first!r} and "
+            f"{second!r}.{suggestion(positive, (first, second))}"
+        )
+    return Classes((first, second), first if positive == first else second)
+
+
+def read_scores(
+    actual: Any,
+    score: Any,
+    positive: Any,
+    weights: Any,
+    weight_type: str | None = None,
+    name: str = "score",
+) -> Sample:
+    """Classes with a score for each. A "probability" must lie between 0 and 1."""
+    labels, scores = read_labels(actual, "actual"), read_numbers(score, name)
+    check_aligned(actual=actual, **{name: score})
+    if name == "probability":
+        check_probabilities(scores, name)
+    classes = choose_classes(positive, labels)
+    sample = Sample(np.ascontiguousarray(labels.flags(classes.positive)), scores, classes)
+    return weigh(sample, weights, weight_type, actual=actual, **{name: score})
+
+
+def weigh(sample: Sample, weights: Any, weight_type: str | None, **beside: Any) -> Sample:
+    """The sample with these weights, and without the rows whose weight is zero."""
+    check_weight_type(weight_type, weights is not None)
+    if weights is None:
+        return sample
+    values = read_numbers(weights, "weights")
+    check_aligned(**beside, weights=weights)
+    if not (values.min() > 0 and values.max() < np.inf):
+        if (bad := (values < 0) | (values == np.inf)).any():
+            raise DataError(
+                f"weights cannot be negative or infinite, but row {bad.argmax()} has "
+                f"{values[bad.argmax()]:g}. Correct it, or leave the row out."
+            )
+        if not len(keep := np.flatnonzero(values)):
+            raise DataError("every weight is zero, so there are no rows to measure.")
+        sample, values = (
+            Sample(sample.events[keep], sample.scores[keep], sample.classes),
+            values[keep],
+        )
+    squares = values**2 if are_sampled(values, weight_type) else None
+    return sample._replace(weights=values, squares=squares)
+
+
+def are_sampled(weights: Floats, weight_type: str | None) -> bool:
+    """Whether these are sampling weights, as fractional ones are unless `weight_type` says."""
+    return weight_type == "sampling" if weight_type else bool((weights != np.floor(weights)).any())
+
+
+def frequencies(weights: Any) -> str | None:
+    """The `weight_type` for a metric that has no standard error, and so need not look."""
+    return None if weights is None else "frequency"
+
+
+def total(values: Floats, weights: Floats | None) -> float:
+    """A weighted sum. BLAS is avoided, since its last digits depend on its number of threads."""
+    return float(values.sum() if weights is None else np.einsum("i,i", values, weights))
+
+
+def check_aligned(**vectors: Any) -> None:
+    """Refuse vectors of different lengths, and Series with different indexes."""
+    (first, reference), *others = vectors.items()
+    for name, values in others:
+        if len(values) != len(reference):
+            raise DataError(
+                f"{name} has {len(values):,} values, but {first} has {len(reference):,}. "
+                "Give one value for each row."
+            )
+    indexes = [(name, i) for name, v in vectors.items() if (i := index_of(v)) is not None]
+    for name, index in indexes[1:]:
+        if not index.equals(indexes[0][1]):
+            raise DataError(
+                f"the indexes of {indexes[0][0]} and {name} differ. Align them with reindex, "
+                "or pass .to_numpy() to match rows by position."
+            )
+
+
+def check_weight_type(weight_type: str | None, weighted: bool) -> None:
+    """Refuse an unknown kind of weights, or a kind without weights."""
+    if weight_type is not None:
+        check_choice("weight_type", weight_type, ("frequency", "sampling"))
+        if not weighted:
+            raise DataError("weight_type says what the weights are, but no weights were given.")
+
+
+def check_probabilities(values: Floats, name: str) -> None:
+    """Refuse a value outside 0 to 1."""
+    if np.fmin.reduce(values, None) < 0 or np.fmax.reduce(values, None) > 1:
+        row = ((values < 0) | (values > 1)).argmax()
+        raise DataError(
+            f"{name} must be between 0 and 1, but row {row} has {values.flat[row]:g}. "
+            "Give probabilities, not log odds or percentages."
+        )
+
+
+def check_share(name: str, value: Any, *, ends: bool = False) -> None:
+    """Refuse an argument that is not between 0 and 1, which `ends` allows themselves."""
+    if not isinstance(value, Real) or not (0 < float(value) < 1 or (ends and value in (0, 1))):
+        raise DataError(f"{name} must be a number between 0 and 1, not {value!r}.")
+
+
+def check_count(name: str, value: Any, least: int) -> None:
+    """Refuse an argument that is not a whole number of at least `least`."""
+    if not isinstance(value, Integral) or isinstance(value, bool) or int(value) < least:
+        raise DataError(f"{name} must be a whole number of at least {least}, not {value!r}.")
+
+
+def _vector(values: Any, name: str) -> Table:
+    table = vector_table(values, name)
+    if not table.n_rows:
+        raise DataError(f"{name} is empty, so there is nothing to measure.")
+    return table
+
+
+def _plain(values: Any) -> Any:
+    """The values as a NumPy array of numbers, if that loses no mark of what is missing."""
+    array = None if isinstance(values, np.ma.MaskedArray) else np.asarray(values)
+    return array.reshape(-1) if array is not None and array.dtype.kind in "fiub" else None
+
+
+def _missing(name: str, row: Any) -> DataError:
+    return DataError(f"{name} is missing in row {row}. Fill it in, or leave the row out.")
+
+
+def _one_class(label: Label) -> DataError:
+    return DataError(f"every row that counts is {label!r}, but this needs rows of both classes.")

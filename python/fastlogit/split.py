@@ -1,0 +1,121 @@
+"""Dealing rows into a training and a test set, or into folds."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .columns import Table, as_table, vector_table
+from .errors import DataError
+from .formula.values import one_of
+from .metrics.inputs import check_count, check_share
+from .vectors import library_of
+
+Codes = NDArray[np.integer[Any]]
+
+
+def split(
+    data: Any, stratify: Any = None, *, train: float = 0.75, seed: Any = None
+) -> tuple[Any, Any]:
+    """Random training and test rows, each in the data's own type and order.
+
+    `stratify` is a column's name, or a value for each row. Each of its values, missing included,
+    gives the share `train` of its rows to within one row. The same `seed` gives the same rows,
+    whichever library holds the table.
+    """
+    check_share("train", train)
+    if isinstance(data, np.ndarray) and data.ndim and not data.dtype.names:
+        table = as_table({"data": range(len(data))})
+    elif library_of(data) or isinstance(data, Mapping | list | np.ndarray):
+        table = as_table(data)
+    else:
+        raise DataError(
+            "split needs a pandas, Polars or Arrow table, a dict of columns or an array, "
+            f"not {type(data).__name__}. Read the data first."
+        )
+    rows, wanted = table.n_rows, round(train * table.n_rows)
+    if not 0 < wanted < rows:
+        raise DataError(f"train={train} of {rows:,} rows leaves one of the two sets empty.")
+    strata = np.zeros(rows, np.uint8) if stratify is None else codes_of(stratify, "stratify", table)
+    rng = np.random.default_rng(seed)
+    sizes = np.bincount(strata)
+    owed, whole = np.modf(sizes * train)
+    quotas = whole.astype(np.intp)
+    # The rows that rounding down leaves over go to the strata that are owed most.
+    quotas[np.lexsort((rng.random(len(sizes)), -owed))[: wanted - quotas.sum()]] += 1
+    runs = np.column_stack([quotas, sizes - quotas]).ravel()
+    chosen = np.empty(rows, bool)
+    chosen[_shuffled_within(strata, rng)] = np.repeat(np.tile([True, False], len(sizes)), runs)
+    return take_rows(data, np.flatnonzero(chosen)), take_rows(data, np.flatnonzero(~chosen))
+
+
+def assign_folds(
+    events: NDArray[Any], folds: int, *, groups: Codes | None = None, seed: Any = None
+) -> NDArray[np.intp]:
+    """A fold from 0 for each row, with the rows and the events spread evenly over the folds.
+
+    `events` is each row's outcome, or its share of events. Rows with the same code in `groups`
+    stay together.
+    """
+    check_count("folds", folds, 2)
+    rng = np.random.default_rng(seed)
+    if groups is None:
+        order = _shuffled_within(events > 0 if np.isin(events, (0, 1)).all() else events, rng)
+        turns = np.arange(len(order)) % folds
+    else:
+        sizes = np.bincount(groups)
+        order = np.lexsort((rng.random(len(sizes)), -sizes, -np.bincount(groups, events)))
+        order = order[sizes[order] > 0]
+        # Dealing back and forth keeps the first fold from getting the largest group of each round.
+        turns = np.arange(len(order)) % (2 * folds)
+        turns = np.minimum(turns, 2 * folds - 1 - turns)
+    if len(order) < folds:
+        unit = "rows" if groups is None else "groups"
+        raise DataError(f"{len(order):,} {unit} cannot fill {folds:,} folds. Ask for fewer.")
+    fold = np.empty(order.max() + 1, np.intp)
+    fold[order] = turns
+    return fold if groups is None else fold[groups]
+
+
+def codes_of(values: Any, argument: str, table: Table, *, missing: bool = True) -> Codes:
+    """A small whole number for each row's value, of a named column or of values beside a table."""
+    import pandas as pd
+
+    if isinstance(values, str):
+        source, name = table, values
+    else:
+        source, name = vector_table(values, argument), argument
+        table.with_values({argument: values})  # Checks the length and the index.
+    expr = {"column": name}
+    if source.kind(name) == "text":
+        # The core tests text for membership, so each pass finds one bit of a value's position.
+        levels = source.distinct(expr, None, name)[0]
+        numbers = np.zeros(table.n_rows)
+        for bit in range(max(len(levels) - 1, 1).bit_length()):
+            with_bit = (level for position, level in enumerate(levels) if position >> bit & 1)
+            numbers += source.numbers(one_of(expr, with_bit), None, name) * 2**bit
+    else:
+        numbers = source.numbers(expr, None, name)
+    # Codes follow first appearance, so they do not depend on how a library stores the values.
+    codes, distinct = pd.factorize(numbers, use_na_sentinel=False)
+    if not missing and np.isnan(distinct).any():
+        raise DataError(f"{argument} is missing in row {np.isnan(numbers).argmax()}. Fill it in.")
+    return codes.astype(np.min_scalar_type(-len(distinct)))
+
+
+def take_rows(data: Any, rows: NDArray[np.intp]) -> Any:
+    """These rows of a table or a column, in its own type."""
+    if isinstance(data, Mapping):
+        return {name: take_rows(values, rows) for name, values in data.items()}
+    if library_of(data) == "polars":
+        return data[rows]
+    if isinstance(data, np.ndarray):
+        return data.take(rows, axis=0)
+    return data.take(rows) if hasattr(data, "take") else [data[row] for row in rows.tolist()]
+
+
+def _shuffled_within(strata: NDArray[Any], rng: np.random.Generator) -> NDArray[np.intp]:
+    """Every row, by stratum, and in random order within each."""
+    order = rng.permutation(len(strata))
+    return order[np.argsort(strata[order], kind="stable")]
