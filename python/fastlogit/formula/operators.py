@@ -89,8 +89,8 @@ def sequence(start: float, stop: float, step: float, node: Node) -> Constant:
     steps = (stop - start) / step + 1e-10 if step else -1
     if not 0 <= steps < limits.CONSTANTS:
         raise node.error(f"a sequence must reach its end within {limits.CONSTANTS:,} values.")
-    clip = min if step > 0 else max
-    return Constant(tuple(clip(start + k * step, stop) for k in range(int(steps) + 1)))
+    values = start + step * np.arange(int(steps) + 1.0)
+    return Constant(tuple(values.clip(min(start, stop), max(start, stop)).tolist()))
 
 
 def _binary(operator: str, left: Operand, right: Operand, node: Node, scope: Scope) -> Value:
