@@ -12,6 +12,7 @@ from .errors import FormulaError as FormulaError
 from .errors import SeparationError as SeparationError
 from .errors import SeparationWarning as SeparationWarning
 from .errors import UnsupportedError as UnsupportedError
+from .files import csv as csv
 from .fit import glm as glm
 from .fit import glm_fit as glm_fit
 from .metrics.confusion import ConfusionMatrix as ConfusionMatrix

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from . import predict as _predict
-from . import residuals, storage, summary
+from . import export, residuals, storage, summary
 from . import scorer as _scorer
 from .errors import UnsupportedError
 from .estimates import Estimates, Floats, Link, Settings, Statistics
@@ -191,3 +191,6 @@ class Model:
     summary = summary.summary
     fitted = property(residuals.fitted)
     residuals = residuals.residuals
+    to_sql = export.to_sql
+    to_onnx = export.to_onnx
+    to_polars = export.to_polars

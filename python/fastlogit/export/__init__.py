@@ -1,0 +1,53 @@
+"""A model as SQL, as an ONNX graph and as a Polars expression.
+
+`walk` turns the plan into elementary steps, once for every target. A target only spells them.
+"""
+
+from __future__ import annotations
+
+import os
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    import polars as pl
+
+    from ..model import Model
+
+
+def to_sql(model: Model, dialect: str = "duckdb", *, type: str = "response") -> str:
+    """The event's probability as one SQL expression of the raw columns.
+
+    `dialect` is "duckdb", "sqlite" or "postgresql". `type="link"` gives the linear predictor.
+    A row with a missing value, an unseen level or a transform out of its domain gives NULL.
+    """
+    from .sql import expression
+
+    return expression(model, dialect, type)
+
+
+def to_onnx(model: Model, path: str | os.PathLike[str], *, type: str = "response") -> None:
+    """Write an ONNX graph with a float64 or string vector as input for each raw column.
+
+    Its output is the event's probability, or with `type="link"` the linear predictor.
+    A row with a missing value, an unseen level or a transform out of its domain gives NaN.
+    """
+    from ..atomic import atomic_path
+    from .onnx import serialized
+
+    content = serialized(model, type)
+    with atomic_path(path) as scratch, open(scratch, "wb") as file:
+        file.write(content)
+
+
+def to_polars(model: Model, *, type: str = "response") -> pl.Expr:
+    """The event's probability as a Polars expression of the raw columns, named "probability".
+
+    `type="link"` gives the linear predictor, named "link".
+    A row with a missing value, an unseen level or a transform out of its domain gives null.
+    """
+    from ..errors import require
+
+    require("polars", "polars")
+    from .polars import expression
+
+    return expression(model, type)

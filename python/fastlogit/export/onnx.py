@@ -1,0 +1,186 @@
+"""Steps as an ONNX graph, in float64."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from .._core import __version__
+from ..errors import require
+from .steps import Intervals, Levels, Step, Target
+from .walk import translate
+
+if TYPE_CHECKING:
+    from ..model import Model
+
+TARGET = Target("ONNX")
+# The first versions in which Equal takes strings.
+OPSETS = {"": 19, "ai.onnx.ml": 3}
+IR_VERSION = 9
+OPERATORS = {
+    "-": "Sub",
+    "*": "Mul",
+    "/": "Div",
+    "<": "Less",
+    "<=": "LessOrEqual",
+    ">": "Greater",
+    ">=": "GreaterOrEqual",
+    "==": "Equal",
+    "negate": "Neg",
+    "power": "Pow",
+    "ln": "Log",
+}
+# A string tensor has no null. These are the empty string and what onnxruntime makes of Python's.
+MISSING_TEXT = ("", "None", "nan", "<NA>")
+
+
+def serialized(model: Model, type: str) -> bytes:
+    """The content of the model's ONNX file."""
+    guards, result, output = translate(model, TARGET, type)
+    names = [column.name for column in model.plan.inputs]
+    graph = Graph(names)
+    helper, types = graph.onnx.helper, graph.onnx.TensorProto
+
+    value = graph.spell(result)
+    # Which text is missing depends on all the text that the model names, so those tests come last.
+    tests = [graph.spell(guard) for guard in sorted(guards, key=lambda g: g.op == "present")]
+    passed = graph.fold("And", [*dict.fromkeys(tests), graph.constant([True])])
+    while output in names:
+        output += "_"
+    graph.nodes.append(helper.make_node("Where", [passed, value, graph.constant(np.nan)], [output]))
+
+    inputs = [
+        helper.make_tensor_value_info(
+            name, types.STRING if kind == "text" else types.DOUBLE, ["rows"]
+        )
+        for name, kind in model.plan.inputs
+    ]
+    outputs = [helper.make_tensor_value_info(output, types.DOUBLE, ["rows" if names else 1])]
+    proto = helper.make_model(
+        helper.make_graph(graph.nodes, "fastlogit", inputs, outputs),
+        opset_imports=[helper.make_opsetid(*opset) for opset in OPSETS.items()],
+        ir_version=IR_VERSION,
+        producer_name="fastlogit",
+        producer_version=__version__,
+        doc_string=model.formula or "",
+    )
+    return bytes(proto.SerializeToString())
+
+
+class Graph:
+    """Nodes in the order that they are needed. Each method gives the name of a tensor."""
+
+    def __init__(self, inputs: Sequence[str]) -> None:
+        self.onnx = require("onnx", "onnx")
+        self.nodes: list[Any] = []
+        self.made: dict[object, str] = {}
+        self.named_text: set[str] = set()
+        self.prefix = "step_"
+        while any(name.startswith(self.prefix) for name in inputs):
+            self.prefix += "_"
+
+    def node(self, operator: str, *inputs: str, **attributes: Any) -> str:
+        node = self.onnx.helper.make_node(operator, inputs, [], **attributes)
+        identity = node.SerializeToString()
+        if identity not in self.made:
+            self.made[identity] = f"{self.prefix}{len(self.nodes)}"
+            node.output.append(self.made[identity])
+            self.nodes.append(node)
+        return self.made[identity]
+
+    def fold(self, operator: str, inputs: Sequence[str]) -> str:
+        return functools.reduce(functools.partial(self.node, operator), inputs)
+
+    def constant(self, value: Any) -> str:
+        if isinstance(value, str):
+            self.named_text.add(value)
+        array = np.array(value, dtype=object if isinstance(value, str) else None)
+        return self.node("Constant", value=self.onnx.numpy_helper.from_array(array))
+
+    def gather(self, table: Any, index: str) -> str:
+        return self.node("Gather", self.constant(table), index)
+
+    def spell(self, step: Step) -> str:
+        if step not in self.made:
+            self.made[step] = self.code(step, [self.spell(arg) for arg in step.args])
+        return self.made[step]
+
+    def code(self, step: Step, args: list[str]) -> str:
+        match step.op:
+            case "constant":
+                return self.constant(step.detail)
+            case "column":
+                return str(step.detail.name)
+            case "present":
+                markers = [text for text in MISSING_TEXT if text not in self.named_text]
+                if step.detail.kind != "text" or not markers:
+                    return self.constant(True)
+                return self.node("Less", self.encode(args[0], markers), self.constant(0))
+            case "+":
+                return self.fold("Add", args)
+            case "!=":
+                return self.node("Not", self.node("Equal", *args))
+            case "in":
+                return self.found(self.position(args[0], Levels(step.detail)))
+            case "where" if step.kind == "condition":
+                # onnxruntime's Where takes no booleans.
+                test, yes, no = args
+                otherwise = self.node("And", self.node("Not", test), no)
+                return self.node("Or", self.node("And", test, yes), otherwise)
+            case "select":
+                return self.select(args, *step.detail)
+        return self.node(OPERATORS.get(step.op, step.op.capitalize()), *args)
+
+    def found(self, position: str) -> str:
+        return self.node("GreaterOrEqual", position, self.constant(0))
+
+    def select(self, values: list[str], keys: tuple[Levels | Intervals, ...], table: Any) -> str:
+        # Each axis gains a first entry of NaN, for the position -1.
+        table = np.pad(table, (1, 0), constant_values=np.nan)
+        strides = np.cumprod([1, *table.shape[:0:-1]])[::-1]
+        offsets = [
+            self.node("Mul", self.position(value, key), self.constant(stride))
+            for value, key, stride in zip(values, keys, strides, strict=True)
+        ]
+        return self.gather(
+            table.ravel(), self.fold("Add", [*offsets, self.constant(strides.sum())])
+        )
+
+    def position(self, value: str, key: Levels | Intervals) -> str:
+        """The entry that a key leads each row to, or -1."""
+        if isinstance(key, Intervals):
+            return self.search(value, key)
+        if isinstance(key.values[0], str):
+            self.named_text.update(key.values)
+            return self.encode(value, key.values)
+        levels, order = np.unique(np.array(key.values, dtype=float), return_index=True)
+        nearest = self.search(value, Intervals(levels[1:].tolist()))
+        exact = self.node("Equal", value, self.gather(levels, nearest))
+        return self.node("Where", exact, self.gather(order, nearest), self.constant(-1))
+
+    def encode(self, text: str, values: Sequence[str]) -> str:
+        values = list(dict.fromkeys(values))
+        return self.node(
+            "LabelEncoder",
+            text,
+            domain="ai.onnx.ml",
+            keys_strings=values,
+            values_int64s=range(len(values)),
+            default_int64=-1,
+        )
+
+    def search(self, value: str, key: Intervals) -> str:
+        """A binary search, unrolled. No value passes the NaNs that pad the breaks."""
+        rounds = len(key.breaks).bit_length()
+        breaks = np.full(2**rounds, np.nan)
+        breaks[1 : len(key.breaks) + 1] = key.breaks
+        count = self.constant(0)
+        for bit in reversed(range(rounds)):
+            trial = self.node("Add", count, self.constant(1 << bit))
+            comparison = "Greater" if key.right else "GreaterOrEqual"
+            passes = self.node(comparison, value, self.gather(breaks, trial))
+            count = self.node("Where", passes, trial, count)
+        return count

@@ -1,0 +1,104 @@
+"""Steps as a Polars expression."""
+
+from __future__ import annotations
+
+import functools
+import math
+import operator
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import polars as pl
+
+from ..errors import UnsupportedError
+from .steps import CONDITIONS, Intervals, Levels, Step, Target
+from .walk import translate
+
+if TYPE_CHECKING:
+    from ..model import Model
+
+TARGET = Target("Polars", ("log1p", "probit"))
+
+
+def normal_distribution(values: pl.Series) -> pl.Series:
+    from scipy.special import ndtr
+
+    return pl.Series(ndtr(values.to_numpy()), nan_to_null=True)
+
+
+FUNCTIONS: dict[str, Callable[..., pl.Expr]] = {
+    **CONDITIONS,
+    **{name: getattr(pl.Expr, name) for name in ("exp", "sqrt", "abs", "floor", "tanh", "log1p")},
+    "not": operator.invert,
+    "+": lambda *addends: functools.reduce(operator.add, addends),
+    "-": operator.sub,
+    "*": operator.mul,
+    "/": operator.truediv,
+    "negate": operator.neg,
+    "power": operator.pow,
+    "ln": pl.Expr.log,
+    "min": pl.min_horizontal,
+    "max": pl.max_horizontal,
+    "where": lambda test, yes, no: pl.when(test).then(yes).otherwise(no),
+    "present": pl.Expr.is_not_null,
+    "probit": lambda eta: eta.map_batches(normal_distribution, pl.Float64, is_elementwise=True),
+}
+
+
+def expression(model: Model, type: str) -> pl.Expr:
+    @functools.cache
+    def spell(step: Step) -> pl.Expr:
+        return code(step, [spell(arg) for arg in step.args])
+
+    guards, result, name = translate(model, TARGET, type)
+    if not model.plan.inputs:
+        return pl.repeat(spell(result), pl.len()).alias(name)
+    return pl.when(pl.all_horizontal(map(spell, guards))).then(spell(result)).alias(name)
+
+
+def code(step: Step, args: list[pl.Expr]) -> pl.Expr:
+    detail = step.detail
+    match step.op:
+        case "constant" if step.kind == "number":
+            return pl.lit(None if math.isnan(detail) else detail, pl.Float64)
+        case "constant":
+            return pl.lit(detail)
+        case "column":
+            if detail.name == "*" or (detail.name.startswith("^") and detail.name.endswith("$")):
+                raise UnsupportedError(
+                    f"Polars takes the column name {detail.name!r} for a pattern. "
+                    "Rename it, and fit again."
+                )
+            dtype = pl.String if step.kind == "text" else pl.Float64
+            return pl.col(detail.name).cast(dtype, strict=False)
+        case "in":
+            return args[0].is_in(literals(detail))
+        case "select":
+            return select(args, *detail)
+        case "/" if step.args[1].is_constant:
+            # Polars would multiply by a constant's reciprocal, which makes floor(49 / 49) 0.
+            return args[0] / (args[0] * 0.0 + args[1])
+    return FUNCTIONS[step.op](*args)
+
+
+def literals(values: Any) -> list[Any]:
+    return [value if isinstance(value, str) else float(value) for value in values]
+
+
+def select(values: list[pl.Expr], keys: tuple[Levels | Intervals, ...], table: Any) -> pl.Expr:
+    entries = pl.Series(np.ravel(table), nan_to_null=True)
+    if len(keys) == 1 and isinstance(keys[0], Levels):
+        return values[0].replace_strict(literals(keys[0].values), entries, default=None)
+    index = position(values[0], keys[0])
+    for value, key, length in zip(values[1:], keys[1:], table.shape[1:], strict=True):
+        index = index * length + position(value, key)
+    return index.replace_strict(range(len(entries)), entries, default=None)
+
+
+def position(value: pl.Expr, key: Levels | Intervals) -> pl.Expr:
+    if isinstance(key, Levels):
+        positions = range(len(key.values))
+        return value.replace_strict(literals(key.values), positions, default=None)
+    breaks = pl.lit(pl.Series(key.breaks, dtype=pl.Float64))
+    return breaks.search_sorted(value, "left" if key.right else "right").cast(pl.Int64)

@@ -1,0 +1,226 @@
+"""Steps as one SQL expression."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
+
+from ..errors import UnsupportedError, check_choice
+from ..plan import Input
+from .steps import Intervals, Levels, Program, Step, Target, constant
+from .walk import translate
+
+if TYPE_CHECKING:
+    from ..model import Model
+
+LOGIC, COMPARISON, SUM, PRODUCT, ATOM = range(5)
+OPERATORS = {
+    "and": ("AND", LOGIC),
+    "or": ("OR", LOGIC),
+    "==": ("=", COMPARISON),
+    "!=": ("<>", COMPARISON),
+    **{op: (op, COMPARISON) for op in ("<", "<=", ">", ">=")},
+    **{op: (op, SUM) for op in "+-"},
+    **{op: (op, PRODUCT) for op in "*/"},
+}
+LONGEST_TEXT = 100_000_000
+
+
+class Code(NamedTuple):
+    text: str
+    precedence: int = ATOM
+
+
+class Dialect:
+    """Spells steps in the SQL that the engines share."""
+
+    target: ClassVar[Target]
+    functions: ClassVar[dict[str, str]] = {}
+    quote = '"'
+
+    def __init__(self) -> None:
+        self.spelt: dict[Step, Code] = {}
+
+    def number(self, value: float) -> str:
+        raise NotImplementedError
+
+    def numeric_column(self, name: str, kind: str) -> str:
+        raise NotImplementedError
+
+    def present(self, name: str, kind: str) -> str | None:
+        """A test that a column holds a value, where the test of its size is not one."""
+        return f"{name} IS NOT NULL" if kind == "text" else None
+
+    def identity(self, name: str) -> object:
+        """What the engine tells column names apart by."""
+        return name.encode().lower()
+
+    def text(self, value: str) -> str:
+        return self.quoted(value, "'")
+
+    def quoted(self, text: str, quote: str) -> str:
+        if "\0" in text:
+            raise UnsupportedError(f"SQL cannot hold the NUL character in {text!r}.")
+        return quote + text.replace(quote, quote * 2) + quote
+
+    def check_names(self, inputs: Sequence[Input]) -> None:
+        seen: dict[object, str] = {}
+        for name, _ in inputs:
+            if (other := seen.setdefault(self.identity(name), name)) != name:
+                raise UnsupportedError(
+                    f"{self.target.name} cannot tell the columns {other!r} and {name!r} apart. "
+                    "Rename one, and fit again."
+                )
+
+    def program(self, program: Program) -> str:
+        result = self.spell(program.result).text
+        guards = dict.fromkeys(self.spell(guard).text for guard in program.guards)
+        exits = "".join(f"  WHEN ({guard}) IS NOT TRUE THEN NULL\n" for guard in guards if guard)
+        return f"CASE\n{exits}  ELSE {result}\nEND" if exits else f"({result})"
+
+    def literal(self, value: float | str) -> str:
+        if isinstance(value, bool):
+            return str(value).upper()
+        return self.text(value) if isinstance(value, str) else self.number(float(value))
+
+    def operand(self, step: Step, least: int) -> str:
+        text, precedence = self.spell(step)
+        return text if precedence >= least else f"({text})"
+
+    def spell(self, step: Step) -> Code:
+        if step not in self.spelt:
+            self.spelt[step] = self.code(step)
+            if len(self.spelt[step].text) > LONGEST_TEXT:
+                raise UnsupportedError(
+                    f"the model needs over {LONGEST_TEXT:,} characters of SQL. "
+                    "Compute its most deeply nested terms as columns, and fit to those."
+                )
+        return self.spelt[step]
+
+    def code(self, step: Step) -> Code:
+        op, args, detail = step.op, step.args, step.detail
+        if op in OPERATORS:
+            return self.infix(op, args)
+        match op:
+            case "constant":
+                return Code(self.literal(detail))
+            case "column":
+                name = self.quoted(detail.name, self.quote)
+                # The cast lets an enum be compared with a level that it does not have.
+                text = f"CAST({name} AS TEXT)"
+                return Code(
+                    text if detail.kind == "text" else self.numeric_column(name, detail.kind)
+                )
+            case "present":
+                name = self.quoted(detail.name, self.quote)
+                return Code(self.present(name, detail.kind) or "", COMPARISON)
+            case "negate":
+                return Code(f"-({self.spell(args[0]).text})", PRODUCT)
+            case "not":
+                return Code(f"NOT {self.operand(args[0], ATOM)}", LOGIC)
+            case "in":
+                values = ", ".join(map(self.literal, detail))
+                return Code(f"{self.operand(args[0], SUM)} IN ({values})", COMPARISON)
+            case "where":
+                return Code(self.where(step))
+            case "select":
+                return Code(self.select(list(zip(args, detail[0], strict=True)), detail[1]))
+        arguments = ", ".join(self.spell(arg).text for arg in args)
+        return Code(f"{self.functions.get(op, op)}({arguments})")
+
+    def infix(self, op: str, args: Sequence[Step]) -> Code:
+        symbol, precedence = OPERATORS[op]
+        first = self.operand(args[0], precedence + (precedence < SUM))
+        rest = [self.operand(arg, precedence + 1) for arg in args[1:]]
+        space = "\n    " if len(args) > 2 else " "
+        return Code(f"{space}{symbol} ".join([first, *rest]), precedence)
+
+    def where(self, step: Step) -> str:
+        # A chain is one flat CASE, since SQLite's parser has a shallow stack.
+        cases = ""
+        while step.op == "where":
+            test, chosen, step = step.args
+            cases += f"WHEN {self.spell(test).text} THEN {self.spell(chosen).text} "
+        return f"CASE {cases}ELSE {self.spell(step).text} END"
+
+    def select(self, keyed: list[tuple[Step, Levels | Intervals]], table: Any) -> str:
+        if not keyed:
+            return self.spell(constant(table)).text
+        (value, key), *rest = keyed
+        x, entries = self.operand(value, SUM), [self.select(rest, entry) for entry in table]
+        if isinstance(key, Levels):
+            pairs = zip(map(self.literal, key.values), entries, strict=True)
+            return (
+                f"CASE {x} {' '.join(f'WHEN {level} THEN {entry}' for level, entry in pairs)} END"
+            )
+        below = "<=" if key.right else "<"
+        pairs = zip(map(self.number, key.breaks), entries, strict=False)
+        cases = "".join(f"WHEN {x} {below} {end} THEN {entry} " for end, entry in pairs)
+        return f"CASE {cases}ELSE {entries[-1]} END" if cases else f"({entries[0]})"
+
+
+class DuckDB(Dialect):
+    target = Target("DuckDB", ("log2", "log10"), branches=True)
+    functions: ClassVar = {"min": "least", "max": "greatest"}
+
+    def number(self, value: float) -> str:
+        if math.isnan(value):
+            return "CAST(NULL AS DOUBLE)"
+        # Without an exponent it would be a DECIMAL.
+        return repr(value) if "e" in repr(value) else repr(value).removesuffix(".0") + "e0"
+
+    def numeric_column(self, name: str, kind: str) -> str:
+        return f"TRY_CAST({name} AS DOUBLE)"
+
+
+class SQLite(Dialect):
+    target = Target("SQLite", branches=True)
+    # In double quotes, the name of a column that is absent would be taken for text.
+    quote = "`"
+
+    def number(self, value: float) -> str:
+        if math.isnan(value):
+            return "NULL"
+        # SQLite reads some shorter spellings as a neighbouring float.
+        text = f"{value:.17g}"
+        return text + ".0" if text.lstrip("-").isdigit() else text
+
+    def numeric_column(self, name: str, kind: str) -> str:
+        return f"CAST({name} AS REAL)"
+
+    def present(self, name: str, kind: str) -> str | None:
+        # Any column can hold text, which a cast makes 0 if it is not a number.
+        return super().present(name, kind) or f"CAST({name} AS NUMERIC) = {name}"
+
+
+class PostgreSQL(Dialect):
+    target = Target("PostgreSQL", ("log10",), branches=True, raises=True)
+    # Unlike least and greatest, these keep a NULL.
+    functions: ClassVar = {"min": "float8smaller", "max": "float8larger", "log10": "log"}
+
+    def number(self, value: float) -> str:
+        return ("NULL" if math.isnan(value) else repr(value).removesuffix(".0")) + "::float8"
+
+    def numeric_column(self, name: str, kind: str) -> str:
+        if kind == "number":
+            return f"{name}::float8"
+        return f"CASE {name}::text WHEN 'true' THEN 1 WHEN 'false' THEN 0 ELSE {name}::text::float8 END"
+
+    def identity(self, name: str) -> object:
+        return name.encode()[:63]
+
+    def text(self, value: str) -> str:
+        # What a backslash means in a plain literal depends on a setting of the server.
+        plain = super().text(value)
+        return "E" + plain.replace("\\", "\\\\") if "\\" in value else plain
+
+
+DIALECTS = {"duckdb": DuckDB, "sqlite": SQLite, "postgresql": PostgreSQL, "postgres": PostgreSQL}
+
+
+def expression(model: Model, dialect: str, type: str) -> str:
+    check_choice("dialect", dialect, DIALECTS)
+    writer = DIALECTS[dialect]()
+    writer.check_names(model.plan.inputs)
+    return writer.program(translate(model, writer.target, type))

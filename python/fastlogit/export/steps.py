@@ -1,0 +1,146 @@
+"""The elementary steps that every export target can take."""
+
+from __future__ import annotations
+
+import math
+import operator
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+CONDITIONS: dict[str, Callable[..., Any]] = {
+    "<": operator.lt,
+    "<=": operator.le,
+    ">": operator.gt,
+    ">=": operator.ge,
+    "==": operator.eq,
+    "!=": operator.ne,
+    "and": operator.and_,
+    "or": operator.or_,
+    "not": operator.not_,
+}
+NUMBERS: dict[str, Callable[..., Any]] = {
+    "+": lambda *values: sum(values),
+    "-": np.subtract,
+    "*": np.multiply,
+    "/": np.divide,
+    "negate": np.negative,
+    "power": np.power,
+    "ln": np.log,
+    "exp": np.exp,
+    "sqrt": np.sqrt,
+    "abs": np.abs,
+    "floor": np.floor,
+    "tanh": np.tanh,
+    "min": np.minimum,
+    "max": np.maximum,
+}
+
+
+class Target(NamedTuple):
+    """What the walk must know of an engine."""
+
+    name: str
+    native: tuple[str, ...] = ()
+    """Those of "log2", "log10", "log1p" and "probit" that it computes to full precision."""
+    branches: bool = False
+    """Whether it computes only the entry that a row selects, so that entries can be steps."""
+    raises: bool = False
+    """Whether a result too small or too large for a float is an error there."""
+
+
+@dataclass(frozen=True, eq=False)
+class Step:
+    """A value for each row.
+
+    `op` is in `CONDITIONS`, `NUMBERS` or `Target.native`, or is one of these, by its `detail`:
+
+    - "constant": the value. NaN is a missing number.
+    - "column": the `Input`.
+    - "present": the `Input`; whether it holds a value of its kind.
+    - "in": the values that the argument is looked for among.
+    - "where": nothing; the arguments are a condition and two branches.
+    - "select": a key for each argument, and a table with an axis for each key.
+    """
+
+    op: str
+    args: tuple[Step, ...] = ()
+    detail: Any = None
+    kind: str = "number"
+    """"number", "condition" or "text"."""
+    bound: float = math.inf
+    """No row that has passed the guards so far has a larger absolute value."""
+
+    @property
+    def is_constant(self) -> bool:
+        return self.op == "constant"
+
+
+class Levels(NamedTuple):
+    """A key that takes `values[i]` to entry i, and any other value to a missing number."""
+
+    values: Sequence[Any]
+
+
+class Intervals(NamedTuple):
+    """A key that takes a number to the count of the breaks below it."""
+
+    breaks: Sequence[float]
+    right: bool = False
+    """Whether a break belongs to the interval that it ends."""
+
+
+class Program(NamedTuple):
+    """A row's result is `result` if every guard is true, and otherwise missing.
+
+    A guard is safe to compute for the rows that have passed those before it.
+    """
+
+    guards: list[Step]
+    result: Step
+    name: str
+
+
+def constant(value: Step | float | str) -> Step:
+    if isinstance(value, Step):
+        return value
+    if isinstance(value, str):
+        return Step("constant", detail=value, kind="text")
+    if isinstance(value, bool):
+        return Step("constant", detail=value, kind="condition")
+    if not math.isfinite(value):
+        return Step("constant", detail=math.nan, bound=0.0)
+    return Step("constant", detail=float(value), bound=abs(float(value)))
+
+
+def step(op: str, *operands: Step | float, bound: float = math.inf) -> Step:
+    """An operation. One on constants is done here: PostgreSQL would do it before any guard."""
+    args = tuple(map(constant, operands))
+    if all(arg.is_constant for arg in args) and (fold := CONDITIONS.get(op) or NUMBERS.get(op)):
+        with np.errstate(all="ignore"):
+            return constant(fold(*(arg.detail for arg in args)))
+    return Step(op, args, kind="condition" if op in CONDITIONS else "number", bound=bound)
+
+
+def where(test: Step, if_true: Step | float, if_false: Step | float) -> Step:
+    yes, no = constant(if_true), constant(if_false)
+    if test.is_constant:
+        return yes if test.detail else no
+    return Step("where", (test, yes, no), kind=yes.kind, bound=max(yes.bound, no.bound))
+
+
+def select(keyed: Sequence[tuple[Step, Levels | Intervals]], table: Any) -> Step:
+    """The entry of an array of numbers that each row's keys lead to."""
+    values, keys = zip(*keyed, strict=True)
+    return Step("select", values, (keys, table), bound=float(np.nanmax(abs(table), initial=0)))
+
+
+def as_number(value: Step) -> Step:
+    """Conditions become 0 and 1. Text stays as it is."""
+    return where(value, 1.0, 0.0) if value.kind == "condition" else value
+
+
+def as_condition(value: Step) -> Step:
+    return value if value.kind == "condition" else step("!=", value, 0.0)

@@ -1,0 +1,61 @@
+"""Parquet files. pyarrow reads them, since DuckDB would lose a categorical's order of levels."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from ..errors import DataError, require
+from .reader import BATCH_ROWS, Kinds, Reader
+
+pa = require("pyarrow", "files")
+pq = require("pyarrow.parquet", "files")
+
+
+class ParquetReader(Reader):
+    def __init__(self, path: str) -> None:
+        self.path, self.label = path, repr(path)
+        with self._opened() as file:
+            self.schema = file.schema_arrow
+        # pandas stores a table's index as columns, and does not show them as columns.
+        index = (self.schema.pandas_metadata or {}).get("index_columns", [])
+        self.names = [
+            name
+            for name in self.schema.names
+            if not (name in index and name.startswith("__index_level_"))
+        ]
+
+    @contextlib.contextmanager
+    def _opened(self) -> Iterator[Any]:
+        # Python's errors are the familiar ones, and pyarrow would take some paths for addresses.
+        open(self.path, "rb").close()
+        try:
+            with pa.OSFile(self.path) as source:
+                yield pq.ParquetFile(source, pre_buffer=False)
+        except (pa.ArrowInvalid, pa.ArrowNotImplementedError, OSError) as error:
+            raise DataError(f"{self.label} cannot be read as Parquet: {error}") from None
+
+    def count(self) -> int:
+        with self._opened() as file:
+            return int(file.metadata.num_rows)
+
+    def read(self, columns: Sequence[str], kinds: Kinds) -> Any:
+        self.check_names(columns)
+        with self._opened() as file:
+            return file.read(columns).select(columns)
+
+    def batches(
+        self, columns: Sequence[str], kinds: Kinds, rows: int = BATCH_ROWS
+    ) -> Iterator[Any]:
+        self.check_names(columns)
+        with self._opened() as file:
+            for batch in file.iter_batches(rows, columns=columns):
+                yield batch.select(columns)
+
+    def originals(self, kinds: Kinds) -> Iterator[tuple[Any, Any]]:
+        self.check_names(kinds)
+        with self._opened() as file:
+            empty = pa.RecordBatch.from_pylist([], self.schema)
+            for batch in file.iter_batches(BATCH_ROWS) if file.metadata.num_rows else [empty]:
+                yield batch, batch.select(list(kinds))
