@@ -71,7 +71,8 @@ def test_strided_and_read_only_arrays_are_read_in_place(dtype):
 
 
 def test_an_unaligned_field_of_a_record_array_is_read():
-    records = np.array([(1, 2.5), (3, 4.5)], dtype=[("a", "i1"), ("x", "f8")])
+    records = np.array([(1, 2.5, "a"), (3, 4.5, "b")], [("a", "i1"), ("x", "f8"), ("g", "O")])
+    assert as_table(records).distinct({"column": "g"}, None, "g")[0] == ["a", "b"]
     assert as_table(records).numbers(X, None, "x").tolist() == [2.5, 4.5]
 
 
@@ -263,6 +264,11 @@ def test_text_is_compared_across_columns_and_chosen_by_ifelse():
     assert table.numbers({"in": {"expr": X, "values": ["c", "z"]}}, None, "e").tolist() == [0, 0, 1]
     with pytest.raises(DataError, match="'x' holds text"):
         table.numbers(X, None, "x")
+
+
+def test_integers_too_large_to_tell_apart_are_not_merged_into_one_level():
+    with pytest.raises(DataError, match="cannot be told apart"):
+        as_table({"x": np.array([2**53, 2**53 + 1])}).distinct(X, None, "x")
 
 
 def test_a_long_sum_is_not_too_deep():

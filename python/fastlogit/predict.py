@@ -3,18 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from numbers import Integral, Real
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import numpy as np
 
 from . import _core
 from .columns import Table, as_table
+from .controls import check_count, check_number
 from .errors import DataError, check_choice
 from .estimates import Floats
-from .matrices import as_matrix, design_of
+from .matrices import as_matrix, design_of, is_table
+from .residuals import linear_predictor
 from .scorer import UNSEEN, Unseen, compiled_scorer
-from .vectors import library_of
+from .training import training_of
+from .vectors import index_of
 from .weights import as_vector, values_of
 
 if TYPE_CHECKING:
@@ -50,11 +52,14 @@ def predict(
     The result is a Series with the table's index for pandas, and otherwise an array.
     """
     check_choice("type", type, ("response", "link", "class"))
-    if not (isinstance(threshold, float | Real) and 0 <= threshold <= 1):
-        raise DataError(f"threshold must be a probability from 0 to 1, not {threshold!r}.")
+    check_number("threshold", threshold, "from 0 to 1", lambda value: 0 <= value <= 1)
     if threshold != 0.5 and type != "class":
         raise DataError('threshold applies only to classes. Pass type="class" with it.')
-    values, index = _score(model, data, type == "link", unseen, offset, threads, None)
+    _check_options(unseen, threads)
+    if data is None:
+        values, index = _training_rows(model, type == "link", offset)
+    else:
+        values, index = _score(model, data, type == "link", unseen, offset, threads, None)
     if type == "class":
         return _classes(model, values, threshold, index)
     if index is None:
@@ -82,8 +87,8 @@ def predict_interval(
     The result is a DataFrame for pandas, and otherwise an array with those four fields.
     """
     check_choice("type", type, ("response", "link"))
-    if not (isinstance(level, float | Real) and 0 < level < 1):
-        raise DataError(f"level must be between 0 and 1, such as 0.95, not {level!r}.")
+    check_number("level", level, "between 0 and 1, such as 0.95", lambda value: 0 < value < 1)
+    _check_options(unseen, threads)
     root = np.ascontiguousarray(model.covariance_root())
     uncertainty = _Uncertainty(root, _unbounded_direction(model), float(level))
     values, index = _score(model, data, type == "link", unseen, offset, threads, uncertainty)
@@ -92,6 +97,24 @@ def predict_interval(
     import pandas as pd
 
     return pd.DataFrame(values, index, list(_INTERVAL), copy=False)
+
+
+def _check_options(unseen: Unseen, threads: int | None) -> None:
+    check_choice("unseen", unseen, UNSEEN)
+    if threads is not None:
+        check_count("threads", threads)
+
+
+def _training_rows(model: Model, linear: bool, offset: Any) -> tuple[Floats, Any]:
+    if model.training is None:
+        raise DataError("this model does not hold its training rows. Pass the data to predict.")
+    if offset is not None:
+        raise DataError("the training rows have their own offset. Pass offset= only with data.")
+    training = training_of(model)
+    values = linear_predictor(model, training)
+    if not linear:
+        values = _core.link_term(model.link, "probability", values)
+    return values, index_of(training.by_row(values, "predict"))
 
 
 def _score(
@@ -104,20 +127,17 @@ def _score(
     uncertainty: _Uncertainty | None,
 ) -> tuple[Floats, Any]:
     """The results, and the index that labels them, if any."""
-    check_choice("unseen", unseen, UNSEEN)
-    if threads is not None and not (isinstance(threads, Integral) and threads >= 1):
-        raise DataError(f"threads must be a whole number of 1 or more, not {threads!r}.")
     source = _source(model, data)
     offsets = _offsets(model, source, offset)
-    is_table = isinstance(source, Table)
-    n_rows = source.n_rows if is_table else source.shape[0]
+    by_name = isinstance(source, Table)
+    n_rows = source.n_rows if by_name else source.shape[0]
     out = np.empty(n_rows if uncertainty is None else (n_rows, len(_INTERVAL)))
     request = (out.reshape(-1), linear, offsets, uncertainty, threads)
-    if is_table:
+    if by_name:
         _core.predict_table(compiled_scorer(model, unseen), source, request)
     else:
         _predict_matrix(model, source, request)
-    return out, source.index if is_table else None
+    return out, source.index if by_name else None
 
 
 def _source(model: Model, data: Any) -> Any:
@@ -147,8 +167,8 @@ def _has_names(data: Any) -> bool:
         return data.dtype.names is not None
     if isinstance(data, list | tuple):
         return bool(data) and isinstance(data[0], Mapping)
-    if library_of(data):
-        return len(getattr(data, "shape", "no")) == 2 and not hasattr(data, "dtype")
+    if is_table(data):
+        return len(data.shape) == 2
     return not hasattr(data, "tocsr") and not hasattr(data, "__array__")
 
 

@@ -34,8 +34,12 @@ def save(model: Model, path: str | os.PathLike[str]) -> None:
 def load(path: str | os.PathLike[str]) -> Model:
     """Read a model that `save` wrote, in this release or an earlier one. It runs no code."""
     try:
-        with open(path, encoding="utf-8-sig", errors="surrogateescape") as file:
+        with open(path, encoding="utf-8-sig") as file:
             return from_json(file.read())
+    except UnicodeDecodeError as error:
+        is_cut = error.reason == "unexpected end of data"
+        fault = "cut short" if is_cut else "not a fastlogit model file, which is UTF-8 text"
+        raise FormatError(f"{os.fspath(path)}: the file is {fault}.") from None
     except FormatError as error:
         raise FormatError(f"{os.fspath(path)}: {error}") from None
 
@@ -71,10 +75,7 @@ def to_json(model: Model) -> str:
 
 def from_json(text: str) -> Model:
     """The inverse of :func:`to_json`."""
-    try:
-        _core.check_model(text)
-    except UnicodeError:
-        raise FormatError("this is not UTF-8 text, so it is not a whole model file.") from None
+    _core.check_model(text)
     try:
         return _model(json.loads(text))
     except KeyError as error:

@@ -70,7 +70,7 @@ def _from_numpy(values: Any, name: str, first_row: int, mask: Any = None) -> Col
         values = values[:, 0]
     kind = values.dtype.kind
     if kind in "OUT":
-        objects = values.astype(object, copy=mask is not None)
+        objects = values.astype(object, copy=mask is not None or not values.flags.aligned)
         if mask is not None:
             objects[mask] = None
         return Column.from_objects(objects, name, first_row)

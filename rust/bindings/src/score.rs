@@ -1,6 +1,7 @@
 //! Predictions for records, tables and matrices, and the check of a model file.
 
 use fastlogit::model::{self, Model};
+use fastlogit::plan::Unseen;
 use fastlogit::pool::Workers;
 use fastlogit::score::{self, MatrixScorer, Output, Request, Uncertainty};
 use fastlogit::table::Value;
@@ -11,12 +12,12 @@ use pyo3::exceptions::{PyIndexError, PyKeyError};
 use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyFloat, PyList, PyString, PyTuple};
-use serde::de::{DeserializeOwned, IntoDeserializer, value};
 
 use crate::borrow::Owners;
 use crate::cell::{cell, unusable};
 use crate::design::Design;
 use crate::error::{data_error, detached, to_python};
+use crate::link::parse_link;
 use crate::table::{Fetched, Plan};
 
 type Object<'py> = Bound<'py, PyAny>;
@@ -42,9 +43,13 @@ impl Scorer {
         link: String,
         unseen: String,
     ) -> PyResult<Self> {
-        let scorer =
-            score::Scorer::new(&plan.get().plan, &coefficients, named(&link)?, named(&unseen)?)
-                .map_err(to_python)?;
+        let scorer = score::Scorer::new(
+            &plan.get().plan,
+            &coefficients,
+            parse_link(&link)?,
+            parse_unseen(&unseen)?,
+        )
+        .map_err(to_python)?;
         let key = |name: &str| PyString::intern(py, name).unbind();
         Ok(Self {
             keys: scorer.inputs().iter().map(|input| key(&input.name)).collect(),
@@ -161,12 +166,17 @@ fn each<'py>(
     Ok(results.into_any())
 }
 
-fn named<T: DeserializeOwned>(name: &str) -> PyResult<T> {
-    T::deserialize(name.into_deserializer())
-        .map_err(|why: value::Error| data_error(why.to_string()))
+fn parse_unseen(name: &str) -> PyResult<Unseen> {
+    match name {
+        "raise" => Ok(Unseen::Raise),
+        "nan" => Ok(Unseen::Nan),
+        "reference" => Ok(Unseen::Reference),
+        _ => Err(data_error(format!("unseen cannot be '{name}'"))),
+    }
 }
 
-/// Python's `predict.Request`.
+/// The output, whether to stop at the linear predictor, the offset, what intervals need (the
+/// covariance's root, the separating direction and the level), and the cap on threads.
 #[derive(FromPyObject)]
 struct Asked<'py>(
     PyReadwriteArray1<'py, f64>,
@@ -215,7 +225,7 @@ fn predict_matrix(
     mut request: Asked<'_>,
 ) -> PyResult<()> {
     let (py, (request, workers)) = (matrix.py(), request.request()?);
-    let scorer = MatrixScorer { intercept, slopes: slopes.as_slice()?, link: named(link)? };
+    let scorer = MatrixScorer { intercept, slopes: slopes.as_slice()?, link: parse_link(link)? };
     let mut owners = Owners::default();
     macro_rules! score_as {
         ($($element:ty),*) => {$(

@@ -102,8 +102,10 @@ impl Model {
 
 fn check_header(text: &str) -> Result<()> {
     let foreign = || "this is not a fastlogit model file. Pass a file that model.save() wrote.";
+    let ends_inside_a_number =
+        || from_json::<Header>(&format!("{text}0")).is_err_and(|error| error.is_eof());
     let message = match from_json::<Header>(text) {
-        Err(error) if error.is_eof() => {
+        Err(error) if error.is_eof() || ends_inside_a_number() => {
             "the model file is cut short. Copy or save it again.".into()
         }
         Err(error) if text.trim_start().starts_with('{') => return Err(damaged(error)),

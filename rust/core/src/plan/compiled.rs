@@ -11,8 +11,7 @@ use crate::Error;
 use crate::table::Value;
 
 /// What a level that was not seen in training gives.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, serde::Deserialize)]
-#[serde(rename_all = "lowercase")]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub enum Unseen {
     #[default]
     Raise,

@@ -1,0 +1,83 @@
+"""Scoring arrays, tables and single records."""
+
+import numpy as np
+import pytest
+from scipy.special import expit
+
+import fastlogit as fl
+import simulate
+
+TRAINING_ROWS = 100_000
+
+
+@pytest.mark.parametrize("entrant", ["fastlogit", "numpy", "scikit-learn"])
+@pytest.mark.parametrize(("dtype", "order"), [("f8", "C"), ("f8", "F"), ("f4", "C")])
+def test_predict_array(race, entrant, dtype, order):
+    X, y = simulate.matrix(4_000_000, 24)
+    X = X.astype(dtype, order, copy=False)
+    model = fl.glm_fit(X[:TRAINING_ROWS], y[:TRAINING_ROWS])
+    intercept, slopes = model.coef[0], model.coef[1:]
+    if entrant == "scikit-learn":
+        from sklearn.linear_model import LogisticRegression
+
+        peer = LogisticRegression()
+        peer.intercept_, peer.coef_, peer.classes_ = model.coef[:1], slopes[None], np.arange(2)
+    run = {
+        "fastlogit": lambda: model.predict(X),
+        "numpy": lambda: expit(X @ slopes + intercept),
+        "scikit-learn": lambda: peer.predict_proba(X)[:, 1],
+    }
+    race(f"predict, 4M × 24 {X.dtype}, {order} order", entrant, run[entrant], goal=2)
+
+
+def fitted_table(rows, levels):
+    """New rows, their model, its slopes by column, and its effects by column and level."""
+    data = simulate.table(rows, 8, levels)
+    model = fl.glm("y ~ .", data[:TRAINING_ROWS])
+    data, coef = data.drop(columns="y"), model.coef
+    slopes = {name: float(coef[name]) for name in data if name.startswith("x")}
+    effects = {
+        name: {level: float(coef.get(name + level, 0)) for level in data[name].unique()}
+        for name in data
+        if name.startswith("g")
+    }
+    return data, model, slopes, effects
+
+
+@pytest.mark.parametrize("entrant", ["fastlogit", "polars"])
+@pytest.mark.parametrize("library", ["pandas", "Polars"])
+def test_predict_table(race, entrant, library):
+    import polars as pl
+
+    data, model, slopes, effects = fitted_table(2_000_000, [4, 12, 50, 200])
+    frame = pl.from_pandas(data)
+    log_odds = pl.lit(model.coef.iloc[0])
+    for name, slope in slopes.items():
+        log_odds += pl.col(name) * slope
+    for name, by_level in effects.items():
+        log_odds += pl.col(name).replace_strict(by_level, return_dtype=pl.Float64)
+    # Polars is given its own frame in both races: converting pandas would slow it.
+    run = {
+        "fastlogit": lambda: model.predict(data if library == "pandas" else frame),
+        "polars": lambda: frame.lazy().select(1 / (1 + (-log_odds).exp())).collect().to_series(),
+    }
+    race(f"predict, 2M {library} rows", entrant, run[entrant], goal=2)
+
+
+@pytest.mark.parametrize("entrant", ["fastlogit", "onnxruntime"])
+def test_score_record(race, entrant, tmp_path):
+    data, model, _, _ = fitted_table(TRAINING_ROWS, [4, 12, 50])
+    record, score = data[:1].to_dict("records")[0], model.scorer().score
+    if entrant == "fastlogit":
+        race("score, one dict of 11 fields", entrant, lambda: score(record), goal=40)
+        return
+    import onnxruntime
+
+    model.to_onnx(tmp_path / "model.onnx")
+    session = onnxruntime.InferenceSession(tmp_path / "model.onnx")
+    dtypes = {name: object if isinstance(value, str) else float for name, value in record.items()}
+
+    def run():
+        return session.run(None, {k: np.array([v], dtypes[k]) for k, v in record.items()})[0]
+
+    race("score, one dict of 11 fields", entrant, run)
