@@ -9,11 +9,12 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from . import predict as _predict
 from . import export, residuals, storage, summary
+from . import predict as _predict
 from . import scorer as _scorer
 from .errors import UnsupportedError
 from .estimates import Estimates, Floats, Link, Settings, Statistics
+from .inference import intervals, likelihood, wald
 from .plan import INTERCEPT, Plan
 
 if TYPE_CHECKING:
@@ -194,3 +195,8 @@ class Model:
     to_sql = export.to_sql
     to_onnx = export.to_onnx
     to_polars = export.to_polars
+    confint = intervals.confint
+    lr_test = likelihood.lr_test
+    drop1 = likelihood.drop1
+    anova = likelihood.anova
+    wald_test = wald.wald_test

@@ -2,6 +2,7 @@
 
 mod borrow;
 mod cell;
+mod clusters;
 mod column;
 mod design;
 mod error;
@@ -19,6 +20,7 @@ fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     fastlogit::pool::set_interrupt_check(error::signal_is_pending);
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
     module.add_class::<design::Design>()?;
+    clusters::register(module)?;
     score::register(module)?;
     table::register(module)?;
     module.add_class::<rows::Rows>()?;

@@ -1,0 +1,1 @@
+"""Intervals, tests, selection, robust covariances and diagnostics, as functions of a model."""

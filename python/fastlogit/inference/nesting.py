@@ -1,0 +1,115 @@
+"""Whether one model is a special case of another, on the same rows."""
+
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from .. import _core
+from ..errors import DataError, UnsupportedError
+from ..estimates import Floats
+from ..training import Training
+
+if TYPE_CHECKING:
+    from ..model import Model
+
+_SAME_ROWS = "Fit both to the same rows: drop those with a missing value in either first."
+_OTHER_ROWS = (
+    "the models differ in their rows, their response or their weights, so their likelihoods "
+    f"cannot be compared. {_SAME_ROWS}"
+)
+
+
+def check_comparable(larger: Model, smaller: Model) -> None:
+    """Refuse what shows without the rows."""
+    if larger.nobs != smaller.nobs:
+        raise DataError(
+            f"the models were fitted to different rows, {larger.nobs:,} and {smaller.nobs:,}, so "
+            f"their likelihoods cannot be compared. {_SAME_ROWS}"
+        )
+    if (larger.link, larger.settings.firth) != (smaller.link, smaller.settings.firth):
+        raise DataError(
+            "the models differ in their link or in firth=, so neither is nested in the other."
+        )
+    if smaller.statistics.rank > larger.statistics.rank:
+        raise DataError(
+            "the model passed as smaller has more coefficients. Call larger.lr_test(smaller)."
+        )
+
+
+def check_nested(larger: Model, smaller: Model, outer: Training, inner: Training) -> None:
+    """Refuse models whose rows differ, or that are not nested."""
+    if outer.prepared is None or inner.prepared is None:
+        _check_by_sums(larger, smaller, outer, inner)
+    elif not _have_same_rows(outer, inner):
+        raise DataError(_OTHER_ROWS)
+    elif not spans(outer, inner):
+        raise DataError(
+            "the models are not nested: the smaller has a term or an offset that the larger cannot "
+            "reproduce. Compare them by AIC, or test each against a model that holds both."
+        )
+
+
+def _check_by_sums(larger: Model, smaller: Model, outer: Training, inner: Training) -> None:
+    """What can be checked of rows that are not in memory."""
+    plan, other = larger.plan, smaller.plan
+    terms = [term.variables for term in plan.terms]
+    if (
+        other.intercept > plan.intercept
+        or other.data["offset"] != plan.data["offset"]
+        or not all(term.variables in terms for term in other.terms)
+    ):
+        raise UnsupportedError(
+            "where the rows are not in memory, the larger model must have each term of the "
+            "smaller, and the same offset. Write its formula as the smaller's plus more terms."
+        )
+    # The null deviance comes first, and depends on the intercept.
+    first = int(other.intercept != plan.intercept)
+    sums = zip(outer.rows.baseline()[first:], inner.rows.baseline()[first:], strict=True)
+    if not all(math.isclose(a, b, rel_tol=1e-9, abs_tol=1e-9) for a, b in sums):
+        raise DataError(_OTHER_ROWS)
+
+
+def _have_same_rows(*trainings: Training) -> bool:
+    def observed(training: Training) -> Floats:
+        prepared = training.in_memory("this test")
+        weights = np.ones(len(prepared.y)) if prepared.weights is None else prepared.weights
+        return np.stack([weights, prepared.y * weights])
+
+    first, second = map(observed, trainings)
+    if first.shape != second.shape:
+        first, second = first[:, first[0] > 0], second[:, second[0] > 0]
+    return first.shape == second.shape and np.allclose(first, second, rtol=1e-9, atol=0)
+
+
+def spans(outer: Training, inner: Training, omitted: list[int] | None = None) -> bool:
+    """Whether the outer design, less `omitted`, can give every prediction that the inner can.
+
+    Names cannot tell: ``x`` is nested in ``ns(x, 3)``, and every matrix has an ``x1``. So the inner
+    design is fitted to noise, which gives a prediction in general position, for the outer to match.
+    """
+    shift = _offset(inner) - _offset(outer)
+    shift /= max(1.0, np.abs(shift).max())
+    noise = np.random.default_rng(0).uniform(0.1, 0.9, len(shift))
+    target = _closest(inner, noise, None) + shift
+    reached = _closest(outer, _core.link_term("logit", "probability", target), omitted)
+    return bool(np.linalg.norm(reached - target) < 1e-5)
+
+
+def _offset(training: Training) -> Floats:
+    prepared = training.in_memory("this test")
+    return training.used(np.zeros(len(prepared.y)) if prepared.offset is None else prepared.offset)
+
+
+def _closest(training: Training, shares: Floats, omitted: list[int] | None) -> Floats:
+    """The log odds that the design fits to these proportions, one for each row that counts."""
+    prepared = training.in_memory("this test")
+    y, weights = shares, None
+    if prepared.weights is not None:
+        y, weights = np.zeros(len(prepared.y)), np.sign(prepared.weights)
+        y[weights > 0] = shares
+    rows = _core.Rows(prepared.design, y, weights, None, None, "logit", training.threads)
+    fit = rows.fit(start=np.zeros(prepared.design.n_columns), omitted=omitted)
+    return training.used(rows.linear_predictor(fit.coefficients))

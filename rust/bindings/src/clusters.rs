@@ -1,0 +1,80 @@
+//! Scores by cluster.
+
+use fastlogit::clusters::{self, Request};
+use fastlogit::pass::Observations;
+use fastlogit::pool::Workers;
+use numpy::{IntoPyArray, PyArray1, PyArray2, PyReadonlyArray1};
+use pyo3::prelude::*;
+
+use crate::column::Column;
+use crate::design::Design;
+use crate::error::{detached, to_python};
+use crate::fit::Fit;
+use crate::link::parse_link;
+use crate::rows::Vector;
+use crate::table::Keep;
+
+type Floats<'py> = PyReadonlyArray1<'py, f64>;
+type Positions<'py> = Bound<'py, PyArray1<i64>>;
+type Matrix<'py> = Bound<'py, PyArray2<f64>>;
+type Compressed<'py> = (Vector<'py>, Positions<'py>, Positions<'py>);
+
+#[pyfunction]
+fn cluster_codes<'py>(
+    labels: &Bound<'py, Column>,
+    keep: Keep<'py>,
+    threads: Option<usize>,
+) -> PyResult<(Bound<'py, PyArray1<u32>>, usize)> {
+    let (py, labels) = (labels.py(), &labels.get().inner);
+    let keep = keep.as_ref().map(|keep| keep.as_slice()).transpose()?;
+    let (codes, count) = detached(py, || clusters::codes_of(labels, keep, &Workers::new(threads)))?;
+    Ok((codes.into_pyarray(py), count))
+}
+
+#[pyfunction]
+fn cluster_request(fit: &Fit, link: &str) -> PyResult<Vec<u8>> {
+    Request::new(&fit.0, parse_link(link)?).to_bytes().map_err(to_python)
+}
+
+/// The indexed slots as SciPy's `(data, indices, indptr)`, how many they are, and the dense slots.
+#[pyfunction]
+fn cluster_scores<'py>(
+    request: &[u8],
+    design: &Bound<'py, Design>,
+    outcomes: (Floats<'py>, Option<Floats<'py>>, Option<Floats<'py>>),
+    codes: PyReadonlyArray1<'py, u32>,
+    count: usize,
+    threads: Option<usize>,
+) -> PyResult<(Compressed<'py>, usize, Matrix<'py>)> {
+    let (py, codes, (y, weights, offset)) = (design.py(), codes.as_slice()?, &outcomes);
+    let rows = Observations {
+        weights: weights.as_ref().map(|weights| weights.as_slice()).transpose()?,
+        offset: offset.as_ref().map(|offset| offset.as_slice()).transpose()?,
+        ..Observations::new(design.get().get(), y.as_slice()?)
+    };
+    let sums = detached(py, || {
+        Request::from_bytes(request)?.scores(rows, codes, count, &Workers::new(threads))
+    })?;
+    let indexed =
+        (sums.values.into_pyarray(py), sums.slots.into_pyarray(py), sums.starts.into_pyarray(py));
+    Ok((indexed, sums.indexed_width, sums.dense.into_pyarray(py)))
+}
+
+#[pyfunction]
+fn root_by_slot<'py>(py: Python<'py>, fit: &Fit) -> Matrix<'py> {
+    py.detach(|| clusters::root_by_slot(&fit.0)).into_pyarray(py)
+}
+
+/// How many threads a call with this cap would use.
+#[pyfunction]
+fn thread_count(cap: Option<usize>) -> usize {
+    Workers::new(cap).count()
+}
+
+pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add_function(wrap_pyfunction!(cluster_codes, module)?)?;
+    module.add_function(wrap_pyfunction!(cluster_request, module)?)?;
+    module.add_function(wrap_pyfunction!(cluster_scores, module)?)?;
+    module.add_function(wrap_pyfunction!(root_by_slot, module)?)?;
+    module.add_function(wrap_pyfunction!(thread_count, module)?)
+}

@@ -1,0 +1,239 @@
+//! Sums of the rows' scores by cluster, for clustered covariances.
+//!
+//! They are taken by slot of the fit's working basis. A cluster meets few of a factor's levels, so
+//! that part of its sum is sparse.
+
+use foldhash::HashMap;
+use ndarray::Array2;
+use serde::{Deserialize, Serialize};
+
+use crate::link::{Link, for_link};
+use crate::pass::{Basis, Observations, Scratch, Tile, add_to};
+use crate::pool::Workers;
+use crate::solver::Fit;
+use crate::table::{Column, Encoding, Reader, Symbols, Text, Value, ranges};
+use crate::{Error, Result};
+
+/// The code of a row that is in no cluster.
+pub const NO_CLUSTER: u32 = u32::MAX;
+const MOST_CHUNKS: usize = 16;
+const CLUSTERS_PER_JOB: usize = 4096;
+
+/// All that a part of the rows needs to know of a fit to give its scores.
+#[derive(Serialize, Deserialize)]
+pub struct Request {
+    link: Link,
+    basis: Basis,
+    /// By slot.
+    coefficients: Vec<f64>,
+}
+
+/// A row for each cluster. The indexed slots, which come first, are in compressed sparse rows.
+pub struct Scores {
+    pub starts: Vec<i64>,
+    pub slots: Vec<i64>,
+    pub values: Vec<f64>,
+    pub indexed_width: usize,
+    pub dense: Array2<f64>,
+}
+
+impl Request {
+    pub fn new(fit: &Fit, link: Link) -> Self {
+        let basis = fit.at.basis.clone();
+        Self { link, coefficients: basis.spread(&fit.at.coefficients), basis }
+    }
+
+    pub fn to_bytes(&self) -> Result<Vec<u8>> {
+        postcard::to_stdvec(self).map_err(|why| Error::Format(why.to_string()))
+    }
+
+    pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
+        postcard::from_bytes(bytes).map_err(|why| Error::Format(why.to_string()))
+    }
+
+    /// `codes` gives each row's cluster, from 0 up to `count`. Any other code leaves the row out.
+    pub fn scores(
+        &self,
+        rows: Observations,
+        codes: &[u32],
+        count: usize,
+        workers: &Workers,
+    ) -> Result<Scores> {
+        let vectors = [Some(rows.y), rows.weights, rows.offset];
+        let mut lengths = vectors.iter().flatten().map(|vector| vector.len()).chain([codes.len()]);
+        if self.basis.layout() != rows.design.layout() || lengths.any(|n| n != rows.design.rows()) {
+            return Err(Error::Data("these rows or clusters are not those of the fit".into()));
+        }
+        let mut by_row = vec![0.0; codes.len()];
+        let dense = self.dense_sums(rows, codes, count, &mut by_row, workers)?;
+        let mut scores = Scores {
+            starts: vec![0],
+            slots: vec![],
+            values: vec![],
+            indexed_width: self.basis.layout().first_dense(),
+            dense: Array2::from_shape_vec((count, self.basis.dense_width()), dense)
+                .unwrap_or_default(),
+        };
+        if scores.indexed_width > 0 {
+            self.indexed_sums(rows, &Members::of(codes, count), &by_row, &mut scores, workers)?;
+        }
+        scores.starts.resize(count + 1, 0);
+        Ok(scores)
+    }
+
+    /// Also writes each row's own score to `by_row`.
+    fn dense_sums(
+        &self,
+        rows: Observations,
+        codes: &[u32],
+        count: usize,
+        by_row: &mut [f64],
+        workers: &Workers,
+    ) -> Result<Vec<f64>> {
+        let (basis, width) = (&self.basis, self.basis.dense_width());
+        // Each chunk has sums of its own, so many clusters mean few chunks.
+        let chunks = (codes.len() / (8 * count).max(8192)).clamp(1, MOST_CHUNKS);
+        let share = codes.len().div_ceil(chunks).max(1);
+        let parts = workers.map(by_row.chunks_mut(share).enumerate(), |(chunk, by_row)| {
+            let (mut tile, mut scratch) = (Tile::new(rows, basis), Scratch::default());
+            let (mut sums, first) = (vec![0.0; count * width], chunk * share);
+            for span in ranges(first..first + by_row.len(), Tile::capacity(basis)) {
+                workers.checkpoint()?;
+                tile.load(basis, span.clone(), 0..0, true, &mut scratch);
+                let ([scores], _) = scratch.lines(tile.len());
+                tile.linear_predictor(&self.coefficients, scores);
+                let outcomes = tile.y().iter().zip(tile.weights());
+                for_link!(self.link, |link| for (eta, (&y, &weight)) in
+                    scores.iter_mut().zip(outcomes)
+                {
+                    *eta = if weight == 0.0 { 0.0 } else { weight * link.at(*eta).score(y) };
+                });
+                by_row[span.start - first..][..span.len()].copy_from_slice(&scores[..span.len()]);
+                let x = tile.dense().0;
+                for (row, (&code, score)) in codes[span].iter().zip(&*scores).enumerate() {
+                    if (code as usize) < count {
+                        let sum = &mut sums[code as usize * width..][..width];
+                        for (j, sum) in sum.iter_mut().enumerate() {
+                            *sum += score * x.values[j * x.stride + row];
+                        }
+                    }
+                }
+            }
+            Ok(sums)
+        })?;
+        let total = parts.into_iter().reduce(|mut total, part| {
+            add_to(&mut total, &part);
+            total
+        });
+        Ok(total.unwrap_or_else(|| vec![0.0; count * width]))
+    }
+
+    fn indexed_sums(
+        &self,
+        rows: Observations,
+        members: &Members,
+        by_row: &[f64],
+        scores: &mut Scores,
+        workers: &Workers,
+    ) -> Result<()> {
+        let (count, width) = (members.starts.len() - 1, scores.indexed_width);
+        let size = (count / MOST_CHUNKS).clamp(1, CLUSTERS_PER_JOB);
+        let parts = workers.map(ranges(0..count, size), |clusters| {
+            // A tile that was never loaded starts at row 0, and reads indexed entries in place.
+            let tile = Tile::new(rows, &self.basis);
+            let mut places: Vec<Option<usize>> = vec![None; width];
+            let (mut ends, mut entries) = (vec![], Vec::<(usize, f64)>::new());
+            for cluster in clusters {
+                let first = entries.len();
+                for &row in members.rows_of(cluster).iter().filter(|&&row| by_row[row] != 0.0) {
+                    tile.indexed_entries(row, |slot, value| match places[slot] {
+                        Some(place) if place >= first => entries[place].1 += by_row[row] * value,
+                        _ => {
+                            places[slot] = Some(entries.len());
+                            entries.push((slot, by_row[row] * value));
+                        }
+                    });
+                }
+                ends.push(entries.len());
+            }
+            Ok((ends, entries))
+        })?;
+        for (ends, entries) in parts {
+            let before = scores.slots.len();
+            scores.starts.extend(ends.iter().map(|end| (before + end) as i64));
+            scores.slots.extend(entries.iter().map(|&(slot, _)| slot as i64));
+            scores.values.extend(entries.iter().map(|&(_, value)| value));
+        }
+        Ok(())
+    }
+}
+
+/// The rows, sorted by cluster.
+struct Members {
+    starts: Vec<usize>,
+    rows: Vec<usize>,
+}
+
+impl Members {
+    fn of(codes: &[u32], count: usize) -> Self {
+        let clustered =
+            || codes.iter().map(|&code| code as usize).enumerate().filter(|&(_, at)| at < count);
+        let mut starts = vec![0; count + 1];
+        clustered().for_each(|(_, cluster)| starts[cluster + 1] += 1);
+        (0..count).for_each(|cluster| starts[cluster + 1] += starts[cluster]);
+        let (mut rows, mut next) = (vec![0; starts[count]], starts.clone());
+        for (row, cluster) in clustered() {
+            rows[next[cluster]] = row;
+            next[cluster] += 1;
+        }
+        Self { starts, rows }
+    }
+
+    fn rows_of(&self, cluster: usize) -> &[usize] {
+        &self.rows[self.starts[cluster]..self.starts[cluster + 1]]
+    }
+}
+
+/// The fit's covariance root with a row for each slot, which takes scores to the root's own axes.
+pub fn root_by_slot(fit: &Fit) -> Array2<f64> {
+    let (basis, rank, root) = (&fit.at.basis, fit.factor.rank(), fit.factor.inverse_root());
+    let mut by_slot = Array2::zeros((basis.slots(), rank));
+    for (column, line) in root.chunks_exact(rank.max(1)).enumerate() {
+        by_slot.row_mut(basis.working_slot(column)).assign(&ndarray::aview1(line));
+    }
+    by_slot
+}
+
+/// Numbers the labels of the kept rows in order of first appearance, and counts them. A row that
+/// is missing or not kept gets [`NO_CLUSTER`].
+pub fn codes_of(
+    labels: &Column,
+    keep: Option<&[bool]>,
+    workers: &Workers,
+) -> Result<(Vec<u32>, usize)> {
+    let (labels, mut symbols) = (labels.coded(workers)?, Symbols::default());
+    for category in labels.categories() {
+        if let Value::Text(text) = category {
+            symbols.intern(Text::new(text));
+        }
+    }
+    let (mut codes, mut known) = (vec![NO_CLUSTER; labels.rows()], HashMap::default());
+    let mut largest = 0f64;
+    Reader::new(labels, Encoding::Symbols(&symbols)).blocks(0..codes.len(), |first, values| {
+        for (row, &label) in (first..).zip(values) {
+            if !label.is_nan() && keep.is_none_or(|keep| keep.get(row) == Some(&true)) {
+                let next = known.len() as u32;
+                // Adding 0 makes -0 the same label as 0.
+                codes[row] = *known.entry((label + 0.0).to_bits()).or_insert(next);
+                largest = largest.max(label.abs());
+            }
+        }
+    });
+    if largest >= 2f64.powi(53) {
+        return Err(Error::Data(format!(
+            "a cluster's label is as large as {largest:e}, and such numbers cannot be told apart. \
+             Convert the labels to text."
+        )));
+    }
+    Ok((codes, known.len()))
+}
