@@ -128,6 +128,13 @@ def test_a_model_of_a_data_frame_takes_names_or_positions():
     assert_array_equal(fitted.predict(customers().iloc[:, ::-1]), fitted.predict(X.to_numpy()))
 
 
+def test_a_file_is_read_with_the_kinds_of_the_training_columns(tmp_path):
+    data = pd.DataFrame({"zip": ["02134", "10001"] * 3, "y": [0, 0, 1, 0, 1, 1]})
+    data.to_csv(tmp_path / "new.csv", index=False)
+    fitted = fl.glm("y ~ zip", data)
+    assert_array_equal(fitted.predict(tmp_path / "new.csv"), fitted.predict(data))
+
+
 def test_no_rows_give_no_predictions():
     assert model().predict(customers()[:0]).shape == (0,)
     assert model().predict_interval(pl.from_pandas(customers()[:0])).shape == (0,)

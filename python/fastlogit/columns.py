@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import os
+
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import Any
@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from . import _core
+from . import _core, files
 from .errors import DataError, listing, suggestion
 from .vectors import index_of, library_of, to_column, unusable
 
@@ -49,6 +49,9 @@ class Table:
                 raise self._no_such_column(name)
             column = self._columns[name] = to_column(self._fetch(name), name, self.first_row)
         return column
+
+    def expect(self, columns: Iterable[str], kinds: Mapping[str, str] | None = None) -> None:
+        """Say which columns will be asked for, and as what kinds: a file reads them together."""
 
     def kind(self, name: str) -> str:
         """Whether a column holds a "number", a "logical" or "text"."""
@@ -151,11 +154,8 @@ def as_table(data: Any) -> Table:
         return Table(data.column_names, data.num_rows, data.column)
     if isinstance(data, Mapping):
         return _from_mapping(data)
-    if isinstance(data, str | os.PathLike) or type(data).__module__.startswith(__package__):
-        from importlib import import_module
-
-        table: Table = import_module(".files", __package__).open_table(data)
-        return table
+    if files.is_file(data):
+        return files.open_table(data)
     if isinstance(data, np.ndarray) and data.dtype.names and data.ndim == 1:
         return Table(data.dtype.names, len(data), data.__getitem__)
     if isinstance(data, list) and data and all(isinstance(row, Mapping) for row in data):

@@ -149,6 +149,7 @@ def _source(model: Model, data: Any) -> Any:
                 "this model was fitted to an array, so it cannot match columns by name. "
                 "Pass data.to_numpy(), or name the columns 'x1', 'x2' and so on."
             )
+        table.expect((), dict(model.plan.inputs))
         return table
     matrix, width = (
         as_matrix(data, "data"),
