@@ -48,9 +48,7 @@ def test_statistics_and_layout_are_carets(pima, positive):
         assert matrix.to_dict()[ours] == pytest.approx(caret[theirs], rel=1e-9), ours
     assert matrix.accuracy_ci == pytest.approx((caret["AccuracyLower"], caret["AccuracyUpper"]))
     printed = [line.rstrip() for line in caret["printed"][:-1]]
-    for ours, theirs in zip(str(matrix).splitlines(), printed, strict=True):
-        assert ours.startswith(theirs) or "P-Value" in ours
-        assert ours.partition(":")[0] == theirs.partition(":")[0]
+    assert str(matrix).splitlines() == printed
 
 
 def test_the_credit_default_tutorials_matrix():

@@ -15,9 +15,12 @@ from .errors import UnsupportedError as UnsupportedError
 from .files import csv as csv
 from .fit import glm as glm
 from .fit import glm_fit as glm_fit
+from .metrics.comparison import compare as compare
 from .metrics.confusion import ConfusionMatrix as ConfusionMatrix
 from .metrics.confusion import confusion_matrix as confusion_matrix
+from .metrics.cross_validation import cross_validate as cross_validate
 from .metrics.delong import delong_test as delong_test
+from .metrics.evaluation import Evaluation as Evaluation
 from .metrics.losses import brier_score as brier_score
 from .metrics.losses import log_loss as log_loss
 from .metrics.odds import shift_odds as shift_odds

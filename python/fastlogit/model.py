@@ -15,6 +15,7 @@ from . import scorer as _scorer
 from .errors import UnsupportedError
 from .estimates import Estimates, Floats, Link, Settings, Statistics
 from .inference import intervals, likelihood, wald
+from .metrics import evaluation, odds
 from .plan import INTERCEPT, Plan
 
 if TYPE_CHECKING:
@@ -200,3 +201,5 @@ class Model:
     drop1 = likelihood.drop1
     anova = likelihood.anova
     wald_test = wald.wald_test
+    evaluate = evaluation.evaluate
+    correct_intercept = odds.correct_intercept

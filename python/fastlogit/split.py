@@ -6,10 +6,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .columns import Table, as_table, vector_table
+from ._core import Column
+from .columns import Mask, Table, as_table, vector_table
+from .controls import check_count
 from .errors import DataError
 from .formula.values import one_of
-from .metrics.inputs import check_count, check_share
+from .metrics.inputs import check_share
 from .vectors import library_of
 
 Codes = NDArray[np.integer[Any]]
@@ -58,10 +60,14 @@ def assign_folds(
     `events` is each row's outcome, or its share of events. Rows with the same code in `groups`
     stay together.
     """
-    check_count("folds", folds, 2)
+    check_count("folds", folds)
+    if folds < 2:
+        raise DataError("folds must be at least 2.")
     rng = np.random.default_rng(seed)
     if groups is None:
-        order = _shuffled_within(events > 0 if np.isin(events, (0, 1)).all() else events, rng)
+        order = _shuffled_within(
+            events > 0 if (events == events.astype(bool)).all() else events, rng
+        )
         turns = np.arange(len(order)) % folds
     else:
         sizes = np.bincount(groups)
@@ -78,8 +84,11 @@ def assign_folds(
     return fold if groups is None else fold[groups]
 
 
-def codes_of(values: Any, argument: str, table: Table, *, missing: bool = True) -> Codes:
-    """A small whole number for each row's value, of a named column or of values beside a table."""
+def codes_of(values: Any, argument: str, table: Table, needed: Mask | None = None) -> Codes:
+    """A small whole number for each row's value, of a named column or of values beside a table.
+
+    Missing is a value like any other, but is refused in the rows that are `needed`.
+    """
     import pandas as pd
 
     if isinstance(values, str):
@@ -99,13 +108,17 @@ def codes_of(values: Any, argument: str, table: Table, *, missing: bool = True) 
         numbers = source.numbers(expr, None, name)
     # Codes follow first appearance, so they do not depend on how a library stores the values.
     codes, distinct = pd.factorize(numbers, use_na_sentinel=False)
-    if not missing and np.isnan(distinct).any():
-        raise DataError(f"{argument} is missing in row {np.isnan(numbers).argmax()}. Fill it in.")
+    if needed is not None and (missing := np.isnan(numbers) & needed).any():
+        raise DataError(f"{argument} is missing in row {missing.argmax()}. Fill it in.")
     return codes.astype(np.min_scalar_type(-len(distinct)))
 
 
 def take_rows(data: Any, rows: NDArray[np.intp]) -> Any:
     """These rows of a table or a column, in its own type."""
+    if isinstance(data, Table):
+        return Table(data.names, len(rows), lambda name: take_rows(data._fetch(name), rows))
+    if isinstance(data, Column):
+        return data.take(rows, False).reordered(False, False)
     if isinstance(data, Mapping):
         return {name: take_rows(values, rows) for name, values in data.items()}
     if library_of(data) == "polars":

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from .. import rformat
 from . import text
 from .inputs import Classes, Sample, check_aligned, choose_classes, read_labels, weigh
 
@@ -13,10 +14,19 @@ if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.axes import Axes
 
+_BY_CLASS = {
+    "Sensitivity": "sensitivity",
+    "Specificity": "specificity",
+    "Pos Pred Value": "ppv",
+    "Neg Pred Value": "npv",
+    "Prevalence": "prevalence",
+    "Detection Rate": "detection_rate",
+    "Detection Prevalence": "detection_prevalence",
+    "Balanced Accuracy": "balanced_accuracy",
+}
 STATISTICS = (
     *("accuracy", "no_information_rate", "accuracy_p_value", "kappa", "mcnemar_p_value"),
-    *("sensitivity", "specificity", "ppv", "npv", "prevalence", "detection_rate"),
-    *("detection_prevalence", "balanced_accuracy", "f1", "mcc"),
+    *(*_BY_CLASS.values(), "f1", "mcc"),
 )
 
 
@@ -192,34 +202,30 @@ class ConfusionMatrix:
     def table_lines(self) -> list[str]:
         """The counts as R prints a table."""
         labels = [str(label) for label in self.classes.labels]
-        rows = [labels, *([text.count(cell) for cell in row] for row in self._counts())]
-        stubs = ["Prediction", *(label.ljust(max(map(len, labels))) for label in labels)]
-        stub = max(map(len, stubs))
-        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-        return [" " * stub + "Reference"] + [
-            " ".join([name.rjust(stub), *map(str.rjust, row, widths)])
-            for name, row in zip(stubs, rows, strict=True)
+        width = max(map(rformat.width_of, labels))
+        rows = [
+            [label + " " * (width - rformat.width_of(label)), *map(text.count, counts)]
+            for label, counts in zip(labels, self._counts(), strict=True)
         ]
+        lines = rformat.aligned([["Prediction", *labels], *rows], ">>>")
+        return [" " * max(width, len("Prediction")) + "Reference", *lines]
 
     def __repr__(self) -> str:
+        overall = (self.accuracy, *self.accuracy_ci, self.no_information_rate, self.kappa)
+        accuracy, low, high, rate, kappa = (rformat.number(round(x, 4), 7) for x in overall)
+        better, mcnemar = rformat.p_values([self.accuracy_p_value, self.mcnemar_p_value], 4)
+        by_class = rformat.numbers([getattr(self, name) for name in _BY_CLASS.values()], 4)
         statistics = [
-            ("Accuracy", text.figure(self.accuracy)),
-            ("95% CI", text.interval(self.accuracy_ci)),
-            ("No Information Rate", text.figure(self.no_information_rate)),
-            ("P-Value [Acc > NIR]", text.p_value(self.accuracy_p_value)),
+            ("Accuracy", accuracy),
+            ("95% CI", f"({low}, {high})"),
+            ("No Information Rate", rate),
+            ("P-Value [Acc > NIR]", better),
             None,
-            ("Kappa", text.figure(self.kappa)),
+            ("Kappa", kappa),
             None,
-            ("Mcnemar's Test P-Value", text.p_value(self.mcnemar_p_value)),
+            ("Mcnemar's Test P-Value", mcnemar),
             None,
-            ("Sensitivity", text.figure(self.sensitivity)),
-            ("Specificity", text.figure(self.specificity)),
-            ("Pos Pred Value", text.figure(self.ppv)),
-            ("Neg Pred Value", text.figure(self.npv)),
-            ("Prevalence", text.figure(self.prevalence)),
-            ("Detection Rate", text.figure(self.detection_rate)),
-            ("Detection Prevalence", text.figure(self.detection_prevalence)),
-            ("Balanced Accuracy", text.figure(self.balanced_accuracy)),
+            *zip(_BY_CLASS, by_class, strict=True),
             None,
             ("'Positive' Class", str(self.positive)),
         ]

@@ -1,12 +1,12 @@
 """Labels, scores and weights from any library, as checked arrays of one length."""
 
 from collections.abc import Callable
-from numbers import Integral, Real
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..columns import Mask, Table, vector_table
+from ..controls import check_number
 from ..errors import DataError, check_choice, listing, suggestion
 from ..estimates import Floats
 from ..formula.levels import in_order
@@ -46,7 +46,7 @@ class Sample(NamedTuple):
     @property
     def has_both_classes(self) -> bool:
         """Whether there are positives and negatives."""
-        return 0 < np.count_nonzero(self.events) < len(self.events)
+        return 0 < int(np.count_nonzero(self.events)) < len(self.events)
 
     def require_both_classes(self) -> None:
         """Refuse rows of one class."""
@@ -110,7 +110,7 @@ def read_numbers(values: Any, name: str, *, missing: bool = False) -> Floats:
         raise DataError(f"{name} must be numbers, but holds text.")
     array = _plain(values)
     numbers: Floats = np.require(
-        values_of((table, name), None) if array is None else array, np.float64, "CA"
+        values_of((table, name), None) if array is None else array, np.float64, ("C", "A")
     )
     if not missing and np.isnan(numbers.min()):
         raise _missing(name, np.isnan(numbers).argmax())
@@ -241,14 +241,7 @@ def check_probabilities(values: Floats, name: str) -> None:
 
 def check_share(name: str, value: Any, *, ends: bool = False) -> None:
     """Refuse an argument that is not between 0 and 1, which `ends` allows themselves."""
-    if not isinstance(value, Real) or not (0 < float(value) < 1 or (ends and value in (0, 1))):
-        raise DataError(f"{name} must be a number between 0 and 1, not {value!r}.")
-
-
-def check_count(name: str, value: Any, least: int) -> None:
-    """Refuse an argument that is not a whole number of at least `least`."""
-    if not isinstance(value, Integral) or isinstance(value, bool) or int(value) < least:
-        raise DataError(f"{name} must be a whole number of at least {least}, not {value!r}.")
+    check_number(name, value, "between 0 and 1", lambda x: 0 <= x <= 1 if ends else 0 < x < 1)
 
 
 def _vector(values: Any, name: str) -> Table:

@@ -37,7 +37,7 @@ def brier_score(
 def surprise(events: Mask, probabilities: Floats) -> Floats:
     """Each row's log loss."""
     with np.errstate(divide="ignore"):
-        return -np.log(np.abs(probabilities - ~events))
+        return np.negative(np.log(np.abs(probabilities - ~events)), dtype=np.float64)
 
 
 def squared_error(events: Mask, probabilities: Floats) -> Floats:

@@ -2,12 +2,13 @@
 
 import math
 from dataclasses import replace
-from numbers import Real
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from ..controls import check_number
 from ..errors import DataError, UnsupportedError
+from ..training import training_of
 from ..vectors import index_of
 from .inputs import check_aligned, check_probabilities, check_share, read_numbers
 
@@ -96,16 +97,15 @@ def correct_intercept(
 
 
 def _trained_on(model: "Model") -> float:
-    if model.training is None:
+    if model.training is None or model.training.prepared is None:
         raise DataError(
-            "this model no longer has its training rows. Pass training_prevalence=, the event's "
+            "this model does not hold its training rows. Pass training_prevalence=, the event's "
             "weighted share of them."
         )
-    prepared = model.training.prepared
+    prepared = training_of(model).in_memory("the prevalence")
     return float(np.average(prepared.y, weights=prepared.weights))
 
 
 def _check_ratio(name: str, value: Any) -> float:
-    if not isinstance(value, Real) or not 0 < float(value) < math.inf:
-        raise DataError(f"{name} must be a finite number above 0, not {value!r}.")
+    check_number(name, value, "above 0", lambda ratio: ratio > 0)
     return float(value)

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from .. import _core
+from ..controls import check_number
 from ..errors import DataError
 from ..estimates import Floats
 from . import text
@@ -119,8 +120,7 @@ class Roc:
             allowed = np.count_nonzero((fp[-1] - fp) / fp[-1] >= specificity)
             best = np.searchsorted(tp, tp[allowed - 1])
         elif cost is not None:
-            if not 0 < cost < math.inf:
-                raise DataError(f"cost must be a finite number above 0, not {cost!r}.")
+            check_number("cost", cost, "above 0", lambda value: value > 0)
             best = np.argmax(cost * tp - fp)
         else:
             best = np.argmax(tp * fp[-1] - fp * tp[-1])

@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from ..controls import check_count
 from ..estimates import Floats
 from . import text
-from .inputs import check_count, read_scores
+from .inputs import read_scores
 from .ranking import Roc, normal_interval
 
 if TYPE_CHECKING:
@@ -29,7 +30,7 @@ class Calibration:
     bins: int = 10
 
     def __post_init__(self) -> None:
-        check_count("bins", self.bins, 1)
+        check_count("bins", self.bins)
 
     @property
     def curve(self) -> "pd.DataFrame":

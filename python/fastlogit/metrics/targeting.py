@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from ..controls import check_count
 from ..estimates import Floats
 from . import text
-from .inputs import check_count, frequencies, read_scores, total
+from .inputs import frequencies, read_scores, total
 from .ranking import Roc
 
 if TYPE_CHECKING:
@@ -84,7 +85,7 @@ class Gains:
         """
         import pandas as pd
 
-        check_count("groups", groups, 1)
+        check_count("groups", groups)
         curve = self.roc
         shares = np.arange(groups + 1) / groups
         gains = np.interp(shares, self.share, self.gain)

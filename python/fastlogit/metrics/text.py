@@ -28,4 +28,4 @@ def count(value: float) -> str:
 
 def aligned(rows: Sequence[tuple[str, str] | None]) -> list[str]:
     """Names and values as lines that meet at the colon; None leaves a blank line."""
-    return [f"{row[0]:>23} : {row[1]}" if row else "" for row in rows]
+    return [f"{row[0]:>23} : {row[1].strip()}" if row else "" for row in rows]
