@@ -50,10 +50,9 @@ def residual_values(model: Model, training: Training, type: str) -> Floats:
             mixed = (y > 0) & (y < 1)
             share = y[mixed]
             loss[mixed] += share * np.log(share) + (1 - share) * np.log1p(-share)
-            signs = y - term("probability")
-        else:
-            signs = y - 0.5
-        return np.copysign(np.sqrt(2 * weights * loss.clip(min=0)), signs)
+        signs = y - (term("probability") if prepared.response.grouped else 0.5)
+        sizes: Floats = np.sqrt(2 * weights * loss.clip(min=0))
+        return np.copysign(sizes, signs, out=sizes)
     probability, complement = term("probability"), term("complement")
     difference = y * complement - (1 - y) * probability
     if type == "response":

@@ -35,7 +35,7 @@ def number(value: float, digits: int, scipen: int = 0) -> str:
 def p_values(values: Sequence[float], digits: int, scipen: int = 0) -> list[str]:
     """Large and small ones each in a notation of their own, and those below rounding as a bound."""
     smallest_plain = 1e-4 if digits > 1 else 1e-3
-    shown = {}
+    shown: dict[int, str] = {}
     for low, high in ((smallest_plain, 2), (_EPSILON, smallest_plain)):
         group = [at for at, value in enumerate(values) if low <= value < high]
         shown |= dict(

@@ -13,6 +13,7 @@ from .prepare import Prepared
 _REMEDY = "Fit with firth=True or a penalty"
 # Finding which of more terms than this are needed would take too many refits.
 _MOST_PRUNED = 8
+_ROUNDING = 1e-7
 
 
 def complete_separation(
@@ -54,16 +55,21 @@ def diverging_columns(
     """
     columns = np.flatnonzero(free_directions.any(axis=1))
     signs = np.sign(direction[columns])
-    targets = free_directions[columns] * signs[:, None]
-    targets /= np.abs(free_directions[columns]).max(axis=1, keepdims=True)
-    if constraints.shape[0] == constraints.shape[1] and np.linalg.cond(constraints) < 1e6:
-        is_certain = (np.linalg.solve(constraints.T, targets.T) > -1e-6).all(axis=0)
+    # On orthonormal axes, a small miss is rounding and not a matter of the predictors' units.
+    rows, sizes, axes = np.linalg.svd(constraints, full_matrices=False)
+    wanted = free_directions[columns] * signs[:, None]
+    targets = wanted @ axes.T / np.maximum(sizes, 1e-13 * sizes[0])
+    targets /= np.maximum(np.linalg.norm(targets, axis=1, keepdims=True), 1e-300)
+    if len(rows) < len(axes.T):
+        is_certain = np.zeros(len(columns), dtype=bool)
+    elif len(rows) == len(axes):
+        is_certain = (targets @ rows.T > -_ROUNDING).all(axis=1)
     else:
         from scipy.optimize import nnls
 
-        distinct, which = np.unique(targets.round(9), axis=0, return_inverse=True)
-        misses = np.array([nnls(constraints.T, target)[1] for target in distinct])
-        is_certain = misses[which.ravel()] < 1e-6
+        distinct, which = np.unique(targets.round(12), axis=0, return_inverse=True)
+        misses = np.array([nnls(rows.T, target)[1] for target in distinct])
+        is_certain = misses[which.ravel()] < _ROUNDING
     return tuple(zip(columns.tolist(), (signs * is_certain).astype(int).tolist(), strict=True))
 
 

@@ -10,6 +10,8 @@ use crate::vectorized;
 
 /// A row that is this far on its own side has no weight left to change.
 const OUT_OF_REACH: f64 = 700.0;
+/// A move that any row can take. One that is far out can come most of the way in.
+const SAFE_MOVE: f64 = 4.0;
 /// A row far on the wrong side keeps this much curvature for each unit of its pull, so that a
 /// column of such rows still gets a step back.
 const LEAST_CURVATURE: f64 = 1e-30;
@@ -42,6 +44,8 @@ pub(crate) struct Movement {
     /// The largest move of a row towards its own class.
     pub right_way: f64,
     pub wrong_way: f64,
+    /// The largest wrong-way move, as a multiple of what its row could safely have taken.
+    pub overshoot: f64,
     /// How far on the wrong side of 0 the worst row now lies, without its offset.
     pub worst_misfit: f64,
 }
@@ -139,26 +143,36 @@ impl Movement {
     fn of(tile: &Tile, eta: &[f64], change: &[f64]) -> Self {
         let rows = tile.y().iter().zip(tile.weights()).zip(tile.offset()).zip(eta).zip(change);
         // Positive floats order as their bits do, and a maximum of integers vectorises.
-        let mut most = [0i64; 4];
+        let mut most = [0i64; 5];
         vectorized!(for ((((&y, &weight), &offset), &eta), &change) in rows {
             let (side, towards) = (margin(y, eta), margin(y, change));
             let noticed = (side < OUT_OF_REACH) | (side - towards < OUT_OF_REACH);
             // A row exactly on the boundary is not separated, so it must register.
             let misfit = f64::MIN_POSITIVE - margin(y, eta - offset);
-            let values = [if noticed { change.abs() } else { 0.0 }, towards, -towards, misfit];
+            let room = 0.9 * (side - towards).abs();
+            let overshoot = -towards / if room > SAFE_MOVE { room } else { SAFE_MOVE };
+            let values =
+                [if noticed { change.abs() } else { 0.0 }, towards, -towards, overshoot, misfit];
             for (most, value) in most.iter_mut().zip(values) {
                 *most = (*most).max(if weight == 0.0 { 0 } else { value.to_bits() as i64 });
             }
         });
-        let [largest, right_way, wrong_way, worst_misfit] =
+        let [largest, right_way, wrong_way, overshoot, worst_misfit] =
             most.map(|bits| f64::from_bits(bits as u64));
-        Self { largest, right_way, wrong_way, worst_misfit }
+        Self { largest, right_way, wrong_way, overshoot, worst_misfit }
+    }
+
+    /// By how much to shorten a step that did this and made the fit worse. Where weights have all
+    /// but vanished, a step can be too long by many powers of two.
+    pub fn shortening(self) -> f64 {
+        self.overshoot.max(2.0).recip().max(1e-40)
     }
 
     fn merge(&mut self, other: Self) {
         self.largest = self.largest.max(other.largest);
         self.right_way = self.right_way.max(other.right_way);
         self.wrong_way = self.wrong_way.max(other.wrong_way);
+        self.overshoot = self.overshoot.max(other.overshoot);
         self.worst_misfit = self.worst_misfit.max(other.worst_misfit);
     }
 }

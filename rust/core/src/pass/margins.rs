@@ -1,6 +1,6 @@
 //! Passes that check a separating direction row by row.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
@@ -80,11 +80,11 @@ pub(crate) struct Constraints {
 
 impl Pass for Constraints {
     const NAME: &'static str = "constraints";
-    /// The bits of float32s, scaled so that the largest is ±1: rounding makes equal rows equal.
-    type Sum = BTreeSet<Vec<u32>>;
+    /// Each is scaled so that its largest entry is ±1. The keys are rounded, to spot repeats.
+    type Sum = BTreeMap<Vec<u32>, Vec<f64>>;
 
     fn zero(&self, _: &Basis) -> Self::Sum {
-        BTreeSet::new()
+        BTreeMap::new()
     }
 
     fn add(&self, tile: &Tile, scratch: &mut Scratch, sum: &mut Self::Sum) {
@@ -105,18 +105,19 @@ impl Pass for Constraints {
                     * margins.iter().fold(0.0, |most: f64, m| most.max(m.abs()));
                 let rounded =
                     margins.iter().map(|m| if (m / unit).abs() < 1e-9 { 0.0 } else { m / unit });
-                insert(sum, rounded.map(|m| (m as f32).to_bits()).collect());
+                insert(sum, rounded.collect());
             }
         }
     }
 
     fn merge(sum: &mut Self::Sum, later: Self::Sum) {
-        later.into_iter().for_each(|constraint| insert(sum, constraint));
+        later.into_values().for_each(|constraint| insert(sum, constraint));
     }
 }
 
-fn insert(constraints: &mut BTreeSet<Vec<u32>>, constraint: Vec<u32>) {
+fn insert(constraints: &mut BTreeMap<Vec<u32>, Vec<f64>>, constraint: Vec<f64>) {
     if constraints.len() * constraint.len().max(100) < MOST_CONSTRAINT_NUMBERS {
-        constraints.insert(constraint);
+        let key = constraint.iter().map(|&value| (value as f32).to_bits()).collect();
+        constraints.entry(key).or_insert(constraint);
     }
 }

@@ -10,8 +10,6 @@ use crate::pass::{BiasAdjustment, Information, add_scaled, add_to};
 
 /// Steps shrink only linearly, so the last must be far below the error allowed, in standard errors.
 const LAST_STEP: f64 = 1e-6;
-/// The penalised likelihood need not be concave, so no row's η moves further than this at once.
-const LONGEST_MOVE: f64 = 5.0;
 
 struct PenalisedView {
     view: View,
@@ -58,8 +56,8 @@ pub(crate) fn maximise(
             at.coefficients.clone_from(&origin);
             add_scaled(&mut at.coefficients, 1.0, &step);
             let next = look(problem, &at, &penalised, Some(&step))?;
-            let wrong_way =
-                next.as_ref().and_then(|next| next.view.movement).unwrap_or_default().wrong_way;
+            let shrink =
+                next.as_ref().and_then(|next| next.view.movement).unwrap_or_default().shortening();
             let allowed = here.objective
                 + 1e-12
                     * (here.view.deviance
@@ -67,9 +65,7 @@ pub(crate) fn maximise(
                         + 2.0 * problem.totals.saturated_loss);
             match next.filter(|next| next.objective <= allowed) {
                 Some(next) => break next,
-                None => {
-                    step.iter_mut().for_each(|value| *value *= (LONGEST_MOVE / wrong_way).min(0.5))
-                }
+                None => step.iter_mut().for_each(|value| *value *= shrink),
             }
         };
         // The information omits the penalty's own curvature, which secants supply once steps are short.

@@ -109,9 +109,7 @@ pub(crate) fn descend(
         {
             return Ok((step, share, view));
         }
-        // Where weights have all but vanished, a step can be too long by many powers of two.
-        let sensible = from.movement.map_or(0.0, |movement| movement.worst_misfit).max(8.0);
-        let shrink = (sensible / view.movement.unwrap_or_default().wrong_way).clamp(1e-40, 0.5);
+        let shrink = view.movement.unwrap_or_default().shortening();
         step.iter_mut().for_each(|value| *value *= shrink);
         share *= shrink;
     }

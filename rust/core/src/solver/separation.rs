@@ -155,7 +155,7 @@ pub(crate) fn go_to_limit(
         .map(|slot| at.escaped.iter().map(|free| free.combination[slot]).collect());
     let pass =
         Constraints { separators: at.basis.separated.clone(), directions: by_slot.collect() };
-    let constraints: Vec<_> = problem.rows.fold(&basis, &pass)?.into_iter().collect();
+    let constraints: Vec<_> = problem.rows.fold(&basis, &pass)?.into_values().collect();
     let free_directions: Vec<_> =
         at.escaped.iter().map(|free| original_direction(&basis, &free.combination)).collect();
     Ok(Separation {
@@ -163,9 +163,7 @@ pub(crate) fn go_to_limit(
         free_directions: Array2::from_shape_fn((basis.width(), count), |(i, k)| {
             free_directions[k][i]
         }),
-        constraints: Array2::from_shape_fn((constraints.len(), count), |(i, k)| {
-            f32::from_bits(constraints[i][k]).into()
-        }),
+        constraints: Array2::from_shape_fn((constraints.len(), count), |(i, k)| constraints[i][k]),
     })
 }
 
