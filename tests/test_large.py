@@ -1,0 +1,153 @@
+"""Data large enough to start from a sample, above all where that sample misleads."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import sparse
+
+import fastlogit as fl
+from exact import assert_is_exact, maximum_likelihood
+
+ROWS = 120_000
+
+
+def simulate(rows=ROWS, columns=6, intercept=-1.0):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(rows, columns)) + 0.7 * rng.normal(size=(rows, 1))
+    log_odds = intercept + X @ rng.normal(0, 1 / np.sqrt(columns), columns)
+    return X, (rng.logistic(size=rows) < log_odds).astype(float)
+
+
+def check(X, y, **options):
+    exact = maximum_likelihood(np.c_[np.ones(len(y)), X], y, **options)
+    assert_is_exact(fl.glm_fit(X, y, **options), exact)
+
+
+@pytest.mark.parametrize("link", ["logit", "probit", "cloglog"])
+def test_each_link_with_weights_and_an_offset(link):
+    X, y = simulate()
+    rng = np.random.default_rng(1)
+    check(X, y, link=link, weights=rng.integers(0, 4, ROWS), offset=rng.normal(0, 0.3, ROWS))
+
+
+@pytest.mark.parametrize(
+    "key", [lambda X, y: y, lambda X, y: X[:, 0]], ids=["response", "predictor"]
+)
+def test_sorted_rows(key):
+    X, y = simulate()
+    order = np.argsort(key(X, y))
+    check(X[order], y[order])
+
+
+def test_rare_events():
+    check(*simulate(intercept=-8))
+
+
+def test_a_column_that_the_sample_sees_only_as_zero():
+    X, y = simulate(intercept=-3)
+    X[:, 2] = 0
+    X[600:612, 2], y[600:612] = 1, [1] * 11 + [0]
+    check(X, y)
+
+
+@pytest.mark.parametrize("label", [0, 1])
+@pytest.mark.parametrize("size", [1e3, 1e8])
+def test_an_outlier_that_the_sample_misses(size, label):
+    X, y = simulate()
+    X[700, 1], y[700] = size, label
+    check(X, y)
+
+
+def test_a_sample_with_the_opposite_effect():
+    X, y = simulate()
+    sampled = np.arange(ROWS) // 512 % 14 == 0
+    y[sampled] = X[sampled, 0] < 0
+    check(X, y)
+
+
+def test_a_heavy_weight_that_the_sample_misses():
+    X, y = simulate()
+    weights = np.ones(ROWS)
+    weights[700:703] = 1e6
+    check(X, y, weights=weights)
+
+
+def test_a_column_aliased_in_all_but_one_row():
+    X, y = simulate()
+    X[:, 3] = X[:, 0] + X[:, 1]
+    assert np.isnan(fl.glm_fit(X, y).coef).tolist() == [False] * 4 + [True] + [False] * 2
+    X[700:702, 3] += 1
+    y[700:702] = 0, 1
+    check(X, y)
+
+
+def test_a_design_wide_enough_to_reuse_its_hessian():
+    check(*simulate(30_000, 130, intercept=0))
+
+
+def test_factors_with_rare_levels_match_their_dummies():
+    X, y = simulate(40_000, 2, intercept=-3)
+    rng = np.random.default_rng(1)
+    g, h = rng.integers(1, 39, len(y)), rng.integers(0, 3, len(y))
+    g[700:705], y[700:705], g[900:903], y[900:903] = 0, [1, 1, 1, 1, 0], 39, [1, 0, 1]
+    data = pd.DataFrame({"y": y, "a": X[:, 0], "b": X[:, 1], "g": g, "h": h})
+    G, H = np.eye(40)[g, 1:], np.eye(3)[h, 1:]
+    exact = maximum_likelihood(np.c_[np.ones(len(y)), X[:, 0], G, X[:, 1], H, H * X[:, 1:]], y)
+    assert_is_exact(fl.glm("y ~ a + factor(g) + b * factor(h)", data), exact)
+
+
+def test_nested_factors_alias_the_later_columns():
+    _, y = simulate(30_000)
+    town = np.random.default_rng(1).integers(0, 60, len(y))
+    model = fl.glm(
+        "y ~ factor(region) + factor(town)", {"y": y, "town": town, "region": town // 10}
+    )
+    assert list(model.coef.index[model.coef.isna()]) == [f"factor(town){n}9" for n in range(1, 6)]
+    np.testing.assert_allclose(
+        model.fitted, pd.Series(y).groupby(town).transform("mean"), atol=1e-7
+    )
+
+
+@pytest.mark.parametrize(
+    "store",
+    [
+        np.asfortranarray,
+        lambda X: X.astype(np.float32),
+        lambda X: np.asfortranarray(X.astype(np.int64)),
+        lambda X: X.astype(np.int8),
+        lambda X: np.repeat(X, 2, axis=1)[:, ::2],
+        lambda X: np.c_[X, X][:, : X.shape[1]],
+        lambda X: X[::-1].copy()[::-1],
+    ],
+)
+def test_storage_does_not_change_a_bit(store):
+    X, y = simulate(30_011, 11)
+    X = (X * 4).round()
+    np.testing.assert_array_equal(fl.glm_fit(store(X), y).vcov, fl.glm_fit(X, y).vcov)
+
+
+def test_a_sparse_matrix_gives_the_dense_fit():
+    X, y = simulate(30_000, 9)
+    X[np.abs(X) < 1] = 0
+    assert_is_exact(
+        fl.glm_fit(sparse.csr_array(X), y), maximum_likelihood(np.c_[np.ones(len(y)), X], y)
+    )
+
+
+def test_a_missing_value_outside_the_sample_drops_its_row():
+    X, y = simulate()
+    X[700, 2] = np.nan
+    model = fl.glm_fit(X, y)
+    assert model.nobs == ROWS - 1
+    assert_is_exact(
+        model, maximum_likelihood(np.delete(np.c_[np.ones(ROWS), X], 700, 0), np.delete(y, 700))
+    )
+    X[700, 2] = np.inf
+    with pytest.raises(fl.DataError, match="row 700"):
+        fl.glm_fit(X, y)
+
+
+def test_too_many_coefficients_are_refused_at_once():
+    X = sparse.eye_array(10_001, format="csr")
+    with pytest.raises(fl.DataError, match="limited to 10000"):
+        fl.glm_fit(X, np.arange(10_001) % 2)
