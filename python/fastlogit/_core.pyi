@@ -140,6 +140,24 @@ def cluster_scores(
 def root_by_slot(fit: Fit) -> NDArray[np.float64]: ...
 def thread_count(cap: int | None) -> int: ...
 def link_term(link: str, term: str, eta: NDArray[np.float64]) -> NDArray[np.float64]: ...
+def design_product(
+    design: Design,
+    weights: NDArray[np.float64],
+    coefficients: NDArray[np.float64],
+    threads: int | None,
+) -> NDArray[np.float64]: ...
+def column_sums(
+    design: Design, weights: NDArray[np.float64], threads: int | None
+) -> NDArray[np.float64]: ...
+def shifted_sums(
+    design: Design,
+    weights: NDArray[np.float64],
+    link: str,
+    eta: NDArray[np.float64],
+    shifts: Sequence[float],
+    by_column: bool,
+    threads: int | None,
+) -> NDArray[np.float64]: ...
 def simd_level() -> str: ...
 def roc_area(
     events: NDArray[np.uint8], scores: NDArray[np.float64], weights: NDArray[np.float64] | None

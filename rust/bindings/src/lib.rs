@@ -1,5 +1,6 @@
 //! The Python module `fastlogit._core`: conversion, and nothing else.
 
+mod average;
 mod borrow;
 mod cell;
 mod clusters;
@@ -21,6 +22,7 @@ fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
     module.add_class::<design::Design>()?;
     clusters::register(module)?;
+    average::register(module)?;
     score::register(module)?;
     table::register(module)?;
     module.add_class::<rows::Rows>()?;

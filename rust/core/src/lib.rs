@@ -1,5 +1,6 @@
 //! Logistic regression with R's answers.
 
+pub mod average;
 pub mod clusters;
 pub mod design;
 mod error;

@@ -1,0 +1,65 @@
+//! Sums over weighted rows, for `fastlogit.effects`.
+
+use fastlogit::average::Weighted;
+use fastlogit::pool::Workers;
+use numpy::{IntoPyArray, PyArray2, PyReadonlyArray1};
+use pyo3::prelude::*;
+
+use crate::design::Design;
+use crate::error::detached;
+use crate::link::parse_link;
+use crate::rows::Vector;
+
+fn with_rows<T: Send>(
+    design: &Design,
+    weights: &PyReadonlyArray1<f64>,
+    threads: Option<usize>,
+    work: impl FnOnce(Weighted) -> fastlogit::Result<T> + Send,
+) -> PyResult<T> {
+    let (py, design, weights) = (weights.py(), design.get(), weights.as_slice()?);
+    detached(py, || work(Weighted { design, weights, workers: &Workers::new(threads) }))
+}
+
+#[pyfunction]
+fn design_product<'py>(
+    design: &Design,
+    weights: PyReadonlyArray1<'py, f64>,
+    coefficients: PyReadonlyArray1<f64>,
+    threads: Option<usize>,
+) -> PyResult<Vector<'py>> {
+    let coefficients = coefficients.as_array().to_vec();
+    let product = with_rows(design, &weights, threads, |rows| rows.product(&coefficients))?;
+    Ok(product.into_pyarray(weights.py()))
+}
+
+#[pyfunction]
+fn column_sums<'py>(
+    design: &Design,
+    weights: PyReadonlyArray1<'py, f64>,
+    threads: Option<usize>,
+) -> PyResult<Vector<'py>> {
+    Ok(with_rows(design, &weights, threads, |rows| rows.column_sums())?.into_pyarray(weights.py()))
+}
+
+#[pyfunction]
+fn shifted_sums<'py>(
+    design: &Design,
+    weights: PyReadonlyArray1<'py, f64>,
+    link: &str,
+    eta: PyReadonlyArray1<f64>,
+    shifts: Vec<f64>,
+    by_column: bool,
+    threads: Option<usize>,
+) -> PyResult<Bound<'py, PyArray2<f64>>> {
+    let (link, eta) = (parse_link(link)?, eta.as_slice()?);
+    let sums = with_rows(design, &weights, threads, |rows| {
+        rows.shifted_sums(link, eta, shifts, by_column)
+    })?;
+    Ok(PyArray2::from_vec2(weights.py(), &sums)?)
+}
+
+pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add_function(wrap_pyfunction!(design_product, module)?)?;
+    module.add_function(wrap_pyfunction!(column_sums, module)?)?;
+    module.add_function(wrap_pyfunction!(shifted_sums, module)?)
+}
