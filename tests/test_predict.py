@@ -136,7 +136,7 @@ def test_a_file_is_read_with_the_kinds_of_the_training_columns(tmp_path):
 
 
 def test_no_rows_give_no_predictions():
-    assert model().predict(customers()[:0]).shape == (0,)
+    assert model().predict(customers()[:0]).shape == model().predict([]).shape == (0,)
     assert model().predict_interval(pl.from_pandas(customers()[:0])).shape == (0,)
     assert model("matrix").predict(np.empty((0, 3))).shape == (0,)
 
@@ -213,6 +213,12 @@ def test_a_bad_value_gets_the_same_message_in_a_table_and_a_record(change, messa
             score([RECORD | change])
 
 
+def test_the_intervals_of_pandas_cut_are_levels_in_records_too():
+    data = customers().assign(band=pd.cut(customers().age, 3))
+    fitted = fl.glm("bought ~ band", data)
+    assert_array_equal(fitted.scorer().score(data.to_dict("records")), fitted.predict(data))
+
+
 def test_a_missing_value_gives_nan_even_where_it_would_not_be_used():
     fitted = fl.glm("bought ~ ifelse(member, log(age), 0)", customers())
     records = [{"member": False, "age": age} for age in (None, pd.NA, np.nan, -1)]
@@ -263,6 +269,7 @@ def test_a_separated_row_has_a_prediction_but_no_interval():
         (lambda: model().predict_interval(customers(), 95), "level must be"),
         (lambda: model("matrix").predict(np.ones(3)), "reshape"),
         (lambda: model("matrix").predict(customers()), "to_numpy"),
+        (lambda: model().scorer().score(customers()), "not DataFrame"),
         (lambda: model().scorer().score({"age": 41}), "no key 'income'"),
         (lambda: model().scorer().score([RECORD, 3]), "must be a dict, not int"),
     ],

@@ -142,6 +142,8 @@ def _score(
 
 def _source(model: Model, data: Any) -> Any:
     """A Table, or for a model of a matrix, anything that is one."""
+    if isinstance(data, list) and not data:
+        data = {name: data for name, _ in model.plan.inputs}
     if model.formula is not None or _has_names(data):
         table = as_table(data)
         if model.formula is None and not model.settings.labelled and "x1" not in table.names:

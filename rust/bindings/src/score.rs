@@ -9,7 +9,7 @@ use numpy::{
     PyArray2, PyReadonlyArray1, PyReadonlyArray2, PyReadwriteArray1, PyUntypedArrayMethods,
 };
 use pyo3::exceptions::{PyIndexError, PyKeyError};
-use pyo3::intern;
+
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyFloat, PyList, PyString, PyTuple};
 
@@ -122,7 +122,8 @@ impl Scorer {
         work: impl FnOnce(&[Value<'_>]) -> fastlogit::Result<T>,
     ) -> PyResult<T> {
         let py = record.py();
-        if !record.is_instance_of::<PyDict>() && !record.hasattr(intern!(py, "keys"))? {
+        let has = |name| record.hasattr(name);
+        if !record.is_instance_of::<PyDict>() && (!has("keys")? || has("columns")?) {
             return Err(data_error(format!(
                 "a record must be a dict, not {}. Score a table with model.predict.",
                 record.get_type().name()?
@@ -136,13 +137,19 @@ impl Scorer {
                 if absent { to_python(score::Scorer::no_such_key(&input.name, row)) } else { error }
             })
         });
-        let objects = objects.collect::<PyResult<Vec<_>>>()?;
+        let objects = objects.map(|object| name_interval(object?)).collect::<PyResult<Vec<_>>>()?;
         let values = objects
             .iter()
             .zip(inputs)
             .map(|(object, input)| cell(object).ok_or_else(|| unusable(object, &input.name, row)));
         work(&values.collect::<PyResult<Vec<_>>>()?).map_err(to_python)
     }
+}
+
+/// The categories that `pandas.cut` makes are levels by their text.
+fn name_interval(object: Object<'_>) -> PyResult<Object<'_>> {
+    let is_interval = cell(&object).is_none() && object.get_type().name()? == "Interval";
+    if is_interval { Ok(object.str()?.into_any()) } else { Ok(object) }
 }
 
 /// Applies `work` to one record, or to each of a list or tuple.
