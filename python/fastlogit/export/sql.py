@@ -205,7 +205,8 @@ class PostgreSQL(Dialect):
     def numeric_column(self, name: str, kind: str) -> str:
         if kind == "number":
             return f"{name}::float8"
-        return f"CASE {name}::text WHEN 'true' THEN 1 WHEN 'false' THEN 0 ELSE {name}::text::float8 END"
+        text = f"{name}::text"
+        return f"CASE {text} WHEN 'true' THEN 1 WHEN 'false' THEN 0 ELSE {text}::float8 END"
 
     def identity(self, name: str) -> object:
         return name.encode()[:63]

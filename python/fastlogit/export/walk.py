@@ -143,7 +143,7 @@ class Walk(Arithmetic):
     def curve(self, variable: Variable, x: Step, pieces: Floats) -> Step:
         """A piecewise polynomial, with a row of `pieces` for each piece."""
         # Most pieces of a spline's basis function are zero, and a run of those is one piece.
-        used = pieces.any(axis=1)
+        used = np.count_nonzero(pieces, axis=1) > 0
         kept = np.concatenate([[True], used[1:] | used[:-1]])
         key = Intervals(np.array(variable["breaks"], dtype=float)[kept[1:]].tolist())
         pieces, origins = pieces[kept], np.array(variable["origins"], dtype=float)[kept]
@@ -243,7 +243,7 @@ def width(variable: Variable, coding: Any) -> int:
         return len(variable["coefficients"]) if variable["kind"] == "curve" else 1
     if isinstance(coding, dict):
         return len(coding["matrix"][0])
-    return len(variable["levels"]) - (coding == "treatment")
+    return len(variable["levels"]) - int(coding == "treatment")
 
 
 def by_level(weights: Floats, coding: Any) -> Floats:

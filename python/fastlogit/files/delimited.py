@@ -14,6 +14,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from ..errors import DataError, require
+from ..progress import progress
 from .options import Csv, option
 from .reader import BATCH_ROWS, Kinds, Reader
 from .text import Text
@@ -27,9 +28,12 @@ SETTINGS = {
     # Otherwise it spills into the working folder.
     "temp_directory": "",
 }
+# A column is logical for these words alone, though a model's logical input also takes 0 and 1.
+TRUE_OR_FALSE = "true or false"
 SAMPLE_ROWS = 2048
 BUFFER_BYTES = 1 << 22
 NUMBER = re.compile(r"[-+]?[\d.,]*\d(e[-+]?\d+)?", re.IGNORECASE)
+WITH_COMMAS = r"[-+]?([\d.]*,\d+([eE][-+]?\d+)?|\d{1,3}(,\d{3})+(\.\d+)?)"
 
 
 class WrongKindError(DataError):
@@ -38,6 +42,12 @@ class WrongKindError(DataError):
 
 def quoted(text: str) -> str:
     return "'" + text.replace("'", "''") + "'"
+
+
+def arrow_reader(relation: Any, rows: int) -> Any:
+    # Older releases of DuckDB have only the second name.
+    name = "to_arrow_reader" if hasattr(type(relation), "to_arrow_reader") else "fetch_arrow_reader"
+    return getattr(relation, name)(rows)
 
 
 class CsvReader(Reader):
@@ -50,6 +60,8 @@ class CsvReader(Reader):
         self._check_header()
         first = self.head[0]
         self.header = first if options.header else [f"V{j + 1}" for j in range(len(first))]
+        # In "a, b, c" the spaces belong to the separator, in every row.
+        self._spaced = self.text.head[0].count(f"{self.sep} ") >= max(1, len(first) - 1)
         # A separator at the end of each line makes a column with no name and no values.
         shown = {
             j: name or f"Unnamed: {j}"
@@ -69,13 +81,21 @@ class CsvReader(Reader):
         unknown = [name for name in columns if name not in kinds]
         # The first rows nearly always show the kinds, which saves a pass.
         guessed = self._survey(unknown, f"(FROM {self._rows} LIMIT {SAMPLE_ROWS})")
+        guessed = {name: kind.replace("logical", TRUE_OR_FALSE) for name, kind in guessed.items()}
         try:
-            return pa.Table.from_batches(self._scan(columns, {**guessed, **kinds}))
+            return self._whole(columns, {**guessed, **kinds})
         except WrongKindError:
             if not unknown:
                 raise
-        settled = {**self.kinds(unknown), **kinds}
-        return pa.Table.from_batches(self._scan(columns, settled))
+        return self._whole(columns, {**self.kinds(unknown), **kinds})
+
+    def _whole(self, columns: Sequence[str], kinds: Kinds) -> Any:
+        batches = []
+        with progress("Reading") as advance:
+            for batch in self._scan(columns, kinds):
+                batches.append(batch)
+                advance(batch.num_rows)
+        return pa.Table.from_batches(batches)
 
     def batches(
         self, columns: Sequence[str], kinds: Kinds, rows: int = BATCH_ROWS
@@ -92,8 +112,8 @@ class CsvReader(Reader):
     def advice(self) -> str:
         if len(self.header) == 1:
             return (
-                f" The file seems to have one column. Name its separator, as in {option('sep', ' ')}"
-                f", or pass over a title with {option('skip', self.text.skipped + 1)}."
+                " The file seems to have one column. Name its separator, as in "
+                f"{option('sep', ' ')}, or pass over a title with {option('skip', self.text.skipped + 1)}."
             )
         if any(map(NUMBER.fullmatch, self.header)):
             return f" If the first row is data, use {option('header', False)}."
@@ -135,10 +155,13 @@ class CsvReader(Reader):
     def _value(self, cell: str, kind: str) -> str:
         """SQL for a cell as a kind: NULL if it is missing or not of that kind."""
         if kind == "text":
-            return f"CASE WHEN {self._is_filled(cell)} THEN {cell} END"
+            text = f"ltrim({cell})" if self._spaced else cell
+            return f"CASE WHEN {self._is_filled(cell)} THEN {text} END"
         if kind == "logical":
-            return f"""CASE lower(trim({cell})) WHEN 'true' THEN true WHEN 'false' THEN false
-                ELSE CASE {self._value(cell, "number")} WHEN 1 THEN true WHEN 0 THEN false END END"""
+            digits = f"CASE {self._value(cell, 'number')} WHEN 1 THEN true WHEN 0 THEN false END"
+            return f"coalesce({self._value(cell, TRUE_OR_FALSE)}, {digits})"
+        if kind == TRUE_OR_FALSE:
+            return f"CASE lower(trim({cell})) WHEN 'true' THEN true WHEN 'false' THEN false END"
         # DuckDB would read the code 2020_01 as a number.
         barred, number = f"contains({cell}, '_')", cell
         if self.options.decimal == ",":
@@ -159,11 +182,11 @@ class CsvReader(Reader):
         surveys = []
         for cell in map(self._cells.__getitem__, columns):
             number = self._value(cell, "number")
-            # Each cell is 1 if a number, 2 if logical, 4 with a decimal comma, and otherwise 8.
+            # Each cell is 1 if a number, 2 if logical, 4 a number with commas, and otherwise 8.
             surveys.append(f"""bit_or(CASE WHEN {number} IS NOT NULL THEN 1
                 WHEN ({self._is_filled(cell)}) IS NOT TRUE THEN 0
-                WHEN lower(trim({cell})) IN ('true', 'false') THEN 2
-                WHEN regexp_full_match(trim({cell}), '[-+]?[0-9.]*,[0-9]+([eE][-+]?[0-9]+)?') THEN 4
+                WHEN {self._value(cell, TRUE_OR_FALSE)} IS NOT NULL THEN 2
+                WHEN regexp_full_match(trim({cell}), '{WITH_COMMAS}') THEN 4
                 ELSE 8 END)""")
         kinds = {}
         found = self._row(f"SELECT {', '.join(surveys)} FROM {rows}")
@@ -196,9 +219,10 @@ class CsvReader(Reader):
                 wrong = f"CASE WHEN v{j} IS NULL THEN {self._is_filled(cell)} END"
                 faults.append(f"WHEN {wrong} THEN '{j} ' || {cell}")
         outputs = [*(f"v{j}" for j in range(len(columns))), *cells, f"CASE {' '.join(faults)} END"]
-        query = f"SELECT {', '.join(outputs)} FROM (SELECT {', '.join(['*', *values])} FROM {self._rows})"
+        converted = f"SELECT {', '.join(['*', *values])} FROM {self._rows}"
+        query = f"SELECT {', '.join(outputs)} FROM ({converted})"
         with self._connection() as connection:
-            stream = pa.RecordBatchReader.from_stream(connection.sql(query).to_arrow_reader(rows))
+            stream = arrow_reader(connection.sql(query), rows)
             first_row = 0
             for batch in stream:
                 yield self._checked(batch, columns, kinds, cells, first_row)
@@ -233,8 +257,9 @@ class CsvReader(Reader):
 
     @contextlib.contextmanager
     def _connection(self) -> Iterator[Any]:
+        threads = {"threads": cap} if (cap := self.thread_cap()) else {}
         try:
-            with duckdb.connect(config=SETTINGS) as connection:
+            with duckdb.connect(config=SETTINGS | threads) as connection:
                 connection.execute("SET enable_progress_bar = false")
                 yield connection
         # An error in mid-stream arrives through Arrow.
@@ -261,6 +286,8 @@ class CsvReader(Reader):
                 f"{place} has a quote that does not close its cell. "
                 'Inside quotes, a quote is written twice: "".'
             )
+        if "GZIP" in message:
+            return DataError(f"{self.label} is not a whole gzip file.")
         if "state machine" in message:
             return DataError(
                 f"{self.label} mixes kinds of line end, or has a stray quote. Save it again as CSV."

@@ -43,19 +43,22 @@ class ParquetReader(Reader):
     def read(self, columns: Sequence[str], kinds: Kinds) -> Any:
         self.check_names(columns)
         with self._opened() as file:
-            return file.read(columns).select(columns)
+            return file.read(columns, use_threads=self.thread_cap() != 1).select(columns)
 
     def batches(
         self, columns: Sequence[str], kinds: Kinds, rows: int = BATCH_ROWS
     ) -> Iterator[Any]:
         self.check_names(columns)
         with self._opened() as file:
-            for batch in file.iter_batches(rows, columns=columns):
+            for batch in file.iter_batches(
+                rows, columns=columns, use_threads=self.thread_cap() != 1
+            ):
                 yield batch.select(columns)
 
     def originals(self, kinds: Kinds) -> Iterator[tuple[Any, Any]]:
         self.check_names(kinds)
         with self._opened() as file:
             empty = pa.RecordBatch.from_pylist([], self.schema)
-            for batch in file.iter_batches(BATCH_ROWS) if file.metadata.num_rows else [empty]:
+            batches = file.iter_batches(BATCH_ROWS, use_threads=self.thread_cap() != 1)
+            for batch in batches if file.metadata.num_rows else [empty]:
                 yield batch, batch.select(list(kinds))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
@@ -29,6 +30,8 @@ class Reader(ABC):
     label: str
     """The file, as messages name it."""
     names: Sequence[str]
+    threads: int | None = None
+    """A cap on the threads that read, in place of FASTLOGIT_THREADS."""
     sep = ","
     """What to put between cells when the rows are written as CSV."""
 
@@ -53,6 +56,10 @@ class Reader(ABC):
     def kinds(self, columns: Sequence[str]) -> Kinds:
         """The kinds to give `batches`, so that it need not find them on every pass."""
         return {}
+
+    def thread_cap(self) -> int | None:
+        setting = os.environ.get("FASTLOGIT_THREADS", "")
+        return self.threads or (int(setting) if setting.isdecimal() else 0) or None
 
     def advice(self) -> str:
         """A sentence, with a space before it, on why a column may seem absent; or nothing."""
@@ -98,6 +105,7 @@ class FileTable(Table):
             name for name in columns if name not in self._read and self._counts.get(name) == 1
         ]
         if wanted:
+            self.reader.threads = self.threads
             table = self.reader.read(wanted, self._kinds)
             if self.__dict__.setdefault("n_rows", table.num_rows) != table.num_rows:
                 raise DataError(f"{self.reader.label} changed while it was being read.")

@@ -6,11 +6,10 @@ import csv
 import gzip
 import itertools
 import os
-import shutil
 import tempfile
 import weakref
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import TextIO
 
 from ..errors import DataError
@@ -46,8 +45,12 @@ class Text:
             if "\0" in first:
                 raise self.wrong_encoding()
             regular = options.path != "-" and os.path.isfile(self.path)
-            if self.skipped or not (regular and self._is_utf8 and isinstance(stream.newlines, str)):
-                self._copy(stream)
+            if any(emptied(line) != line for line in self.head):
+                self._copy(map(emptied, itertools.chain(self.head, stream)))
+            elif self.skipped or not (
+                regular and self._is_utf8 and isinstance(stream.newlines, str)
+            ):
+                self._copy(itertools.chain(self.head, iter(lambda: stream.read(1 << 20), "")))
 
     @property
     def _is_utf8(self) -> bool:
@@ -69,13 +72,12 @@ class Text:
         except (gzip.BadGzipFile, EOFError, zlib.error) as error:
             raise DataError(f"{self.label} is not a whole gzip file: {error}.") from None
 
-    def _copy(self, rest: TextIO) -> None:
+    def _copy(self, pieces: Iterable[str]) -> None:
         handle, self.path = tempfile.mkstemp(".csv", "fastlogit-")
         self.gzipped = False
         weakref.finalize(self, remove_copy, self.path, os.getpid())
         with open(handle, "w", encoding="utf-8", newline="") as copy:
-            copy.writelines(self.head)
-            shutil.copyfileobj(rest, copy, 1 << 20)
+            copy.writelines(pieces)
 
     def rows(self, sep: str) -> list[list[str]]:
         """The first rows, with no spaces round their cells."""
@@ -91,6 +93,11 @@ class Text:
             f"{self.label} is not text in the encoding {self.options.encoding}. Name its encoding, "
             f"as in {option('encoding', 'cp1252')}. Excel's \"Unicode text\" is 'utf-16'."
         )
+
+
+def emptied(line: str) -> str:
+    """A line of spaces as an empty one, which DuckDB passes over."""
+    return line if line.strip(" \n") else "\n"
 
 
 def remove_copy(path: str, owner: int) -> None:

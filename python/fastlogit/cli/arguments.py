@@ -1,0 +1,61 @@
+"""The arguments that several subcommands take."""
+
+from argparse import SUPPRESS, ArgumentParser, Namespace
+from collections.abc import Iterable
+from typing import Any
+
+from .. import files
+from ..errors import DataError
+
+CSV_OPTIONS = ("sep", "decimal", "encoding", "header", "skip", "na")
+
+
+def given(args: Namespace, names: Iterable[str]) -> dict[str, Any]:
+    """The options that were typed. The rest keep the library's defaults."""
+    return {name: getattr(args, name) for name in names if hasattr(args, name)}
+
+
+def add_model(parser: ArgumentParser) -> None:
+    parser.add_argument("model", metavar="MODEL", help="a file from 'fit -o' or model.save")
+
+
+def add_unseen(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--unseen",
+        choices=("raise", "nan", "reference"),
+        default=SUPPRESS,
+        help="a level that the model never saw is an error (default), missing, or the reference",
+    )
+
+
+def add_data(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "file", metavar="FILE", help="a .csv, .csv.gz or .parquet file; - is CSV on standard input"
+    )
+    add = parser.add_argument_group("reading CSV", argument_default=SUPPRESS).add_argument
+    add(
+        "--sep",
+        metavar="CHAR",
+        type=lambda text: "\t" if text in ("\\t", "tab") else text,
+        help="the character between cells (default: a comma, semicolon, tab or bar)",
+    )
+    add("--decimal", metavar="CHAR", help="the decimal mark, . (default) or ,")
+    add("--encoding", metavar="NAME", help="such as cp1252 or utf-16 (default: utf-8)")
+    add("--no-header", dest="header", action="store_false", help="name the columns V1, V2, ...")
+    add("--skip", metavar="N", type=int, help="pass over the first N lines")
+    add(
+        "--na",
+        metavar="TEXT",
+        action="append",
+        help="a cell that is missing, in place of NA, NULL and their like; can be repeated",
+    )
+
+
+def data_of(args: Namespace) -> str | files.Csv:
+    """The FILE argument, as `data`."""
+    options = given(args, CSV_OPTIONS)
+    if not files.is_parquet(args.file):
+        return files.csv(args.file, **options)
+    if options:
+        raise DataError(f"{args.file!r} is Parquet, which takes no {next(iter(options))} option.")
+    return str(args.file)

@@ -1,0 +1,264 @@
+import csv
+import gzip
+import io
+import json
+import os
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+import fastlogit as fl
+from engines import ENGINES
+from fastlogit.cli import COMMANDS, main
+
+FORMULA = "y ~ ns(x, df = 3) + code * flag + log(n)"
+PROGRAM = [sys.executable, "-m", "fastlogit"]
+
+
+def sample(rows=400):
+    rng = np.random.default_rng(6)
+    x = rng.normal(size=rows).round(3)
+    return pd.DataFrame(
+        {
+            "x": x,
+            "n": rng.integers(1, 50, rows),
+            "code": rng.choice(["007", "7", "A1"], rows),
+            "flag": rng.random(rows) < 0.5,
+            "y": (rng.random(rows) < 1 / (1 + np.exp(-x))).astype(int),
+        }
+    )
+
+
+@pytest.fixture(autouse=True)
+def model(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    sample().to_csv("data.csv", index=False)
+    model = fl.glm(FORMULA, sample())
+    model.save("model.json")
+    return model
+
+
+@pytest.fixture
+def run(capsys):
+    def command(*arguments, status=0):
+        """Standard output; or if it is to fail, its one line of standard error."""
+        try:
+            ended = main(arguments)
+        except SystemExit as exit:
+            ended = exit.code
+        out, err = capsys.readouterr()
+        assert (ended, err.count("\n")) == (status, int(status > 0)), err
+        return err if status else out
+
+    return command
+
+
+def write(name, text):
+    with open(name, "w", encoding="utf-8", newline="") as file:
+        file.write(text)
+    return name
+
+
+def strict_json(text):
+    return json.loads(text, parse_constant=pytest.fail)
+
+
+def probabilities(text, **options):
+    return pl.read_csv(io.StringIO(text), columns=["probability"], **options).to_series().to_numpy()
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+def test_every_interface_gives_the_same_probabilities(model, run, engine):
+    data = sample()
+    data.loc[3, "x"], data.loc[5, "code"] = np.nan, None
+    data.to_csv("new.csv", index=False)
+    data.to_parquet("new.parquet")
+    expected = model.predict(data)
+    assert expected.isna().sum() == 2
+    score = model.scorer().score
+    for same in (
+        model.predict(pl.from_pandas(data)),
+        model.predict(pa.Table.from_pandas(data)),
+        model.predict(data.to_dict("list")),
+        model.predict("new.csv"),
+        model.predict("new.parquet"),
+        fl.load("model.json").predict(data),
+        [score(record) for record in data.to_dict("records")],
+        probabilities(run("score", "model.json", "new.csv")),
+        probabilities(run("score", "model.json", "new.parquet")),
+    ):
+        np.testing.assert_array_equal(same, expected)
+    np.testing.assert_allclose(engine(model, data), expected, rtol=0, atol=1e-10)
+
+
+def test_fit_prints_the_summary_and_saves_the_model(model, run):
+    assert run("fit", "data.csv", FORMULA, "-o", "new.json") == f"{model.summary()}\n"
+    pd.testing.assert_series_equal(fl.load("new.json").coef, model.coef)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "options"),
+    [
+        (["--link", "probit", "--weights", "n"], {"link": "probit", "weights": "n"}),
+        (["--event", "0", "--offset", "x"], {"event": 0, "offset": "x"}),
+        (["--penalty", "0.1"], {"penalty": 0.1}),
+    ],
+)
+def test_fit_takes_the_options_of_glm(run, arguments, options):
+    found = strict_json(run("fit", "data.csv", "y ~ flag", "--json", *arguments))
+    expected = fl.glm("y ~ flag", sample(), **options)
+    estimates = {row["term"]: row["estimate"] for row in found["coefficients"]}
+    assert estimates == pytest.approx(expected.coef.to_dict())
+
+
+def test_the_event_is_read_as_the_response_s_kind(run):
+    assert (
+        strict_json(run("fit", "data.csv", "flag ~ x", "--event=FALSE", "--json"))["event"] is False
+    )
+    sample().replace({"code": {"A1": "x", "7": "x"}}).to_csv("two.csv")
+    assert strict_json(run("fit", "two.csv", "code ~ x", "--event=007", "--json"))["event"] == "007"
+
+
+def test_json_has_null_for_an_aliased_coefficient(run):
+    last = strict_json(run("fit", "data.csv", "y ~ x + I(2 * x)", "--json"))["coefficients"][-1]
+    assert last == {"term": "I(2 * x)", "estimate": None, "se": None, "z": None, "p_value": None}
+
+
+def test_a_warning_is_one_line():
+    write("case.csv", "y,g\n" + "0,a\n1,a\n0,A\n1,A\n")
+    done = subprocess.run([*PROGRAM, "fit", "case.csv", "y ~ g"], capture_output=True, text=True)
+    assert done.returncode == 0
+    assert done.stderr.startswith("fastlogit: warning: ")
+    assert done.stderr.count("\n") == 1
+
+
+def test_evaluate_prints_what_the_method_gives(model, run):
+    expected = model.evaluate(sample(), threshold=0.3, weights="n")
+    arguments = "evaluate", "model.json", "data.csv", "--threshold", "0.3", "--weights", "n"
+    assert run(*arguments) == f"{expected}\n"
+    assert strict_json(run(*arguments, "--json")) == expected.to_dict()
+
+
+def test_json_has_null_for_the_area_of_one_class(run):
+    sample().query("y == 1").to_csv("events.csv")
+    assert strict_json(run("evaluate", "model.json", "events.csv", "--json"))["auc"] is None
+
+
+AWKWARD = (
+    'id,x,note,n,code,flag\n0012,1.50,"a, ""b""",3,007,TRUE\n'
+    '9007199254740993,1e-1,"two\nlines é",4,7,false\n,NA, =1+1 ,5,007,true\n'
+)
+
+
+def test_score_keeps_the_input_s_cells_and_takes_types_from_the_model(model, run):
+    scored = list(csv.reader(io.StringIO(run("score", "model.json", write("in.csv", AWKWARD)))))
+    assert [row[:-1] for row in scored] == list(csv.reader(io.StringIO(AWKWARD)))
+    rows = {"x": [1.5, 0.1], "n": [3, 4], "code": ["007", "7"], "flag": [True, False]}
+    expected = [repr(value) for value in model.predict(rows).tolist()]
+    assert [row[-1] for row in scored] == ["probability", *expected, ""]
+
+
+def test_score_writes_as_the_input_was_written(model, run):
+    sample().to_csv("in.csv", sep=";", decimal=",", index=False)
+    scored = run("score", "model.json", "in.csv", "--decimal", ",")
+    np.testing.assert_array_equal(
+        probabilities(scored, separator=";", decimal_comma=True), model.fitted
+    )
+
+
+def test_score_writes_gzip_json_and_parquet(model, run):
+    for name in ("out.csv.gz", "out.parquet"):
+        assert run("score", "model.json", "data.csv", "-o", name) == ""
+    with gzip.open("out.csv.gz", "rt") as file:
+        np.testing.assert_array_equal(probabilities(file.read()), model.predict(sample()))
+    np.testing.assert_array_equal(
+        pq.read_table("out.parquet")["probability"], model.predict(sample())
+    )
+    rows = strict_json(run("score", "model.json", write("in.csv", AWKWARD), "--json"))
+    assert (rows[0]["id"], rows[2]["probability"]) == ("0012", None)
+
+
+def test_parquet_keeps_its_types(run):
+    data = sample().astype({"code": "category", "n": "int16"}).assign(day=pd.Timestamp(2020, 1, 2))
+    data.to_parquet("in.parquet")
+    run("score", "model.json", "in.parquet", "-o", "out.parquet", "--column", "p")
+    pd.testing.assert_frame_equal(pd.read_parquet("out.parquet").drop(columns="p"), data)
+
+
+def test_a_file_with_no_rows_gives_a_header(run):
+    write("in.csv", "x,n,code,flag\n")
+    assert run("score", "model.json", "in.csv") == "x,n,code,flag,probability\n"
+    assert strict_json(run("score", "model.json", "in.csv", "--json")) == []
+
+
+def test_a_model_with_no_inputs_scores_every_row(run):
+    fl.glm("y ~ 1", sample()).save("null.json")
+    scored = probabilities(run("score", "null.json", "data.csv"))
+    np.testing.assert_allclose(scored, np.full(400, sample().y.mean()))
+
+
+def test_a_late_error_names_its_row_and_leaves_the_old_output(run):
+    write("in.csv", "x,n,code,flag\n" + "1,2,7,true\n" * 140_000 + "1,2,new,true\n")
+    write("out.csv", "old")
+    before = sorted(os.listdir())
+    assert "row 140000" in run("score", "model.json", "in.csv", "-o", "out.csv", status=1).replace(
+        "140,000", "140000"
+    )
+    assert (sorted(os.listdir()), os.path.getsize("out.csv")) == (before, 3)
+    scored = probabilities(run("score", "model.json", "in.csv", "--unseen", "nan"))
+    assert np.flatnonzero(np.isnan(scored)).tolist() == [140_000]
+
+
+def test_standard_input_is_scored_quietly_until_the_pipe_closes():
+    rows = b"x,n,code,flag\n" + b"1,2,7,true\n" * 50_000
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    with subprocess.Popen([*PROGRAM, "score", "model.json", "-"], **pipes) as process:
+        process.stdin.write(rows)
+        process.stdin.close()
+        assert process.stdout.readline() == b"x,n,code,flag,probability\n"
+        process.stdout.close()
+        assert (process.stderr.read(), process.wait()) == (b"", 141)
+
+
+def test_export_writes_what_the_methods_do(model, run, tmp_path):
+    sql = run("export", "model.json", "--to", "sql", "--dialect", "sqlite")
+    assert sql == model.to_sql("sqlite") + "\n"
+    run("export", "model.json", "--to", "onnx", "-o", "a.onnx")
+    model.to_onnx("b.onnx")
+    assert (tmp_path / "a.onnx").read_bytes() == (tmp_path / "b.onnx").read_bytes()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "status", "cause"),
+    [
+        (["fit", "absent.csv", "y ~ x"], 1, "'absent.csv': No such file"),
+        (["fit", "data.csv", "y ~ x + cod"], 1, "Did you mean 'code'? In: y ~ x + -->cod"),
+        (["fit", "data.csv", "y ~ x", "--sep", ";"], 1, "--sep"),
+        (["fit", "data.csv", "y ~ x", "-o", "absent/model.json"], 1, "'absent/model.json'"),
+        (["fit", "data.parquet", "y ~ x", "--skip", "1"], 1, "takes no skip"),
+        (["fit", "data.csv"], 2, "FORMULA"),
+        (["score", "data.csv", "data.csv"], 1, "model"),
+        (["score", "model.json", "data.csv", "--column", "x"], 1, "already has a column 'x'"),
+        (["export", "model.json", "--to", "onnx", "--dialect", "sqlite"], 1, "--dialect"),
+        ([], 2, "COMMAND"),
+    ],
+)
+def test_an_error_is_one_line_that_names_its_cause(run, arguments, status, cause):
+    assert cause in run(*arguments, status=status)
+
+
+@pytest.mark.parametrize("module", COMMANDS)
+def test_help_shows_examples(run, module):
+    assert module.EXAMPLES[0] in run(module.__name__.rpartition(".")[2], "--help")
+
+
+def test_starting_loads_no_heavy_library():
+    heavy = "{'pandas', 'scipy', 'duckdb', 'pyarrow', 'onnx', 'polars', 'tqdm'}"
+    script = f"import sys, fastlogit.cli as c; c.build_parser(); print({heavy} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "set()\n"

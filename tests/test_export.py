@@ -1,0 +1,249 @@
+import contextlib
+import sqlite3
+from dataclasses import replace
+from functools import cache
+
+import duckdb
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+
+import fastlogit as fl
+from engines import ENGINES, SQL_ENGINES, in_onnxruntime, in_polars, in_postgresql, in_sqlite
+
+each_engine = pytest.mark.parametrize("engine", ENGINES)
+
+FORMULAS = [
+    "x + n + g + flag",
+    "0 + g + x:h",
+    "x * g * h",
+    "x:p:n + g / p + flag:g",
+    "I(n / k) + I(n %/% 49) + I(n %% 7) + I(-x - (p - n) / 3)",
+    "log(p) + log2(k) + log10(p + 1) + log1p(p) + sqrt(p) + exp(-x^2) + abs(x)",
+    "I(log10(n) >= 3) + I(log2(n) %/% 1) + log1p(p / 1e12)",
+    "I(p^x) + I(p^0.5) + I(x^3) + I(k^-2) + I(2^x) + I((-1)^k)",
+    "pmin(x, 0.5, p) + pmax(n, 100) + I(flag * x)",
+    "I(x > 0 & p <= 1 | !flag) + I(k != 2) + I(g == h) + I(g != 'a') + I(k %in% c(1, 4))",
+    "ifelse(x > 0, log(x), ifelse(x < -1, sqrt(-1 - x), 1 / p)) + ifelse(flag, g, 'other')",
+    "scale(x) + poly(p, 4) + poly(k, 2, raw = TRUE)",
+    "ns(x, df = 4) + bs(p, df = 6) + bs(n, degree = 1, knots = c(49, 500))",
+    "ns(x, df = 3) * g + poly(p, 2):bs(n, df = 4)",
+    "cut(x, c(-Inf, -1, 0, 1, Inf)) * h + cut(k, c(0, 1, 3, 5, 9))",
+    "cut(k, c(1, 2, 4, 5), right = FALSE, include.lowest = TRUE) + cut(p, c(0, 1, 2, 100))",
+    "factor(k) + relevel(g, ref = 'c') + factor(h, levels = c('b', 'a'), labels = c('B', 'A'))",
+    "C(g, contr.sum) * x + C(factor(k), contr.poly) + factor(k > 2):h",
+    "x + I(2 * x) + offset(log(p))",
+]
+
+
+@cache
+def sample(rows=600):
+    rng = np.random.default_rng(5)
+    x = rng.normal(size=rows)
+    return pd.DataFrame(
+        {
+            "x": x,
+            "p": rng.lognormal(0, 0.5, rows),
+            "n": rng.choice([1, 8, 49, 98, 147, 343, 512, 999, 1000, 1001], rows),
+            "k": rng.integers(1, 6, rows),
+            "g": rng.choice(["a", "b", "c"], rows),
+            "h": rng.choice(["a", "b"], rows),
+            "flag": rng.random(rows) < 0.4,
+            "y": rng.random(rows) < 1 / (1 + np.exp(-x)),
+        }
+    )
+
+
+@cache
+def hard_rows():
+    """Ordinary rows, each with one cell that is missing, unseen, on an edge or extreme."""
+    edges = [np.nan, np.inf, -np.inf, 0.0, -1.0, 1.0, 2.0, 27.2, -40.0, 800.0, -800.0, 1e6, -1e6]
+    cells = {
+        "x": [*edges, 5e-324, -1e-200],
+        "p": [*edges, 5e-324, 1e-200],
+        "n": [None, 0, -49],
+        "k": [None, 0, 6, 9, 10],
+        "g": [None, "A", "z", "a "],
+        "h": [None, "c"],
+        "flag": [None],
+    }
+    rows = [
+        {**row, name: value}
+        for row in sample().head(3).to_dict("records")
+        for name, values in cells.items()
+        for value in values
+    ]
+    return pd.DataFrame(rows).astype({"n": "Int64", "k": "Int64", "flag": "boolean"})
+
+
+@cache
+def fitted(terms, link="logit"):
+    return fl.glm(f"y ~ {terms}", sample(), link=link)
+
+
+def row_by_row(model, data, **options):
+    """`predict`, with NaN for each row that it refuses."""
+    expected = np.full(len(data), np.nan)
+    for row in range(len(data)):
+        with contextlib.suppress(fl.DataError):
+            expected[row] = model.predict(data.iloc[[row]], **options).iloc[0]
+    return expected
+
+
+@cache
+def on_hard_rows(terms):
+    """An infinite input gives no answer, even in a branch of `ifelse` that is not taken."""
+    model = fitted(terms)
+    inputs = hard_rows()[[column.name for column in model.plan.inputs]]
+    infinite = np.isinf(inputs.select_dtypes(float)).any(axis=1)
+    return np.where(infinite, np.nan, row_by_row(model, hard_rows()))
+
+
+def assert_same(actual, expected):
+    np.testing.assert_allclose(actual, expected, rtol=0, atol=1e-10)
+
+
+@each_engine
+@pytest.mark.parametrize("terms", FORMULAS)
+def test_an_export_agrees_with_predict_and_is_missing_where_it_has_no_answer(engine, terms):
+    model, rows = fitted(terms), sample().head(150)
+    expected = np.concatenate([model.predict(rows), on_hard_rows(terms)])
+    assert_same(engine(model, pd.concat([rows, hard_rows()], ignore_index=True)), expected)
+
+
+@each_engine
+@pytest.mark.parametrize("link", ["logit", "cloglog"])
+def test_extreme_log_odds_reach_their_limits_and_keep_small_probabilities(engine, link):
+    model = fitted("x", link)
+    data = pd.DataFrame({"x": [-1e299, -1e4, -900, -760, -300, -50, -20, 5, 50, 760, 1e4, 1e299]})
+    np.testing.assert_allclose(engine(model, data), model.predict(data), rtol=1e-10, atol=1e-300)
+
+
+@each_engine
+def test_a_step_that_overflows_is_missing_and_one_that_underflows_is_zero(engine):
+    model = fitted("I(x * p) + I(x / p) + exp(x)")
+    data = pd.DataFrame(
+        {"x": [-1e200, -1e200, 710, 1e-200, 1e-200], "p": [1e200, 1e-200, 1, 1e-200, 1e200]}
+    )
+    expected = row_by_row(model, data)
+    assert np.isnan(expected).tolist() == [True, True, True, False, False]
+    assert_same(engine(model, data), expected)
+
+
+@each_engine
+def test_the_linear_predictor_is_exported_for_any_link(engine):
+    model = fitted("x + g", "probit")
+    assert_same(engine(model, sample(), type="link"), model.predict(sample(), type="link"))
+
+
+@pytest.mark.parametrize("engine", [*SQL_ENGINES, in_onnxruntime])
+def test_probit_is_refused_by_name_where_it_cannot_be_exact(engine):
+    with pytest.raises(fl.UnsupportedError, match=r'probit.*type="link"'):
+        engine(fitted("x + g", "probit"), sample())
+
+
+def test_polars_computes_probit():
+    model = fitted("x + g", "probit")
+    assert_same(in_polars(model, hard_rows()), row_by_row(model, hard_rows()))
+
+
+@each_engine
+def test_quotes_and_backslashes_stay_text(engine):
+    levels = ["it's", 'say "hi"', "back\\", "\\'; DROP TABLE data; --", "50%s ?", "naïve\n表", "`"]
+    names = {"x": 'a "b\\', "g": "it's `g`; --", "p": "probability", "k": "step_1"}
+    data = sample().assign(g=np.resize(levels, len(sample())))[[*names, "y"]].rename(columns=names)
+    model = fl.glm("y ~ .", data)
+    assert_same(engine(model, data), model.predict(data))
+
+
+def with_random_coefficients(model):
+    values = np.random.default_rng(1).normal(0, 0.3, len(model.names))
+    return replace(model, estimates=model.estimates._replace(coefficients=values))
+
+
+@cache
+def large_model():
+    rng = np.random.default_rng(2)
+    data = sample(6000).assign(g=[f"level {i % 600}" for i in range(6000)], k=np.arange(6000) % 299)
+    data["y"] = rng.random(6000) < 0.5
+    formula = "y ~ g + factor(k) + ns(x, df = 120) + cut(p, 3) + h:bs(n + p, df = 30)"
+    return with_random_coefficients(fl.glm(formula, data, penalty=0.1)), data.head(700)
+
+
+@each_engine
+def test_hundreds_of_levels_and_knots_are_within_the_engine_s_limits(engine):
+    model, data = large_model()
+    assert_same(engine(model, data), model.predict(data))
+
+
+@each_engine
+def test_a_matrix_of_over_a_thousand_columns_is_within_the_engine_s_limits(engine):
+    X = np.random.default_rng(3).normal(0, 0.1, (20, 1100))
+    model = with_random_coefficients(fl.glm_fit(X, np.arange(20) % 2, penalty=1.0))
+    data = pd.DataFrame(X, columns=model.names[1:])
+    assert_same(engine(model, data), model.predict(X))
+
+
+@each_engine
+def test_a_separated_model_exports_its_finite_predictions(engine):
+    data = sample().assign(y=sample().y & (sample().g != "a"))
+    with pytest.warns(fl.SeparationWarning):
+        model = fl.glm("y ~ x + g", data)
+    assert_same(engine(model, data), model.predict(data))
+
+
+@pytest.mark.parametrize("engine", [*SQL_ENGINES, in_polars])
+def test_a_model_with_only_an_intercept_gives_the_mean_for_each_row(engine):
+    assert_same(engine(fitted("1"), sample()), np.full(len(sample()), sample().y.mean()))
+
+
+def test_an_offset_that_was_an_array_is_refused():
+    model = fl.glm("y ~ x", sample(), offset=sample().p.to_numpy())
+    with pytest.raises(fl.UnsupportedError, match="offset"):
+        model.to_sql("duckdb")
+
+
+@pytest.mark.parametrize(
+    ("dialect", "names"),
+    [("duckdb", ["a", "A"]), ("sqlite", ["a", "A"]), ("postgresql", ["a" * 64, "a" * 65])],
+)
+def test_names_that_an_engine_confuses_are_refused(dialect, names):
+    data = sample()[["x", "p", "y"]].set_axis([*names, "y"], axis=1)
+    with pytest.raises(fl.UnsupportedError, match="apart"):
+        fl.glm("y ~ .", data).to_sql(dialect)
+
+
+def test_a_name_that_polars_takes_for_a_pattern_is_refused():
+    with pytest.raises(fl.UnsupportedError, match="pattern"):
+        fl.glm("y ~ .", sample()[["x", "y"]].rename(columns={"x": "^x$"})).to_polars()
+
+
+def test_an_unknown_dialect_is_refused_with_the_nearest():
+    with pytest.raises(fl.DataError, match="Did you mean 'sqlite'"):
+        fitted("x").to_sql("sqlite3")
+
+
+def test_sqlite_takes_neither_text_for_zero_nor_an_absent_column_for_text():
+    model = fitted("x")
+    expected = [model.predict({"x": [1.5]})[0], np.nan, np.nan]
+    assert_same(in_sqlite(model, pd.DataFrame({"x": ["1.5", "", "n/a"]})), expected)
+    with pytest.raises(sqlite3.OperationalError, match="no such column"):
+        in_sqlite(model, pd.DataFrame({"other": [1.0]}))
+
+
+def test_postgresql_does_not_compute_a_constant_branch_that_is_out_of_its_domain():
+    model = fitted("ifelse(p > 0, x, x / 0 + log(p))")
+    assert_same(in_postgresql(model, hard_rows()), row_by_row(model, hard_rows()))
+
+
+def test_categoricals_and_enums_are_matched_by_name():
+    model = fitted("x + g")
+    expected = model.predict({"x": [1.0, 1.0], "g": ["c", "z"]}, unseen="nan")
+    for dtype in (pl.Categorical, pl.Enum(["z", "c"])):
+        frame = pl.LazyFrame({"x": [1, 1], "g": pl.Series(["c", "z"], dtype=dtype)})
+        assert_same(frame.with_columns(model.to_polars()).collect()["probability"], expected)
+    rows = "SELECT 1 AS x, unnest(['c', 'z'])::ENUM('z', 'c') AS g"
+    with duckdb.connect() as connection:
+        scored = connection.sql(f"SELECT {model.to_sql('duckdb')} FROM ({rows})").fetchall()
+    assert_same(np.array(scored, dtype=float).ravel(), expected)
