@@ -168,7 +168,7 @@ def test_score_writes_as_the_input_was_written(model, run):
     sample().to_csv("in.csv", sep=";", decimal=",", index=False)
     scored = run("score", "model.json", "in.csv", "--decimal", ",")
     np.testing.assert_array_equal(
-        probabilities(scored, separator=";", decimal_comma=True), model.fitted
+        probabilities(scored, separator=";", decimal_comma=True), model.predict(sample())
     )
 
 

@@ -113,7 +113,8 @@ class CsvReader(Reader):
         if len(self.header) == 1:
             return (
                 " The file seems to have one column. Name its separator, as in "
-                f"{option('sep', ' ')}, or pass over a title with {option('skip', self.text.skipped + 1)}."
+                f"{option('sep', ' ')}, or pass over a title with "
+                f"{option('skip', self.text.skipped + 1)}."
             )
         if any(map(NUMBER.fullmatch, self.header)):
             return f" If the first row is data, use {option('header', False)}."
