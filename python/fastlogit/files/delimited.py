@@ -266,6 +266,10 @@ class CsvReader(Reader):
         # An error in mid-stream arrives through Arrow.
         except (duckdb.Error, OSError, pa.ArrowInvalid) as error:
             raise self._explained(str(error)) from None
+        except RuntimeError as error:
+            if "interrupted" in str(error):  # How DuckDB reports Ctrl-C.
+                raise KeyboardInterrupt from None
+            raise
 
     def _explained(self, message: str) -> DataError:
         """DuckDB's complaint, in terms of this reader's options."""
