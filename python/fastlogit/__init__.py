@@ -1,5 +1,6 @@
 """Logistic regression with R's formulas and R's answers, on a Rust core."""
 
+from . import plots as plots
 from ._core import __version__ as __version__
 from .descent import LogisticRegressionGD as LogisticRegressionGD
 from .errors import ConvergenceError as ConvergenceError

@@ -52,7 +52,7 @@ class Evaluation:
     ) -> Evaluation:
         """The evaluation of all the rows, which :meth:`Part.join` gathers from chunks."""
         check_share("threshold", threshold, ends=True)
-        check_weight_type(weight_type, part.weights is not None or part.counts is not None)
+        check_weight_type(weight_type, part.weights is not None)
         if not part.rows:
             why = f", once {part.missing:,} with a missing value are left out" * bool(part.missing)
             raise DataError(f"there are no rows to evaluate{why}.")
@@ -180,8 +180,10 @@ def part_of(
 
 def weight_type_of(model: Model, part: Part, weights: Any, weight_type: str | None) -> str | None:
     """The fit's column of weights is of the kind that it was in the fit."""
-    inherited = weights is None and part.weights is not None
-    return weight_type or (model.settings.weight_type if inherited else None)
+    is_fits = isinstance(weights, str | None) and weights in (None, model.settings.weights_column)
+    return weight_type or (
+        model.settings.weight_type if is_fits and part.weights is not None else None
+    )
 
 
 def evaluate(

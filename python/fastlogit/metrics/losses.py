@@ -37,7 +37,8 @@ def brier_score(
 def surprise(events: Mask, probabilities: Floats) -> Floats:
     """Each row's log loss."""
     with np.errstate(divide="ignore"):
-        return np.negative(np.log(np.abs(probabilities - ~events)), dtype=np.float64)
+        losses: Floats = -np.log(np.abs(probabilities - ~events))
+    return losses
 
 
 def squared_error(events: Mask, probabilities: Floats) -> Floats:

@@ -48,7 +48,7 @@ class Calibration:
         expected = np.add.reduceat(roc.thresholds[1:] * np.diff(taken), edges[:-1])
         size = rows**2 / np.diff(np.add(*roc.squares)[edges]) if roc.squares else rows
         observed = (positives / rows).clip(0, 1)
-        lower, upper = _wilson(observed, size)
+        lower, upper = wilson_interval(observed, size)
         columns = {
             "rows": rows,
             "predicted": expected / rows,
@@ -126,7 +126,8 @@ class Calibration:
         return np.r_[log_odds[first], log_odds[second]], events, options
 
 
-def _wilson(rate: Floats, size: Floats) -> tuple[Floats, Floats]:
+def wilson_interval(rate: Floats, size: Floats) -> tuple[Floats, Floats]:
+    """Wilson's 95% interval for rates among so many rows."""
     pull = normal_interval(0, 1, 0.95)[1] ** 2 / size
     centre, margin = rate + pull / 2, np.sqrt(pull * (rate * (1 - rate) + pull / 4))
     return ((centre - margin) / (1 + pull)).clip(0, rate), ((centre + margin) / (1 + pull)).clip(

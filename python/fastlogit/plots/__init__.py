@@ -1,0 +1,16 @@
+"""Pictures. Each function draws on `ax`, or on a new figure, and returns the matplotlib Axes."""
+
+from .curves import calibration as calibration
+from .curves import gains as gains
+from .curves import ks as ks
+from .curves import lift as lift
+from .curves import precision_recall as precision_recall
+from .curves import roc as roc
+from .data import class_counts as class_counts
+from .data import response_against as response_against
+from .matrix import confusion_matrix as confusion_matrix
+from .predictions import decision_boundary as decision_boundary
+from .predictions import fitted_curve as fitted_curve
+from .predictions import probabilities as probabilities
+from .textbook import cost_history as cost_history
+from .textbook import sigmoid as sigmoid

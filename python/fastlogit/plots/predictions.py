@@ -1,0 +1,241 @@
+"""What a model predicts, over the data."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ..columns import Table, as_table
+from ..controls import check_count
+from ..errors import DataError, listing, suggestion
+from ..estimates import Floats
+from ..matrices import as_matrix
+from ..metrics.comparison import predictions_of, shared_response, unwrap
+from ..metrics.evaluation import Evaluation
+from ..metrics.inputs import check_probabilities, check_share, read_numbers
+from ..metrics.outcomes import default_weights, observe, source_of
+from ..model import Model
+from ..response import Response, _label
+from ..weights import values_of
+from .canvas import (
+    EVENT,
+    GUIDE,
+    OTHER,
+    axes,
+    caption,
+    named,
+    percent,
+    plain,
+    sampling_note,
+    some_rows,
+)
+from .data import draw_classes, draw_outcomes, legend_beside
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_STEPS = 250
+_LINES = ("-", "--", "-.", ":")
+
+
+def probabilities(source: Any, *, bins: int = 50, ax: Axes | None = None) -> Axes:
+    """The histogram of a model's fitted probabilities, an array, or an evaluation's by class."""
+    check_count("bins", bins)
+    if isinstance(source, Evaluation):
+        events, values, classes, weights, _ = source.sample
+    else:
+        given = source.fitted if isinstance(source, Model) else source
+        values = read_numbers(given, "probabilities", missing=True)
+        check_probabilities(values, "probabilities")
+        values, weights = values[~np.isnan(values)], None
+    # Rare events would be lost in the first bin of the whole range.
+    highest = float(values.max(initial=0))
+    top = highest if 0 < highest < 0.5 else 1
+    places = np.minimum((values * (bins / top)).astype(np.intp), bins - 1)
+    edges = np.linspace(0, top, bins + 1)
+    ax = axes(ax, "Predicted probability", "Rows")
+    if isinstance(source, Evaluation):
+        counts = np.bincount(places + bins * events, weights, 2 * bins).reshape(2, bins)
+        labels = (classes.negative, classes.positive)
+        for own, label, colour in zip(counts, labels, (OTHER, EVENT), strict=True):
+            words = plain(f"Actual {label}")
+            ax.stairs(
+                own / (own.sum() or 1), edges, fill=True, alpha=0.6, color=colour, label=words
+            )
+        if source.threshold <= top:
+            ax.axvline(source.threshold, **GUIDE, label="Threshold")
+        ax.set_ylabel("Share of the class")
+        percent(ax.yaxis)
+        ax.legend()
+    else:
+        ax.stairs(np.bincount(places, minlength=bins), edges, fill=True)
+        ax.yaxis.set_major_formatter("{x:,.10g}")
+    percent(ax.xaxis)
+    return ax
+
+
+def fitted_curve(
+    model: Any,
+    data: Any,
+    x: str | None = None,
+    *,
+    y: Any = None,
+    at: Mapping[str, Any] | None = None,
+    level: float = 0.95,
+    ax: Axes | None = None,
+) -> Axes:
+    """The probability along the number `x`, with its confidence band, over the rows.
+
+    Other predictors are held at their values in `at`, or else at their median or commonest
+    level. `y` is the response, where `data` does not hold it. A penalised model has no band.
+    """
+    check_share("level", level)
+    model = unwrap(model)
+    if not isinstance(model, Model):
+        raise DataError(f"fitted_curve needs a fastlogit model, not {type(model).__name__}.")
+    scene = _Scene([model], data, None if x is None else [x], 1, at)
+    outcomes = scene.outcomes(model.response, y)
+    (values,), (steps,) = scene.values, scene.steps
+    grid, offset = scene.grid(steps), np.zeros(_STEPS) if scene.has_offset else None
+    band = None
+    if model.estimates.covariance_root is not None:
+        band = model.predict_interval(grid, level, offset=offset)
+    curve = np.asarray(model.predict(grid, offset=offset))
+
+    event = f" of {model.response.name} = {model.event}" * (not model.response.grouped)
+    ax = axes(ax, scene.names[0], f"Probability{event}")
+    caption(ax, scene.note, draw_outcomes(ax, values, outcomes, model.response))
+    ax.plot(steps, curve, color="0.15", label="Fitted")
+    if band is not None:
+        label = f"{level * 100:g}% band"
+        ax.fill_between(
+            steps, band["lower"], band["upper"], color="0.5", alpha=0.3, lw=0, label=label
+        )
+    percent(ax.yaxis)
+    legend_beside(ax, curve)
+    return ax
+
+
+def decision_boundary(
+    models: Any,
+    data: Any,
+    columns: Sequence[str] | None = None,
+    *,
+    y: Any = None,
+    at: Mapping[str, Any] | None = None,
+    threshold: float = 0.5,
+    ax: Axes | None = None,
+) -> Axes:
+    """Where the predicted class changes, in the plane of two numeric `columns`, over the rows.
+
+    `models` is one model or a dict of them by name, of any kind that `compare` takes. `y` and
+    `at` are as in `fitted_curve`.
+    """
+    check_share("threshold", threshold)
+    models = {name: unwrap(model) for name, model in named(models).items()}
+    response = shared_response(models, y)
+    scene = _Scene(list(models.values()), data, columns, 2, at)
+    outcomes = scene.outcomes(response, y)
+    across, up = np.meshgrid(*scene.steps)
+    grid = scene.grid(across.ravel(), up.ravel())
+    surfaces = {
+        name: predictions_of(model, grid, source_of(grid), response.event, np.zeros(up.size))
+        for name, model in models.items()
+    }
+
+    ax = axes(ax, *scene.names, size=(7.5, 4.8))
+    rows = np.flatnonzero(~np.isnan(outcomes.shares + sum(scene.values)))
+    shown = some_rows(rows)
+    draw_classes(ax, scene.values[0][shown], scene.values[1][shown], outcomes, shown, response)
+    for position, (name, predictions) in enumerate(surfaces.items()):
+        surface = predictions.probabilities.reshape(up.shape)
+        colour, line = f"C{position + 1}" if position else "0.15", _LINES[position % len(_LINES)]
+        label = f"Probability {threshold:g}" if name is None else plain(name)
+        if surface.min() < threshold < surface.max():
+            ax.contour(across, up, surface, [threshold], colors=[colour], linestyles=[line])
+        else:
+            label += " (not in view)"
+        ax.plot([], [], color=colour, linestyle=line, label=label)
+        if len(surfaces) == 1:
+            regions = [-1, threshold, 2]
+            ax.contourf(across, up, surface, regions, colors=[OTHER, EVENT], alpha=0.1, zorder=0)
+    ax.use_sticky_edges = False
+    ax.margins(0.02)
+    caption(ax, scene.note, sampling_note(len(rows)))
+    ax.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
+    return ax
+
+
+class _Scene:
+    """The predictors that vary in a plot, and the values at which the others are held."""
+
+    def __init__(
+        self,
+        models: list[Any],
+        data: Any,
+        chosen: Sequence[str] | None,
+        wanted: int,
+        at: Mapping[str, Any] | None,
+    ) -> None:
+        self._source = table = source_of(data)
+        self._own = [model for model in models if isinstance(model, Model)]
+        if isinstance(table, Table):
+            inputs = list(dict.fromkeys(name for model in models for name in _inputs(model)))
+        else:
+            matrix = as_matrix(data, "data")
+            table = as_table({f"x{j + 1}": matrix[:, j] for j in range(matrix.shape[1])})
+            inputs = list(table.names)
+        self._inputs, self._n_rows = inputs, table.n_rows
+        factors = [v["expr"] for m in self._own for v in m.plan.data["variables"] if "levels" in v]
+        numbers = [n for n in inputs if table.kind(n) == "number" and {"column": n} not in factors]
+        self.names = list(numbers if chosen is None else chosen)
+        if len(set(self.names)) != wanted or not set(self.names) <= set(numbers):
+            argument = "x= must name one" if wanted == 1 else "columns= must name two"
+            raise DataError(f"{argument} of the numeric predictors: {listing(numbers) or 'none'}.")
+        others, at = [name for name in inputs if name not in self.names], at or {}
+        if strays := [name for name in at if name not in others]:
+            raise DataError(
+                f"at= has {strays[0]!r}, which is not a predictor that the plot holds still."
+                + suggestion(strays[0], others)
+            )
+        self.values = [values_of((table, name), None) for name in self.names]
+        self.steps = [np.linspace(np.nanmin(own), np.nanmax(own), _STEPS) for own in self.values]
+        self._held = {n: at[n] if n in at else _typical(table, n, n in numbers) for n in others}
+        self.has_offset = any(model.settings.external_offset for model in self._own)
+
+    @property
+    def note(self) -> str:
+        """The held values, in words."""
+        import textwrap
+
+        held = [*self._held.items(), *[("offset", 0)] * self.has_offset]
+        words = [f"{name} = {f'{v:.6g}' if isinstance(v, float) else v}" for name, v in held]
+        return textwrap.fill("At " + ", ".join(words), 80, max_lines=3) if words else ""
+
+    def outcomes(self, response: Response, y: Any) -> Any:
+        """The rows' outcomes, with the weights of the fit."""
+        weights = default_weights(self._own[0], self._source, None) if self._own else None
+        return observe(response, self._source, self._n_rows, y, weights)
+
+    def grid(self, *varying: Floats) -> Any:
+        """Rows to predict, as a matrix if the data is one."""
+        import pandas as pd
+
+        frame = pd.DataFrame(dict(zip(self.names, varying, strict=True)) | self._held)[self._inputs]
+        return frame if isinstance(self._source, Table) else frame.to_numpy(float)
+
+
+def _inputs(model: Any) -> list[str]:
+    if isinstance(model, Model):
+        return [name for name, _ in model.plan.inputs]
+    return list(getattr(model, "feature_names_in_", ()))
+
+
+def _typical(table: Table, name: str, is_number: bool) -> Any:
+    """The median, as a value that some row has, or the commonest level."""
+    if is_number:
+        return float(np.nanquantile(values_of((table, name), None), 0.5, method="lower"))
+    values, counts, _ = table.distinct({"column": name}, None, name)
+    return _label(values[int(np.argmax(counts))], table.kind(name))
