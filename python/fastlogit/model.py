@@ -14,7 +14,7 @@ from . import predict as _predict
 from . import scorer as _scorer
 from .errors import UnsupportedError
 from .estimates import Estimates, Floats, Link, Settings, Statistics
-from .inference import intervals, likelihood, wald
+from .inference import goodness, influence, intervals, likelihood, sandwich, selection, wald
 from .metrics import evaluation, odds
 from .plan import INTERCEPT, Plan
 
@@ -203,3 +203,12 @@ class Model:
     wald_test = wald.wald_test
     evaluate = evaluation.evaluate
     correct_intercept = odds.correct_intercept
+    step = selection.step
+    robust = sandwich.robust
+    leverage = influence.leverage
+    cooks_distance = influence.cooks_distance
+    standardized_residuals = influence.standardized_residuals
+    vif = influence.vif
+    pseudo_r2 = goodness.pseudo_r2
+    hosmer_lemeshow = goodness.hosmer_lemeshow
+    binned_residuals = goodness.binned_residuals

@@ -15,7 +15,7 @@ import numpy as np
 from ..errors import FormulaError, suggestion
 from ..estimates import Floats
 from ..formula.tokens import Place, Token
-from .results import columns_of_terms
+from .common import columns_of_terms
 
 if TYPE_CHECKING:
     from ..model import Model

@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from .. import _core
 from ..controls import check_number
 from ..errors import ConvergenceError, DataError, check_choice, suggestion
-from ..estimates import Floats
+from .common import columns_of_terms, require_likelihood
 from .refits import Refits
-from .results import columns_of_terms, require_likelihood
 
 if TYPE_CHECKING:
     from ..model import Model
@@ -21,8 +21,9 @@ if TYPE_CHECKING:
 # In standard errors. One more interpolation follows, which leaves far less.
 _TOLERANCE = 1e-5
 _MOST_FITS = 200
-# The separating direction moves rows' log odds by at least about this much.
-_LIMIT = 16
+_MOST_PEAKS = 20
+# A diverging coefficient has no standard error. This much of the way to its limit stands in for one.
+_SHARE_OF_DIRECTION = 0.25
 
 
 def confint(
@@ -93,51 +94,93 @@ def _chosen(model: Model, wanted: str | int | Iterable[str | int] | None) -> lis
 
 def _bound(refits: Refits, column: int, side: int, z: float) -> float:
     """One end of a profile interval."""
-    estimates, full = refits.model.estimates, refits.full
+    estimates = refits.model.estimates
     if column in estimates.aliased:
         return math.nan
-    sign = dict(estimates.diverging).get(column)
-    if sign in (0, side):
+    if dict(estimates.diverging).get(column) in (0, side):
         return side * math.inf
-    centre = full.coefficients
-    slope: Floats | None = None
-    if sign is None:
-        # The others follow this coefficient along their regression on it.
-        slope = side * refits.root @ refits.root[column] / np.linalg.norm(refits.root[column])
-        unit = slope[column]
-    else:
-        assert estimates.direction is not None
-        unit = -estimates.direction[column] * 4 / _LIMIT
-    bend = np.zeros(len(centre))
-
-    def height(distance: float) -> float:
-        start = None if slope is None else centre + distance * slope + distance**2 * bend
-        value = centre[column] + distance * unit
-        # An aliased column would take the place of the one that is held.
-        fit = refits.fit(start, fixed=[(column, value)], omitted=estimates.aliased)
-        if start is not None and not estimates.diverging:
-            bend[:] += (fit.coefficients - start) / distance**2
-        return math.sqrt(max(fit.objective - full.objective, 0))
-
     try:
-        return float(centre[column] + unit * _reach(height, z, is_regular=sign is None))
-    except ConvergenceError as error:
+        return _Profile(refits, column, side).bound(z)
+    except ConvergenceError:
         raise ConvergenceError(
-            f"the profile of {refits.model.names[column]!r} could not be followed: {error} "
-            'Or pass method="wald", or choose other coefficients.'
+            f"the profile of {refits.model.names[column]!r} could not be followed to its bound. "
+            'Choose other coefficients or a lower level, or pass method="wald".'
         ) from None
 
 
-def _reach(height: Callable[[float], float], z: float, is_regular: bool) -> float:
-    """The distance at which `height`, the root of the rise in deviance, gets to `z`.
+class _Profile:
+    """One side of a coefficient's profile.
 
-    For a regular coefficient the height is nearly the distance itself, so their ratio is
-    interpolated, and two fits are usually enough. Bisection takes over where that is slow.
+    Distances are in standard errors, and a height is the root of the rise in deviance. So for a
+    regular coefficient the two are nearly equal.
     """
-    low, high, distance = 0.0, math.inf, z
+
+    def __init__(self, refits: Refits, column: int, side: int) -> None:
+        self.refits, self.column, self.estimates = refits, column, refits.model.estimates
+        self.centre, self.last = refits.full.coefficients, refits.full
+        self.is_regular = column not in dict(self.estimates.diverging)
+        if self.is_regular:
+            # The others follow this coefficient along their regression on it.
+            own = refits.root[column]
+            self.slope = side * (refits.root @ own) / np.linalg.norm(own)
+        else:
+            assert self.estimates.direction is not None
+            self.slope = -self.estimates.direction * _SHARE_OF_DIRECTION
+        self.bend = np.zeros(len(self.centre))
+
+    def bound(self, z: float) -> float:
+        distance = _reach(self.height, z, z, self.is_regular)
+        if self.refits.method != "firth":
+            return self.held(distance)[0][1]
+        for _ in range(_MOST_PEAKS):
+            self.height(distance)
+            peak = self.refits.deepest(self.last, self.held(distance), self.estimates.aliased)
+            if self.height_of(peak) > z - 10 * _TOLERANCE:
+                return self.held(distance)[0][1]
+            self.follow(peak, distance)
+            distance = _reach(self.height, z, distance, self.is_regular)
+        raise ConvergenceError
+
+    def held(self, distance: float) -> list[tuple[int, float]]:
+        return [(self.column, float(self.centre[self.column] + distance * self.slope[self.column]))]
+
+    def height_of(self, fit: _core.Fit) -> float:
+        return math.sqrt(max(fit.objective - self.refits.full.objective, 0))
+
+    def follow(self, fit: _core.Fit, distance: float) -> None:
+        """Bend the path of later starts so that it passes through this fit."""
+        self.last = fit
+        if not self.estimates.diverging:
+            self.bend = (fit.coefficients - self.centre - distance * self.slope) / distance**2
+
+    def height(self, distance: float) -> float:
+        start = self.centre + distance * self.slope + distance**2 * self.bend
+        try:
+            # An aliased column would take the place of the one that is held.
+            fit = self.refits.fit(
+                start if self.is_regular else None,
+                fixed=self.held(distance),
+                omitted=self.estimates.aliased,
+            )
+        except ConvergenceError:
+            return math.inf
+        self.follow(fit, distance)
+        return self.height_of(fit)
+
+
+def _reach(height: Callable[[float], float], z: float, distance: float, is_regular: bool) -> float:
+    """Where `height` gets to `z`, from a first guess. It is infinite where no fit was found.
+
+    The ratio of distance to height is interpolated, and two fits are usually enough. Bisection
+    takes over where that is slow.
+    """
+    low, high = 0.0, math.inf
     last_height, last_ratio, last_miss = 0.0, 1.0, math.inf
     for _ in range(_MOST_FITS):
-        reached = height(distance)
+        if (reached := height(distance)) == math.inf:
+            # Nearer to the last fit, the start is better.
+            distance = (low + distance) / 2
+            continue
         miss = abs(reached - z)
         low, high = (distance, high) if reached < z else (low, distance)
         guess = math.nan
@@ -146,8 +189,10 @@ def _reach(height: Callable[[float], float], z: float, is_regular: bool) -> floa
             guess = z * (ratio + (ratio - last_ratio) * (z - reached) / (reached - last_height))
             last_height, last_ratio = reached, ratio
         is_inside = low <= guess <= high
-        if miss < _TOLERANCE or high - low < 1e-9 * low:
-            return guess if is_inside else distance
+        if miss < _TOLERANCE:
+            return guess if is_inside and abs(guess - distance) < 1e-3 * distance else distance
+        if high - low < 1e-9 * low:
+            return low
         is_promising = is_inside and miss < last_miss / 2 and (is_regular or miss < z / 2)
         distance, last_miss = min(guess if is_promising else (low + high) / 2, 2 * distance), miss
-    raise ConvergenceError("the deviance does not rise far enough.")
+    raise ConvergenceError

@@ -10,9 +10,9 @@ import numpy as np
 from ..errors import DataError, UnsupportedError, check_choice
 from ..plan import Term
 from ..training import Training, training_of
+from .common import ChiSquared, columns_of_terms, require_likelihood, table_of, terms_named
 from .nesting import check_comparable, check_nested, spans
 from .refits import Refits
-from .results import ChiSquared, columns_of_terms, require_likelihood, table_of, terms_named
 from .wald import wald_test_of_term
 
 if TYPE_CHECKING:
@@ -156,6 +156,7 @@ def _compare(refits: Refits, larger: _Reduced, smaller: _Reduced) -> ChiSquared:
     held = [(column, 0.0) for column in extra if column not in omitted]
     start = refits.start_without(smaller.omitted)
     restricted = refits.fit(start, fixed=held, omitted=sorted(omitted))
+    restricted = refits.deepest(restricted, held, sorted(omitted))
     is_full = omitted == set(refits.full.aliased)
     free = refits.full if is_full else refits.fit(omitted=sorted(omitted))
     statistic = restricted.objective - free.objective

@@ -15,7 +15,7 @@ from ..errors import ConvergenceError
 from ..estimates import Floats
 from ..progress import progress
 from ..training import training_of
-from .results import normalised
+from .common import normalised
 
 if TYPE_CHECKING:
     from ..model import Model
@@ -27,6 +27,9 @@ Result = TypeVar("Result")
 # Ctrl-C reaches, and share their rows between the threads instead.
 _SHORTEST_JOB_SECONDS = 2e-3
 _LONGEST_FIT_SECONDS = 0.25
+_MOST_STARTS = 48
+# In rows × coefficients², summed over the starts.
+_STARTS_BUDGET = 2_000_000
 
 
 class Refits:
@@ -65,6 +68,34 @@ class Refits:
         finally:
             self._longest_fit = max(self._longest_fit, time.perf_counter() - began)
 
+    def exact(self) -> _core.Fit:
+        """The model's fit with the information at the very estimate, where R's is a step behind.
+
+        Only then is a leverage of 1 told from one that is nearly 1.
+        """
+        return self.fit(self.full.coefficients, omitted=self.full.aliased)
+
+    def deepest(
+        self, fit: _core.Fit, fixed: Sequence[tuple[int, float]], omitted: Sequence[int]
+    ) -> _core.Fit:
+        """The best of a Firth fit and others from scattered starts.
+
+        Where a few rows decide a coefficient, the penalised likelihood can have several peaks.
+        That is a trait of small data, so the number of starts falls as the data grows.
+        """
+        count = min(_MOST_STARTS, _STARTS_BUDGET // (self.model.nobs * len(self.root) ** 2))
+        random, held = np.random.default_rng(0), [column for column, _ in fixed]
+        values = np.array([value for _, value in fixed])
+        for attempt in range(count):
+            scatter = self.root @ random.normal(0, 2, self.root.shape[1])
+            start = self._moved(
+                random.uniform(0, 3) * self.full.coefficients + scatter, held, values
+            )
+            with suppress(ConvergenceError):
+                other = self.fit(start if attempt else None, fixed=fixed, omitted=omitted)
+                fit = other if other.objective < fit.objective - 1e-7 else fit
+        return fit
+
     def without(self, columns: Collection[int]) -> _core.Fit:
         """The fit of the model that lacks these columns."""
         if set(columns).issubset(self.full.aliased):
@@ -75,12 +106,15 @@ class Refits:
         """Where the likelihood would peak with these coefficients at 0, if it were quadratic."""
         if self.model.estimates.diverging:
             return None
-        coefficients = self.full.coefficients
         held = sorted(set(columns).difference(self.full.aliased))
+        return self._moved(self.full.coefficients, held, np.zeros(len(held)))
+
+    def _moved(self, coefficients: Floats, held: list[int], values: Floats) -> Floats | None:
+        """The nearest point, by the covariance, at which the held coefficients have these values."""
         root, errors = normalised(self.root[held])
         with suppress(np.linalg.LinAlgError):
-            shares = np.linalg.solve(root @ root.T, coefficients[held] / errors)
-            return coefficients - self.root @ (shares @ root)
+            shares = np.linalg.solve(root @ root.T, (values - coefficients[held]) / errors)
+            return coefficients + self.root @ (shares @ root)
         return None
 
     def each(self, work: Callable[[Job], Result], jobs: Sequence[Job], title: str) -> list[Result]:
@@ -108,17 +142,21 @@ class Refits:
         count: int,
         advance: Callable[[int], object],
     ) -> list[Result]:
-        from concurrent.futures import ThreadPoolExecutor
+        from concurrent.futures import ThreadPoolExecutor, wait
 
         results, pool = [], ThreadPoolExecutor(count, "fastlogit-refit")
         self.threads = 1
         try:
-            for result in pool.map(work, jobs):
-                results.append(result)
+            for future in [pool.submit(work, job) for job in jobs]:
+                # On Windows, Ctrl-C cannot break into a wait that has no end.
+                while not wait([future], timeout=0.1).done:
+                    pass
+                results.append(future.result())
                 advance(1)
-        finally:
+        except BaseException:
             self._stopped.set()
+            raise
+        finally:
             pool.shutdown(cancel_futures=True)
-            self._stopped.clear()
             self.threads = self.training.threads
         return results

@@ -9,8 +9,8 @@ import numpy as np
 from ..errors import DataError, UnsupportedError, listing
 from ..estimates import Floats
 from ..plan import Term
+from .common import ChiSquared, columns_of_terms, normalised
 from .hypotheses import equations_of, zero_rows
-from .results import ChiSquared, columns_of_terms, normalised
 
 if TYPE_CHECKING:
     from ..model import Model

@@ -1,4 +1,4 @@
-"""What tests give back, and which models may have them."""
+"""What the methods share: their results, their refusals, and ways to read the training rows."""
 
 from __future__ import annotations
 
@@ -8,12 +8,19 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from .. import rformat
+from ..columns import Table, vector_table
 from ..errors import DataError, UnsupportedError, suggestion
 from ..estimates import Floats
 from ..plan import Term
+from ..prepare import Prepared
+from ..training import Training
+from ..weights import Vector
 
 if TYPE_CHECKING:
     from ..model import Model
+
+WHOLE_LEVERAGE = 1 - 1e-7
+"""Above this, a row or a cluster fits itself exactly."""
 
 
 class ChiSquared(NamedTuple):
@@ -57,7 +64,9 @@ def require_likelihood(model: Model, what: str, remedy: str) -> None:
 def table_of(model: Model, key: str, labels: Sequence[Any], **columns: Any) -> Any:
     """A pandas table, or a structured array if the model's results are arrays."""
     if not model.settings.labelled:
-        return np.rec.fromarrays([labels, *columns.values()], names=[key, *columns])
+        fields = {key: np.asarray(labels), **columns}
+        dtype = [(name, values.dtype) for name, values in fields.items()]
+        return np.rec.fromarrays(list(fields.values()), dtype=dtype)
     import pandas as pd
 
     return pd.DataFrame(columns, index=pd.Index(labels, name=key))
@@ -83,3 +92,35 @@ def normalised(matrix: Floats) -> tuple[Floats, Floats]:
     lengths = np.linalg.norm(matrix, axis=1)
     lengths[lengths == 0] = 1
     return matrix / lengths[:, None], lengths
+
+
+def weights_of(training: Training) -> Floats:
+    """The prior weight times the trials, of each row that counts."""
+    prepared = training.in_memory("a value for each row")
+    return np.ones(len(prepared.y)) if prepared.weights is None else training.used(prepared.weights)
+
+
+def repeats_of(training: Training) -> Floats:
+    """How many independent rows each row that counts stands for."""
+    prepared, weights = training.in_memory("a value for each row"), weights_of(training)
+    if prepared.weight_type != "frequency":
+        return np.ones(len(weights))
+    return weights if prepared.trials is None else weights / training.used(prepared.trials)
+
+
+def vector_of(values: Any, argument: str, prepared: Prepared) -> Vector:
+    """An argument that names a training column, or has a value for each of the data's rows."""
+    table, n_rows = prepared.table, len(prepared.y)
+    if isinstance(values, str):
+        if not isinstance(table, Table):
+            raise DataError(f"with a matrix, {argument} must be the values, not a column's name.")
+        return table, values
+    vector = vector_table(values, argument)
+    if vector.n_rows != n_rows:
+        raise DataError(
+            f"{argument} has {vector.n_rows:,} values, but the data has {n_rows:,} rows. Give one "
+            "for each row, even those that the fit left out."
+        )
+    if isinstance(table, Table):
+        table.check_aligned(values, argument)
+    return vector, argument

@@ -1,0 +1,140 @@
+"""How well a model fits its training rows."""
+
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._core import link_term
+from ..controls import check_count
+from ..errors import DataError, UnsupportedError, check_choice
+from ..estimates import Floats
+from ..residuals import linear_predictor
+from ..training import Training, training_of
+from ..weights import check_numeric, values_of
+from .common import ChiSquared, table_of, vector_of, weights_of
+
+if TYPE_CHECKING:
+    from ..model import Model
+
+
+class _Fitted(NamedTuple):
+    """The rows that count."""
+
+    weights: Floats
+    y: Floats
+    p: Floats
+    q: Floats
+    """1 − p, with its own digits."""
+
+    @classmethod
+    def of(cls, model: Model, training: Training) -> _Fitted:
+        eta, y = linear_predictor(model, training), training.in_memory("a fitted value").y
+        p, q = (link_term(model.link, term, eta) for term in ("probability", "complement"))
+        return cls(weights_of(training), training.used(y), p, q)
+
+
+def pseudo_r2(model: Model, kind: str = "mcfadden", *, data: Any = None) -> float:
+    """The "mcfadden", "nagelkerke", "cox_snell" or "tjur" R².
+
+    Grouped rows count as their single trials, so the value does not depend on the grouping.
+    """
+    check_choice("kind", kind, ("mcfadden", "nagelkerke", "cox_snell", "tjur"))
+    size, null = model.statistics.sample_size, model.null_deviance
+    needs_rows = model.response.grouped or model.settings.weight_type == "sampling"
+    if kind == "tjur" or needs_rows:
+        weights, y, p, _ = _Fitted.of(model, training_of(model, data))
+        if kind == "tjur":
+            return float(
+                np.average(p, weights=weights * y) - np.average(p, weights=weights * (1 - y))
+            )
+        from scipy.special import entr
+
+        size, null = float(weights.sum()), null + 2 * float(weights @ (entr(y) + entr(1 - y)))
+    elif data is not None:
+        training_of(model, data)
+    gain = model.null_deviance - model.deviance
+    if kind == "mcfadden":
+        return float(gain / null)
+    return -math.expm1(-gain / size) / (-math.expm1(-null / size) if kind == "nagelkerke" else 1)
+
+
+def hosmer_lemeshow(model: Model, groups: int = 10, *, data: Any = None) -> ChiSquared:
+    """Compare observed and expected events between quantiles of the fitted probability.
+
+    Tied rows stay together, so there may be fewer groups, and degrees of freedom, than asked for.
+    """
+    check_count("groups", groups)
+    model.covariance_root()
+    if model.settings.weight_type == "sampling" or "clustered" in model.settings.covariance:
+        raise UnsupportedError(
+            "the Hosmer-Lemeshow test counts independent trials, which sampling weights and "
+            "clusters do not give. Look at binned_residuals instead."
+        )
+    weights, y, p, q = _Fitted.of(model, training_of(model, data))
+    bins = _bins(p, weights, groups)
+    if (count := int(bins.max()) + 1) < 3:
+        raise DataError(
+            f"the test needs at least 3 groups, and these fitted probabilities make {count}. Ask "
+            "for more groups, or test the model against one with more terms."
+        )
+    excess, events, others = (np.bincount(bins, weights * v) for v in (y * q - (1 - y) * p, p, q))
+    variance = events * others / (events + others)
+    parts = np.divide(excess**2, variance, out=np.zeros(count), where=variance > 0)
+    return ChiSquared.of(parts.sum(), count - 2, "Hosmer-Lemeshow test")
+
+
+def binned_residuals(
+    model: Model, by: Any = None, *, bins: int | None = None, data: Any = None
+) -> Any:
+    """The mean of observed less fitted, in bins of about equal size.
+
+    Each bin has its `mean` of `by`, its `weight`, its `residual`, and the `bound` that 95% of
+    residuals stay within if the model is right and rows are independent.
+
+    Args:
+        by: A column's name, or a number for each row. By default, the fitted probability.
+        bins: By default the square root of the number of rows, and at most 100.
+        data: The training rows, which a loaded model needs.
+    """
+    training = training_of(model, data)
+    weights, y, p, q = _Fitted.of(model, training)
+    is_sampled, x = model.settings.weight_type == "sampling", p
+    if by is not None:
+        vector = vector_of(by, "by", training.in_memory("a residual"))
+        check_numeric(*vector, "by")
+        x = training.used(values_of(vector, None))
+        if not (known := ~np.isnan(x)).any():
+            raise DataError("by is missing in every row that the model uses.")
+        weights, y, p, q, x = (values[known] for values in (weights, y, p, q, x))
+    counts = np.ones(len(x)) if is_sampled else weights
+    if bins is None:
+        bins = max(1, min(100, math.isqrt(int(counts.sum()))))
+    check_count("bins", bins)
+    codes = _bins(x, counts, bins)
+    weight = np.bincount(codes, weights)
+    mean, residual, variance = (
+        np.bincount(codes, weights * values) / weight
+        for values in (x, y - p, p * q * (weights if is_sampled else 1))
+    )
+    columns = {"mean": mean, "weight": weight, "residual": residual}
+    bound = 1.959963984540054 * np.sqrt(variance / weight)
+    return table_of(model, "bin", range(len(weight)), **columns, bound=bound)
+
+
+def _bins(x: Floats, counts: Floats, most: int) -> NDArray[np.intp]:
+    """Each row's bin, cut at R's quantiles of the values repeated `counts` times. None is empty."""
+    order = np.argsort(x)
+    ordered, ends = x[order], np.cumsum(counts[order])
+    most = min(most, math.ceil(ends[-1]))
+    place, share = np.divmod(np.arange(most + 1) * (ends[-1] - 1) / most, 1)
+    below, above = (
+        ordered[np.searchsorted(ends, place + step, "right").clip(max=len(x) - 1)]
+        for step in (0, 1)
+    )
+    codes = np.searchsorted(np.unique(below + share * (above - below))[1:-1], x)
+    renumbered: NDArray[np.intp] = np.cumsum(np.bincount(codes) > 0) - 1
+    return renumbered[codes]

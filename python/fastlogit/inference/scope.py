@@ -1,0 +1,135 @@
+"""The models that a stepwise search can visit, all on the rows of the one it starts from."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from ..columns import Table
+from ..errors import DataError, FormulaError, listing
+from ..formula.deparse import deparse
+from ..formula.terms import Layout, lay_out
+from ..formula.tokens import tokenize
+from ..matrices import design_of
+from ..plan import Plan, columns_of
+from ..prepare import Prepared, prepare_formula
+from ..training import Training
+from .likelihood import variables_of
+
+if TYPE_CHECKING:
+    from ..model import Model
+
+Variables = frozenset[str]
+"""A term."""
+
+
+class Scope:
+    """Reads sets of terms, and prepares the training rows for any of them."""
+
+    def __init__(self, model: Model, training: Training) -> None:
+        self.model, self.training = model, training
+        self.prepared = training.in_memory("stepwise selection")
+        self.own = {variables_of(term): term for term in model.plan.terms}
+        self.names = {variables: term.name for variables, term in self.own.items()}
+        self._spellings: dict[Variables, str] = {}
+        self._keep = None if self.prepared.weights is None else self.prepared.weights > 0
+        self._factors = {v["name"] for v in model.plan.data["variables"] if v["kind"] == "factor"}
+        if model.formula is not None:
+            self._layout = self._lay_out(model.formula)
+            self._note(self._layout)
+
+    def read(self, terms: str | Sequence[str], argument: str) -> list[Variables]:
+        """A formula, its right-hand side, or a list of terms. Of a matrix, columns' names."""
+        texts = [terms] if isinstance(terms, str) else terms
+        if not isinstance(texts, Sequence) or not all(isinstance(text, str) for text in texts):
+            raise DataError(f"{argument} must be text such as '~ a + b', or a list of terms.")
+        if self.model.formula is None:
+            if unknown := [text for text in texts if frozenset([text]) not in self.own]:
+                raise DataError(
+                    f"for a model of a matrix, {argument} lists names of its columns, and it has "
+                    f"no {listing(unknown, last='or')}."
+                )
+            return [frozenset([text]) for text in texts]
+        return list(dict.fromkeys(term for text in texts for term in self._read(text, argument)))
+
+    def is_part_of_design(self, terms: Sequence[Variables]) -> bool:
+        """Whether these terms would have the very columns that they have in the first model."""
+        present = {frozenset(), *terms} if self.model.plan.intercept else set(terms)
+        return all(term in self.own for term in terms) and all(
+            term - {factor} in present for term in terms for factor in term & self._factors
+        )
+
+    def prepare(self, terms: Sequence[Variables]) -> Prepared:
+        """The training rows, with the design of these terms."""
+        prepared, model = self.prepared, self.model
+        if model.formula is None:
+            kept = [term for variables, term in self.own.items() if variables in terms]
+            plan = Plan.for_matrix([term.name for term in kept], prepared.intercept)
+            if isinstance(table := prepared.table, Table):
+                design = table.design(plan.compiled, self._keep)[0]
+            else:
+                table = table[:, [term.columns.start - prepared.intercept for term in kept]]
+                design = design_of(table, prepared.intercept)
+            return replace(prepared, design=design, table=table, given_plan=plan)
+        # Only the plan and the design are new: the weights and the offset stay as they were.
+        fresh = prepare_formula(
+            self._formula(terms), prepared.table, weights=prepared.weights, subset=self._keep
+        )
+        plan, offset = fresh.plan, model.plan.data["offset"]
+        if offset != plan.data["offset"]:
+            inputs = {entry["name"]: entry for entry in plan.data["inputs"]}
+            needed = set(columns_of(offset))
+            inputs |= {e["name"]: e for e in model.plan.data["inputs"] if e["name"] in needed}
+            plan = Plan(plan.data | {"offset": offset, "inputs": list(inputs.values())})
+        return replace(prepared, design=fresh.design, given_plan=plan, formula=fresh.formula)
+
+    def _formula(self, terms: Sequence[Variables]) -> str:
+        parts = [self._spellings[term] for term in sorted(terms, key=len)]
+        right = " + ".join([*parts, *map(deparse, self._layout.offsets)]) or "1"
+        return f"{deparse(self._layout.response)} ~ {right}" + " - 1" * (
+            not self.prepared.intercept
+        )
+
+    def _lay_out(self, formula: str) -> Layout:
+        offset = self.model.plan.data["offset"]
+        spoken_for = (self.model.settings.weights_column, *(columns_of(offset) if offset else ()))
+        return lay_out(formula, tuple(self.prepared.table.names), spoken_for)
+
+    def _note(self, layout: Layout) -> list[Variables]:
+        for term in layout.terms:
+            bare = (layout.variables[name].kind in ("name", "call") for name in term)
+            spelt = (
+                name if is_bare else f"({name})" for name, is_bare in zip(term, bare, strict=True)
+            )
+            self._spellings.setdefault(frozenset(term), ":".join(spelt))
+            self.names.setdefault(frozenset(term), ":".join(term))
+        return [frozenset(term) for term in layout.terms]
+
+    def _read(self, text: str, argument: str) -> list[Variables]:
+        tokens, response = tokenize(text), deparse(self._layout.response)
+        if not any(token[:2] == ("symbol", "~") for token in tokens[1:]):
+            own = " + ".join(self._spellings[term] for term in self.own) or "1"
+            for token in reversed(tokens):
+                if token[:2] == ("name", "."):
+                    text = f"{text[: token.place.start]}({own}){text[token.place.end :]}"
+            text = f"{response} ~ {text.strip().removeprefix('~')}"
+        layout = self._lay_out(text)
+        if deparse(layout.response) != response:
+            raise FormulaError(f"{argument} must have the model's response, {response}, or none.")
+        offsets = set(map(deparse, layout.offsets)).difference(map(deparse, self._layout.offsets))
+        if offsets or layout.intercept < self.prepared.intercept:
+            raise FormulaError(
+                f"{argument} cannot change the offset or the intercept. Fit the first model so."
+            )
+        for name in layout.columns:
+            complete = self.prepared.table.complete_rows([name], self._keep)
+            if complete is not None and (lost := self.model.nobs - np.count_nonzero(complete)):
+                raise DataError(
+                    f"{name!r} is missing in {lost:,} of the model's rows, and models on different "
+                    "rows cannot be compared. Fit the first model to the rows that have it, or "
+                    f"leave it out of {argument}."
+                )
+        return self._note(layout)
