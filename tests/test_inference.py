@@ -398,3 +398,14 @@ def test_ctrl_c_stops_refits_on_other_threads(side_by_side):
     for thread in [thread for thread in threading.enumerate() if "refit" in thread.name]:
         thread.join(5)
         assert not thread.is_alive()
+
+
+def test_the_binned_residual_plot_marks_the_bins_outside_the_band():
+    from matplotlib.figure import Figure
+
+    model = fl.glm("switch ~ arsenic + distance", data_set("Wells"))
+    table = model.binned_residuals("arsenic")
+    ax = fl.plots.binned_residuals(model, "arsenic", ax=Figure().add_subplot())
+    outside = table[table["residual"].abs() > table["bound"]]
+    assert (ax.get_xlabel(), len(outside) > 0) == ("arsenic", True)
+    assert_allclose(ax.lines[-1].get_xydata(), outside[["mean", "residual"]])

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 _TOLERANCE = 1e-5
 _MOST_FITS = 200
 _MOST_PEAKS = 20
-# A diverging coefficient has no standard error. This much of the way to its limit stands in for one.
+# A diverging coefficient has no standard error. This much of the way to its limit stands in.
 _SHARE_OF_DIRECTION = 0.25
 
 

@@ -110,7 +110,7 @@ class Refits:
         return self._moved(self.full.coefficients, held, np.zeros(len(held)))
 
     def _moved(self, coefficients: Floats, held: list[int], values: Floats) -> Floats | None:
-        """The nearest point, by the covariance, at which the held coefficients have these values."""
+        """The nearest point, by the covariance, where the held coefficients have these values."""
         root, errors = normalised(self.root[held])
         with suppress(np.linalg.LinAlgError):
             shares = np.linalg.solve(root @ root.T, (values - coefficients[held]) / errors)

@@ -12,5 +12,6 @@ from .matrix import confusion_matrix as confusion_matrix
 from .predictions import decision_boundary as decision_boundary
 from .predictions import fitted_curve as fitted_curve
 from .predictions import probabilities as probabilities
+from .residuals import binned_residuals as binned_residuals
 from .textbook import cost_history as cost_history
 from .textbook import sigmoid as sigmoid

@@ -1,0 +1,62 @@
+"""Profile intervals and drop1 against R's, on a model that is already fitted."""
+
+import json
+import shutil
+import subprocess
+from functools import cache
+
+import numpy as np
+import pytest
+
+import fastlogit as fl
+import simulate
+
+ROWS = 100_000
+IN_R = """
+data <- read.csv(commandArgs(TRUE)[1], stringsAsFactors = TRUE)
+model <- glm(y ~ ., binomial, data)
+seconds <- system.time(answer <- suppressMessages({call}))[["elapsed"]]
+cat(jsonlite::toJSON(list(seconds = seconds, answer = answer), digits = NA))
+"""
+# Our call, R's, and the tolerance: R interpolates its bounds.
+WORK = {
+    "profile intervals": (lambda model: model.confint(), "confint(model)", 1e-4),
+    "drop1": (
+        lambda model: model.drop1()["statistic"],
+        'drop1(model, test = "LRT")$LRT[-1]',
+        1e-4,
+    ),
+}
+each_work = pytest.mark.parametrize("work", WORK)
+
+
+@pytest.fixture(scope="module")
+def data():
+    return simulate.table(ROWS, 18, [3, 5])
+
+
+@each_work
+def test_fastlogit(race, data, work):
+    model, (call, _, tolerance) = fl.glm("y ~ .", data), WORK[work]
+    workload = f"{work}, 100k × 20 terms"
+    race(workload, "fastlogit", lambda: call(model), goal=30, tolerance=tolerance)
+
+
+@each_work
+@pytest.mark.skipif(not shutil.which("Rscript"), reason="R is not installed")
+def test_r(race, data, work, tmp_path):
+    data.to_csv(path := tmp_path / "data.csv", index=False)
+    (script := tmp_path / "run.R").write_text(IN_R.format(call=WORK[work][1]))
+
+    # One run takes long enough to time, so it is not repeated.
+    @cache
+    def run():
+        return json.loads(subprocess.check_output(["Rscript", script, path]))
+
+    race(
+        f"{work}, 100k × 20 terms",
+        "R",
+        run,
+        answer=lambda result: np.array(result["answer"]),
+        clock=lambda result: result["seconds"],
+    )
