@@ -12,6 +12,9 @@ import numpy as np
 from . import export, residuals, storage, summary
 from . import predict as _predict
 from . import scorer as _scorer
+from . import tidy as _tidy
+from .effects import curve, marginal
+from .effects import odds as _odds
 from .errors import UnsupportedError
 from .estimates import Estimates, Floats, Link, Settings, Statistics
 from .inference import goodness, influence, intervals, likelihood, sandwich, selection, wald
@@ -212,3 +215,8 @@ class Model:
     pseudo_r2 = goodness.pseudo_r2
     hosmer_lemeshow = goodness.hosmer_lemeshow
     binned_residuals = goodness.binned_residuals
+    tidy = _tidy.tidy
+    glance = _tidy.glance
+    odds_ratios = _odds.odds_ratios
+    marginal_effects = marginal.marginal_effects
+    effect_curve = curve.effect_curve

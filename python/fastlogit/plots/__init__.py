@@ -8,6 +8,8 @@ from .curves import precision_recall as precision_recall
 from .curves import roc as roc
 from .data import class_counts as class_counts
 from .data import response_against as response_against
+from .effects import effect as effect
+from .effects import forest as forest
 from .matrix import confusion_matrix as confusion_matrix
 from .predictions import decision_boundary as decision_boundary
 from .predictions import fitted_curve as fitted_curve

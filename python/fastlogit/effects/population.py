@@ -1,0 +1,249 @@
+"""The rows over which effects are averaged: a table's, one point, or a table's with values set."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from .. import _core
+from ..columns import Mask, Table, as_table
+from ..errors import DataError, check_choice
+from ..estimates import Floats
+from ..formula.levels import in_order, label_of
+from ..matrices import design_of, nan_in_missing_rows
+from ..plan import Plan
+from ..predict import _offsets, _source
+from ..training import training_of
+from ..weights import Selection, as_vector
+from .predictors import Piece, Predictor, check_names, columns_of_model
+
+if TYPE_CHECKING:
+    from ..model import Model
+
+
+class Placed(NamedTuple):
+    """A piece of the model over some rows."""
+
+    design: _core.Design
+    columns: Any
+    eta: Floats
+    """Its part of the linear predictor."""
+
+
+@dataclass(frozen=True, eq=False)
+class Population:
+    model: Model
+    source: Any
+    """A Table, or for a model of an array, a matrix."""
+    weights: Floats
+    """They sum to 1, and are 0 in the rows that are left out."""
+    extra_offset: Floats | None = None
+    """The offset that was an array."""
+    fixed: dict[str, Any] = field(default_factory=dict)
+    """The columns that are set to one value."""
+    built: tuple[_core.Design, Floats | None] | None = None
+    """The design and the whole offset, if the fit has made them already."""
+
+    @cached_property
+    def keep(self) -> Mask | None:
+        return None if self.weights.all() else self.weights > 0
+
+    @property
+    def threads(self) -> int | None:
+        return self.model.training.threads if self.model.training else None
+
+    @cached_property
+    def whole(self) -> Placed:
+        """The whole model over these rows."""
+        if self.built is not None:
+            design, offset = self.built
+        elif isinstance(self.source, Table):
+            design, offset = self.source.design(self.model.plan.compiled, self.keep)
+        else:
+            design, offset = design_of(self.source, self.model.columns.intercept), None
+        if self.built is None and self.extra_offset is not None:
+            offset = self.extra_offset if offset is None else offset + self.extra_offset
+        return self._placed(design, slice(None), offset)
+
+    def place(self, piece: Piece, values: Mapping[str, Any] | None = None) -> Placed:
+        """A piece over these rows, with some columns changed."""
+        table = self.source.with_values(values) if values else self.source
+        design, offset = table.design(piece.plan.compiled, self.keep)
+        return self._placed(design, piece.columns, offset)
+
+    def _placed(self, design: _core.Design, columns: Any, offset: Floats | None) -> Placed:
+        coefficients = self.model.estimates.coefficients[columns]
+        eta = _core.design_product(design, self.weights, coefficients, self.threads)
+        if offset is not None:
+            eta += offset
+        if self.keep is not None:
+            eta[~self.keep] = 0
+        return Placed(design, columns, eta)
+
+    def sums(self, placed: Placed, values: Floats) -> Floats:
+        """X'values for a piece, with an entry for each of the model's coefficients."""
+        sums = _core.column_sums(placed.design, values, self.threads)
+        if isinstance(placed.columns, slice):
+            return sums
+        return np.asarray(np.bincount(placed.columns, sums, len(self.model.names)), float)
+
+    def numbers(self, name: str) -> Floats:
+        """A numeric column, which means nothing in the rows that are left out."""
+        if isinstance(self.source, Table):
+            return self.source.numbers({"column": name}, self.keep, name)
+        column = self.source[:, [self.positions[name]]]
+        return np.asarray(column.toarray() if hasattr(column, "tocsr") else column, float)[:, 0]
+
+    def levels(self, predictor: Predictor) -> dict[str, Any]:
+        """A discrete predictor's value for each label."""
+        if (levels := predictor.levels()) is not None:
+            return levels
+        values = self.source.distinct({"column": predictor.name}, self.keep, predictor.name)[0]
+        return {label_of(v, predictor.kind): v for v in in_order(values, predictor.kind)}
+
+    @cached_property
+    def positions(self) -> dict[str, int]:
+        return {entry.name: j for j, entry in enumerate(self.model.plan.inputs)}
+
+    def with_values(self, values: dict[str, Any]) -> Population:
+        """These rows with some columns set to one value each."""
+        if isinstance(self.source, Table):
+            source = self.source.with_values(values)
+        else:
+            source = self.source.astype(float)
+            source = source.tolil() if hasattr(source, "tolil") else source
+            for name, value in values.items():
+                source[:, self.positions[name]] = value
+            source = source.tocsr() if hasattr(source, "tocsr") else source
+        return replace(self, source=source, fixed=self.fixed | values, built=None)
+
+    def at_medians(self) -> Population:
+        """One row: each number's median, and each factor's commonest level."""
+        plan = self.model.plan
+        discrete = {name for name, p in columns_of_model(plan).items() if p.is_discrete}
+        mostly_zero = np.zeros(len(plan.inputs), bool)
+        if hasattr(self.source, "tocsr"):
+            mostly_zero = (self.source != 0).T @ self.weights < 0.49
+        point = {}
+        for (name, kind), is_zero in zip(plan.inputs, mostly_zero, strict=True):
+            if kind != "number" or name in discrete:
+                point[name] = self._commonest(name, kind)
+            else:
+                point[name] = 0.0 if is_zero else self._median(self.numbers(name))
+        extra = None if self.extra_offset is None else np.array([self._median(self.extra_offset)])
+        return point_of(self.model, point, extra)
+
+    def _median(self, values: Floats) -> float:
+        weights = self.weights
+        if self.keep is not None:
+            values, weights = values[self.keep], weights[self.keep]
+        if weights.min() == weights.max():
+            return float(np.median(values))
+        order = np.argsort(values)
+        # Where the half falls between two rows, take their mean, as for repeated rows.
+        middle = np.searchsorted(np.cumsum(weights[order]), [0.5 - 1e-10, 0.5 + 1e-10])
+        return float(values[order[middle]].mean())
+
+    def _commonest(self, name: str, kind: str) -> Any:
+        values = in_order(self.source.distinct({"column": name}, self.keep, name)[0], kind)
+        labels = [str(k) for k in range(len(values))]
+        factor = {"kind": "factor", "name": name, "expr": {"column": name}, "labels": labels}
+        plan = {
+            "inputs": [{"name": name, "kind": kind}],
+            "variables": [factor | {"levels": [[value] for value in values]}],
+            "terms": [
+                {"name": name, "parts": [{"variable": 0, "coding": "full"}], "columns": labels}
+            ],
+        }
+        compiled = Plan(plan | {"intercept": False, "offset": None}).compiled
+        design, _ = self.source.design(compiled, self.keep)
+        shares = _core.column_sums(design, self.weights, self.threads)
+        value = values[int(np.argmax(shares.round(10)))]
+        return bool(value) if kind == "logical" else value
+
+
+def population_of(
+    model: Model, at: Any, data: Any = None, weights: Any = None, offset: Any = None
+) -> Population:
+    """The rows that `at` asks for, from `data` or else from the training rows."""
+    if data is None and (weights is not None or offset is not None):
+        raise DataError("weights= and offset= describe the rows of data=, which was not given.")
+    values = {} if isinstance(at, str) else read_point(model, at)
+    if isinstance(at, str):
+        check_choice("at", at, ("average", "median"))
+    elif len(values) == len(model.plan.inputs) and not model.settings.external_offset:
+        return point_of(model, values)
+    rows = _training_rows(model) if data is None else _new_rows(model, data, weights, offset)
+    if values:
+        return rows.with_values(values)
+    return rows.at_medians() if isinstance(at, str) and at == "median" else rows
+
+
+def read_point(model: Model, at: Any) -> dict[str, Any]:
+    """`at` as one value for each of some raw columns."""
+    if not hasattr(at, "items"):
+        raise DataError(f'at must be a dict such as {{"age": 40}}, or "median", not {at!r}.')
+    values, kinds = dict(at.items()), dict(model.plan.inputs)
+    check_names("at", values, kinds)
+    for name, value in values.items():
+        if np.ndim(value) or as_table({name: [value]}).complete_rows([name]) is not None:
+            raise DataError(f"at must give {name!r} one value that is not missing, not {value!r}.")
+        if model.formula is None and isinstance(value, str):
+            raise DataError(f"at must give {name!r} a number, not {value!r}.")
+    return {name: v.item() if isinstance(v, np.generic) else v for name, v in values.items()}
+
+
+def point_of(model: Model, values: dict[str, Any], offset: Floats | None = None) -> Population:
+    """One row, with a value for each raw column."""
+    table = Table(list(values), 1, lambda name: [values[name]])
+    return Population(model, table, np.ones(1), offset, values)
+
+
+def _training_rows(model: Model) -> Population:
+    if model.training is None or model.training.prepared is None:
+        raise DataError(
+            "this needs rows to average over, and the model holds none. Pass them as data=, or "
+            "give at= a value for every column."
+        )
+    prepared = training_of(model).in_memory("effects")
+    weights = np.ones(len(prepared.y)) if prepared.weights is None else prepared.weights
+    extra = prepared.offset if prepared.external_offset else None
+    if extra is not None and model.formula is not None and (own := model.plan.data["offset"]):
+        extra = extra - prepared.table.numbers(own, weights > 0, "the offset")
+    built = prepared.design, prepared.offset
+    return Population(model, prepared.table, weights / weights.sum(), extra, built=built)
+
+
+def _new_rows(model: Model, data: Any, weights: Any, offset: Any) -> Population:
+    """Rows count as in the fit, as far as `data` has the columns of the response and weights."""
+    if model.formula is None and isinstance(data, tuple) and len(data) == 2:
+        data, y = data
+        if weights is None and np.shape(y)[1:] == (2,):
+            weights = np.asarray(y, float).sum(axis=1)
+    source, response = _source(model, data), model.response
+    extra = _offsets(model, source, offset)
+    is_table = isinstance(source, Table)
+    table = source if is_table else Table((), source.shape[0], lambda _: None)
+    if weights is None and model.settings.weights_column in table.names:
+        weights = model.settings.weights_column
+    has_response = model.formula is not None and set(response.columns) <= set(table.names)
+    columns = [entry.name for entry in model.plan.inputs] if is_table else []
+    counts = response.exprs if has_response and len(response.exprs) == 2 else ()
+    selection = Selection((*columns, *response.columns * has_response), None, counts, response.name)
+    vector = None if weights is None else as_vector(weights, "weights", table)
+    rows = selection.rows(table, weights=vector)
+    if not is_table:
+        rows.leave_out(np.isnan(nan_in_missing_rows(source, rows.keep, "drop")))
+    if extra is not None:
+        rows.leave_out(np.isnan(extra))
+    if not rows.count():
+        raise DataError("data has no row with a value in every column that the model uses.")
+    shares = np.ones(table.n_rows) if rows.weights is None else rows.weights
+    if counts:
+        shares = shares * sum(rows.numbers(expr, response.name) for expr in counts)
+    shares = shares if rows.keep is None else np.where(rows.keep, shares, 0.0)
+    return Population(model, source, shares / shares.sum(), extra)
