@@ -141,22 +141,7 @@ fn row_terms(
 
 impl Movement {
     fn of(tile: &Tile, eta: &[f64], change: &[f64]) -> Self {
-        let rows = tile.y().iter().zip(tile.weights()).zip(tile.offset()).zip(eta).zip(change);
-        // Positive floats order as their bits do, and a maximum of integers vectorises.
-        let mut most = [0i64; 5];
-        vectorized!(for ((((&y, &weight), &offset), &eta), &change) in rows {
-            let (side, towards) = (margin(y, eta), margin(y, change));
-            let noticed = (side < OUT_OF_REACH) | (side - towards < OUT_OF_REACH);
-            // A row exactly on the boundary is not separated, so it must register.
-            let misfit = f64::MIN_POSITIVE - margin(y, eta - offset);
-            let room = 0.9 * (side - towards).abs();
-            let overshoot = -towards / if room > SAFE_MOVE { room } else { SAFE_MOVE };
-            let values =
-                [if noticed { change.abs() } else { 0.0 }, towards, -towards, overshoot, misfit];
-            for (most, value) in most.iter_mut().zip(values) {
-                *most = (*most).max(if weight == 0.0 { 0 } else { value.to_bits() as i64 });
-            }
-        });
+        let most = vectorized!(extremes(tile.y(), tile.weights(), tile.offset(), eta, change));
         let [largest, right_way, wrong_way, overshoot, worst_misfit] =
             most.map(|bits| f64::from_bits(bits as u64));
         Self { largest, right_way, wrong_way, overshoot, worst_misfit }
@@ -175,6 +160,30 @@ impl Movement {
         self.overshoot = self.overshoot.max(other.overshoot);
         self.worst_misfit = self.worst_misfit.max(other.worst_misfit);
     }
+}
+
+/// The bits of a [`Movement`]'s fields. Positive floats order as their bits do, and a maximum of
+/// integers vectorises.
+#[inline(always)]
+fn extremes(y: &[f64], weights: &[f64], offset: &[f64], eta: &[f64], change: &[f64]) -> [i64; 5] {
+    let mut most = [0; 5];
+    for ((((&y, &weight), &offset), &eta), &change) in
+        y.iter().zip(weights).zip(offset).zip(eta).zip(change)
+    {
+        let (side, towards) = (margin(y, eta), margin(y, change));
+        let noticed = (side < OUT_OF_REACH) | (side - towards < OUT_OF_REACH);
+        let room = 0.9 * (side - towards).abs();
+        let overshoot = -towards / if room > SAFE_MOVE { room } else { SAFE_MOVE };
+        // A row exactly on the boundary is not separated, so it must register.
+        let misfit = f64::MIN_POSITIVE - margin(y, eta - offset);
+        let values =
+            [if noticed { change.abs() } else { 0.0 }, towards, -towards, overshoot, misfit];
+        let counts = -i64::from(weight != 0.0);
+        for (most, value) in most.iter_mut().zip(values) {
+            *most = (*most).max(value.to_bits() as i64 & counts);
+        }
+    }
+    most
 }
 
 /// The loss, score and information of an intercept alone, beside the offset.

@@ -24,11 +24,11 @@ const EXP_SERIES: [f64; 12] = {
     terms
 };
 
-/// 2/21, 2/19, ..., 2/1.
-const ATANH_SERIES: [f64; 11] = {
-    let (mut terms, mut k) = ([0.0; 11], 0);
-    while k < 11 {
-        terms[10 - k] = 2.0 / (2 * k + 1) as f64;
+/// 2/23, 2/21, ..., 2/1.
+const ATANH_SERIES: [f64; 12] = {
+    let (mut terms, mut k) = ([0.0; 12], 0);
+    while k < 12 {
+        terms[11 - k] = 2.0 / (2 * k + 1) as f64;
         k += 1;
     }
     terms
@@ -62,12 +62,14 @@ const NORMAL_TAIL_FIT: [f64; 24] = [
     0.769193049750063,
 ];
 
-/// Horner's rule, highest power first.
+/// Highest power first, in groups of four whose sums do not wait for each other (Estrin's scheme).
 #[inline(always)]
 fn polynomial<const N: usize>(coefficients: &[f64; N], x: f64) -> f64 {
-    let mut sum = coefficients[0];
-    for &coefficient in &coefficients[1..] {
-        sum = sum.mul_add(x, coefficient);
+    let (square, groups) = (x * x, coefficients.as_chunks::<4>().0);
+    let cubic = |[a, b, c, d]: [f64; 4]| a.mul_add(x, b).mul_add(square, c.mul_add(x, d));
+    let mut sum = cubic(groups[0]);
+    for &group in &groups[1..] {
+        sum = sum.mul_add(square * square, cubic(group));
     }
     sum
 }

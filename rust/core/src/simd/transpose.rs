@@ -3,7 +3,7 @@
 #[cfg(target_arch = "x86_64")]
 use pulp::{Arch, Simd, cast, x86};
 
-use super::Level;
+use super::{Level, prefetch};
 
 /// Lines of numbers that start `stride` apart.
 #[derive(Debug)]
@@ -81,11 +81,14 @@ fn by_squares<const N: usize>(
         }
     );
     let (source, target) = (from.values.as_ptr(), to.values.as_mut_ptr());
+    // Squares are not read in the order of memory, which the processor would fetch by itself.
+    let ahead = (N * from.stride).max(1024);
     for top in (0..lines.div_ceil(N)).map(|index| (index * N).min(lines - N)) {
         for left in (0..width.div_ceil(N)).map(|index| (index * N).min(width - N)) {
             let mut square = [[0.0; N]; N];
             for (i, line) in square.iter_mut().enumerate() {
                 let at = (top + i) * from.stride + left;
+                prefetch(source.wrapping_add(at + ahead));
                 // SAFETY: the assertion covers the last line. A check here would double the cost.
                 *line = unsafe { source.add(at).cast::<[f64; N]>().read() };
             }
