@@ -1,5 +1,6 @@
 """Labels, scores and weights from any library, as checked arrays of one length."""
 
+import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -77,16 +78,14 @@ class Labels(NamedTuple):
 
 def read_labels(values: Any, name: str) -> Labels:
     """The classes in a Series, an array or a list."""
+    if _is_plain(values) and (labels := _zeros_and_ones(values)):
+        return labels
     table = _vector(values, name)
     kind, categories = table.kind(name), table.categories(name)
-    binary = [_label(0.0, kind), _label(1.0, kind)]
-    if kind != "text" and categories is None and (array := _plain(values)) is not None:
-        # The usual labels need two comparisons, or none, where any others need a hash table.
-        ones = array if array.dtype == bool else array == 1
-        count = int(np.count_nonzero(ones))
-        if array is ones or count + np.count_nonzero(array == 0) == len(array):
-            present = binary[count == len(array) : 1 + (count > 0)]
-            return Labels(present, binary, lambda label: ones if label else ~ones)
+    if kind != "text" and categories is None:
+        array = _as_array(values)
+        if _is_plain(array) and (labels := _zeros_and_ones(array)):
+            return labels
     expr = {"column": name}
     found, counts, _ = table.distinct(expr, None, name)
     if sum(counts) < table.n_rows:
@@ -100,25 +99,40 @@ def read_labels(values: Any, name: str) -> Labels:
         level = label if isinstance(label, str) else float(label)
         return np.not_equal(table.numbers(one_of(expr, [level]), None, name), 0)
 
-    return Labels(present, binary if seen <= {0, 1} and len(possible) < 2 else possible, rows_of)
+    if len(possible) < 2 and seen <= {0, 1}:
+        possible = [_label(0.0, kind), _label(1.0, kind)]
+    return Labels(present, possible, rows_of)
+
+
+def _zeros_and_ones(array: Any) -> Labels | None:
+    """The usual labels need two comparisons, or none, where any others need a hash table."""
+    ones = array if array.dtype == bool else array == 1
+    count = int(np.count_nonzero(ones))
+    if array is not ones and count + np.count_nonzero(array == 0) < len(array):
+        return None
+    both: list[Label] = [False, True] if array is ones else [0, 1]
+    present = both[count == len(array) : 1 + (count > 0)]
+    return Labels(present, both, lambda label: ones if label else ~ones)
 
 
 def read_numbers(values: Any, name: str, *, missing: bool = False) -> Floats:
     """The numbers in a Series, an array or a list, uncopied where they can be."""
-    table = _vector(values, name)
-    if table.kind(name) == "text":
-        raise DataError(f"{name} must be numbers, but holds text.")
-    array = _plain(values)
-    numbers: Floats = np.require(
-        values_of((table, name), None) if array is None else array, np.float64, ("C", "A")
-    )
-    if not missing and np.isnan(numbers.min()):
+    if not _is_plain(values):
+        table = _vector(values, name)
+        if table.kind(name) == "text":
+            raise DataError(f"{name} must be numbers, but holds text.")
+        array = _as_array(values)
+        values = array if _is_plain(array) else values_of((table, name), None)
+    numbers = np.ascontiguousarray(values, np.float64)
+    if not missing and math.isnan(numbers.min()):
         raise _missing(name, np.isnan(numbers).argmax())
-    return numbers
+    return numbers if numbers.flags.aligned else numbers.copy()
 
 
 def choose_classes(positive: Any, actual: Labels, predicted: Labels | None = None) -> Classes:
     """The two classes of one or two columns. The second is positive unless `positive` says."""
+    if positive is None and predicted is None and len(actual.present) == 2:
+        return Classes((actual.present[0], actual.present[1]), actual.present[1])
     columns = {"actual": actual} | ({"predicted": predicted} if predicted else {})
     found = list(dict.fromkeys(label for own in columns.values() for label in own.present))
     if len(found) > 2 or any(own.is_text != actual.is_text for own in columns.values()):
@@ -157,12 +171,13 @@ def read_scores(
 ) -> Sample:
     """Classes with a score for each. A "probability" must lie between 0 and 1."""
     labels, scores = read_labels(actual, "actual"), read_numbers(score, name)
-    check_aligned(actual=actual, **{name: score})
+    vectors = {"actual": actual, name: score}
+    check_aligned(**vectors)
     if name == "probability":
         check_probabilities(scores, name)
     classes = choose_classes(positive, labels)
     sample = Sample(np.ascontiguousarray(labels.flags(classes.positive)), scores, classes)
-    return weigh(sample, weights, weight_type, actual=actual, **{name: score})
+    return weigh(sample, weights, weight_type, **vectors)
 
 
 def weigh(sample: Sample, weights: Any, weight_type: str | None, **beside: Any) -> Sample:
@@ -251,10 +266,15 @@ def _vector(values: Any, name: str) -> Table:
     return table
 
 
-def _plain(values: Any) -> Any:
-    """The values as a NumPy array of numbers, if that loses no mark of what is missing."""
-    array = None if isinstance(values, np.ma.MaskedArray) else np.asarray(values)
-    return array.reshape(-1) if array is not None and array.dtype.kind in "fiub" else None
+def _is_plain(values: Any) -> bool:
+    """Whether this is a NumPy vector of numbers, which can be used as it is."""
+    is_vector = type(values) is np.ndarray and values.ndim == 1 and len(values) > 0
+    return is_vector and values.dtype.kind in "fiub"
+
+
+def _as_array(values: Any) -> Any:
+    """A masked array would lose its mask."""
+    return None if isinstance(values, np.ma.MaskedArray) else np.asarray(values).reshape(-1)
 
 
 def _missing(name: str, row: Any) -> DataError:

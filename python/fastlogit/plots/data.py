@@ -121,7 +121,10 @@ def draw_classes(
 def legend_beside(ax: Axes, curve: Floats) -> None:
     """A legend between the two bands of rows, at the end where the curve leaves more room."""
     is_left = abs(curve[0] - 0.5) >= abs(curve[-1] - 0.5)
-    ax.legend(loc="center left" if is_left else "center right")
+    is_low = curve[0 if is_left else -1] < 0.5
+    place = (0 if is_left else 1, 0.9 if is_low else 0.1)
+    corner: Any = f"{'upper' if is_low else 'lower'} {'left' if is_left else 'right'}"
+    ax.legend(loc=corner, bbox_to_anchor=place)
 
 
 def _draw_rates(ax: Axes, x: Any, events: Any, sizes: Any, marks: str) -> None:
