@@ -172,8 +172,12 @@ class CsvReader(Reader):
         return f"CASE WHEN {barred} THEN NULL ELSE TRY_CAST({number} AS DOUBLE) END"
 
     def _is_filled(self, cell: str) -> str:
-        markers = ", ".join(map(quoted, ["", *self.options.na]))
-        return f"trim({cell}) NOT IN ({markers})"
+        markers = ["", *self.options.na]
+        # The first character clears most cells, which then need no trimming.
+        initials = sorted({ord((marker or " ")[0]) for marker in markers})
+        return f"""CASE WHEN list_contains({initials}, ascii({cell}))
+            THEN NOT list_contains([{", ".join(map(quoted, markers))}], trim({cell}))
+            ELSE {cell} <> '' END"""
 
     def _survey(self, columns: Sequence[str], rows: str) -> Kinds:
         """The kind that fits every cell of each column in these rows."""
