@@ -168,7 +168,7 @@ def large_model():
     data = sample(6000).assign(g=[f"level {i % 600}" for i in range(6000)], k=np.arange(6000) % 299)
     data["y"] = rng.random(6000) < 0.5
     formula = "y ~ g + factor(k) + ns(x, df = 120) + cut(p, 3) + h:bs(n + p, df = 30)"
-    return with_random_coefficients(fl.glm(formula, data, penalty=0.1)), data.head(700)
+    return with_random_coefficients(fl.glm(formula, data)), data.head(700)
 
 
 @each_engine
@@ -180,7 +180,8 @@ def test_hundreds_of_levels_and_knots_are_within_the_engine_s_limits(engine):
 @each_engine
 def test_a_matrix_of_over_a_thousand_columns_is_within_the_engine_s_limits(engine):
     X = np.random.default_rng(3).normal(0, 0.1, (20, 1100))
-    model = with_random_coefficients(fl.glm_fit(X, np.arange(20) % 2, penalty=1.0))
+    narrow = fl.glm_fit(X[:, :1], np.arange(20) % 2)
+    model = with_random_coefficients(replace(narrow, columns=narrow.columns._replace(width=1100)))
     data = pd.DataFrame(X, columns=model.names[1:])
     assert_same(engine(model, data), model.predict(X))
 
