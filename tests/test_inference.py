@@ -409,3 +409,14 @@ def test_the_binned_residual_plot_marks_the_bins_outside_the_band():
     outside = table[table["residual"].abs() > table["bound"]]
     assert (ax.get_xlabel(), len(outside) > 0) == ("arsenic", True)
     assert_allclose(ax.lines[-1].get_xydata(), outside[["mean", "residual"]])
+
+
+@pytest.mark.parametrize("link", ["logit", "probit", "cloglog"])
+def test_bounds_under_separation_raise_the_deviance_by_the_quantile(link):
+    data = BIRTHS.assign(low=BIRTHS["low"].mask((BIRTHS["race"] == 2), 1))
+    model = quietly(fl.glm, "low ~ lwt + factor(race) + factor(ptl)", data, link=link)
+    bounds = model.confint()
+    assert bounds.loc["factor(race)2"].iloc[1] == np.inf
+    data["held"] = bounds.loc["factor(race)2"].iloc[0] * (data["race"] == 2)
+    held = quietly(fl.glm, "low ~ lwt + I(race == 3) + factor(ptl)", data, link=link, offset="held")
+    assert held.deviance - model.deviance == pytest.approx(3.841459, abs=1e-5)

@@ -13,6 +13,7 @@ from .. import _core
 from ..controls import check_number
 from ..errors import ConvergenceError, DataError, check_choice, suggestion
 from .common import columns_of_terms, require_likelihood
+from ..estimates import Floats
 from .refits import Refits
 
 if TYPE_CHECKING:
@@ -23,7 +24,7 @@ _TOLERANCE = 1e-5
 _MOST_FITS = 200
 _MOST_PEAKS = 20
 # A diverging coefficient has no standard error. This much of the way to its limit stands in.
-_SHARE_OF_DIRECTION = 0.25
+_SHARE_OF_DIRECTION = 1 / 32
 
 
 def confint(
@@ -97,10 +98,13 @@ def _bound(refits: Refits, column: int, side: int, z: float) -> float:
     estimates = refits.model.estimates
     if column in estimates.aliased:
         return math.nan
-    if dict(estimates.diverging).get(column) in (0, side):
+    sign = dict(estimates.diverging).get(column)
+    if sign in (0, side):
         return side * math.inf
     try:
-        return _Profile(refits, column, side).bound(z)
+        return (
+            _finite_bound(refits, column, z) if sign else _Profile(refits, column, side, z).bound()
+        )
     except ConvergenceError:
         raise ConvergenceError(
             f"the profile of {refits.model.names[column]!r} could not be followed to its bound. "
@@ -108,68 +112,85 @@ def _bound(refits: Refits, column: int, side: int, z: float) -> float:
         ) from None
 
 
+def _held(refits: Refits, column: int, value: float, start: Floats | None) -> _core.Fit | None:
+    """The fit with a coefficient held at this value, if one is found."""
+    estimates = refits.model.estimates
+    # A start at the limit of a separation has no weight left to steer by.
+    start = None if estimates.diverging else start
+    try:
+        # An aliased column would take the place of the one that is held.
+        fit = refits.fit(start, fixed=[(column, value)], omitted=estimates.aliased)
+    except ConvergenceError:
+        return None
+    if estimates.diverging and not fit.separation:
+        # Coefficients that have run off unnoticed leave a deviance with no digits in it.
+        again = refits.training.rows.deviance_at(fit.coefficients)
+        return fit if math.isclose(again, fit.deviance, rel_tol=1e-9, abs_tol=1e-5) else None
+    return fit
+
+
+def _height(refits: Refits, fit: _core.Fit | None) -> float:
+    """The root of the rise in deviance."""
+    return math.nan if fit is None else math.sqrt(max(fit.objective - refits.full.objective, 0))
+
+
+def _finite_bound(refits: Refits, column: int, z: float) -> float:
+    """The one bound of a diverging coefficient. The search sets out from 0, where fits are tame."""
+
+    def height(value: float) -> float:
+        return _height(refits, _held(refits, column, value, None))
+
+    direction, first = refits.model.estimates.direction, height(0)
+    if direction is None or math.isnan(first):
+        raise ConvergenceError
+    if abs(first - z) < _TOLERANCE:
+        return 0.0
+    unit = float(direction[column]) * math.copysign(_SHARE_OF_DIRECTION, first - z)
+    return unit * _reach(lambda distance: abs(height(distance * unit) - first), abs(z - first), 1)
+
+
 class _Profile:
-    """One side of a coefficient's profile.
+    """One side of a finite coefficient's profile. Distances are in standard errors."""
 
-    Distances are in standard errors, and a height is the root of the rise in deviance. So for a
-    regular coefficient the two are nearly equal.
-    """
-
-    def __init__(self, refits: Refits, column: int, side: int) -> None:
-        self.refits, self.column, self.estimates = refits, column, refits.model.estimates
-        self.centre, self.last = refits.full.coefficients, refits.full
-        self.is_regular = column not in dict(self.estimates.diverging)
-        if self.is_regular:
-            # The others follow this coefficient along their regression on it.
-            own = refits.root[column]
-            self.slope = side * (refits.root @ own) / np.linalg.norm(own)
-        else:
-            assert self.estimates.direction is not None
-            self.slope = -self.estimates.direction * _SHARE_OF_DIRECTION
+    def __init__(self, refits: Refits, column: int, side: int, z: float) -> None:
+        self.refits, self.column, self.z = refits, column, z
+        self.centre = refits.full.coefficients
+        # The others follow this coefficient along their regression on it.
+        self.slope = side * (refits.root @ refits.root[column]) / math.hypot(*refits.root[column])
         self.bend = np.zeros(len(self.centre))
 
-    def bound(self, z: float) -> float:
-        distance = _reach(self.height, z, z, self.is_regular)
-        if self.refits.method != "firth":
-            return self.held(distance)[0][1]
+    def bound(self) -> float:
+        refits, z, distance = self.refits, self.z, self.z
         for _ in range(_MOST_PEAKS):
-            self.height(distance)
-            peak = self.refits.deepest(self.last, self.held(distance), self.estimates.aliased)
-            if self.height_of(peak) > z - 10 * _TOLERANCE:
-                return self.held(distance)[0][1]
+            distance = _reach(lambda at: _height(refits, self.fit(at)), z, distance)
+            if refits.method != "firth":
+                return self.value(distance)
+            if (fit := self.fit(distance)) is None:
+                break
+            peak = refits.deepest(fit, [(self.column, self.value(distance))], refits.full.aliased)
+            if _height(refits, peak) > z - 10 * _TOLERANCE:
+                return self.value(distance)
             self.follow(peak, distance)
-            distance = _reach(self.height, z, distance, self.is_regular)
         raise ConvergenceError
 
-    def held(self, distance: float) -> list[tuple[int, float]]:
-        return [(self.column, float(self.centre[self.column] + distance * self.slope[self.column]))]
-
-    def height_of(self, fit: _core.Fit) -> float:
-        return math.sqrt(max(fit.objective - self.refits.full.objective, 0))
+    def value(self, distance: float) -> float:
+        return float(self.centre[self.column] + distance * self.slope[self.column])
 
     def follow(self, fit: _core.Fit, distance: float) -> None:
         """Bend the path of later starts so that it passes through this fit."""
-        self.last = fit
-        if not self.estimates.diverging:
-            self.bend = (fit.coefficients - self.centre - distance * self.slope) / distance**2
+        self.bend = (fit.coefficients - self.centre - distance * self.slope) / distance**2
 
-    def height(self, distance: float) -> float:
+    def fit(self, distance: float) -> _core.Fit | None:
         start = self.centre + distance * self.slope + distance**2 * self.bend
-        try:
-            # An aliased column would take the place of the one that is held.
-            fit = self.refits.fit(
-                start if self.is_regular else None,
-                fixed=self.held(distance),
-                omitted=self.estimates.aliased,
-            )
-        except ConvergenceError:
-            return math.inf
-        self.follow(fit, distance)
-        return self.height_of(fit)
+        fit = _held(self.refits, self.column, self.value(distance), start)
+        # A Firth fit that seems to be past the bound may only have found a lesser peak.
+        if fit and (self.refits.method != "firth" or _height(self.refits, fit) < self.z):
+            self.follow(fit, distance)
+        return fit
 
 
-def _reach(height: Callable[[float], float], z: float, distance: float, is_regular: bool) -> float:
-    """Where `height` gets to `z`, from a first guess. It is infinite where no fit was found.
+def _reach(height: Callable[[float], float], z: float, distance: float) -> float:
+    """Where `height` rises from 0 to `z`, from a first guess. It is NaN where no fit was found.
 
     The ratio of distance to height is interpolated, and two fits are usually enough. Bisection
     takes over where that is slow.
@@ -177,7 +198,7 @@ def _reach(height: Callable[[float], float], z: float, distance: float, is_regul
     low, high = 0.0, math.inf
     last_height, last_ratio, last_miss = 0.0, 1.0, math.inf
     for _ in range(_MOST_FITS):
-        if (reached := height(distance)) == math.inf:
+        if math.isnan(reached := height(distance)):
             # Nearer to the last fit, the start is better.
             distance = (low + distance) / 2
             continue
@@ -193,6 +214,6 @@ def _reach(height: Callable[[float], float], z: float, distance: float, is_regul
             return guess if is_inside and abs(guess - distance) < 1e-3 * distance else distance
         if high - low < 1e-9 * low:
             return low
-        is_promising = is_inside and miss < last_miss / 2 and (is_regular or miss < z / 2)
+        is_promising = is_inside and miss < last_miss / 2
         distance, last_miss = min(guess if is_promising else (low + high) / 2, 2 * distance), miss
     raise ConvergenceError

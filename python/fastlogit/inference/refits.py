@@ -73,6 +73,8 @@ class Refits:
 
         Only then is a leverage of 1 told from one that is nearly 1.
         """
+        if self.model.estimates.diverging:
+            return self.full
         return self.fit(self.full.coefficients, omitted=self.full.aliased)
 
     def deepest(
