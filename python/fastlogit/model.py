@@ -11,6 +11,7 @@ import numpy as np
 
 from . import export, residuals, storage, summary
 from . import predict as _predict
+from . import report as _report
 from . import scorer as _scorer
 from . import tidy as _tidy
 from .effects import curve, marginal
@@ -220,3 +221,4 @@ class Model:
     odds_ratios = _odds.odds_ratios
     marginal_effects = marginal.marginal_effects
     effect_curve = curve.effect_curve
+    report = _report.report

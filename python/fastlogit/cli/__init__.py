@@ -15,9 +15,9 @@ from typing import Any, NoReturn
 
 from .._core import __version__
 from ..errors import Error
-from . import evaluate, export, fit, score
+from . import evaluate, export, fit, report, score
 
-COMMANDS = (fit, score, evaluate, export)
+COMMANDS = (fit, score, evaluate, report, export)
 # What a shell reports for a process that SIGINT or SIGPIPE ended.
 INTERRUPTED, PIPE_CLOSED = 130, 141
 

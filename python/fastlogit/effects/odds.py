@@ -80,6 +80,8 @@ def odds_ratios(
     intervals = f"with {found.intervals}" if found.intervals else "from a penalised fit"
     result.heading = f"Odds ratios for {wording.event_of(model)}, {intervals}."
     result.notes = [f"Each ratio holds the other variables fixed. {base:.1%} is {source}."]
+    if at is None and any(comparison.kind == "part" for comparison in found.comparisons):
+        result.notes = ["Pass at= for odds ratios at a stated point.", *result.notes]
     return result
 
 
@@ -192,10 +194,7 @@ def _sentence(model: Model, comparison: Comparison, value: float, base: float) -
             "is an interaction" if comparison.label.startswith("interaction") else "is in a curve"
         )
         what = "is coded as contrasts" if comparison.label.startswith("contrast") else what
-        return (
-            f"{subject} {what}, so no row of it is a variable's effect. Pass at= for odds ratios "
-            "at a stated point."
-        )
+        return f"{subject} {what}, so no row of it is a variable's effect."
     if not math.isfinite(value):
         why = "some rows are perfectly predicted"
         if comparison.column in model.estimates.aliased or not model.estimates.diverging:

@@ -89,7 +89,6 @@ def effect(
             (line,) = ax.plot(group.index, p, label=label)
             if rest:
                 ax.fill_between(group.index, *rest[1:], color=line.get_color(), alpha=0.2, lw=0)
-    ax.set_ylim(0, min(1.0, 1.08 * ax.dataLim.ymax) if ax.dataLim.ymax > 0 else 1)
     percent(ax.yaxis)
     if None not in groups:
         ax.legend(title=plain(curve.index.names[0]))

@@ -1,0 +1,57 @@
+"""Write a model's report as one page of HTML.
+
+It shows the fit, the effects, diagnostics and validation. Diagnostics need
+FILE to be the training rows. Any other FILE serves as the test rows.
+"""
+
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from typing import Any
+
+from .. import files
+from ..report import html_of
+from ..storage import load
+from .arguments import add_data, add_model, data_of
+from .output import opened
+
+EXAMPLES = (
+    "fastlogit report model.json train.csv -o report.html",
+    "fastlogit report model.json train.csv --test test.csv --per income=10000 -o report.html",
+)
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    add_model(parser)
+    add_data(parser)
+    add = parser.add_argument
+    add("-o", "--output", metavar="OUT", default="-", help="a file (default: standard output)")
+    add("--test", metavar="FILE", help="the rows to validate on, read with the same options")
+    add(
+        "--per",
+        metavar="COLUMN=UNIT",
+        type=unit,
+        action="append",
+        help="the unit of a column's odds ratio and effect; can be repeated",
+    )
+    add("--threshold", metavar="P", type=float, default=0.5, help="predict the event from here")
+    add("--title", default="Logistic regression", help="the page's heading")
+
+
+def unit(text: str) -> tuple[str, float]:
+    column, _, size = text.rpartition("=")
+    if not column:
+        raise ArgumentTypeError(f"{text!r} is not like income=10000")
+    return column, float(size)
+
+
+def run(args: Namespace) -> None:
+    model = load(args.model)
+
+    def table_in(path: str) -> Any:
+        columns = filter(None, [*model.response.columns, model.settings.weights_column])
+        data = data_of(Namespace(**vars(args) | {"file": path}))
+        return files.open_table(data, columns, dict(model.plan.inputs))
+
+    options = {"per": args.per and dict(args.per), "threshold": args.threshold, "title": args.title}
+    page = html_of(model, table_in(args.file), test=args.test and table_in(args.test), **options)
+    with opened(args.output) as file:
+        file.write(page.encode())
