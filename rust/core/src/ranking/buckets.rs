@@ -7,7 +7,7 @@ use crate::Result;
 use crate::pool::Workers;
 
 const CHUNK_ROWS: usize = 1 << 18;
-const BUCKET_ROWS: usize = 1 << 15;
+const BUCKET_ROWS: usize = 1 << 14;
 const MOST_BUCKETS: usize = 1 << 11;
 /// A bucket larger than this is cut again, unless it is mostly ties.
 const CROWDED_ROWS: usize = 1 << 18;

@@ -156,8 +156,7 @@ struct Pairs {
 impl Pairs {
     /// Only the smaller class is sorted.
     fn within<P: Weight>(bucket: Bucket<P>) -> Self {
-        let [others, events] =
-            bucket.each_ref().map(|class| class.iter().map(|item| item.payload.weight()).sum());
+        let [others, events] = bucket.each_ref().map(|class| P::total(class));
         let [other_rows, event_rows] = bucket;
         let won = match other_rows.len() < event_rows.len() {
             true => Tally::new(other_rows).outranked_by(&event_rows),

@@ -13,11 +13,19 @@ pub struct Item<P> {
 /// A payload that says how much its row counts.
 pub trait Weight: Copy + Default + Send + Sync {
     fn weight(self) -> f64;
+
+    fn total(items: &[Item<Self>]) -> f64 {
+        items.iter().map(|item| item.payload.weight()).sum()
+    }
 }
 
 impl Weight for () {
     fn weight(self) -> f64 {
         1.0
+    }
+
+    fn total(items: &[Item<Self>]) -> f64 {
+        items.len() as f64
     }
 }
 
@@ -135,7 +143,7 @@ pub struct Tally {
     pub below: Vec<f64>,
 }
 
-const PADDING: usize = 3;
+const PADDING: usize = 2;
 
 impl Tally {
     pub fn new<P: Weight>(items: Vec<Item<P>>) -> Self {
