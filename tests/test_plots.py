@@ -49,6 +49,13 @@ def test_the_response_is_a_rate_in_each_level_or_bin(x):
     assert ax.containers[0].lines[0].get_ydata().tolist() == [1 / 2, 2 / 3]
 
 
+def test_a_constant_gives_one_rate():
+    ax = plots.response_against({"y": [1, 0], "x": [3, 3]}, "y", "x")
+    assert ax.containers[0].lines[0].get_xydata().tolist() == [[3, 0.5]]
+    ax = fl.calibration([1, 0], [0.3, 0.3]).plot()
+    assert ax.containers[0].lines[0].get_xydata().tolist() == [[0.3, 0.5]]
+
+
 def test_the_sigmoid_is_drawn_on_the_given_axes():
     ax = plt.figure().add_subplot()
     assert plots.sigmoid(3, ax=ax) is ax

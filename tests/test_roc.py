@@ -167,6 +167,7 @@ def test_shift_odds_keeps_the_form_of_its_input():
         (lambda: fl.roc([0, 1], [0.1, 0.3], weights=[1, 0]), "both classes"),
         (lambda: fl.auc([0.1, 0.2, 0.3], [0, 1, 1]), "two classes, but actual has 0.1"),
         (lambda: fl.auc([0, 1], ["0.1", "0.3"]), "must be numbers"),
+        (lambda: fl.auc([0, 1], [2**60, 2**60 + 1]), "too large"),
         (lambda: fl.auc([0, 1], np.eye(2)), "one column"),
         (lambda: fl.auc(Y, P.sort_values()), "indexes of actual and score"),
         (lambda: fl.delong_test(Y.tolist(), P, P.sort_values()), "indexes of first and second"),

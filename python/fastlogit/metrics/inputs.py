@@ -123,6 +123,8 @@ def read_numbers(values: Any, name: str, *, missing: bool = False) -> Floats:
             raise DataError(f"{name} must be numbers, but holds text.")
         array = _as_array(values)
         values = array if _is_plain(array) else values_of((table, name), None)
+    if values.dtype.kind in "iu" and max(int(values.max()), -int(values.min())) > 2**53:
+        raise DataError(f"{name} has integers too large to tell apart as floats. Rescale them.")
     numbers = np.ascontiguousarray(values, np.float64)
     if not missing and math.isnan(numbers.min()):
         raise _missing(name, np.isnan(numbers).argmax())

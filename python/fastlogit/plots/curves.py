@@ -117,7 +117,7 @@ def calibration(results: Any, *, ax: Axes | None = None) -> Axes:
     for name, result in found.items():
         predicted, observed, lower, upper = result.curve.to_numpy().T[1:]
         label = entry(name, f"slope {result.slope:.2f}, intercept {result.intercept:z.2f}")
-        errors = [observed - lower, upper - observed]
+        errors = np.array([observed - lower, upper - observed])
         ax.errorbar(predicted, observed, errors, fmt="o-", markersize=4, elinewidth=1, label=label)
     # Rare events would be lost in a corner of the unit square.
     top = min(1.1 * max(ax.dataLim.xmax, ax.dataLim.ymax), 1)

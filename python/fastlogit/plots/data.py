@@ -130,7 +130,7 @@ def legend_beside(ax: Axes, curve: Floats) -> None:
 def _draw_rates(ax: Axes, x: Any, events: Any, sizes: Any, marks: str) -> None:
     rates = events / sizes
     lower, upper = wilson_interval(rates, sizes)
-    errors = [rates - lower, upper - rates]
+    errors = np.array([rates - lower, upper - rates])
     ax.errorbar(x, rates, errors, fmt=marks, color="0.15", ms=4, lw=1, label="Rate, 95% interval")
 
 
