@@ -33,6 +33,8 @@ from .metrics.reliability import calibration as calibration
 from .metrics.targeting import gains as gains
 from .metrics.targeting import precision_recall as precision_recall
 from .model import Model as Model
+from .penalised.path import elastic_net as elastic_net
+from .penalised.path import elastic_net_fit as elastic_net_fit
 from .report.table import table as table
 from .split import split as split
 from .storage import load as load

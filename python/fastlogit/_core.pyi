@@ -194,3 +194,20 @@ def predict_matrix(
 ) -> None: ...
 def check_model(text: str) -> None: ...
 def damaged_model(why: str) -> Exception: ...
+def elastic_net(
+    rows: Rows,
+    penalties: list[float] | tuple[int, float],
+    l1_ratio: float,
+    factors: NDArray[np.float64],
+    *,
+    standardize: bool,
+    tol: float,
+    max_iter: int,
+    start: NDArray[np.float64] | None = None,
+    slope_tol: float = 0.0,
+    threads: int | None = None,
+) -> tuple[
+    NDArray[np.float64], NDArray[np.float64], NDArray[np.float64], list[int], list[bool]
+]: ...
+def deviances(rows: Rows, coefficients: NDArray[np.float64]) -> NDArray[np.float64]: ...
+def rank_of(rows: Rows, columns: Sequence[int]) -> int: ...

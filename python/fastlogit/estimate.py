@@ -1,10 +1,15 @@
 """From prepared rows to a model."""
 
+import math
+
+import numpy as np
+
 from . import _core
 from .controls import Controls
 from .errors import SeparationError, UnsupportedError
 from .estimates import Estimates, Floats, Settings, Statistics
 from .model import Model
+from .penalised.solve import TOLERANCE, Objective, factors_of
 from .prepare import Prepared
 from .separation import complete_separation, diverging_columns, warn_of_separation
 from .training import Training, rows_of, sandwich_root
@@ -22,6 +27,11 @@ def estimate(prepared: Prepared, controls: Controls, rows: _core.Rows | None = N
             'means nothing. If they are counts, pass weight_type="frequency".'
         )
     start = None if controls.start is None else controls.start_for(prepared.names)
+    if controls.penalty:
+        exact = controls._replace(tol=min(controls.tol or math.inf, TOLERANCE / 10))
+        objective = Objective(prepared, exact, factors_of(prepared))
+        _, (found,), _, (iterations,) = objective.solve(rows, [float(controls.penalty)], start)
+        return penalised_model(prepared, controls, rows, found, iterations, in_memory)
     try:
         fit = rows.fit(controls.method, start, controls.tol, controls.max_iter)
     except SeparationError as error:
@@ -44,6 +54,32 @@ def estimate(prepared: Prepared, controls: Controls, rows: _core.Rows | None = N
     training = Training(rows, fit, prepared if in_memory else None, controls.threads)
     described = prepared.columns, prepared.formula, prepared.response
     return Model(*described, settings, estimates, statistics, training)
+
+
+def penalised_model(
+    prepared: Prepared,
+    controls: Controls,
+    rows: _core.Rows,
+    coefficients: Floats,
+    iterations: int,
+    in_memory: bool = True,
+) -> Model:
+    """The model whose coefficients a penalised solver found."""
+    is_lasso = controls.l1_ratio == 1
+    is_kept = coefficients != 0
+    is_kept[: prepared.intercept] = True
+    # The lasso's degrees of freedom are the rank of the columns that it keeps.
+    kept = np.flatnonzero(is_kept).tolist()
+    rank = _core.rank_of(rows, kept) if is_lasso else len(kept)
+    statistics = statistics_of(prepared, rows, rows.deviance_at(coefficients), rank, iterations)
+    statistics = statistics._replace(rank=min(rank, statistics.rows))
+    if not is_lasso:
+        # A ridge spends less than one on each column, so an AIC or BIC from the rank would mislead.
+        statistics = statistics._replace(log_likelihood=math.nan)
+    training = Training(rows, None, prepared if in_memory else None, controls.threads)
+    described = prepared.columns, prepared.formula, prepared.response
+    estimates = Estimates(_frozen(coefficients), None)
+    return Model(*described, settings_of(prepared, controls), estimates, statistics, training)
 
 
 def statistics_of(

@@ -9,6 +9,7 @@ mod design;
 mod error;
 mod fit;
 mod link;
+mod penalised;
 mod ranking;
 mod rows;
 mod score;
@@ -29,6 +30,7 @@ fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<fit::Fit>()?;
     module.add_function(wrap_pyfunction!(link::link_term, module)?)?;
     module.add_function(wrap_pyfunction!(link::simd_level, module)?)?;
+    penalised::register(module)?;
     ranking::register(module)?;
     Ok(())
 }

@@ -4,8 +4,8 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::{
-    Basis, BiasAdjustment, ColumnMoments, Constraints, CrossProducts, Likelihood, Margins, Meat,
-    NullLikelihood, Pass, Rows, Survey,
+    Basis, BiasAdjustment, ColumnMoments, Constraints, CrossProducts, HessianProduct, Likelihood,
+    Losses, Margins, Meat, NullLikelihood, Pass, Rows, Slopes, Survey,
 };
 use crate::{Error, Result};
 
@@ -40,6 +40,7 @@ pub fn serve(rows: &mut Rows, request: &[u8]) -> Result<Vec<u8>> {
     }
     answer!(Survey, NullLikelihood, Likelihood, CrossProducts, ColumnMoments);
     answer!(Margins, Constraints, Meat, BiasAdjustment);
+    answer!(Slopes, HessianProduct, Losses);
     Err(Error::Format(format!("the pass '{name}' is unknown: do all workers have one version?")))
 }
 

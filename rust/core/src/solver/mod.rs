@@ -26,6 +26,7 @@ mod firth;
 mod fit;
 mod gradient;
 mod newton;
+mod penalised;
 mod problem;
 mod progress;
 mod rank;
@@ -34,6 +35,7 @@ mod start;
 
 pub use fit::Fit;
 pub use gradient::Descent;
+pub use penalised::{ElasticNet, Path, Penalties};
 pub use problem::Problem;
 pub use separation::Separation;
 

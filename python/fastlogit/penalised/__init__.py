@@ -1,0 +1,1 @@
+"""Ridge, lasso and elastic net: single fits, whole paths and their cross-validation."""

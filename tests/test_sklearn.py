@@ -1,0 +1,165 @@
+import numpy as np
+import pandas as pd
+import pytest
+import sklearn
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+from sklearn import linear_model
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.datasets import make_classification
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.model_selection import GridSearchCV, GroupKFold, LeaveOneOut
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.utils.estimator_checks import check_estimator
+
+from fastlogit.sklearn import LogisticRegression, LogisticRegressionCV
+
+X, Y = make_classification(200, 6, n_redundant=0, weights=[0.7], flip_y=0.1, random_state=0)
+WEIGHTS = np.arange(200) % 4 / 2
+EXACT = {"tol": 1e-11, "max_iter": 20_000, "random_state": 0}
+SETTLED = {"l1_ratios": (0,), "scoring": "neg_log_loss", "use_legacy_attributes": False}
+
+
+def assert_same(ours, theirs, *names):
+    for name in ("coef_", "intercept_", *names):
+        mine, expected = getattr(ours, name), getattr(theirs, name)
+        if isinstance(expected, dict):
+            mine, expected = mine[theirs.classes_[1]], expected[theirs.classes_[1]]
+        assert_allclose(mine, expected, atol=2e-6, strict=True, err_msg=name)
+    assert ours.n_iter_.shape == theirs.n_iter_.shape
+    assert_array_equal(ours.classes_, theirs.classes_, strict=True)
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize(
+    "estimator", [LogisticRegression(), LogisticRegressionCV(Cs=3, cv=3, **SETTLED)], ids=type
+)
+def test_scikit_learns_own_checks_pass(estimator):
+    results = check_estimator(estimator)
+    assert sum(result["status"] == "passed" for result in results) > 50
+
+
+@pytest.mark.parametrize("as_given", [np.asarray, sparse.csc_array])
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"C": np.inf},
+        {"C": 0.05, "fit_intercept": False},
+        {"class_weight": "balanced"},
+        {"class_weight": {1: 3}},
+        {"C": 0.1, "l1_ratio": 1, "solver": "saga"},
+        {"C": 0.1, "l1_ratio": 0.5, "solver": "saga"},
+        {"C": 0.1, "solver": "liblinear", "intercept_scaling": 2},
+        {"C": 0.1, "solver": "liblinear", "intercept_scaling": 2, "l1_ratio": 1},
+    ],
+    ids=str,
+)
+def test_the_answer_is_scikit_learns(options, as_given):
+    options = {"solver": "newton-cholesky"} | options
+    # On sparse data, saga damps the intercept's steps and stops short of the minimum.
+    theirs = linear_model.LogisticRegression(**options, **EXACT).fit(X, Y, WEIGHTS)
+    ours = LogisticRegression(**options).fit(as_given(X), Y, WEIGHTS)
+    assert_same(ours, theirs)
+    assert_allclose(ours.predict_proba(as_given(X)), theirs.predict_proba(X), atol=2e-6)
+
+
+@pytest.mark.parametrize("shape", [(60, 500), (3000, 400)])
+def test_tol_bounds_the_gradient_of_a_wide_fit(shape):
+    X, y = make_classification(*shape, random_state=0)
+    for tol in (1e-4, 1e-9):
+        model = LogisticRegression(tol=tol).fit(X, y)
+        gradient = X.T @ (model.predict_proba(X)[:, 1] - y) + model.coef_[0]
+        assert abs(gradient).max() / len(y) < 2 * tol
+
+
+@pytest.mark.filterwarnings("ignore::FutureWarning")
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"scoring": "roc_auc", "refit": False, "class_weight": "balanced"},
+        SETTLED | {"n_jobs": 2, "fit_intercept": False},
+        SETTLED | {"l1_ratios": (0.2, 1), "solver": "saga"},
+        SETTLED | {"l1_ratios": (0.2, 1), "solver": "saga", "use_legacy_attributes": True},
+    ],
+    ids=str,
+)
+def test_the_search_is_scikit_learns(options):
+    options = {"Cs": [0.1, 0.3, 1.0], "cv": 3, "solver": "newton-cholesky"} | options
+    labels = np.array(["no", "yes"])[Y]
+    theirs = linear_model.LogisticRegressionCV(**options | EXACT | {"n_jobs": None})
+    theirs.fit(X, labels, WEIGHTS)
+    ours = LogisticRegressionCV(**options).fit(X, labels, WEIGHTS)
+    assert_same(ours, theirs, "C_", "Cs_", "scores_", "coefs_paths_")
+    assert_array_equal(ours.l1_ratio_, theirs.l1_ratio_, strict=True)
+    assert_array_equal(ours.l1_ratios_, theirs.l1_ratios_, strict=True)
+
+
+@pytest.mark.parametrize("cv", [GroupKFold(3), LeaveOneOut()], ids=type)
+def test_metadata_is_routed_and_a_fold_may_hold_one_class(cv):
+    options = {"Cs": [0.1, 1.0], "cv": cv, "solver": "newton-cholesky", **SETTLED, **EXACT}
+    params = {"groups": np.arange(20) % 5} if isinstance(cv, GroupKFold) else {}
+    with sklearn.config_context(enable_metadata_routing=True):
+        ours, theirs = (
+            kind(**options).fit(X[:20], Y[:20], **params)
+            for kind in (LogisticRegressionCV, linear_model.LogisticRegressionCV)
+        )
+    assert_same(ours, theirs, "scores_")
+
+
+def test_it_serves_in_pipelines_searches_and_calibration():
+    def run(kind):
+        pipeline = make_pipeline(StandardScaler(), kind(solver="newton-cholesky", tol=1e-10))
+        grid = {"logisticregression__C": [0.01, 1]}
+        search = GridSearchCV(pipeline, grid, scoring="neg_log_loss", n_jobs=2, cv=3).fit(X, Y)
+        return CalibratedClassifierCV(search.best_estimator_, cv=3).fit(X, Y).predict_proba(X)
+
+    assert_allclose(run(LogisticRegression), run(linear_model.LogisticRegression), atol=1e-6)
+
+
+def test_names_and_single_precision_are_kept():
+    model = LogisticRegression().fit(pd.DataFrame(X, columns=list("abcdef"), dtype="f4"), Y)
+    assert list(model.feature_names_in_) == list("abcdef")
+    assert model.coef_.dtype == model.intercept_.dtype == np.float32
+    assert not hasattr(model.fit(X, Y), "feature_names_in_")
+
+
+def test_the_old_penalty_parameter_warns_and_works():
+    with pytest.warns(FutureWarning, match="'penalty' was deprecated"):
+        old = LogisticRegression(penalty=None).fit(X, Y)
+    assert_array_equal(old.coef_, LogisticRegression(C=np.inf).fit(X, Y).coef_)
+    with pytest.warns(FutureWarning), pytest.warns(UserWarning, match="Inconsistent"):
+        old = LogisticRegression(penalty="l1").fit(X, Y)
+    assert_array_equal(old.coef_, LogisticRegression(l1_ratio=1).fit(X, Y).coef_)
+
+
+def test_max_iter_warns_and_a_warm_start_goes_on():
+    model = LogisticRegression(max_iter=1, warm_start=True)
+    with pytest.warns(ConvergenceWarning, match="max_iter=1"):
+        model.fit(X, Y)
+    cold = LogisticRegression().fit(X, Y)
+    assert model.set_params(max_iter=100).fit(X, Y).n_iter_ < cold.n_iter_
+    assert_allclose(model.coef_, cold.coef_, atol=1e-7)
+
+
+def test_separated_classes_without_a_penalty_give_a_finite_fit():
+    model = LogisticRegression(C=np.inf).fit(X, X[:, 0] > 0)
+    assert model.score(X, X[:, 0] > 0) == 1
+
+
+@pytest.mark.parametrize("width", [6, 300])
+@pytest.mark.parametrize("as_given", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize("l1_ratio", [0, 1])
+def test_nan_is_an_error_wherever_it_is(l1_ratio, as_given, width):
+    holed = np.resize(X, (200, width))
+    holed[100, 2] = np.nan
+    for weights in (None, WEIGHTS):
+        with pytest.raises(ValueError, match="contains NaN"):
+            LogisticRegression(l1_ratio=l1_ratio).fit(as_given(holed), Y, weights)
+
+
+def test_three_classes_are_refused():
+    with pytest.raises(ValueError, match=r"Only binary .* 3 classes: 0, 1 and 2"):
+        LogisticRegression().fit(X, np.arange(200) % 3)
