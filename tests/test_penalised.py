@@ -55,7 +55,8 @@ def assert_optimal(X, y, coef, penalty, l1_ratio, *, link="logit", weights=None,
     gradient -= penalty * (1 - l1_ratio) * standard
     bound = penalty * l1_ratio
     miss = np.where(standard == 0, abs(gradient) - bound, abs(gradient - bound * np.sign(standard)))
-    assert miss.max() < min(1e-6, 1e-3 * penalty)
+    rounding = np.finfo(float).eps * weights @ (abs(X) @ abs(slopes))
+    assert miss.max() < min(1e-6, 1e-3 * penalty) + rounding
     assert not has_intercept or (abs(pull.sum()) < 1e-6 and not slopes[~varies].any())
 
 

@@ -78,7 +78,9 @@ class _Binary:
         events = y == self.classes_[1]
         weights = None
         if sample_weight is not None:
-            weights = _check_sample_weight(sample_weight, X, dtype=np.float64, ensure_non_negative=True)
+            weights = _check_sample_weight(
+                sample_weight, X, dtype=np.float64, ensure_non_negative=True
+            )
         sample_weight = weights
         if self.class_weight is not None:
             given = {} if weights is None else {"sample_weight": weights}
@@ -230,7 +232,7 @@ class LogisticRegressionCV(_Binary, linear_model.LogisticRegressionCV):  # type:
 
     @_fit_context(prefer_skip_nested_validation=True)  # type: ignore[untyped-decorator]
     def fit(self, X: Any, y: Any, sample_weight: Any = None, **params: Any) -> Self:
-        """Choose C and `l1_ratio` by cross-validation. `params` are routed to `cv` and `scoring`."""
+        """Cross-validate C and `l1_ratio`. `params` are routed to `cv` and `scoring`."""
         from sklearn.utils.parallel import Parallel, delayed
 
         given, ratios = self._l1_ratios()
@@ -239,7 +241,9 @@ class LogisticRegressionCV(_Binary, linear_model.LogisticRegressionCV):  # type:
             raise DataError(f"Cs must be a count, or numbers above 0, not {self.Cs!r}.")
         sample = self._read(X, y, sample_weight)
         split_params, score_params = self._routed(sample.sample_weight, params)
-        folds = check_cv(self.cv, sample.y, classifier=True).split(sample.X, sample.y, **split_params)
+        folds = check_cv(self.cv, sample.y, classifier=True).split(
+            sample.X, sample.y, **split_params
+        )
         results = Parallel(self.n_jobs, require="sharedmem")(
             delayed(self._fit_fold)(sample, train, test, Cs, ratio, score_params)
             for train, test in folds
@@ -301,7 +305,7 @@ class LogisticRegressionCV(_Binary, linear_model.LogisticRegressionCV):  # type:
     ) -> tuple[Floats, list[float], list[int]]:
         rows = np.arange(len(sample.y))
         counts = np.bincount(rows[train], minlength=len(rows))
-        weights = counts * (1.0 if sample.weights is None else sample.weights)
+        weights: Any = counts * (1.0 if sample.weights is None else sample.weights)
         path, iterations = self._solve(sample._replace(weights=weights), Cs, ratio)
 
         scorer = get_scorer("accuracy" if _is_unset(self.scoring) else self.scoring or "accuracy")
@@ -323,7 +327,7 @@ class LogisticRegressionCV(_Binary, linear_model.LogisticRegressionCV):  # type:
     def _keep_search(
         self, C: float, ratio: float, paths: Any, scores: Any, iterations: Any, has_ratios: bool
     ) -> None:
-        found: tuple[Any, ...]
+        found: Any
         if getattr(self, "use_legacy_attributes", True):
             if not has_ratios:
                 paths, scores, iterations = paths[:, :, 0], scores[:, :, 0], iterations[:, :, 0]

@@ -98,7 +98,9 @@ class Path:
             found, at = objective.solve(rows, [float(penalty)], found.coefficients[at]), 0
         controls = objective.controls._replace(penalty=penalty)
         coefficients = found.coefficients[at].copy()
-        return penalised_model(objective.prepared, controls, rows, coefficients, found.iterations[at])
+        return penalised_model(
+            objective.prepared, controls, rows, coefficients, found.iterations[at]
+        )
 
     def table(self) -> pd.DataFrame:
         """By penalty: `nonzero`, `deviance`, the share `explained`, and `cv_loss` and `cv_se`."""

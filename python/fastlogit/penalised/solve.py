@@ -75,7 +75,7 @@ class Objective(NamedTuple):
 
 
 def factors_of(prepared: Prepared, given: Any = None) -> Floats:
-    """A penalty factor for every coefficient, with a mean of 1 beside the intercept as in glmnet."""
+    """Each coefficient's penalty factor. As in glmnet, the slopes' have a mean of 1."""
     first = int(prepared.intercept)
     factors = np.ones(prepared.design.n_columns)
     factors[:first] = 0
@@ -86,7 +86,9 @@ def factors_of(prepared: Prepared, given: Any = None) -> Floats:
         places: dict[Any, Any] = {name: at for at, name in enumerate(prepared.names) if at >= first}
         places |= {term.name: term.columns for term in prepared.plan.terms}
         # A coefficient's own factor wins over its term's.
-        for name, factor in sorted(given.items(), key=lambda item: type(places.get(item[0])) is int):
+        for name, factor in sorted(
+            given.items(), key=lambda item: type(places.get(item[0])) is int
+        ):
             if name not in places:
                 raise DataError(
                     f"penalty_factors names {name!r}, which is not a term or a penalised "
@@ -108,6 +110,8 @@ def numbers_of(given: Any, argument: str, shape: tuple[int, ...] | None = None) 
     except (TypeError, ValueError):
         raise DataError(f"{argument} must be numbers, not {given!r}.") from None
     if shape is not None and values.shape != shape:
-        wanted = f"{shape[0]:,} numbers, one for each coefficient but the intercept" if shape else ""
+        wanted = (
+            f"{shape[0]:,} numbers, one for each coefficient but the intercept" if shape else ""
+        )
         raise DataError(f"{argument} must hold {wanted or 'one number for each name'}.")
     return values

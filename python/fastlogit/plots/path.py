@@ -42,7 +42,7 @@ def validation_curve(path: Path, *, ax: Axes | None = None) -> Axes:
     ax = _penalty_axes(path, ax, "Mean held-out deviance")
     ax.errorbar(path.penalties, cv.loss, cv.se, fmt="o", markersize=3, ecolor="0.75")
     ax.axvline(cv.penalty_min, **GUIDE, label=f"min: {cv.penalty_min:.3g}")
-    ax.axvline(cv.penalty_1se, **GUIDE | {"linestyle": ":"}, label=f"1se: {cv.penalty_1se:.3g}")
+    ax.axvline(cv.penalty_1se, **GUIDE, label=f"1se: {cv.penalty_1se:.3g}").set_linestyle(":")
     ax.legend()
     return ax
 
