@@ -169,8 +169,15 @@ impl Problem<'_> {
         let basis = self.first_position(&Options::default())?.basis;
         let (gram, _) = self.rows.fold(&basis, &CrossProducts)?;
         let lenient = Diagonal { lenient: true, ..Diagonal::default() };
-        let factor = Cholesky::new(&gram, &basis, columns, lenient)?;
-        Ok(factor.rank() - factor.regressions(false).count())
+        let mut kept = columns.to_vec();
+        loop {
+            let factor = Cholesky::new(&gram, &basis, &kept, lenient)?;
+            if factor.is_sound() {
+                return Ok(factor.rank());
+            }
+            let dependent: Vec<usize> = factor.regressions(false).map(|found| found.0).collect();
+            kept.retain(|column| !dependent.contains(column));
+        }
     }
 
     /// The lasso's and the ridge's penalties at λ = 1, on the working columns and the summed loss.
