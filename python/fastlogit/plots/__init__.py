@@ -11,6 +11,8 @@ from .data import response_against as response_against
 from .effects import effect as effect
 from .effects import forest as forest
 from .matrix import confusion_matrix as confusion_matrix
+from .path import coefficient_path as coefficient_path
+from .path import validation_curve as validation_curve
 from .predictions import decision_boundary as decision_boundary
 from .predictions import fitted_curve as fitted_curve
 from .predictions import probabilities as probabilities
