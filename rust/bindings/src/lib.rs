@@ -7,6 +7,7 @@ mod clusters;
 mod column;
 mod design;
 mod error;
+mod fingerprint;
 mod fit;
 mod link;
 mod penalised;
@@ -28,6 +29,7 @@ fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     table::register(module)?;
     module.add_class::<rows::Rows>()?;
     module.add_class::<fit::Fit>()?;
+    module.add_function(wrap_pyfunction!(fingerprint::fingerprint, module)?)?;
     module.add_function(wrap_pyfunction!(link::link_term, module)?)?;
     module.add_function(wrap_pyfunction!(link::simd_level, module)?)?;
     penalised::register(module)?;

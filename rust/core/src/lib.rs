@@ -4,6 +4,7 @@ pub mod average;
 pub mod clusters;
 pub mod design;
 mod error;
+pub mod fingerprint;
 pub mod link;
 pub mod model;
 pub mod pass;
