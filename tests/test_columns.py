@@ -191,7 +191,6 @@ def test_an_unusable_column_matters_only_when_it_is_asked_for(data):
         ({"x": pd.Series([1, 2]), "y": pd.Series([1, 2], [1, 0])}, "index of 'y' differs"),
         ([{"x": 1}, {"y": 1}], "row 1 has no key 'x'"),
         (pd.DataFrame([[1, 2]], columns=["x", "x"]), "2 columns named 'x'"),
-        (pl.LazyFrame({"x": [1]}), "collect"),
         (pl.Series([1]), "not a table"),
         (np.ones(3), "not ndarray"),
     ],

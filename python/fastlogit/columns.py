@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from . import _core, files
+from . import _core, sources
 from .errors import DataError, listing, suggestion
 from .vectors import index_of, library_of, to_column, unusable
 
@@ -145,16 +145,14 @@ def as_table(data: Any) -> Table:
     library = library_of(data)
     if library == "pandas" and hasattr(data, "columns"):
         return _from_pandas(data)
-    if library == "polars" and hasattr(data, "collect"):
-        raise DataError("the data is a Polars LazyFrame. Call .collect() on it first.")
     if library == "polars" and hasattr(data, "get_column"):
         return Table(data.columns, data.height, data.get_column)
     if library == "pyarrow" and hasattr(data, "column_names"):
         return Table(data.column_names, data.num_rows, data.column)
     if isinstance(data, Mapping):
         return _from_mapping(data)
-    if files.is_file(data):
-        return files.open_table(data)
+    if sources.is_source(data):
+        return sources.open_source(data).whole()
     if isinstance(data, np.ndarray) and data.dtype.names and data.ndim == 1:
         return Table(data.dtype.names, len(data), data.__getitem__)
     if isinstance(data, list) and data and all(isinstance(row, Mapping) for row in data):

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any, TypeVar
 
+from . import sources
 from .columns import as_table
 from .controls import Controls
 from .errors import NotFiniteError
@@ -33,12 +34,14 @@ def glm(
     tol: float | None = None,
     max_iter: int | None = None,
     threads: int | None = None,
+    memory: float | str | None = None,
 ) -> Model:
     """Fit a binomial regression, as R's ``glm(family = binomial)`` does.
 
     Args:
         formula: In R's notation, such as ``"default ~ balance + student"``.
-        data: A pandas, Polars or Arrow table, a dict of columns, or a file.
+        data: A pandas, Polars or Arrow table, or a dict of columns. Or rows of any number: CSV or
+            Parquet files, a Polars LazyFrame, a DuckDB relation or a Dask DataFrame.
         weights: A column's name or an array. Whole numbers are frequencies; fractions are
             sampling weights, which get sandwich errors. With proportions, they are the trials.
         offset: A column's name or an array, added to the linear predictor.
@@ -56,10 +59,18 @@ def glm(
             still leaves the coefficients within 1e-4 standard errors.
         max_iter: By default 200, or 20,000 for gradient descent.
         threads: The most threads to use.
+        memory: Files or a query are read once if the columns used fit in this many bytes, and
+            otherwise in batches on every pass. By default "1 GB", or half of a Dask cluster's.
     """
     controls = Controls(link, solver, firth, penalty, l1_ratio, start, tol, max_iter, threads)
     controls.check()
     if isinstance(formula, str):
+        if memory is not None or sources.is_source(data):
+            from .sources.fit import Choices, fit_source
+
+            choices = Choices(weights, offset, subset, event, weight_type, missing)
+            source = sources.open_source(data, memory, threads)
+            return fit_source(formula, source, choices, controls)
         data = as_table(data)
         data.threads = threads
     prepared = prepare_formula(

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import numpy as np
 
-from . import _core
+from . import _core, sources
 from .columns import Table, as_table
 from .controls import check_count, check_number
 from .errors import DataError, check_choice
@@ -49,13 +49,19 @@ def predict(
     unless `unseen` is "nan" or "reference". `offset`, an array or a column's name, is for a model
     whose offset was an array.
 
-    The result is a Series with the table's index for pandas, and otherwise an array.
+    The result is a Series with the table's index for pandas, a lazy one for Dask, and otherwise an
+    array.
     """
     check_choice("type", type, ("response", "link", "class"))
     check_number("threshold", threshold, "from 0 to 1", lambda value: 0 <= value <= 1)
     if threshold != 0.5 and type != "class":
         raise DataError('threshold applies only to classes. Pass type="class" with it.')
     _check_options(unseen, threads)
+    if sources.is_source(data):
+        from .sources.scoring import predict_source
+
+        options = {"type": type, "threshold": threshold, "unseen": unseen, "threads": threads}
+        return predict_source(predict, model, data, offset, **options)
     if data is None:
         values, index = _training_rows(model, type == "link", offset)
     else:
@@ -90,6 +96,11 @@ def predict_interval(
     check_number("level", level, "between 0 and 1, such as 0.95", lambda value: 0 < value < 1)
     _check_options(unseen, threads)
     root = np.ascontiguousarray(model.covariance_root())
+    if sources.is_source(data):
+        from .sources.scoring import predict_source
+
+        options = {"level": level, "type": type, "unseen": unseen, "threads": threads}
+        return predict_source(predict_interval, model, data, offset, **options)
     uncertainty = _Uncertainty(root, _unbounded_direction(model), float(level))
     values, index = _score(model, data, type == "link", unseen, offset, threads, uncertainty)
     if index is None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -73,6 +73,29 @@ class Prepared:
         return self.given_plan
 
 
+class Recipe(NamedTuple):
+    """All that has been learnt of the rows. It can be pickled, and prepares any chunk of them."""
+
+    plan: Plan
+    findings: Findings
+    selection: Selection
+    formula: str | None
+
+    def prepare(self, table: Table) -> Prepared:
+        """The design of a table, or of one chunk."""
+        return self.apply(self.selection.rows(table))
+
+    def apply(self, rows: Rows, offset: Vector | None = None) -> Prepared:
+        """The design of rows that are already chosen."""
+        plan, response, table = self.plan, self.findings.response, rows.table
+        design, plan_offset = table.design(plan.compiled, rows.keep)
+        y, trials = response.read(rows)
+        prepared = Prepared(design, y, response, table, plan.intercept, plan, self.formula)
+        prepared.offset, prepared.weights_column = plan_offset, self.selection.weights_column
+        prepared.index, prepared.labelled = table.index, True
+        return _complete(prepared, rows, self.findings, trials, offset)
+
+
 def prepare_formula(
     formula: str,
     data: Any,
@@ -85,31 +108,31 @@ def prepare_formula(
     missing: str = "drop",
 ) -> Prepared:
     """Learn a formula's plan from a table, and build its design."""
+    settings = formula_settings(formula, weights, offset, weight_type, missing)
+    table = as_table(data)
+    draft = Draft.start(formula, table, settings)
+    external = None if settings.offset_column is not None else offset
+    rows, offset_vector = _select(draft.selection, table, weights, external, subset, missing)
+    plan, findings = learn(draft, _fold_of(rows), event=event, weight_type=weight_type)
+    check_memory(plan, table.n_rows)
+    return Recipe(plan, findings, draft.selection, draft.layout.text).apply(rows, offset_vector)
+
+
+def formula_settings(
+    formula: object, weights: Any, offset: Any, weight_type: str | None, missing: str
+) -> Settings:
+    """Check the arguments that need no data, and give those that bear on the plan."""
     if not isinstance(formula, str):
         raise FormulaError(
             f"the formula must be text such as 'y ~ x', not {type(formula).__name__}. It comes "
             "before the data. To fit a matrix, call glm_fit(X, y)."
         )
     _check_options(weights, weight_type, missing)
-    table = as_table(data)
-    settings = Settings(
+    return Settings(
         weights is not None,
         weights if isinstance(weights, str) else None,
         offset if isinstance(offset, str) else None,
     )
-    draft = Draft.start(formula, table, settings)
-    external = None if settings.offset_column is not None else offset
-    rows, offset_vector = _select(draft.selection, table, weights, external, subset, missing)
-    plan, findings = learn(draft, _fold_of(rows), event=event, weight_type=weight_type)
-    check_memory(plan, table.n_rows)
-    design, plan_offset = table.design(plan.compiled, rows.keep)
-    y, trials = findings.response.read(rows)
-    prepared = Prepared(
-        design, y, findings.response, table, plan.intercept, plan, draft.layout.text
-    )
-    prepared.offset, prepared.weights_column = plan_offset, settings.weights_column
-    prepared.index, prepared.labelled = table.index, True
-    return _complete(prepared, rows, findings, trials, offset_vector)
 
 
 def learn(

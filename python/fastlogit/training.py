@@ -7,16 +7,17 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from . import _core
+from . import _core, sources
 from .columns import as_table
 from .errors import DataError, SeparationError, UnsupportedError
 from .estimates import Floats
-from .prepare import Prepared, _complete, prepare_matrix
+from .prepare import Prepared, Recipe, prepare_matrix
 from .response import Findings
 from .weights import Selection
 
 if TYPE_CHECKING:
     from .model import Model
+    from .sources.passes import Passes
 
 
 class Training(NamedTuple):
@@ -28,13 +29,16 @@ class Training(NamedTuple):
     prepared: Prepared | None
     """None if the rows are not in memory."""
     threads: int | None = None
+    passes: Passes | None = None
+    """How the rows are reached, if they are not in memory."""
 
     def in_memory(self, purpose: str) -> Prepared:
         """The rows' arrays, for work that gives a value for each row."""
         if self.prepared is None:
             raise UnsupportedError(
                 f"{purpose} needs all the training rows in memory, and this model was fitted to "
-                "data that is not. Fit it to a sample that is, or use predict on the source."
+                "data that is not. Raise memory= so that it is, fit a sample, or call predict on "
+                "the source."
             )
         return self.prepared
 
@@ -102,8 +106,8 @@ def _from_data(model: Model, data: Any) -> Training:
             "this model's weights or offset were arrays, which data= cannot give back. "
             "Name them as columns when fitting."
         )
-    prepared = prepare_again(model, data)
-    rows, fit = rows_of(prepared, model.link), None
+    training = _reached(model, data)
+    rows, fit = training.rows, None
     differ = DataError(
         f"these are not the {model.nobs:,} rows that the model was fitted to. "
         "If it was fitted to a subset, pass only those rows."
@@ -117,21 +121,36 @@ def _from_data(model: Model, data: Any) -> Training:
         moved = np.abs(fit.coefficients - model.estimates.coefficients)
         if (moved > 1e-3 * model.standard_errors()).any():
             raise differ
-    training = Training(rows, fit, prepared)
+    training = training._replace(fit=fit)
     if rows.baseline()[2] != model.nobs or not _gives_the_fit(model, training):
         raise differ
     return training
 
 
+def _reached(model: Model, data: Any) -> Training:
+    if model.formula is not None and sources.is_source(data):
+        from .sources.passes import Passes
+
+        recipe = recipe_of(model)
+        source = sources.open_source(data).select(recipe.selection.inputs, dict(model.plan.inputs))
+        if (data := source.in_memory()) is None:
+            source.hold()
+            passes = Passes(source, recipe, model.link)
+            return Training(passes.rows(), None, None, passes=passes)
+    prepared = prepare_again(model, data)
+    return Training(rows_of(prepared, model.link), None, prepared)
+
+
 def sandwich_root(root: Floats, filling: Floats) -> Floats:
     """A root of ``root @ filling @ root.T``."""
     variances, axes = np.linalg.eigh(filling)
-    return root @ (axes * np.sqrt(variances.clip(min=0)))
+    scaled: Floats = root @ (axes * np.sqrt(variances.clip(min=0)))
+    return scaled
 
 
 def prepare_again(model: Model, data: Any) -> Prepared:
     """Training rows for a model that already has its plan and its response."""
-    response, settings = model.response, model.settings
+    response = model.response
     if model.formula is None:
         if not isinstance(data, tuple) or len(data) != 2:
             raise DataError("for a model of a matrix, data must be the pair (X, y).")
@@ -139,15 +158,16 @@ def prepare_again(model: Model, data: Any) -> Prepared:
         return prepare_matrix(
             *data, intercept=model.columns.intercept, event=event, check_rows=True
         )
-    table, plan = as_table(data), model.plan
+    table, recipe = as_table(data), recipe_of(model)
+    table.expect(recipe.selection.inputs, dict(model.plan.inputs))
+    return recipe.prepare(table)
+
+
+def recipe_of(model: Model) -> Recipe:
+    """How a model of a formula turns a table into training rows."""
+    plan, response, settings = model.plan, model.response, model.settings
     columns = (*(entry.name for entry in plan.inputs), *response.columns)
     counts = response.exprs if len(response.exprs) == 2 else ()
     selection = Selection(columns, settings.weights_column, counts, response.name)
-    rows = selection.rows(table, whole=True)
-    design, offset = table.design(plan.compiled, rows.keep)
-    y, trials = response.read(rows)
-    prepared = Prepared(design, y, response, table, plan.intercept, plan, model.formula)
-    prepared.offset, prepared.weights_column = offset, settings.weights_column
-    prepared.index, prepared.labelled = table.index, True
-    findings = Findings(response, settings.weight_type, rows.n_missing)
-    return _complete(prepared, rows, findings, trials, None)
+    findings = Findings(response, settings.weight_type, model.statistics.missing)
+    return Recipe(plan, findings, selection, model.formula)

@@ -85,6 +85,13 @@ class Selection(NamedTuple):
     counts: tuple[Expr, ...] = ()
     """Successes and failures, which must not both be zero."""
     response: str = ""
+    subset_column: str | None = None
+
+    @property
+    def inputs(self) -> tuple[str, ...]:
+        """Every column that is read."""
+        named = (self.weights_column, self.subset_column)
+        return tuple(dict.fromkeys([*self.columns, *(name for name in named if name is not None)]))
 
     def rows(
         self,
@@ -98,6 +105,8 @@ class Selection(NamedTuple):
     ) -> Rows:
         """Choose among a chunk's rows."""
         rows = Rows(table, whole)
+        if self.subset_column is not None:
+            subset = as_vector(self.subset_column, "subset", table)
         if subset is not None:
             rows.leave_out_missing(subset[0], subset[1:], missing)
             rows.leave_out(values_of(subset, None) == 0)

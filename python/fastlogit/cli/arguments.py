@@ -30,7 +30,10 @@ def add_unseen(parser: ArgumentParser) -> None:
 
 def add_data(parser: ArgumentParser) -> None:
     parser.add_argument(
-        "file", metavar="FILE", help="a .csv, .csv.gz or .parquet file; - is CSV on standard input"
+        "file",
+        metavar="FILE",
+        help="a .csv, .csv.gz or .parquet file, or a folder or pattern of them; - is CSV on standard "
+        "input",
     )
     add = parser.add_argument_group("reading CSV", argument_default=SUPPRESS).add_argument
     add(
@@ -54,8 +57,6 @@ def add_data(parser: ArgumentParser) -> None:
 def data_of(args: Namespace) -> str | files.Csv:
     """The FILE argument, as `data`."""
     options = given(args, CSV_OPTIONS)
-    if not files.is_parquet(args.file):
-        return files.csv(args.file, **options)
-    if options:
+    if options and files.is_parquet(args.file):
         raise DataError(f"{args.file!r} is Parquet, which takes no {next(iter(options))} option.")
-    return str(args.file)
+    return files.csv(args.file, **options) if options else str(args.file)

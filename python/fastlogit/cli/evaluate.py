@@ -2,7 +2,6 @@
 
 from argparse import SUPPRESS, ArgumentParser, Namespace
 
-from .. import files
 from ..storage import load
 from .arguments import add_data, add_model, add_unseen, data_of, given
 from .output import print_json
@@ -28,10 +27,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> None:
     model = load(args.model)
     options = given(args, ("y", "threshold", "weights", "weight_type", "unseen"))
-    response = [options["y"]] if "y" in options else model.response.columns
-    weights = options.get("weights", model.settings.weights_column)
-    table = files.open_table(data_of(args), filter(None, [*response, weights]))
-    evaluation = model.evaluate(table, **options)
+    evaluation = model.evaluate(data_of(args), **options)
     if args.json:
         print_json(evaluation.to_dict())
     else:

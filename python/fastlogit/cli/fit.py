@@ -5,21 +5,22 @@ from __future__ import annotations
 from argparse import SUPPRESS, ArgumentParser, Namespace
 from typing import TYPE_CHECKING, Any
 
-from .. import files
-from ..errors import DataError, FormulaError
+from ..errors import DataError
 from ..estimates import LINKS
 from ..fit import glm
 from ..formula.terms import lay_out
+from ..sources import open_source
 from .arguments import add_data, data_of, given
 from .output import print_json
 
 if TYPE_CHECKING:
-    from ..files.reader import FileTable
     from ..model import Model
+    from ..sources.base import Source
 
 EXAMPLES = (
     "fastlogit fit loans.csv 'default ~ balance + student' -o model.json",
     "fastlogit fit loans.parquet 'default ~ .' --firth --json",
+    "fastlogit fit 'clicks/*.parquet' 'click ~ site + hour' --memory 4GB",
 )
 OPTIONS: dict[str, dict[str, Any]] = {
     "weights": {"metavar": "COLUMN", "help": "frequencies, sampling weights or numbers of trials"},
@@ -35,6 +36,7 @@ OPTIONS: dict[str, dict[str, Any]] = {
     "tol": {"type": float, "help": "the bound on the last change in deviance (default: 1e-8)"},
     "max_iter": {"metavar": "N", "type": int, "help": "the most steps to take"},
     "threads": {"metavar": "N", "type": int, "help": "the most threads to use"},
+    "memory": {"metavar": "SIZE", "help": "read in batches beyond this much data (default: 1GB)"},
 }
 STATISTICS = (
     *("formula", "event", "link", "nobs", "deviance", "null_deviance", "df_residual", "df_null"),
@@ -55,17 +57,10 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> None:
     if args.output == "-":
         raise DataError("the summary takes standard output. Name a file for the model with -o.")
-    table, options = files.open_table(data_of(args)), given(args, OPTIONS)
-    named = options.get("weights"), options.get("offset")
-    try:
-        layout = lay_out(args.formula, tuple(table.names), named)
-    except FormulaError as error:
-        raise FormulaError(str(error).replace("\n", table.reader.advice() + "\n", 1)) from None
-    table.expect([*layout.columns, *filter(None, named)])
-    table.threads = options.get("threads")
+    source, options = open_source(data_of(args)), given(args, OPTIONS)
     if "event" in options:
-        options["event"] = typed(options["event"], table, layout.response.text)
-    model = glm(args.formula, table, **options)
+        options["event"] = typed(options["event"], source, args.formula)
+    model = glm(args.formula, source, **options)
     if args.output:
         model.save(args.output)
     if args.json:
@@ -74,16 +69,19 @@ def run(args: Namespace) -> None:
         print(model.summary())
 
 
-def typed(event: str, table: FileTable, response: str) -> object:
+def typed(event: str, source: Source, formula: str) -> object:
     """The event as the response holds it."""
-    if response in ("factor", "relevel") or (
-        response in table.names and table.kind(response) == "text"
-    ):
-        return event
     try:
-        return float({"true": "1", "false": "0"}.get(event.lower(), event))
+        number = float({"true": "1", "false": "0"}.get(event.lower(), event))
+        response = lay_out(formula, tuple(source.names), (None, None)).response.text
     except ValueError:
+        # The event is text, or the formula has a fault that the fit will report.
         return event
+    if response not in source.names:
+        return event if response in ("factor", "relevel") else number
+    column = source.select([response])
+    column.settle()
+    return event if column.types[response].kind == "text" else number
 
 
 def results(model: Model) -> dict[str, Any]:

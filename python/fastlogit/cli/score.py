@@ -20,8 +20,8 @@ from .arguments import add_data, add_model, add_unseen, data_of, given
 from .output import opened
 
 if TYPE_CHECKING:
-    from ..files.reader import Reader
     from ..model import Model
+    from ..sources.folders import Files
 
 EXAMPLES = (
     "fastlogit score model.json applicants.csv -o scored.csv",
@@ -52,29 +52,32 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> None:
     if args.json and files.is_parquet(args.output):
         raise DataError(f"--json cannot be written to the Parquet file {args.output!r}.")
-    model, reader = load(args.model), files.open_file(data_of(args))
-    if args.column in reader.names:
+    from ..sources.folders import open_files
+
+    model, source = load(args.model), open_files([data_of(args)])
+    if args.column in source.names:
         raise DataError(
-            f"{reader.label} already has a column {args.column!r}. Name the new one with --column."
+            f"{source.readers[0].label} already has a column {args.column!r}. Name the new one with --column."
         )
     from . import writers
 
     with progress("Scoring") as advance, opened(args.output) as file:
-        batches = scored(model, reader, args, advance)
+        batches = scored(model, source, args, advance)
         if files.is_parquet(args.output):
             writers.write_parquet(batches, file)
         elif args.json or args.output.lower().endswith((".json", ".json.gz")):
             writers.write_json(batches, file)
         else:
-            writers.write_csv(batches, file, reader.sep, **given(args, ("decimal", "header")))
+            sep = source.readers[0].sep
+            writers.write_csv(batches, file, sep, **given(args, ("decimal", "header")))
 
 
 def scored(
-    model: Model, reader: Reader, args: Namespace, advance: Callable[[int], object]
+    model: Model, source: Files, args: Namespace, advance: Callable[[int], object]
 ) -> Iterator[Any]:
     pa = require("pyarrow", "files")
     first_row = 0
-    for original, inputs in reader.originals(dict(model.plan.inputs)):
+    for original, inputs in source.originals(dict(model.plan.inputs)):
         table = as_table(inputs)
         table.first_row = first_row
         probability = model.predict(table, **given(args, ("unseen",)))

@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import contextlib
 import glob
+import os
 import re
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -31,6 +32,7 @@ SETTINGS = {
 # A column is logical for these words alone, though a model's logical input also takes 0 and 1.
 TRUE_OR_FALSE = "true or false"
 SAMPLE_ROWS = 2048
+GZIP_RATIO = 5
 BUFFER_BYTES = 1 << 22
 NUMBER = re.compile(r"[-+]?[\d.,]*\d(e[-+]?\d+)?", re.IGNORECASE)
 WITH_COMMAS = r"[-+]?([\d.]*,\d+([eE][-+]?\d+)?|\d{1,3}(,\d{3})+(\.\d+)?)"
@@ -54,7 +56,7 @@ class CsvReader(Reader):
     def __init__(self, options: Csv) -> None:
         self.options = options
         self.text = Text(options)
-        self.label = self.text.label
+        self.label, self.path = self.text.label, self.text.path
         self.sep = options.sep or self._separator()
         self.head = self.text.rows(self.sep)
         self._check_header()
@@ -74,14 +76,22 @@ class CsvReader(Reader):
     def count(self) -> int:
         return int(self._row(f"SELECT count(*) FROM {self._rows}")[0])
 
+    def rough_count(self) -> int:
+        lines = self.text.head[1:] or self.text.head
+        size = os.path.getsize(self.path) * (GZIP_RATIO if self.text.gzipped else 1)
+        return size * len(lines) // sum(map(len, lines))
+
     def kinds(self, columns: Sequence[str]) -> Kinds:
         return self._survey(columns, self._rows)
+
+    def guessed_kinds(self, columns: Sequence[str]) -> Kinds:
+        guessed = self._survey(columns, f"(FROM {self._rows} LIMIT {SAMPLE_ROWS})")
+        return {name: kind.replace("logical", TRUE_OR_FALSE) for name, kind in guessed.items()}
 
     def read(self, columns: Sequence[str], kinds: Kinds) -> Any:
         unknown = [name for name in columns if name not in kinds]
         # The first rows nearly always show the kinds, which saves a pass.
-        guessed = self._survey(unknown, f"(FROM {self._rows} LIMIT {SAMPLE_ROWS})")
-        guessed = {name: kind.replace("logical", TRUE_OR_FALSE) for name, kind in guessed.items()}
+        guessed = self.guessed_kinds(unknown)
         try:
             return self._whole(columns, {**guessed, **kinds})
         except WrongKindError:

@@ -12,12 +12,14 @@ from .reader import BATCH_ROWS, Kinds, Reader
 pa = require("pyarrow", "files")
 pq = require("pyarrow.parquet", "files")
 
+BUFFER_BYTES = 1 << 18
+
 
 class ParquetReader(Reader):
     def __init__(self, path: str) -> None:
         self.path, self.label = path, repr(path)
         with self._opened() as file:
-            self.schema = file.schema_arrow
+            self.schema, self._count = file.schema_arrow, int(file.metadata.num_rows)
         # pandas stores a table's index as columns, and does not show them as columns.
         index = (self.schema.pandas_metadata or {}).get("index_columns", [])
         self.names = [
@@ -27,18 +29,20 @@ class ParquetReader(Reader):
         ]
 
     @contextlib.contextmanager
-    def _opened(self) -> Iterator[Any]:
+    def _opened(self, **options: Any) -> Iterator[Any]:
         # Python's errors are the familiar ones, and pyarrow would take some paths for addresses.
         open(self.path, "rb").close()
         try:
             with pa.OSFile(self.path) as source:
-                yield pq.ParquetFile(source, pre_buffer=False)
+                yield pq.ParquetFile(source, pre_buffer=False, **options)
         except (pa.ArrowInvalid, pa.ArrowNotImplementedError, OSError) as error:
             raise DataError(f"{self.label} cannot be read as Parquet: {error}") from None
 
     def count(self) -> int:
-        with self._opened() as file:
-            return int(file.metadata.num_rows)
+        return self._count
+
+    def rough_count(self) -> int:
+        return self._count
 
     def read(self, columns: Sequence[str], kinds: Kinds) -> Any:
         self.check_names(columns)
@@ -48,8 +52,15 @@ class ParquetReader(Reader):
     def batches(
         self, columns: Sequence[str], kinds: Kinds, rows: int = BATCH_ROWS
     ) -> Iterator[Any]:
+        return self.coded_batches(columns, (), rows)
+
+    def coded_batches(
+        self, columns: Sequence[str], coded: Sequence[str], rows: int
+    ) -> Iterator[Any]:
+        """Batches in which the text columns `coded` stay in the file's own dictionaries."""
         self.check_names(columns)
-        with self._opened() as file:
+        # Without a buffer, a whole row group is in memory, however long it is.
+        with self._opened(read_dictionary=coded, buffer_size=BUFFER_BYTES) as file:
             for batch in file.iter_batches(
                 rows, columns=columns, use_threads=self.thread_cap() != 1
             ):

@@ -29,6 +29,8 @@ class Reader(ABC):
 
     label: str
     """The file, as messages name it."""
+    path: str
+    """Where its bytes are read from."""
     names: Sequence[str]
     threads: int | None = None
     """A cap on the threads that read, in place of FASTLOGIT_THREADS."""
@@ -38,6 +40,10 @@ class Reader(ABC):
     @abstractmethod
     def count(self) -> int:
         """The number of rows."""
+
+    @abstractmethod
+    def rough_count(self) -> int:
+        """About the number of rows, without reading them."""
 
     @abstractmethod
     def read(self, columns: Sequence[str], kinds: Kinds) -> pa.Table:
@@ -55,6 +61,10 @@ class Reader(ABC):
 
     def kinds(self, columns: Sequence[str]) -> Kinds:
         """The kinds to give `batches`, so that it need not find them on every pass."""
+        return {}
+
+    def guessed_kinds(self, columns: Sequence[str]) -> Kinds:
+        """As `kinds`, from the first rows. A later cell of another kind is then an error."""
         return {}
 
     def thread_cap(self) -> int | None:

@@ -39,10 +39,11 @@ class Settings(NamedTuple):
 
 def column_of(table: Table, name: str) -> Column:
     """A raw column as a value."""
-    return _column(name, *_type_of(table, name))
+    return _column(name, *type_of(table, name))
 
 
-def _type_of(table: Table, name: str) -> tuple[str, tuple[Level, ...] | None, bool]:
+def type_of(table: Table, name: str) -> tuple[str, tuple[Level, ...] | None, bool]:
+    """A column's kind, its categories, and whether they are ranked."""
     kind, categories = table.kind(name), table.categories(name)
     if categories is None:
         return kind, None, False
@@ -57,7 +58,8 @@ def _column(name: str, kind: str, order: tuple[Level, ...] | None, ordered: bool
     return Column({"column": name}, kind, None if order is None else Factor(order, ordered=ordered))
 
 
-def _columns(layout: Layout, settings: Settings) -> tuple[str, ...]:
+def columns_used(layout: Layout, settings: Settings) -> tuple[str, ...]:
+    """The columns of the formula and of the offset."""
     offset = settings.offset_column
     return (
         layout.columns if offset is None or offset in layout.columns else (*layout.columns, offset)
@@ -77,7 +79,7 @@ class Draft:
         self, layout: Layout, types: tuple[Any, ...], settings: Settings, facts: dict[str, Any]
     ) -> None:
         self.layout, self.types, self.settings, self.facts = layout, types, settings, facts
-        names = _columns(layout, settings)
+        names = columns_used(layout, settings)
         grouped = layout.response.kind == "call" and layout.response.text == "cbind"
         self._rows_are_groups = grouped or settings.weighted
         self._scope = Scope({n: _column(n, *t) for n, t in zip(names, types, strict=True)}, facts)
@@ -109,7 +111,7 @@ class Draft:
             check_numeric(table, settings.weights_column, "weights")
         if settings.offset_column is not None:
             check_numeric(table, settings.offset_column, "offset")
-        types = tuple([_type_of(table, name) for name in _columns(layout, settings)])
+        types = tuple([type_of(table, name) for name in columns_used(layout, settings)])
         size = sum([len(order) for _, order, _ in types if order])
         return (_first if size < _CACHED_LEVELS else _first.__wrapped__)(layout, types, settings)
 

@@ -202,11 +202,15 @@ def _flip(bits: NDArray[np.int64]) -> NDArray[np.int64]:
 def _coarsen(histogram: _Histogram) -> _Histogram:
     """Join equal bins, after dropping enough bits to leave at most `_BINS`."""
     shift, bins, counts = histogram
-    if not len(bins):
-        return histogram
-    differences = (bins[1:] ^ bins[:-1]).view(np.uint64)
-    extra = 0
-    if len(differences) >= _BINS:
-        extra = int(np.partition(differences, -_BINS)[-_BINS]).bit_length()
-    starts = np.concatenate([[0], np.flatnonzero(differences >> np.uint64(extra)) + 1])
+    extra, starts = runs_of(bins, _BINS)
     return _Histogram(shift + extra, bins[starts] >> extra, np.add.reduceat(counts, starts))
+
+
+def runs_of(keys: NDArray[np.int64], most: int) -> tuple[int, NDArray[np.intp]]:
+    """The low bits to drop for sorted keys to make at most `most` runs, and where those start."""
+    differences = (keys[1:] ^ keys[:-1]).view(np.uint64)
+    extra = 0
+    if len(differences) >= most:
+        extra = int(np.partition(differences, -most)[-most]).bit_length()
+    starts = np.concatenate([[0], np.flatnonzero(differences >> np.uint64(extra)) + 1])
+    return extra, starts[: len(keys)]

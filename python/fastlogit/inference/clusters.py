@@ -124,7 +124,7 @@ def adjusted_filling(
             "HC1, which have no limit."
         )
     eta = training.used(training.rows.linear_predictor(fit.coefficients))
-    scores, information = _score_and_information(link, eta, training.used(prepared.y))
+    scores, information = score_and_information(link, eta, training.used(prepared.y))
     # Separated rows have no leverage, and no part in the covariance.
     repeats = repeats * (training.used(training.rows.leverage(fit)) > 0)
     weights = weights * (repeats > 0)
@@ -156,7 +156,7 @@ def adjusted_filling(
     return filling
 
 
-def _score_and_information(link: str, eta: Floats, y: Floats) -> tuple[Floats, Floats]:
+def score_and_information(link: str, eta: Floats, y: Floats) -> tuple[Floats, Floats]:
     p, q, density = (
         _core.link_term(link, t, eta) for t in ("probability", "complement", "density")
     )

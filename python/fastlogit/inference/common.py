@@ -108,6 +108,19 @@ def repeats_of(training: Training) -> Floats:
     return weights if prepared.trials is None else weights / training.used(prepared.trials)
 
 
+def refuse_whole_leverage(training: Training, leverage: Floats) -> None:
+    """Refuse HC2 and HC3 if a row that counts fits itself exactly."""
+    leverage = leverage / repeats_of(training)
+    if leverage.max() > WHOLE_LEVERAGE:
+        prepared = training.in_memory("leverage")
+        rows = training.used(np.arange(len(prepared.y), dtype=float))
+        row = getattr(prepared.table, "first_row", 0) + int(rows[leverage.argmax()])
+        raise UnsupportedError(
+            f"row {row} alone decides a coefficient, so HC2 and HC3 divide by zero. Use HC0 or "
+            "HC1, or merge its level with another."
+        )
+
+
 def vector_of(values: Any, argument: str, prepared: Prepared) -> Vector:
     """An argument that names a training column, or has a value for each of the data's rows."""
     table, n_rows = prepared.table, len(prepared.y)

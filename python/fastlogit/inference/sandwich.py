@@ -5,14 +5,12 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
 from .. import _core
 from ..errors import DataError, UnsupportedError, check_choice
 from ..estimates import Floats
 from ..training import Training, sandwich_root
 from .clusters import Clusters, ClusterScores, adjusted_filling
-from .common import WHOLE_LEVERAGE, repeats_of
+from .common import refuse_whole_leverage
 from .refits import Refits
 
 if TYPE_CHECKING:
@@ -42,7 +40,7 @@ def robust(
         raise UnsupportedError("HC1 needs more rows than coefficients, and this model has no more.")
     if cluster is None:
         if power:
-            _refuse_whole_leverage(model, training, fit)
+            _check_leverage(model, training, fit)
         is_frequency = model.settings.weight_type == "frequency"
         filling = training.rows.sandwich_filling(fit, power, is_frequency)
         filling *= size / (size - rank) if type == "HC1" else 1
@@ -68,26 +66,35 @@ def _cluster_filling(
     model: Model, training: Training, fit: _core.Fit, cluster: Any, power: int
 ) -> tuple[Floats, int]:
     """The filling, and the number of clusters."""
-    prepared = training.in_memory("a clustered covariance")
-    clusters = Clusters.of(prepared, cluster, training.threads)
-    if (count := clusters.size) < 2:
-        raise DataError("all the rows are in one cluster, and a covariance needs at least two.")
-    if power:
-        return adjusted_filling(training, fit, model.link, clusters, power), count
     request = _core.cluster_request(fit, model.link)
-    scores = ClusterScores.of(request, prepared, clusters, training.threads)
+    if training.passes is not None and not power:
+        from .chunked import scores_by_cluster
+
+        labels, scores = scores_by_cluster(training.passes, request, cluster)
+        count = _several(len(labels))
+    else:
+        prepared = training.in_memory("clustered HC2 or HC3, unlike HC0 and HC1,")
+        clusters = Clusters.of(prepared, cluster, training.threads)
+        count = _several(clusters.size)
+        if power:
+            return adjusted_filling(training, fit, model.link, clusters, power), count
+        scores = ClusterScores.of(request, prepared, clusters, training.threads)
     return scores.filling(fit) * count / (count - 1), count
 
 
-def _refuse_whole_leverage(model: Model, training: Training, fit: _core.Fit) -> None:
+def _several(count: int) -> int:
+    if count < 2:
+        raise DataError("all the rows are in one cluster, and a covariance needs at least two.")
+    return count
+
+
+def _check_leverage(model: Model, training: Training, fit: _core.Fit) -> None:
     # Otherwise a row that fits itself exactly is separated, and has no part in the covariance.
-    if training.prepared is not None and (model.response.grouped or model.settings.firth):
-        leverage = training.used(training.rows.leverage(fit)) / repeats_of(training)
-        if leverage.max() > WHOLE_LEVERAGE:
-            row = int(
-                training.used(np.arange(len(training.prepared.y), dtype=float))[leverage.argmax()]
-            )
-            raise UnsupportedError(
-                f"row {row} alone decides a coefficient, so HC2 and HC3 divide by zero. Use HC0 or "
-                "HC1, or merge its level with another."
-            )
+    if not (model.response.grouped or model.settings.firth):
+        return
+    if training.passes is None:
+        refuse_whole_leverage(training, training.used(training.rows.leverage(fit)))
+    else:
+        from .chunked import check_leverage
+
+        check_leverage(training.passes, fit, model.link)

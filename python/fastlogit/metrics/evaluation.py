@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .. import _core
+from .. import _core, sources
 from ..errors import DataError
 from . import text
 from .confusion import ConfusionMatrix
@@ -209,6 +209,11 @@ def evaluate(
         offset: For a model whose offset was an array.
         unseen: As in `predict`. Under "nan", rows with a new level are left out.
     """
+    if sources.is_source(data):
+        from ..sources.scoring import evaluate_source
+
+        options = {"y": y, "weights": weights, "offset": offset, "unseen": unseen}
+        return evaluate_source(model, data, threshold, weight_type, **options)
     part = part_of(model, data, y, weights, offset, unseen)
     weight_type = weight_type_of(model, part, weights, weight_type)
     return Evaluation.of(part, model.response, threshold, weight_type)

@@ -1,0 +1,157 @@
+"""Dask DataFrames: each partition's work is done where it lies."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
+from typing import Any
+
+from ..columns import Table
+from ..errors import DataError, Error, require
+from ..progress import progress
+from .base import BUDGET, Result, Source
+from .chunks import Chunk, ColumnType, Header, has_values, types_of
+
+dask = require("dask", "dask")
+
+
+class Partitions(Source):
+    """It uses the current Dask client, or without one Dask's local scheduler."""
+
+    label = "the Dask DataFrame"
+
+    def __init__(self, frame: Any) -> None:
+        self._frame, self.names = frame, [str(label) for label in frame.columns]
+
+    def _start(self, kinds: Mapping[str, str]) -> None:
+        labels = dict(zip(self.names, self._frame.columns, strict=True))
+        self.frame = self._frame[[labels[name] for name in self.columns]]
+        self._kinds = dict.fromkeys(self.columns, "number") | dict(kinds)
+        self._first_rows: list[int] | None = None
+        self._chunks: list[Any] | None = None
+        self._first: tuple[dict[str, ColumnType], list[str], int, int] | None = None
+        self._is_held = False
+
+    def _lazy_chunks(self) -> list[Any]:
+        if self._chunks is None:
+            # Dask runs a task on each of a worker's threads, so one task takes no more.
+            make = dask.delayed(Chunk, pure=False)
+            parts = zip(
+                self.frame.to_delayed(), self._first_rows or itertools.repeat(0), strict=False
+            )
+            self._chunks = [make(part, row, self.threads or 1) for part, row in parts]
+        return self._chunks
+
+    def _described(self) -> tuple[dict[str, ColumnType], list[str], int, int]:
+        if self._first is None:
+            self._first = _run(_describe, self._lazy_chunks()[:1], "Reading")[0]
+        return self._first
+
+    def _first_types(self) -> dict[str, ColumnType]:
+        types, untyped, _, _ = self._described()
+        unlisted = [
+            name
+            for name, (_, column) in zip(self.columns, self.frame.items(), strict=True)
+            if str(column.dtype) == "category" and not column.cat.known
+        ]
+        return types | self._survey([*untyped, *unlisted])
+
+    def rough_shape(self) -> tuple[int, int]:
+        return self._described()[2] * self.frame.npartitions, self.frame.npartitions
+
+    def hold(self) -> None:
+        room = _half_the_memory() if self.budget is None else self.budget
+        if room and self._described()[3] * self.frame.npartitions <= room:
+            self._chunks = list(dask.persist(*self._lazy_chunks(), optimize_graph=False))
+            self._is_held = True
+
+    def _each(
+        self, work: Callable[[Chunk], Result], title: str
+    ) -> Iterator[tuple[int, int, Result]]:
+        results = _run(partial(_measured, work), self._lazy_chunks(), title)
+        if faults := [result for result in results if isinstance(result, Error)]:
+            if self._number_rows():
+                return self._each(work, title)
+            raise faults[0]
+        return iter(results)
+
+    def collect(self, work: Callable[[Table], Any]) -> Any:
+        """A lazy column, with the frame's index and partitions."""
+        empty = Header(self.names, {name: ColumnType(kind) for name, kind in self._kinds.items()})
+        empty.index = self.frame._meta.index
+        return self.frame.map_partitions(
+            _on_partition, work, self.threads or 1, meta=work(empty), enforce_metadata=False
+        )
+
+    def settle(self) -> bool:
+        return self._number_rows() | super().settle()
+
+    def _number_rows(self) -> bool:
+        """Tell each partition where it starts. That takes a read, so it waits for an error."""
+        if self._first_rows is not None:
+            return False
+        lengths = _run(_length, self._lazy_chunks(), "Counting")
+        self._first_rows, self._chunks = [0, *itertools.accumulate(lengths)], None
+        if self._is_held:
+            self.hold()
+        return True
+
+
+def _client() -> Any:
+    """The client that Dask would use, if any."""
+    client = getattr(dask.base.get_scheduler(), "__self__", None)
+    return client if hasattr(client, "scheduler_info") else None
+
+
+def _half_the_memory() -> float:
+    if (client := _client()) is None:
+        return BUDGET
+    workers = client.run_on_scheduler(_memory_limits)
+    return sum(limit or 2 * BUDGET for limit in workers) / 2 or BUDGET
+
+
+def _memory_limits(dask_scheduler: Any) -> list[int | None]:
+    return [worker.memory_limit for worker in dask_scheduler.workers.values()]
+
+
+def _run(work: Callable[[Chunk], Result], chunks: Sequence[Any], title: str) -> list[Result]:
+    """The results in the partitions' order, whichever worker gave them and however many tries."""
+    task = dask.delayed(work, name="fastlogit", pure=False)
+    tasks = [task(chunk) for chunk in chunks]
+    with progress(title, len(tasks), "partitions") as advance:
+        if (client := _client()) is None:
+            return list(dask.compute(*tasks, optimize_graph=len(tasks) == 1))
+        futures = client.compute(tasks, optimize_graph=len(tasks) == 1)
+        for _ in require("distributed", "dask").as_completed(futures, loop=client.loop):
+            advance(1)
+        return list(client.gather(futures))
+
+
+def _measured(work: Callable[[Chunk], Any], chunk: Chunk) -> Any:
+    """A fault is a result, so that the first is the one raised and no worker logs it."""
+    try:
+        return len(chunk.data), chunk.fingerprint, work(chunk)
+    except Error as error:
+        return error
+
+
+def _on_partition(
+    data: Any, work: Callable[[Table], Any], threads: int, partition_info: Any = None
+) -> Any:
+    try:
+        return work(Chunk(data, threads=threads).table)
+    except DataError as error:
+        raise DataError(f"in partition {partition_info['number']}, {error}") from None
+
+
+def _length(chunk: Chunk) -> int:
+    return len(chunk.data)
+
+
+def _describe(chunk: Chunk) -> tuple[dict[str, ColumnType], list[str], int, int]:
+    """The types, the columns that show none, the number of rows, and the bytes that they take."""
+    dtypes = zip(chunk.table.names, chunk.data.dtypes, strict=True)
+    objects = [name for name, dtype in dtypes if str(dtype) == "object"]
+    untyped = [name for name in objects if not has_values(chunk.table, name)]
+    return types_of(chunk), untyped, len(chunk.data), chunk.__sizeof__()

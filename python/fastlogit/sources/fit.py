@@ -1,0 +1,109 @@
+"""Fitting a formula to a source."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+from .. import _core
+from ..controls import Controls
+from ..errors import FormulaError
+from ..estimate import estimate
+from ..formula.draft import Draft, Settings, columns_used
+from ..formula.questions import Question
+from ..formula.terms import lay_out
+from ..model import Model
+from ..prepare import Recipe, formula_settings, learn, prepare_formula
+from ..response import Outcome
+from ..weights import Selection
+from .base import Source, require_columns
+from .chunks import Chunk, Header, Types, check_types
+from .passes import Passes
+from .sample import Piece, Sample, rough_fit
+
+
+class Choices(NamedTuple):
+    """The arguments of a fit that say which rows count, and how."""
+
+    weights: Any
+    offset: Any
+    subset: Any
+    event: object
+    weight_type: str | None
+    missing: str
+
+
+def fit_source(formula: str, source: Source, choices: Choices, controls: Controls) -> Model:
+    """Fit in memory if the columns fit the source's budget, and otherwise in passes."""
+    weights, offset, subset, _, weight_type, missing = choices
+    settings = formula_settings(formula, weights, offset, weight_type, missing)
+    try:
+        layout = lay_out(formula, tuple(source.names), settings[1:])
+    except FormulaError as error:
+        raise FormulaError(str(error).replace("\n", source.advice() + "\n", 1)) from None
+    named = [name for name in (weights, subset) if isinstance(name, str)]
+    source = source.select([*columns_used(layout, settings), *named])
+    if (table := source.in_memory()) is not None:
+        return estimate(prepare_formula(formula, table, **choices._asdict()), controls)
+
+    require_columns(source, weights=weights, offset=offset, subset=subset)
+    source.hold()
+    recipe, sample = source.carefully(lambda: _learn(formula, source, settings, choices))
+    sampled = None if controls.penalty else sample.rows(recipe, controls.link, controls.threads)
+    if controls.start is not None:
+        controls = controls._replace(start=controls.start_for(recipe.plan.names))
+    elif sampled is not None:
+        controls = controls._replace(start=rough_fit(sampled))
+
+    def first_steps(rows: _core.Rows) -> object:
+        return rows.fit(controls.method, controls.start)
+
+    passes = Passes(source, recipe, controls.link)
+    with passes.sharing_reads(first_steps, sampled):
+        model = estimate(passes.described, controls, passes.rows())
+    return replace(model, training=model.training and model.training._replace(passes=passes))
+
+
+def _learn(
+    formula: str, source: Source, settings: Settings, choices: Choices
+) -> tuple[Recipe, Sample]:
+    draft = Draft.start(formula, Header(source.names, source.types), settings)
+    selection = draft.selection._replace(subset_column=choices.subset)
+    sample, is_first = Sample(source), True
+
+    def fold(questions: Sequence[Question]) -> Sequence[Any]:
+        nonlocal is_first
+        drawing, is_first = sample.quota if is_first else None, False
+        asker = _Asker(source.types, selection, choices.missing, questions, draft.outcome, drawing)
+        merged: list[Any] | None = None
+        for answers, piece in source.map(asker, f"Pass {source.reads + 1}"):
+            sample.add(piece)
+            if drawing is not None:
+                asker.quota = sample.quota
+            pairs = zip(questions, merged or (), answers, strict=False)
+            merged = answers if merged is None else [own.merge(a, b) for own, a, b in pairs]
+        return merged or []
+
+    plan, findings = learn(draft, fold, event=choices.event, weight_type=choices.weight_type)
+    return Recipe(plan, findings, selection, draft.layout.text), sample
+
+
+@dataclass
+class _Asker:
+    """Puts questions to a chunk, and draws its part of the sample."""
+
+    types: Types
+    selection: Selection
+    missing: str
+    questions: Sequence[Question]
+    outcome: Outcome | None
+    quota: int | None
+
+    def __call__(self, chunk: Chunk) -> tuple[list[Any], Piece | None]:
+        check_types(chunk.table, self.types)
+        rows = self.selection.rows(chunk.table, self.missing)
+        answers = [question.ask(rows) for question in self.questions]
+        if self.quota is None:
+            return answers, None
+        return answers, Piece.draw(chunk, rows, self.outcome, self.quota)

@@ -1,0 +1,119 @@
+"""A sample that is drawn while the plan is learnt, and whose fit starts the solver close by."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .. import _core
+from ..errors import ConvergenceError, DataError, SeparationError
+from ..estimates import Floats
+from ..formula.values import one_of
+from ..prepare import Recipe
+from ..response import Outcome
+from ..weights import Rows
+from .base import Source
+from .chunks import Chunk, join, take
+
+_CELLS = 1 << 20
+_FEWEST_ROWS = 1 << 14
+_LARGEST_SHARE = 1 / 16
+# The solver centres its columns on the first few rows. A sample that starts with the same ones
+# shows what it will ask of the whole.
+_LEADING_ROWS = 8
+
+
+class Piece(NamedTuple):
+    """Some rows of one chunk, and how many of its rows each stands for."""
+
+    data: Any
+    weights: Floats
+
+    @classmethod
+    def draw(cls, chunk: Chunk, rows: Rows, outcome: Outcome | None, quota: int) -> Piece | None:
+        """About `quota` rows, half from each class, so that a rare one is well represented."""
+        used = None if rows.keep is None else np.flatnonzero(rows.keep)
+        if not (count := rows.count()):
+            return None
+        each = max(1, min(quota, int(count * _LARGEST_SHARE)) // 2)
+        marks = _classes(rows, outcome)[slice(None) if rows.keep is None else rows.keep]
+        generator = np.random.default_rng(0)
+        positions = [np.arange(min(count, _LEADING_ROWS))]
+        weights = [np.ones(len(positions[0]))]
+        for members in map(np.flatnonzero, (marks, ~marks)):
+            if size := min(each, len(members)):
+                # One from each of equal stretches, which suits sorted and periodic rows alike.
+                stride = len(members) / size
+                picks = ((np.arange(size) + generator.random(size)) * stride).astype(np.intp)
+                positions.append(members.take(picks, mode="clip"))
+                weights.append(np.full(size, stride))
+        chosen = np.concatenate(positions)
+        return cls(take(chunk.data, chosen if used is None else used[chosen]), np.hstack(weights))
+
+    def halved(self) -> Piece:
+        lead = min(len(self.weights), _LEADING_ROWS)
+        kept = np.r_[:lead, lead : len(self.weights) : 2]
+        return Piece(take(self.data, kept), self.weights[kept] * np.where(kept < lead, 1, 2))
+
+
+def _classes(rows: Rows, outcome: Outcome | None) -> Any:
+    """True in the rows of one class, before it is known which is the event."""
+    if outcome is None:
+        return np.zeros(rows.table.n_rows, bool)
+    expr, first = outcome.exprs[0], 0 if rows.keep is None else int(np.argmax(rows.keep))
+    if outcome.kind == "text":
+        one_row = np.zeros(rows.table.n_rows, bool)
+        one_row[first] = True
+        expr = one_of(expr, rows.table.distinct(expr, one_row, outcome.name)[0])
+    values = rows.numbers(expr, outcome.name)
+    return values == (0 if len(outcome.exprs) == 2 else values[first])
+
+
+class Sample:
+    """Pieces of every chunk, of a bounded size however many chunks come."""
+
+    def __init__(self, source: Source) -> None:
+        self._size = max(_CELLS // len(source.columns), _FEWEST_ROWS)
+        shape = source.rough_shape()
+        self.quota = self._size // (shape[1] if shape else 1)
+        """The rows to draw from the next chunk."""
+        self._pieces: list[Piece] = []
+        self._drawn = 0
+
+    def add(self, piece: Piece | None) -> None:
+        if piece is None:
+            return
+        self._pieces.append(piece)
+        self._drawn += len(piece.weights) - _LEADING_ROWS
+        if self._drawn > 2 * self._size:
+            self._pieces = [piece.halved() for piece in self._pieces]
+            self.quota = max(len(piece.weights) for piece in self._pieces)
+            self._drawn //= 2
+
+    def rows(self, recipe: Recipe, link: str, threads: int | None) -> _core.Rows | None:
+        """The sample as the solver takes it. None if it has a fault, which the whole will show."""
+        try:
+            chunk = Chunk(join([piece.data for piece in self._pieces]), threads=threads)
+            prepared = recipe.prepare(chunk.table)
+        except DataError:
+            return None
+        weights = np.concatenate([piece.weights for piece in self._pieces])
+        if prepared.weights is not None:
+            weights *= prepared.weights
+        # Firth's penalty is worth half a row of the class that is drawn most fully.
+        weights /= np.quantile(weights, 0.25) or 1
+        return _core.Rows(
+            prepared.design, prepared.y, weights, prepared.offset, None, link, threads
+        )
+
+
+def rough_fit(rows: _core.Rows) -> Floats | None:
+    """Finite coefficients, even if the sample is separated where the whole is not."""
+    for method in ("irls", "firth"):
+        with suppress(ConvergenceError, DataError, SeparationError):
+            fit = rows.fit(method, max_iter=30)
+            if fit.separation is None:
+                return fit.coefficients
+    return None
