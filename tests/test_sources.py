@@ -195,7 +195,7 @@ def test_a_loaded_model_takes_a_source_as_its_rows(no_room, sources, model, expe
     loaded = pickle.loads(pickle.dumps(model))
     table = loaded.drop1(data=sources["polars"])
     np.testing.assert_allclose(table["statistic"], expected.drop1()["statistic"], rtol=1e-5)
-    with pytest.raises(fl.DataError, match="not the 5,9.. rows"):
+    with pytest.raises(fl.DataError, match=r"not the 5,9.. rows"):
         loaded.drop1(data=sources["polars"].tail(5000))
 
 
@@ -349,7 +349,7 @@ def test_ranked_categories_must_agree(data, tmp_path, memory):
     for name, order in {"a": levels, "b": levels[::-1]}.items():
         ranked = data.astype({"g": pd.CategoricalDtype(order, ordered=True)})
         ranked.to_parquet(tmp_path / f"{name}.parquet")
-    with pytest.raises(fl.DataError, match="ranked categories 'East', .* from row 6000"):
+    with pytest.raises(fl.DataError, match=r"ranked categories 'East', .* from row 6000"):
         fl.glm(FORMULA, tmp_path, memory=memory)
 
 
