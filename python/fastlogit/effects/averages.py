@@ -37,10 +37,19 @@ def has_errors(rows: Population) -> bool:
 
 def at_values(rows: Population, predictor: Predictor, values: Sequence[Any]) -> Averages:
     """The average probability if every row had each of these values in turn."""
-    if predictor.partners:
-        return _each_in_turn(rows, predictor, values)
-    # With no partners, a value shifts every row's η alike.
+    free = [name for name in predictor.partners if name not in rows.fixed]
+    if not free:
+        return _by_shifts(rows, predictor, values)
+    if len(free) == 1 and (groups := rows.split_by(free[0], len(values) // (2 * _NODES))):
+        parts = [_by_shifts(group, predictor, values) for group in groups]
+        return Averages(*(np.sum(figures, axis=0) for figures in zip(*parts, strict=True)))
+    return _each_in_turn(rows, predictor, values)
+
+
+def _by_shifts(rows: Population, predictor: Predictor, values: Sequence[Any]) -> Averages:
+    """Where the rows share their partners' values, a value shifts every row's η alike."""
     grid = Table([predictor.name], len(values), lambda _: list(values))
+    grid = grid.with_values({name: rows.fixed[name] for name in predictor.partners})
     placed = Population(rows.model, grid, np.ones(len(values))).place(predictor.piece)
     columns = predictor.piece.columns
     if isinstance(rows.source, Table):

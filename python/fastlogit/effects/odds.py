@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 # A profile refits the model several times for each coefficient. Past this much work, in rows ×
 # coefficients × the columns that a pass reads, it would take more than a few seconds.
-_MOST_PROFILING = 2e8
+_MOST_PROFILING = 5e8
 
 
 class Estimated(NamedTuple):

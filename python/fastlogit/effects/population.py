@@ -14,6 +14,7 @@ from ..columns import Mask, Table, as_table
 from ..errors import DataError, check_choice
 from ..estimates import Floats
 from ..formula.levels import in_order, label_of
+from ..formula.values import one_of
 from ..matrices import design_of, nan_in_missing_rows
 from ..plan import Plan
 from ..predict import _offsets, _source
@@ -120,6 +121,22 @@ class Population:
                 source[:, self.positions[name]] = value
             source = source.tocsr() if hasattr(source, "tocsr") else source
         return replace(self, source=source, fixed=self.fixed | values, built=None)
+
+    def split_by(self, name: str, most: int) -> list[Population]:
+        """The rows of each value of a column, or nothing if it has more than `most` values.
+
+        The parts keep their weights, so their sums add up to the whole's.
+        """
+        values = self.source.distinct({"column": name}, self.keep, name)[0] if most > 1 else []
+        if len(values) > most:
+            return []
+        parts = []
+        for value in values:
+            is_in = self.source.numbers(one_of({"column": name}, [value]), self.keep, name) == 1
+            fixed = self.fixed | {name: value}
+            parts.append(replace(self, weights=self.weights * is_in, fixed=fixed))
+            vars(parts[-1])["whole"] = self.whole
+        return parts
 
     def at_medians(self) -> Population:
         """One row: each number's median, and each factor's commonest level."""

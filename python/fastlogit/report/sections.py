@@ -99,7 +99,10 @@ def diagnostics(model: Model) -> Iterator[str]:
     figures = ", ".join(f"{name} {model.pseudo_r2(kind):.3f}" for kind, name in kinds.items())
     yield page.note(f"Pseudo R²: {figures}.")
     yield _if_possible(lambda: page.note(f"{model.hosmer_lemeshow()}."))
-    pictures = {"Binned residuals": plots.binned_residuals, "Fitted values": plots.probabilities}
+    pictures: dict[str, Callable[..., object]] = {
+        "Binned residuals": plots.binned_residuals,
+        "Fitted values": plots.probabilities,
+    }
     yield page.side_by_side(
         _if_possible(partial(page.picture, partial(draw, model), name, _HALF))
         for name, draw in pictures.items()
