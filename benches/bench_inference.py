@@ -16,7 +16,7 @@ IN_R = """
 data <- read.csv(commandArgs(TRUE)[1], stringsAsFactors = TRUE)
 model <- glm(y ~ ., binomial, data)
 seconds <- system.time(answer <- suppressMessages({call}))[["elapsed"]]
-cat(jsonlite::toJSON(list(seconds = seconds, answer = answer), digits = NA))
+cat(jsonlite::toJSON(list(seconds = seconds, answer = answer), digits = NA, auto_unbox = TRUE))
 """
 # Our call, R's, and the tolerance: R interpolates its bounds.
 WORK = {

@@ -12,8 +12,8 @@ import numpy as np
 from .. import _core
 from ..controls import check_number
 from ..errors import ConvergenceError, DataError, check_choice, suggestion
-from .common import columns_of_terms, require_likelihood
 from ..estimates import Floats
+from .common import columns_of_terms, require_likelihood
 from .refits import Refits
 
 if TYPE_CHECKING:
