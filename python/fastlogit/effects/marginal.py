@@ -53,7 +53,7 @@ def marginal_effects(
         data: The rows to use, by default the training rows. They need no response.
         variables: Only these columns.
         level: The intervals' coverage.
-        weights: Those of `data`, by default the model's column of weights if `data` has it.
+        weights: Those of `data`: by default the fit's column if `data` has it; False for none.
         offset: That of `data`, for a model whose offset was an array.
     """
     from .frame import Effects

@@ -16,6 +16,7 @@ from ..estimates import Floats
 from ..formula.levels import in_order, label_of
 from ..formula.values import one_of
 from ..matrices import design_of, nan_in_missing_rows
+from ..metrics.outcomes import default_weights
 from ..plan import Plan
 from ..predict import _offsets, _source
 from ..training import training_of
@@ -245,8 +246,7 @@ def _new_rows(model: Model, data: Any, weights: Any, offset: Any) -> Population:
     extra = _offsets(model, source, offset)
     is_table = isinstance(source, Table)
     table = source if is_table else Table((), source.shape[0], lambda _: None)
-    if weights is None and model.settings.weights_column in table.names:
-        weights = model.settings.weights_column
+    weights = default_weights(model, table, weights)
     has_response = model.formula is not None and set(response.columns) <= set(table.names)
     columns = [entry.name for entry in model.plan.inputs] if is_table else []
     counts = response.exprs if has_response and len(response.exprs) == 2 else ()

@@ -155,7 +155,10 @@ class Predictor:
 
 
 def columns_of_model(plan: Plan) -> dict[str, Predictor]:
-    """Each raw column that is in a term, in the order of the terms."""
+    """Each raw column that is in a term, in the order of the terms. It is kept with the plan."""
+    found: dict[str, Predictor] | None = vars(plan).get("_predictors")
+    if found is not None:
+        return found
     kinds, found = dict(plan.inputs), {}
     in_offset = set(columns_of(plan.data["offset"] or ONE))
     for at, term in enumerate(plan.terms):
@@ -168,6 +171,7 @@ def columns_of_model(plan: Plan) -> dict[str, Predictor]:
                     predictor.variables.append(variable)
                 if at not in predictor.terms[-1:]:
                     predictor.terms.append(at)
+    vars(plan)["_predictors"] = found
     return found
 
 

@@ -75,7 +75,10 @@ def effects(model: Model, per: Any, rows: Any) -> Iterator[str]:
     def curve(name: str) -> str:
         partners = (other for other in columns[name].partners if counts.get(other, 99) <= 6)
         draw = partial(plots.effect, model, name, next(partners, None), data=rows)
-        return _if_possible(lambda: page.picture(draw, f"The effect of {name}", _THIRD))
+        # Long labels are slanted, and need room both ways.
+        room = 0.06 * np.clip(max(map(len, columns[name].levels() or [""])) - 10, 0, 50)
+        size = _THIRD[0] + room, _THIRD[1] + room
+        return _if_possible(lambda: page.picture(draw, f"The effect of {name}", size))
 
     yield page.side_by_side(map(curve, drawn))
     if len(drawn) < len(columns):
