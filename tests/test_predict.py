@@ -267,6 +267,7 @@ def test_a_separated_row_has_a_prediction_but_no_interval():
         (lambda: model().predict(customers(), threads=0), "threads must be"),
         (lambda: model().predict(customers(), offset="age"), "offset= is only"),
         (lambda: model().predict_interval(customers(), 95), "level must be"),
+        (lambda: model("penalised").predict_interval(customers()), "penalised"),
         (lambda: model("matrix").predict(np.ones(3)), "reshape"),
         (lambda: model("matrix").predict(customers()), "to_numpy"),
         (lambda: model().scorer().score(customers()), "not DataFrame"),

@@ -17,7 +17,7 @@ from fastlogit.atomic import atomic_path
 from fastlogit.storage import from_json, to_json
 from serving import RECORD, customers, model, numbers
 
-KINDS = ["formula", "aliased", "separated", "matrix"]
+KINDS = ["formula", "aliased", "separated", "penalised", "matrix"]
 KEPT = Path(__file__).parent / "models"
 ANY_RECORD = RECORD | {"x1": 41, "x2": 52_000.0, "x3": 2005}
 
@@ -28,8 +28,9 @@ def test_a_model_round_trips_to_the_bit(kind, tmp_path):
     saved.save(tmp_path / "model.json")
     for loaded in fl.load(tmp_path / "model.json"), pickle.loads(pickle.dumps(saved)):
         assert loaded.training is None
-        for field in "columns", "formula", "response", "settings", "statistics":
+        for field in "columns", "formula", "response", "settings":
             assert getattr(loaded, field) == getattr(saved, field)
+        assert_array_equal(loaded.statistics, saved.statistics)
         for found, expected in zip(loaded.estimates, saved.estimates, strict=True):
             assert_array_equal(found, expected, strict=True)
         assert_array_equal(loaded.predict(data), saved.predict(data))
