@@ -110,6 +110,13 @@ def test_formulas_and_options_mean_the_same_in_batches(data, folder, formula, op
     assert_same_fit(model, fl.glm(formula, data, **options))
 
 
+@pytest.mark.parametrize("l1_ratio", [0, 0.5])
+def test_a_penalty_means_the_same_in_batches(data, folder, l1_ratio):
+    options = {"penalty": 0.01, "l1_ratio": l1_ratio}
+    model = fl.glm(FORMULA, folder, memory=0, **options)
+    np.testing.assert_allclose(model.coef, fl.glm(FORMULA, data, **options).coef, atol=1e-6)
+
+
 def test_a_source_within_the_budget_is_read_once_and_only_for_its_columns(folder, reads, expected):
     model = fl.glm(FORMULA, folder)
     assert reads == [{"y", "x", "z", "g"}] * 12
@@ -139,7 +146,7 @@ def test_the_sample_of_a_query_of_unknown_length_is_bounded(monkeypatch):
     data = rows(100_000)
     model = fl.glm(FORMULA, pl.from_pandas(data).lazy(), memory=0)
     assert_same_fit(model, fl.glm(FORMULA, data))
-    assert 400 < sizes[0] < 1400
+    assert 500 < sizes[0] < 500 * np.log(100_000 / 4096) + 100
 
 
 def test_threads_do_not_change_a_bit(folder, model):
@@ -262,7 +269,7 @@ def test_faults_are_placed_among_all_the_rows(data, tmp_path, formula, options, 
     data.loc[4321, "z"], data.loc[5000, "count"] = -1, np.nan
     with pytest.raises(fl.DataError, match=message):
         fl.glm(formula, write_parts(data, tmp_path), memory=0, **options)
-    assert not [thread for thread in threading.enumerate() if "fastlogit-read" in thread.name]
+    assert not [thread for thread in threading.enumerate() if "fastlogit-chunk" in thread.name]
 
 
 @pytest.mark.parametrize("memory", [0, None])

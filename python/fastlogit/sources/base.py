@@ -6,8 +6,9 @@ import copy
 import math
 import re
 from abc import ABC, abstractmethod
+from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
 from functools import cached_property
 from numbers import Real
@@ -15,7 +16,7 @@ from typing import Any, Self, TypeVar
 
 import numpy as np
 
-from .._core import Column, fingerprint
+from .._core import Column, fingerprint, thread_count
 from ..columns import Table, as_table
 from ..errors import DataError, FormulaError, UnsupportedError
 from ..formula.draft import type_of
@@ -27,6 +28,8 @@ Batches = Generator[Any, None, None]
 
 BUDGET = 10**9
 _BATCH_CELLS = 1 << 21
+# Decoding cannot feed more threads than this, and each holds a batch.
+_MOST_AT_ONCE = 12
 _SIZE = re.compile(r"\s*(\d+\.?\d*)\s*(?:([kmgt])(i?))?b\s*", re.IGNORECASE)
 
 
@@ -209,17 +212,17 @@ class Stream(Source):
     def _each(
         self, work: Callable[[Chunk], Result], title: str
     ) -> Iterator[tuple[int, int, Result]]:
-        batches, first_row = self._batches(coded=True), 0
-        total = self._seen or self.rough_shape()
+        def measured(chunk: Chunk) -> tuple[int, int, Result]:
+            return len(chunk.data), chunk.fingerprint if self.is_checksummed else 0, work(chunk)
+
+        total, threads = self._seen or self.rough_shape(), thread_count(self.threads)
         with (
             progress(title, total[0] if total else None) as advance,
-            closing(batches if self.threads == 1 else _ahead(batches)) as batches,
+            closing(self._batches(coded=True)) as batches,
         ):
-            for data in batches:
-                chunk = Chunk(data, first_row, self.threads)
-                yield len(data), chunk.fingerprint if self.is_checksummed else 0, work(chunk)
-                first_row += len(data)
-                advance(len(data))
+            for result in _overlapped(measured, _numbered(batches), min(threads, _MOST_AT_ONCE)):
+                yield result
+                advance(result[0])
 
     def in_memory(self) -> Table | None:
         if (held := self._read_within(self.room)) is None:
@@ -268,10 +271,26 @@ def _in_order(table: Table, columns: Sequence[str]) -> int:
     return fingerprint(numbered, [position, *columns])
 
 
-def _ahead(batches: Batches) -> Batches:
-    """The same batches, each decoded on another thread while the one before is worked on."""
-    with closing(batches), ThreadPoolExecutor(1, "fastlogit-read") as reader:
-        coming = reader.submit(next, batches, None)
-        while (batch := coming.result()) is not None:
-            coming = reader.submit(next, batches, None)
-            yield batch
+def _numbered(batches: Batches) -> Iterator[Chunk]:
+    first_row = 0
+    for data in batches:
+        # Whole chunks are shared between threads, which then never wait for each other.
+        yield Chunk(data, first_row, threads=1)
+        first_row += len(data)
+
+
+def _overlapped(
+    work: Callable[[Chunk], Result], chunks: Iterator[Chunk], threads: int
+) -> Iterator[Result]:
+    """`work` on each chunk, in order, done by other threads while this one decodes the next."""
+    if threads == 1:
+        yield from map(work, chunks)
+        return
+    pending: deque[Future[Result]] = deque()
+    with ThreadPoolExecutor(threads, "fastlogit-chunk") as pool:
+        for chunk in chunks:
+            pending.append(pool.submit(work, chunk))
+            if len(pending) > threads:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 from .. import _core
@@ -15,12 +16,11 @@ from ..formula.questions import Question
 from ..formula.terms import lay_out
 from ..model import Model
 from ..prepare import Recipe, formula_settings, learn, prepare_formula
-from ..response import Outcome
-from ..weights import Selection
+from ..weights import Rows, Selection
 from .base import Source, require_columns
 from .chunks import Chunk, Header, Types, check_types
 from .passes import Passes
-from .sample import Piece, Sample, rough_fit
+from .sample import Piece, rough_fit, sample_rows
 
 
 class Choices(NamedTuple):
@@ -50,7 +50,9 @@ def fit_source(formula: str, source: Source, choices: Choices, controls: Control
     require_columns(source, weights=weights, offset=offset, subset=subset)
     source.hold()
     recipe, sample = source.carefully(lambda: _learn(formula, source, settings, choices))
-    sampled = None if controls.penalty else sample.rows(recipe, controls.link, controls.threads)
+    sampled = (
+        None if controls.penalty else sample_rows(sample, recipe, controls.link, controls.threads)
+    )
     if controls.start is not None:
         controls = controls._replace(start=controls.start_for(recipe.plan.names))
     elif sampled is not None:
@@ -67,43 +69,37 @@ def fit_source(formula: str, source: Source, choices: Choices, controls: Control
 
 def _learn(
     formula: str, source: Source, settings: Settings, choices: Choices
-) -> tuple[Recipe, Sample]:
+) -> tuple[Recipe, list[Piece]]:
+    """The recipe, and the sample that the first read draws."""
     draft = Draft.start(formula, Header(source.names, source.types), settings)
     selection = draft.selection._replace(subset_column=choices.subset)
-    sample, is_first = Sample(source), True
+    shape, sample = source.rough_shape(), list[Piece]()
 
     def fold(questions: Sequence[Question]) -> Sequence[Any]:
-        nonlocal is_first
-        drawing, is_first = sample.quota if is_first else None, False
-        asker = _Asker(source.types, selection, choices.missing, questions, draft.outcome, drawing)
-        merged: list[Any] | None = None
-        for answers, piece in source.map(asker, f"Pass {source.reads + 1}"):
-            sample.add(piece)
-            if drawing is not None:
-                asker.quota = sample.quota
-            pairs = zip(questions, merged or (), answers, strict=False)
-            merged = answers if merged is None else [own.merge(a, b) for own, a, b in pairs]
-        return merged or []
+        draw = partial(Piece.draw, outcome=draft.outcome, chunks=shape[1] if shape else None)
+        ask = partial(
+            _ask, source.types, selection, choices.missing, questions, None if sample else draw
+        )
+        merged: list[Any] = []
+        for answers, piece in source.map(ask, f"Pass {source.reads + 1}"):
+            if piece is not None:
+                sample.append(piece)
+            pairs = zip(questions, merged, answers, strict=False)
+            merged = [question.merge(*pair) for question, *pair in pairs] or answers
+        return merged
 
     plan, findings = learn(draft, fold, event=choices.event, weight_type=choices.weight_type)
     return Recipe(plan, findings, selection, draft.layout.text), sample
 
 
-@dataclass
-class _Asker:
-    """Puts questions to a chunk, and draws its part of the sample."""
-
-    types: Types
-    selection: Selection
-    missing: str
-    questions: Sequence[Question]
-    outcome: Outcome | None
-    quota: int | None
-
-    def __call__(self, chunk: Chunk) -> tuple[list[Any], Piece | None]:
-        check_types(chunk.table, self.types)
-        rows = self.selection.rows(chunk.table, self.missing)
-        answers = [question.ask(rows) for question in self.questions]
-        if self.quota is None:
-            return answers, None
-        return answers, Piece.draw(chunk, rows, self.outcome, self.quota)
+def _ask(
+    types: Types,
+    selection: Selection,
+    missing: str,
+    questions: Sequence[Question],
+    draw: Callable[[Chunk, Rows], Piece | None] | None,
+    chunk: Chunk,
+) -> tuple[list[Any], Piece | None]:
+    check_types(chunk.table, types)
+    rows = selection.rows(chunk.table, missing)
+    return [question.ask(rows) for question in questions], draw(chunk, rows) if draw else None

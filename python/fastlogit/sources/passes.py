@@ -5,7 +5,7 @@ from __future__ import annotations
 import pickle
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from functools import partial
+from functools import lru_cache, partial
 from typing import TypeVar
 
 from .. import _core
@@ -110,10 +110,17 @@ class Passes:
         self._answers |= waiting
 
 
+@lru_cache(maxsize=4)
+def _unpickled(recipe: bytes) -> Recipe:
+    """So that a process compiles the plan once, not for every chunk."""
+    found: Recipe = pickle.loads(recipe)
+    return found
+
+
 def _prepared(recipe: bytes, chunk: Chunk) -> Prepared:
     """A chunk that is held keeps its design, so its text is coded only once."""
     if recipe not in chunk.memo:
-        chunk.memo[recipe] = pickle.loads(recipe).prepare(chunk.table)
+        chunk.memo[recipe] = _unpickled(recipe).prepare(chunk.table)
     prepared: Prepared = chunk.memo[recipe]
     return prepared
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
 
@@ -14,7 +15,6 @@ from ..formula.values import one_of
 from ..prepare import Recipe
 from ..response import Outcome
 from ..weights import Rows
-from .base import Source
 from .chunks import Chunk, join, take
 
 _CELLS = 1 << 20
@@ -32,15 +32,20 @@ class Piece(NamedTuple):
     weights: Floats
 
     @classmethod
-    def draw(cls, chunk: Chunk, rows: Rows, outcome: Outcome | None, quota: int) -> Piece | None:
-        """About `quota` rows, half from each class, so that a rare one is well represented."""
+    def draw(
+        cls, chunk: Chunk, rows: Rows, outcome: Outcome | None, chunks: int | None
+    ) -> Piece | None:
+        """A share of the sample for one of so many chunks, half from each class."""
         used = None if rows.keep is None else np.flatnonzero(rows.keep)
         if not (count := rows.count()):
             return None
-        each = max(1, min(quota, int(count * _LARGEST_SHARE)) // 2)
+        # Where their number is unknown, the shares fall off, and their sum grows as its logarithm.
+        share = 1 / (chunks or 1 + chunk.first_row / len(chunk.data))
+        quota = share * max(_CELLS // len(chunk.table.names), _FEWEST_ROWS)
+        each = max(1, int(min(quota, count * _LARGEST_SHARE)) // 2)
         marks = _classes(rows, outcome)[slice(None) if rows.keep is None else rows.keep]
         generator = np.random.default_rng(0)
-        positions = [np.arange(min(count, _LEADING_ROWS))]
+        positions = [np.arange(min(count, _LEADING_ROWS) if chunk.first_row == 0 else 0)]
         weights = [np.ones(len(positions[0]))]
         for members in map(np.flatnonzero, (marks, ~marks)):
             if size := min(each, len(members)):
@@ -51,11 +56,6 @@ class Piece(NamedTuple):
                 weights.append(np.full(size, stride))
         chosen = np.concatenate(positions)
         return cls(take(chunk.data, chosen if used is None else used[chosen]), np.hstack(weights))
-
-    def halved(self) -> Piece:
-        lead = min(len(self.weights), _LEADING_ROWS)
-        kept = np.r_[:lead, lead : len(self.weights) : 2]
-        return Piece(take(self.data, kept), self.weights[kept] * np.where(kept < lead, 1, 2))
 
 
 def _classes(rows: Rows, outcome: Outcome | None) -> Any:
@@ -71,42 +71,21 @@ def _classes(rows: Rows, outcome: Outcome | None) -> Any:
     return values == (0 if len(outcome.exprs) == 2 else values[first])
 
 
-class Sample:
-    """Pieces of every chunk, of a bounded size however many chunks come."""
-
-    def __init__(self, source: Source) -> None:
-        self._size = max(_CELLS // len(source.columns), _FEWEST_ROWS)
-        shape = source.rough_shape()
-        self.quota = self._size // (shape[1] if shape else 1)
-        """The rows to draw from the next chunk."""
-        self._pieces: list[Piece] = []
-        self._drawn = 0
-
-    def add(self, piece: Piece | None) -> None:
-        if piece is None:
-            return
-        self._pieces.append(piece)
-        self._drawn += len(piece.weights) - _LEADING_ROWS
-        if self._drawn > 2 * self._size:
-            self._pieces = [piece.halved() for piece in self._pieces]
-            self.quota = max(len(piece.weights) for piece in self._pieces)
-            self._drawn //= 2
-
-    def rows(self, recipe: Recipe, link: str, threads: int | None) -> _core.Rows | None:
-        """The sample as the solver takes it. None if it has a fault, which the whole will show."""
-        try:
-            chunk = Chunk(join([piece.data for piece in self._pieces]), threads=threads)
-            prepared = recipe.prepare(chunk.table)
-        except DataError:
-            return None
-        weights = np.concatenate([piece.weights for piece in self._pieces])
-        if prepared.weights is not None:
-            weights *= prepared.weights
-        # Firth's penalty is worth half a row of the class that is drawn most fully.
-        weights /= np.quantile(weights, 0.25) or 1
-        return _core.Rows(
-            prepared.design, prepared.y, weights, prepared.offset, None, link, threads
-        )
+def sample_rows(
+    pieces: Sequence[Piece], recipe: Recipe, link: str, threads: int | None
+) -> _core.Rows | None:
+    """The sample as the solver takes it. None if it has a fault, which the whole will show."""
+    try:
+        table = Chunk(join([piece.data for piece in pieces]), threads=threads).table
+        prepared = recipe.prepare(table)
+    except DataError:
+        return None
+    weights = np.concatenate([piece.weights for piece in pieces])
+    if prepared.weights is not None:
+        weights *= prepared.weights
+    # Firth's penalty is then worth half a row of the class that is drawn most fully.
+    weights /= np.quantile(weights, 0.25) or 1
+    return _core.Rows(prepared.design, prepared.y, weights, prepared.offset, None, link, threads)
 
 
 def rough_fit(rows: _core.Rows) -> Floats | None:
