@@ -7,20 +7,22 @@ import pytest
 import fastlogit as fl
 import simulate
 
-ROWS, COLUMNS, PARTITIONS = 8_000_000, 11, 8
-WORKLOAD = "glm, Dask, 8M × 12"
+# Partitions of a million rows, numbers, and the levels of text columns.
+SHAPES = {"numbers": (16, 11, ()), "factors": (2, 9, (5, 50))}
 
 
-def partition(number):
-    X, y = simulate.matrix(ROWS // PARTITIONS, COLUMNS, seed=0)
-    # One model for all the partitions, and other outcomes in each.
-    flipped = np.random.default_rng(number).random(len(y)) < 0.02
-    return pd.DataFrame(X).add_prefix("x").assign(y=np.where(flipped, 1 - y, y))
+def partition(number, numbers, levels):
+    part = simulate.table(1_000_000, numbers, levels)
+    # The partitions share one model, and differ in some outcomes.
+    flipped = np.random.default_rng(number).random(len(part)) < 0.02
+    return part.assign(y=np.where(flipped, 1 - part.y, part.y))
 
 
-@pytest.fixture
-def frame():
+@pytest.fixture(params=SHAPES)
+def workload(request):
+    """Its name, and its DataFrame."""
     dd, distributed = pytest.importorskip("dask.dataframe"), pytest.importorskip("distributed")
+    count, numbers, levels = SHAPES[request.param]
     with (
         distributed.LocalCluster(
             n_workers=2,
@@ -31,34 +33,34 @@ def frame():
         ) as cluster,
         distributed.Client(cluster),
     ):
-        parts = dd.from_map(partition, range(PARTITIONS)).persist()
-        distributed.wait(parts)
-        yield parts
+        frame = dd.from_map(partition, range(count), args=[numbers, levels]).persist()
+        distributed.wait(frame)
+        yield f"glm, Dask, {count}M × 12, {request.param}", frame
 
 
-def arrays(frame):
+def test_dask_fastlogit(race, workload):
+    name, frame = workload
+    race(name, "fastlogit", lambda: fl.glm("y ~ .", frame).coef, goal=10)
+
+
+def test_dask_ml(race, workload):
+    """Newton's method is its quickest solver that agrees. Its matrix is made before the clock."""
+    linear_model = pytest.importorskip("dask_ml.linear_model")
     import dask
+    import dask.dataframe as dd
     from distributed import wait
 
-    X, y = (part.to_dask_array(lengths=True) for part in (frame.drop(columns="y"), frame.y))
-    wait(held := dask.persist(X, y))
-    return held
-
-
-def test_cluster_fastlogit(race, frame):
-    race(WORKLOAD, "fastlogit", lambda: fl.glm("y ~ .", frame).coef, goal=10)
-
-
-@pytest.mark.parametrize("solver", ["newton", "lbfgs"])
-def test_cluster_dask_ml(race, frame, solver):
-    linear_model = pytest.importorskip("dask_ml.linear_model")
-    X, y = arrays(frame)
+    name, frame = workload
+    texts = [column for column in frame.columns if column.startswith("g")]
+    levels = {g: pd.CategoricalDtype(sorted(frame[g].unique().compute())) for g in texts}
+    coded = frame.drop(columns="y").astype(levels)
+    coded = dd.get_dummies(coded, drop_first=True, dtype=float) if levels else coded
+    X, y = dask.persist(*(part.to_dask_array(lengths=True) for part in (coded, frame.y)))
+    wait([X, y])
 
     def run():
-        # It always has a penalty, so that is made negligible. Its default tolerance is tighter
-        # than Newton's method needs to agree, and would cost it another step.
-        model = linear_model.LogisticRegression(solver=solver, C=1e12, tol=1e-3)
-        model.fit(X, y)
+        # The default tolerance is tighter than agreement needs, and would cost it more steps.
+        model = linear_model.LogisticRegression(solver="newton", C=1e12, tol=1e-3).fit(X, y)
         return np.r_[model.intercept_, model.coef_]
 
-    race(WORKLOAD, f"dask-ml {solver}", run)
+    race(name, "dask-ml", run)

@@ -3,6 +3,7 @@
 import os
 import signal
 
+import dask
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
@@ -131,9 +132,15 @@ def test_a_frame_that_changes_is_refused(frame):
         fl.glm(FORMULA, noisy, memory=0)
 
 
-def test_no_cluster_is_needed(data, expected):
-    import dask
+def test_partitions_of_nothing_but_none_suit_any_type(client, data):
+    data = data.astype({"y": object, "g": object, "recent": object})
+    data.loc[:1600, ["y", "g"]] = data.loc[4400:, "recent"] = None
+    with dask.config.set({"dataframe.convert-string": False}):
+        model = fl.glm("y ~ g + recent", dd.from_pandas(data, npartitions=4))
+    assert_same_fit(model, fl.glm("y ~ g + recent", data))
 
+
+def test_no_cluster_is_needed(data, expected):
     with dask.config.set(scheduler="threads"):
         assert_same_fit(fl.glm(FORMULA, dd.from_pandas(data, npartitions=3)), expected)
 

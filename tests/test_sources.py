@@ -212,10 +212,12 @@ def test_what_needs_the_rows_in_memory_says_so(no_room, data, folder, sources, m
         model.residuals,
         model.predict,
         lambda: model.robust("HC3", cluster="school"),
-        lambda: fl.split(sources["polars"], "y", seed=1),
+        lambda: fl.elastic_net(FORMULA, sources["polars"]),
     ):
         with pytest.raises(fl.UnsupportedError, match="rows in memory"):
             call()
+    with pytest.raises(fl.DataError, match="Read the data first"):
+        fl.split(sources["polars"], "y", seed=1)
     with pytest.raises(fl.UnsupportedError, match="weights= must be a column's name"):
         fl.glm(FORMULA, folder, weights=data["count"].to_numpy())
     with pytest.raises(fl.UnsupportedError, match="cluster= must be a column's name"):

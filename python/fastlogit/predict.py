@@ -177,6 +177,8 @@ def _source(model: Model, data: Any) -> Any:
 
 
 def _has_names(data: Any) -> bool:
+    if sources.is_source(data):
+        return True
     if isinstance(data, np.ndarray):
         return data.dtype.names is not None
     if isinstance(data, list | tuple):

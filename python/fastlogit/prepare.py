@@ -89,7 +89,9 @@ class Recipe(NamedTuple):
         """The design of rows that are already chosen."""
         plan, response, table = self.plan, self.findings.response, rows.table
         design, plan_offset = table.design(plan.compiled, rows.keep)
-        y, trials = response.read(rows)
+        # Where a chunk has no usable row, its response may have no values to give it a type.
+        is_empty = rows.keep is not None and not rows.keep.any()
+        y, trials = (np.zeros(table.n_rows), None) if is_empty else response.read(rows)
         prepared = Prepared(design, y, response, table, plan.intercept, plan, self.formula)
         prepared.offset, prepared.weights_column = plan_offset, self.selection.weights_column
         prepared.index, prepared.labelled = table.index, True

@@ -12,6 +12,7 @@ from .controls import check_count
 from .errors import DataError
 from .formula.values import one_of
 from .metrics.inputs import check_share
+from .sources import is_source
 from .vectors import library_of
 
 Codes = NDArray[np.integer[Any]]
@@ -29,7 +30,9 @@ def split(
     check_share("train", train)
     if isinstance(data, np.ndarray) and data.ndim and not data.dtype.names:
         table = as_table({"data": range(len(data))})
-    elif library_of(data) or isinstance(data, Mapping | list | np.ndarray):
+    elif not is_source(data) and (
+        library_of(data) or isinstance(data, Mapping | list | np.ndarray)
+    ):
         table = as_table(data)
     else:
         raise DataError(

@@ -24,6 +24,7 @@ from ..progress import progress
 from .chunks import Chunk, ColumnType, check_types, has_values, join, size_of, types_of
 
 Result = TypeVar("Result")
+Total = TypeVar("Total")
 Batches = Generator[Any, None, None]
 
 BUDGET = 10**9
@@ -124,7 +125,7 @@ class Source(ABC):
         """A sentence, with a space before it, on why a column may seem absent; or nothing."""
         return ""
 
-    def map(self, work: Callable[[Chunk], Result], title: str) -> Iterator[Result]:
+    def map(self, work: Callable[[Chunk], Result], title: str) -> Generator[Result, None, None]:
         """One read: `work` on each chunk, in order. It is pickled if the chunks are elsewhere."""
         self.reads += 1
         rows = checksum = 0
@@ -146,10 +147,23 @@ class Source(ABC):
                 "anything random in it, or write it to Parquet and use that."
             )
 
+    def reduce(
+        self,
+        work: Callable[[Chunk], Result],
+        gather: Callable[[Iterator[Result]], Total],
+        title: str,
+    ) -> Total:
+        """What `gather` makes of the results of one read."""
+
+        def attempt() -> Total:
+            with closing(self.map(work, title)) as results:
+                return gather(results)
+
+        return self.carefully(attempt)
+
     def collect(self, work: Callable[[Table], Any]) -> Any:
         """A result for every row, from the results of `work` for each chunk's."""
-        results = self.carefully(lambda: list(self.map(lambda c: work(c.table), "Predicting")))
-        return np.concatenate(results)
+        return np.concatenate(self.reduce(lambda chunk: work(chunk.table), list, "Predicting"))
 
     def settle(self) -> bool:
         """Replace what was guessed from the first rows by a look at all. True if that differs."""

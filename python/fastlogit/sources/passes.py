@@ -6,16 +6,14 @@ import pickle
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from functools import lru_cache, partial
-from typing import TypeVar
 
 from .. import _core
 from ..errors import Error
 from ..prepare import Prepared, Recipe
 from ..training import rows_of
-from .base import Result, Source
+from .base import Result, Source, Total
 from .chunks import Chunk, ColumnType, Header
 
-Total = TypeVar("Total")
 Job = Callable[[_core.Rows], object]
 
 # Answers that come before they are asked for wait in memory, so only up to this many bytes.
@@ -54,8 +52,7 @@ class Passes:
         source, kinds = self.source, {name: own.kind for name, own in self.source.types.items()}
         if not set(more).issubset(source.columns):
             source = source.select([*source.columns, *more], kinds)
-        on_design = partial(_on_design, self._recipe, work)
-        return source.carefully(lambda: gather(source.map(on_design, title)))
+        return source.reduce(partial(_on_design, self._recipe, work), gather, title)
 
     @contextmanager
     def sharing_reads(self, job: Job, sample: _core.Rows | None) -> Iterator[None]:

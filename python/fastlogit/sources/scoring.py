@@ -64,7 +64,7 @@ def evaluate_source(
     shape = source.rough_shape()
     is_long = shape is not None and shape[0] > EXACT_ROWS
     work = partial(_part, model, options, float(threshold) if is_long else None)
-    found = source.carefully(lambda: _gathered(source.map(work, "Evaluating"), threshold))
+    found = source.reduce(work, partial(_gathered, threshold=threshold), "Evaluating")
     if isinstance(found, Part):
         weight_type = weight_type_of(model, found, weights, weight_type)
         return Evaluation.of(found, model.response, threshold, weight_type)

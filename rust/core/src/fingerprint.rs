@@ -6,7 +6,7 @@ use foldhash::quality::FixedState;
 
 use crate::plan::Kind;
 use crate::pool::Workers;
-use crate::table::{BLOCK_ROWS, Encoding, JOB_ROWS, Reader, Table, Value, ranges};
+use crate::table::{Encoding, JOB_ROWS, Numbers, Reader, Table, Value, ranges};
 use crate::{Result, vectorized};
 
 /// The wrapping sum of a hash of each row, so neither the rows' order nor their chunks matter.
@@ -20,20 +20,25 @@ pub fn fingerprint(table: Table, workers: &Workers) -> Result<u64> {
         });
     }
     let sums = workers.map(ranges(0..table.rows, JOB_ROWS), |job| {
-        let (mut sum, mut values) = (0u64, [0.0; BLOCK_ROWS]);
-        for block in ranges(job, BLOCK_ROWS) {
-            let (mut hashes, values) = ([0u64; BLOCK_ROWS], &mut values[..block.len()]);
-            for reader in &readers {
-                reader.read(block.start, values);
-                vectorized!(for (hash, &value) in hashes.iter_mut().zip(&*values) {
-                    *hash = mix(*hash ^ if value.is_nan() { u64::MAX } else { value.to_bits() });
-                });
+        // A long run of one column at a time, which the processor can fetch ahead.
+        let mut hashes = vec![0u64; job.len()];
+        for ((_, column), reader) in table.columns.iter().zip(&readers) {
+            match column.as_numbers().and_then(Numbers::floats) {
+                Some(values) => absorb(&mut hashes, &values[job.clone()]),
+                None => reader.blocks(job.clone(), |start, values| {
+                    absorb(&mut hashes[start - job.start..], values)
+                }),
             }
-            sum = hashes[..block.len()].iter().fold(sum, |sum, &hash| sum.wrapping_add(mix(hash)));
         }
-        Ok(sum)
+        Ok(vectorized!(hashes.iter().fold(0u64, |sum, &hash| sum.wrapping_add(mix(hash)))))
     })?;
     Ok(sums.into_iter().fold(0, u64::wrapping_add))
+}
+
+fn absorb(hashes: &mut [u64], values: &[f64]) {
+    vectorized!(for (hash, &value) in hashes.iter_mut().zip(values) {
+        *hash = mix(*hash ^ if value.is_nan() { u64::MAX } else { value.to_bits() });
+    });
 }
 
 #[inline(always)]
