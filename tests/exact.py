@@ -32,7 +32,7 @@ def maximum_likelihood(X, y, weights=1.0, offset=0.0, link="logit"):
         return -2 * np.sum(weights * np.where(y == 1, event, other))
 
     coef = np.zeros(X.shape[1])
-    for _ in range(2000):
+    for _ in range(300):
         event, other, density = terms(X @ coef + offset, link)
         score = weights * np.where(y == 1, np.exp(density - event), -np.exp(density - other))
         root = np.sqrt(weights * np.exp(2 * density - event - other))
@@ -43,6 +43,7 @@ def maximum_likelihood(X, y, weights=1.0, offset=0.0, link="logit"):
             1 + abs(X @ coef).max()
         ):
             return Exact(coef, np.linalg.norm(inverse, axis=1), deviance)
+        assert np.isfinite(step).all()
         while not deviance_at(coef + step) <= deviance * (1 + 1e-14):
             step /= 2
         coef = coef + step

@@ -151,3 +151,13 @@ def test_too_many_coefficients_are_refused_at_once():
     X = sparse.eye_array(10_001, format="csr")
     with pytest.raises(fl.DataError, match="limited to 10000"):
         fl.glm_fit(X, np.arange(10_001) % 2)
+
+
+def test_aliased_columns_are_found_throughout_a_wide_design():
+    X, y = simulate(3000, 300, intercept=0)
+    X[:, 100], X[:, 290] = X[:, 3] - X[:, 50], X[:, 7] + X[:, 200]
+    kept = np.delete(np.arange(301), [101, 291])
+    exact = maximum_likelihood(np.c_[np.ones(len(y)), X][:, kept], y)
+    model = fl.glm_fit(X, y)
+    assert model.estimates.aliased == (101, 291)
+    assert_is_exact(model, exact, kept)

@@ -116,3 +116,20 @@ def test_a_sentinel_on_the_right_side_is_no_separation(size):
     y = (rng.logistic(size=300) < x).astype(float)
     model = fl.glm_fit(np.r_[size, x], np.r_[1, y])
     assert_is_exact(model, maximum_likelihood(np.c_[np.ones(300), x], y))
+
+
+@pytest.mark.parametrize("link", ["logit", "probit", "cloglog"])
+@pytest.mark.parametrize("reach", [4, 7, 8])
+def test_an_offset_that_leaves_separated_rows_no_weight_does_not_hide_them(reach, link):
+    x = np.array([-37, -70, 71, -21, 46, -12, -10, 23, -11, -115, 102, 35, -92, 145, 57]) / 100
+    offset = -reach * np.array([0, 2, -2, 1, 1, 2, -2, 2, 1, -2, -1, 0, -1, 0, 1])
+    y = np.array([1, 0, 1, 1, 1, 0, 1, 1, 0, 0, 1, 1, 0, 1, 0])
+    weights = np.array([2, 3, 2, 3, 3, 2, 2, 1, 3, 3, 1, 2, 2, 1, 1])
+    g = np.array(list("bccbacbabbbbbcc"))
+    data = {"y": y, "x": x, "g": g}
+    with pytest.warns(fl.SeparationWarning):
+        model = fl.glm("y ~ x + g", data, link=link, weights=weights, offset=offset)
+    assert list(model.coef.drop("x")) == [np.inf, -np.inf, -np.inf]
+    rest = fl.glm("y ~ x + g", data, link=link, weights=weights * (g != "a"), offset=offset)
+    assert model.deviance == pytest.approx(rest.deviance, rel=1e-9)
+    assert model.coef["x"] == pytest.approx(rest.coef["x"], abs=1e-4 * rest.se["x"])

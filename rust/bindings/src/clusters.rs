@@ -61,8 +61,8 @@ fn cluster_scores<'py>(
 }
 
 #[pyfunction]
-fn root_by_slot<'py>(py: Python<'py>, fit: &Fit) -> Matrix<'py> {
-    py.detach(|| clusters::root_by_slot(&fit.0)).into_pyarray(py)
+fn root_by_slot<'py>(py: Python<'py>, fit: &Fit) -> PyResult<Matrix<'py>> {
+    Ok(detached(py, || clusters::root_by_slot(&fit.0))?.into_pyarray(py))
 }
 
 /// How many threads a call with this cap would use.

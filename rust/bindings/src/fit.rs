@@ -2,6 +2,7 @@ use fastlogit::solver;
 use numpy::{IntoPyArray, PyArray2, ToPyArray};
 use pyo3::prelude::*;
 
+use crate::error::detached;
 use crate::rows::Vector;
 
 type Matrix<'py> = Bound<'py, PyArray2<f64>>;
@@ -49,7 +50,7 @@ impl Fit {
         self.0.iterations
     }
 
-    fn covariance_root<'py>(&self, py: Python<'py>) -> Matrix<'py> {
-        py.detach(|| self.0.covariance_root()).into_pyarray(py)
+    fn covariance_root<'py>(&self, py: Python<'py>) -> PyResult<Matrix<'py>> {
+        Ok(detached(py, || self.0.covariance_root())?.into_pyarray(py))
     }
 }

@@ -195,13 +195,9 @@ impl Members {
 }
 
 /// The fit's covariance root with a row for each slot, which takes scores to the root's own axes.
-pub fn root_by_slot(fit: &Fit) -> Array2<f64> {
-    let (basis, rank, root) = (&fit.at.basis, fit.factor.rank(), fit.factor.inverse_root());
-    let mut by_slot = Array2::zeros((basis.slots(), rank));
-    for (column, line) in root.chunks_exact(rank.max(1)).enumerate() {
-        by_slot.row_mut(basis.working_slot(column)).assign(&ndarray::aview1(line));
-    }
-    by_slot
+pub fn root_by_slot(fit: &Fit) -> Result<Array2<f64>> {
+    let root = fit.factor.inverse_root_by_slot(&fit.at.basis)?;
+    Ok(Array2::from_shape_fn((root.ncols(), root.nrows()), |(slot, axis)| root[(axis, slot)]))
 }
 
 /// Numbers the labels of the kept rows in order of first appearance, and counts them. A row that

@@ -36,6 +36,10 @@ impl Workers {
         Self { cap, interrupted: AtomicBool::new(false) }
     }
 
+    pub fn cap(&self) -> Option<usize> {
+        self.cap
+    }
+
     pub fn count(&self) -> usize {
         Pool::current().threads.min(self.cap.unwrap_or(usize::MAX)).max(1)
     }

@@ -31,6 +31,8 @@ pub(crate) struct Basis {
     replacements: BTreeMap<usize, Vec<f64>>,
     /// The rows that these mark are left out: their fit is already perfect in the limit.
     pub separated: Vec<Separator>,
+    /// Whether every row that counts is read with weight 1 and no offset.
+    pub is_bare: bool,
 }
 
 impl Basis {
@@ -44,6 +46,7 @@ impl Basis {
             standardisation: vec![Standardisation::NONE; layout.dense_width()],
             replacements: BTreeMap::new(),
             separated: vec![],
+            is_bare: false,
         }
     }
 

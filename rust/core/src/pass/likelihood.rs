@@ -48,6 +48,8 @@ pub(crate) struct Movement {
     pub overshoot: f64,
     /// How far on the wrong side of 0 the worst row now lies, without its offset.
     pub worst_misfit: f64,
+    /// How far on its own side the best-fitted row now lies.
+    pub farthest: f64,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -142,9 +144,9 @@ fn row_terms(
 impl Movement {
     fn of(tile: &Tile, eta: &[f64], change: &[f64]) -> Self {
         let most = vectorized!(extremes(tile.y(), tile.weights(), tile.offset(), eta, change));
-        let [largest, right_way, wrong_way, overshoot, worst_misfit] =
+        let [largest, right_way, wrong_way, overshoot, worst_misfit, farthest] =
             most.map(|bits| f64::from_bits(bits as u64));
-        Self { largest, right_way, wrong_way, overshoot, worst_misfit }
+        Self { largest, right_way, wrong_way, overshoot, worst_misfit, farthest }
     }
 
     /// By how much to shorten a step that did this and made the fit worse. Where weights have all
@@ -158,6 +160,7 @@ impl Movement {
         self.right_way = self.right_way.max(other.right_way);
         self.wrong_way = self.wrong_way.max(other.wrong_way);
         self.overshoot = self.overshoot.max(other.overshoot);
+        self.farthest = self.farthest.max(other.farthest);
         self.worst_misfit = self.worst_misfit.max(other.worst_misfit);
     }
 }
@@ -165,8 +168,8 @@ impl Movement {
 /// The bits of a [`Movement`]'s fields. Positive floats order as their bits do, and a maximum of
 /// integers vectorises.
 #[inline(always)]
-fn extremes(y: &[f64], weights: &[f64], offset: &[f64], eta: &[f64], change: &[f64]) -> [i64; 5] {
-    let mut most = [0; 5];
+fn extremes(y: &[f64], weights: &[f64], offset: &[f64], eta: &[f64], change: &[f64]) -> [i64; 6] {
+    let mut most = [0; 6];
     for ((((&y, &weight), &offset), &eta), &change) in
         y.iter().zip(weights).zip(offset).zip(eta).zip(change)
     {
@@ -177,7 +180,7 @@ fn extremes(y: &[f64], weights: &[f64], offset: &[f64], eta: &[f64], change: &[f
         // A row exactly on the boundary is not separated, so it must register.
         let misfit = f64::MIN_POSITIVE - margin(y, eta - offset);
         let values =
-            [if noticed { change.abs() } else { 0.0 }, towards, -towards, overshoot, misfit];
+            [if noticed { change.abs() } else { 0.0 }, towards, -towards, overshoot, misfit, side];
         let counts = -i64::from(weight != 0.0);
         for (most, value) in most.iter_mut().zip(values) {
             *most = (*most).max(value.to_bits() as i64 & counts);

@@ -92,6 +92,11 @@ impl<'a> Rows<'a> {
         }
     }
 
+    /// The cap on threads for the solver's own work.
+    pub(crate) fn threads(&self) -> Option<usize> {
+        self.memory().map_or(Some(1), |memory| memory.workers.cap())
+    }
+
     /// About one row in `stride`, where that is quicker to read than all of them.
     pub(crate) fn thinned(&self, stride: usize) -> Option<Self> {
         self.memory().map(|memory| Self(Place::Memory(memory.thinned(stride))))

@@ -34,7 +34,7 @@ const RESIDENT_NUMBERS: usize = 1 << 16;
 
 pub(crate) struct Memory<'a> {
     pub observations: Observations<'a>,
-    workers: &'a Workers,
+    pub workers: &'a Workers,
     /// Every `stride`-th tile is read.
     stride: usize,
     resident: Option<(Basis, Vec<Tile<'a>>)>,

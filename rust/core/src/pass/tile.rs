@@ -104,6 +104,11 @@ impl<'a> Tile<'a> {
     ) {
         (self.rows, self.upcoming) = (rows, upcoming);
         self.load_outcomes();
+        if basis.is_bare {
+            let (weights, offset) = self.outcomes[self.stride..].split_at_mut(self.stride);
+            weights.iter_mut().for_each(|weight| *weight = f64::from(*weight != 0.0));
+            offset.fill(0.0);
+        }
         if with_design {
             self.load_dense(basis, scratch);
             self.leave_out_separated(basis, scratch);

@@ -1,15 +1,11 @@
 //! The Cholesky factor of an information matrix, which also finds the columns that it can't trust.
 
-use faer::dyn_stack::{MemBuffer, MemStack};
-use faer::linalg::cholesky::llt::factor::{
-    LltRegularization, cholesky_in_place, cholesky_in_place_scratch,
-};
 use faer::linalg::matmul::matmul;
-use faer::linalg::matmul::triangular::{self, BlockStructure};
-use faer::linalg::triangular_inverse::invert_lower_triangular;
 use faer::{Accum, Mat, MatMut, Par};
 
+use super::triangle;
 use crate::pass::{Basis, Gram, add_scaled};
+use crate::pool::Workers;
 use crate::simd::Level;
 use crate::{Error, Result};
 
@@ -17,8 +13,6 @@ use crate::{Error, Result};
 pub(crate) const SUSPECT_PIVOT: f64 = 1e-6;
 /// Or if it inflates a variance this much, as a chain of milder dependences can.
 const SUSPECT_INFLATION: f64 = 1e9;
-/// A pivot so large that the columns after it are factorised as if it were absent.
-const IGNORED_PIVOT: f64 = 1e200;
 /// A factor of fewer levels is not worth moving to the front.
 const SMALLEST_LEAD: usize = 32;
 
@@ -48,11 +42,18 @@ pub(crate) struct Cholesky {
     suspects: Vec<usize>,
     /// Columns in which no row has any weight. Solves hold them at 0.
     pub vanished: Vec<usize>,
+    threads: Option<usize>,
 }
 
 impl Cholesky {
     /// Of the matrix's part for `columns`, which are in ascending order.
-    pub fn new(gram: &Gram, basis: &Basis, columns: &[usize], changes: Diagonal) -> Result<Self> {
+    pub fn new(
+        gram: &Gram,
+        basis: &Basis,
+        columns: &[usize],
+        changes: Diagonal,
+        threads: Option<usize>,
+    ) -> Result<Self> {
         let diagonal = |column: usize| {
             gram.diagonal(basis.working_slot(column))
                 + changes.ridge.map_or(0.0, |ridge| ridge[column])
@@ -80,6 +81,7 @@ impl Cholesky {
                 lower,
                 suspects: vec![],
                 vanished,
+                threads,
             };
             factor.fill(gram, basis, &diagonal);
             factor.factorise(if changes.lenient { 1e-6 } else { 1.0 }).map(|()| factor)
@@ -124,38 +126,15 @@ impl Cholesky {
     }
 
     fn factorise(&mut self, strictness: f64) -> Result<()> {
-        let (whole, size) = (BlockStructure::Rectangular, self.lower.nrows());
-        if self.lead() > 0 {
-            let (to, border) = (self.lower.as_mut(), self.border.as_ref());
-            let part = BlockStructure::TriangularLower;
-            triangular::matmul(
-                to,
-                part,
-                Accum::Add,
-                border,
-                whole,
-                border.transpose(),
-                whole,
-                -1.0,
-                Par::Seq,
-            );
-        }
-        let skip_suspects = LltRegularization {
-            dynamic_regularization_delta: IGNORED_PIVOT,
-            dynamic_regularization_epsilon: SUSPECT_PIVOT * strictness,
-        };
-        let mut memory =
-            MemBuffer::new(cholesky_in_place_scratch::<f64>(size, Par::Seq, Default::default()));
-        cholesky_in_place(
+        let (size, workers) = (self.lower.nrows(), Workers::new(self.threads));
+        triangle::factorise(
             self.lower.as_mut(),
-            skip_suspects,
-            Par::Seq,
-            MemStack::new(&mut memory),
-            Default::default(),
-        )
-        .map_err(|_| Error::Convergence("the information matrix is not finite".into()))?;
+            self.border.as_ref(),
+            SUSPECT_PIVOT * strictness,
+            &workers,
+        )?;
 
-        // Each entry of the solution for irregular signs is about as large as its row of the inverse.
+        // For irregular signs, each entry of the solution is about the size of its row of L⁻¹.
         let mut probe: Vec<f64> =
             (0..size).map(|at| (at as f64 * 0.618034).fract() * 3.0 - 1.5).collect();
         self.forward(&mut probe);
@@ -237,19 +216,31 @@ impl Cholesky {
         2.0 * (pivots.sum::<f64>() - self.scales.iter().map(|scale| scale.ln()).sum::<f64>())
     }
 
+    /// The least that any column adds to the information of those before it.
+    pub fn least_information(&self) -> f64 {
+        let pivot = |position: usize| {
+            position.checked_sub(self.lead()).map_or(1.0, |at| self.lower[(at, at)])
+        };
+        let added = self
+            .scales
+            .iter()
+            .enumerate()
+            .map(|(position, scale)| (pivot(position) / scale).powi(2));
+        added.fold(if self.vanished.is_empty() { f64::INFINITY } else { 0.0 }, f64::min)
+    }
+
     pub fn rank(&self) -> usize {
         self.order.len()
     }
 
     /// `R` such that the inverse is `R R'`: a line of [`Cholesky::rank`] numbers for each column.
-    pub fn inverse_root(&self) -> Vec<f64> {
-        let (lead, rest, rank) = (self.lead(), self.lower.nrows(), self.rank());
-        let mut inverse = Mat::zeros(rest, rank);
-        let (left, mut right): (MatMut<f64>, _) = inverse.as_mut().split_at_col_mut(lead);
-        invert_lower_triangular(right.as_mut(), self.lower.as_ref(), Par::Seq);
-        if lead > 0 {
-            matmul(left, Accum::Replace, right.as_ref(), self.border.as_ref(), -1.0, Par::Seq);
-        }
+    pub fn inverse_root(&self) -> Result<Vec<f64>> {
+        let (lead, rank) = (self.lead(), self.rank());
+        let inverse = triangle::invert(
+            self.lower.as_ref(),
+            self.border.as_ref(),
+            &Workers::new(self.threads),
+        )?;
         let mut root = vec![0.0; self.width * rank];
         for (position, (&column, &scale)) in self.order.iter().zip(&self.scales).enumerate() {
             let line = &mut root[column * rank..][..rank];
@@ -258,21 +249,27 @@ impl Cholesky {
             }
             add_scaled(&mut line[lead..], scale, inverse.col_as_slice(position));
         }
-        root
+        Ok(root)
     }
 
-    /// The inverse as a square with a line for each slot, as passes take it.
-    pub fn inverse_by_slot(&self, basis: &Basis) -> Vec<f64> {
-        let (root, rank, slots) = (self.inverse_root(), self.rank(), basis.slots());
+    /// The transpose of [`Cholesky::inverse_root`], with a column for each slot.
+    pub fn inverse_root_by_slot(&self, basis: &Basis) -> Result<Mat<f64>> {
+        let (root, rank, slots) = (self.inverse_root()?, self.rank(), basis.slots());
         let mut by_slot = Mat::zeros(rank, slots);
         for &column in &self.order {
             by_slot
                 .col_as_slice_mut(basis.working_slot(column))
                 .copy_from_slice(&root[column * rank..][..rank]);
         }
+        Ok(by_slot)
+    }
+
+    /// The inverse as a square with a line for each slot, as passes take it.
+    pub fn inverse_by_slot(&self, basis: &Basis) -> Result<Vec<f64>> {
+        let (by_slot, slots) = (self.inverse_root_by_slot(basis)?, basis.slots());
         let mut inverse = vec![0.0; slots * slots];
         let to = MatMut::from_column_major_slice_mut(&mut inverse, slots, slots);
         matmul(to, Accum::Replace, by_slot.transpose(), by_slot.as_ref(), 1.0, Par::Seq);
-        inverse
+        Ok(inverse)
     }
 }

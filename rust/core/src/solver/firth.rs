@@ -46,6 +46,7 @@ pub(crate) fn maximise(
                 deviance: here.view.deviance,
                 factor: here.free,
                 factor_of_last_step: None,
+                farthest: 0.0,
                 iterations,
             };
             return Ok((optimum, log_determinant));
@@ -114,6 +115,7 @@ fn look(
             &at.basis,
             columns,
             Diagonal { lenient: true, ..Diagonal::default() },
+            problem.rows.threads(),
         )
     };
     let whole = factorise(penalised)?;
@@ -122,7 +124,7 @@ fn look(
     }
     let free = if at.free == penalised { whole.clone() } else { factorise(&at.free)? };
     let (coefficients, covariance) =
-        (at.basis.spread(&at.coefficients), whole.inverse_by_slot(&at.basis));
+        (at.basis.spread(&at.coefficients), whole.inverse_by_slot(&at.basis)?);
     let adjustment = problem
         .rows
         .fold(&at.basis, &BiasAdjustment { link: problem.link, coefficients, covariance })?;

@@ -40,9 +40,9 @@ impl Fit {
         optimum: Optimum,
         log_determinant: Option<f64>,
     ) -> Result<Self> {
-        let Optimum { at, deviance, mut factor, factor_of_last_step, iterations } = optimum;
-        if let Some(earlier) =
-            factor_of_last_step.filter(|earlier| errors_agree(&at, earlier, &factor))
+        let Optimum { at, deviance, mut factor, factor_of_last_step, iterations, .. } = optimum;
+        if let Some(earlier) = factor_of_last_step
+            && errors_agree(&at, &earlier, &factor)?
         {
             factor = earlier;
         }
@@ -68,17 +68,18 @@ impl Fit {
     }
 
     /// `R`, with a row for each coefficient, such that the covariance is `R R'`.
-    pub fn covariance_root(&self) -> Array2<f64> {
+    pub fn covariance_root(&self) -> Result<Array2<f64>> {
         let shape = (self.coefficients.len(), self.factor.rank());
-        Array2::from_shape_vec(shape, original_root(&self.at, &self.factor)).unwrap_or_default()
+        Ok(Array2::from_shape_vec(shape, original_root(&self.at, &self.factor)?)
+            .unwrap_or_default())
     }
 }
 
-fn original_root(at: &Position, factor: &Cholesky) -> Vec<f64> {
-    let mut root = factor.inverse_root();
+fn original_root(at: &Position, factor: &Cholesky) -> Result<Vec<f64>> {
+    let mut root = factor.inverse_root()?;
     at.basis.unreplace(&mut root, factor.rank());
     to_original(at, &mut root, factor.rank());
-    root
+    Ok(root)
 }
 
 /// From standardised columns to the design's own, with nothing left in the aliased ones.
@@ -90,12 +91,12 @@ fn to_original(at: &Position, matrix: &mut [f64], width: usize) {
     at.basis.unstandardise(matrix, width);
 }
 
-fn errors_agree(at: &Position, a: &Cholesky, b: &Cholesky) -> bool {
-    let (rank, roots) = (a.rank(), [a, b].map(|factor| original_root(at, factor)));
+fn errors_agree(at: &Position, a: &Cholesky, b: &Cholesky) -> Result<bool> {
+    let (rank, roots) = (a.rank(), [original_root(at, a)?, original_root(at, b)?]);
     let agree = |(a, b): (&[f64], &[f64])| {
         (dot(a, a) - dot(b, b)).abs() <= 2.0 * R_COVARIANCE_TOLERANCE * dot(b, b)
     };
-    rank == b.rank() && rank > 0 && roots[0].chunks(rank).zip(roots[1].chunks(rank)).all(agree)
+    Ok(rank == b.rank() && rank > 0 && roots[0].chunks(rank).zip(roots[1].chunks(rank)).all(agree))
 }
 
 impl Problem<'_> {
@@ -115,12 +116,13 @@ impl Problem<'_> {
     /// `M` such that the robust covariance is `R M R'`, where `R` is the fit's covariance root.
     pub fn sandwich_filling(&mut self, fit: &Fit, kind: Sandwich) -> Result<Array2<f64>> {
         let Position { basis, coefficients, .. } = self.position_of(fit)?;
-        let covariance = (kind.leverage_power > 0).then(|| fit.factor.inverse_by_slot(basis));
+        let covariance =
+            (kind.leverage_power > 0).then(|| fit.factor.inverse_by_slot(basis)).transpose()?;
         let pass =
             Meat { link: self.link, coefficients: basis.spread(coefficients), covariance, kind };
         let meat = self.rows.fold(basis, &pass)?.to_matrix(basis);
 
-        let (width, rank, root) = (basis.width(), fit.factor.rank(), fit.factor.inverse_root());
+        let (width, rank, root) = (basis.width(), fit.factor.rank(), fit.factor.inverse_root()?);
         let root = MatRef::from_row_major_slice(&root, width, rank);
         let (mut half, mut filling) = (Mat::zeros(width, rank), vec![0.0; rank * rank]);
         matmul(
@@ -150,7 +152,7 @@ impl Problem<'_> {
     pub fn leverage(&self, fit: &Fit) -> Result<Vec<f64>> {
         let Position { basis, coefficients, .. } = self.position_of(fit)?;
         let (coefficients, covariance, link) =
-            (basis.spread(coefficients), fit.factor.inverse_by_slot(basis), self.link);
+            (basis.spread(coefficients), fit.factor.inverse_by_slot(basis)?, self.link);
         self.by_row(basis, |tile, scratch, out| {
             let ([eta], panel) = scratch.lines(tile.len());
             tile.linear_predictor(&coefficients, eta);

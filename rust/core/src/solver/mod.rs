@@ -25,6 +25,7 @@ mod curvature;
 mod firth;
 mod fit;
 mod gradient;
+mod likelihood;
 mod newton;
 mod penalised;
 mod problem;
@@ -32,6 +33,7 @@ mod progress;
 mod rank;
 mod separation;
 mod start;
+mod triangle;
 
 pub use fit::Fit;
 pub use gradient::Descent;
@@ -99,7 +101,7 @@ impl Problem<'_> {
         }
         let at = self.first_position(options)?;
         let (optimum, log_determinant) = match options.method {
-            Method::Irls => (newton::maximise(self, at, options)?, None),
+            Method::Irls => (likelihood::maximise(self, at, options)?, None),
             Method::Firth => {
                 firth::maximise(self, at, options).map(|(optimum, log)| (optimum, Some(log)))?
             }
@@ -110,7 +112,7 @@ impl Problem<'_> {
                     max_iterations: Options::default().max_iterations,
                     ..options.clone()
                 };
-                let optimum = newton::maximise(self, self.first_position(&check)?, &check)?;
+                let optimum = likelihood::maximise(self, self.first_position(&check)?, &check)?;
                 (newton::Optimum { iterations, ..optimum }, None)
             }
         };

@@ -19,6 +19,8 @@ pub(crate) struct Optimum {
     pub factor: Cholesky,
     /// Of the information that the last step used, where R's printed digits are within reach.
     pub factor_of_last_step: Option<Cholesky>,
+    /// How far on its own side the best-fitted row lies.
+    pub farthest: f64,
     pub iterations: usize,
 }
 
@@ -41,13 +43,17 @@ pub(crate) fn maximise(
         let step = curvature.step(&view.gradient);
         let decrement = dot(&step, &view.gradient).max(0.0);
         let is_done = progress.has_converged(view.deviance, decrement, curvature.drift);
-        let is_stuck = is_done && !curvature.factor.vanished.is_empty();
-        if (is_stuck || !is_done) && watch.finds_separation(problem, &mut at, &view, is_stuck)? {
+        if !is_done && watch.finds_separation(problem, &mut at, &view)? {
             view = problem.view(&at, None, Some(Information::Observed))?;
             progress.restart();
             continue;
         }
-        if is_stuck || (!is_done && iterations >= options.max_iterations) {
+        let is_stuck = if is_done {
+            !curvature.factor.vanished.is_empty()
+        } else {
+            iterations >= options.max_iterations
+        };
+        if is_stuck {
             return Err(not_converged(iterations));
         }
         if is_done {
@@ -62,6 +68,7 @@ pub(crate) fn maximise(
                 deviance: view.deviance,
                 factor: curvature.factor,
                 factor_of_last_step,
+                farthest: view.movement.unwrap_or_default().farthest,
                 iterations,
             };
             return with_expected_information(problem, optimum);

@@ -34,6 +34,7 @@ pub(crate) fn factorise(
             &at.basis,
             &at.free,
             Diagonal { noise: noise.as_deref(), ..Diagonal::default() },
+            problem.rows.threads(),
         )?;
         if factor.is_sound() && !replace_all && (at.rank_is_known || factor.vanished.is_empty()) {
             (at.rank_is_known, view.hessian) = (true, None);
@@ -72,6 +73,7 @@ pub(crate) fn drop_dependent(
             &at.basis,
             &at.free,
             Diagonal { noise: Some(&noise), ..Diagonal::default() },
+            problem.rows.threads(),
         )?;
         for column in dependent {
             let mut unit = vec![0.0; at.basis.width()];

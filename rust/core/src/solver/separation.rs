@@ -15,8 +15,6 @@ use crate::{Error, Result};
 
 /// Along a direction that moves the separated rows by about 1, less than this is rounding.
 const ROUNDING: f64 = 1e-7;
-/// Rows this far on their own side have no weight that could hold a coefficient.
-const FAR_OUT: f64 = 6.0;
 
 /// How a quasi-completely separated fit diverges.
 #[derive(Debug, Clone)]
@@ -57,24 +55,17 @@ impl Watch {
     }
 
     /// On finding quasi-complete separation, leaves the separated rows out of the position.
-    /// `is_stuck` says that some column has lost all its weight.
     pub fn finds_separation(
         &mut self,
         problem: &mut Problem,
         at: &mut Position,
         view: &View,
-        is_stuck: bool,
     ) -> Result<bool> {
         let is_perfect = view.movement.is_some_and(|movement| movement.worst_misfit == 0.0);
         if is_perfect && !self.is_constrained {
             return Err(complete(problem, at, &at.basis.combination(&at.coefficients)));
         }
-        let far_rows = is_stuck.then(|| {
-            let mut free = vec![0.0; at.basis.width()];
-            at.free.iter().for_each(|&column| free[column] = at.coefficients[column]);
-            Separator { direction: at.basis.combination(&free), threshold: FAR_OUT }
-        });
-        let Some(guess) = far_rows.or(self.guess.take()) else { return Ok(false) };
+        let Some(guess) = self.guess.take() else { return Ok(false) };
         let found = confirm(problem, at, guess)?;
         (self.wait, self.patience) =
             if found { (0, 1) } else { (self.patience, (2 * self.patience).min(8)) };

@@ -33,6 +33,7 @@ pub(crate) fn choose(
             return Ok(Start { view, curvature, iterations: 0 });
         }
     } else if !progress.retraces_r()
+        && !at.basis.is_bare
         && !options.stable
         && let Some((warm, curvature)) = fit_sample(problem, at)?
     {
@@ -111,6 +112,7 @@ fn ridge_fit(sample: &mut Problem, mut at: Position) -> Result<(Position, Choles
             &at.basis,
             &at.free,
             Diagonal { ridge: Some(&ridge), ..Diagonal::default() },
+            sample.rows.threads(),
         )?;
         let step = factor.solve(&view.gradient);
         // The sample's own error is about one standard error for each coefficient.

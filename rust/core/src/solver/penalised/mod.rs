@@ -171,7 +171,7 @@ impl Problem<'_> {
         let lenient = Diagonal { lenient: true, ..Diagonal::default() };
         let mut kept = columns.to_vec();
         loop {
-            let factor = Cholesky::new(&gram, &basis, &kept, lenient)?;
+            let factor = Cholesky::new(&gram, &basis, &kept, lenient, self.rows.threads())?;
             if factor.is_sound() {
                 return Ok(factor.rank());
             }
