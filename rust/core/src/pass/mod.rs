@@ -110,11 +110,13 @@ impl<'a> Rows<'a> {
     }
 }
 
+#[inline(always)]
 pub(crate) fn add_to(sum: &mut [f64], more: &[f64]) {
     sum.iter_mut().zip(more).for_each(|(sum, more)| *sum += more);
 }
 
 /// `sum += factor * more`.
+#[inline(always)]
 pub(crate) fn add_scaled(sum: &mut [f64], factor: f64, more: &[f64]) {
     sum.iter_mut().zip(more).for_each(|(sum, more)| *sum += factor * more);
 }

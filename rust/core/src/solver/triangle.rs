@@ -1,21 +1,18 @@
 //! Dense factorisations in strips of columns, so that threads share them and Ctrl-C stops them.
 //! The strips are fixed, so the result does not depend on the number of threads.
 
-use faer::dyn_stack::{MemBuffer, MemStack};
-use faer::linalg::cholesky::llt::factor::{
-    LltRegularization, cholesky_in_place, cholesky_in_place_scratch,
-};
 use faer::linalg::matmul::matmul;
 use faer::linalg::triangular_solve::solve_lower_triangular_in_place;
 use faer::reborrow::ReborrowMut;
 use faer::{Accum, Mat, MatMut, MatRef, Par};
 
+use crate::pass::add_scaled;
 use crate::pool::Workers;
-use crate::{Error, Result};
+use crate::{Result, vectorized};
 
 const STRIP: usize = 128;
 /// A pivot so large that the columns after it are factorised as if it were absent.
-const IGNORED_PIVOT: f64 = 1e200;
+const IGNORED_PIVOT: f64 = 1e100;
 
 /// Overwrites the lower triangle with the Cholesky factor of `matrix - border border'`.
 /// A column whose pivot is at most `least_pivot` is skipped, and gets a huge one.
@@ -25,26 +22,13 @@ pub(super) fn factorise(
     least_pivot: f64,
     workers: &Workers,
 ) -> Result<()> {
-    let skip = LltRegularization {
-        dynamic_regularization_delta: IGNORED_PIVOT,
-        dynamic_regularization_epsilon: least_pivot,
-    };
-    let mut memory =
-        MemBuffer::new(cholesky_in_place_scratch::<f64>(STRIP, Par::Seq, Default::default()));
     if border.ncols() > 0 {
         subtract_square(matrix.rb_mut(), border, workers)?;
     }
     while matrix.ncols() > 0 {
         let width = matrix.ncols().min(STRIP);
         let (mut corner, _, mut below, mut rest) = matrix.split_at_mut(width, width);
-        cholesky_in_place(
-            corner.rb_mut(),
-            skip,
-            Par::Seq,
-            MemStack::new(&mut memory),
-            Default::default(),
-        )
-        .map_err(|_| Error::Convergence("the information matrix is not finite".into()))?;
+        factorise_corner(corner.rb_mut(), least_pivot);
         if below.nrows() > 0 {
             solve_lower_triangular_in_place(
                 corner.as_ref(),
@@ -56,6 +40,22 @@ pub(super) fn factorise(
         matrix = rest;
     }
     Ok(())
+}
+
+/// faer's regularised Cholesky leaves a skipped column's old pivot in the factor, so it can't serve.
+fn factorise_corner(mut corner: MatMut<f64>, least_pivot: f64) {
+    let size = corner.ncols();
+    let mut done = vec![0.0; size * size];
+    vectorized!(for j in 0..size {
+        let (earlier, rest) = done.split_at_mut(j * size);
+        let column = &mut rest[j..size];
+        column.iter_mut().zip(j..).for_each(|(value, i)| *value = corner[(i, j)]);
+        earlier.chunks_exact(size).for_each(|other| add_scaled(column, -other[j], &other[j..]));
+        let pivot = if column[0] > least_pivot { column[0].sqrt() } else { IGNORED_PIVOT };
+        column.iter_mut().for_each(|value| *value /= pivot);
+        column[0] = pivot;
+        column.iter().zip(j..).for_each(|(value, i)| corner[(i, j)] = *value);
+    })
 }
 
 /// The lower rows of the inverse of `[I 0; border lower]`.
