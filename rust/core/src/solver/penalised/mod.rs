@@ -8,6 +8,7 @@
 
 mod columns;
 mod newton;
+mod orthant;
 mod passes;
 mod quadratic;
 mod surface;
@@ -129,7 +130,7 @@ impl Problem<'_> {
             }
             let solution = match null.take() {
                 Some((_, null)) => null,
-                None => newton.minimise(
+                None => newton.approach(&penalty)?.minimise(
                     &penalty,
                     net.tolerance,
                     net.slope_tolerance,

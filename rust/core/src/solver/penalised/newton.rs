@@ -15,6 +15,8 @@ const FEWEST_NEWCOMERS: usize = 100;
 const BEST_CONTRACTION: f64 = 0.01;
 /// A step of this relative length that is no shorter than the last is rounding.
 const ROUNDING: f64 = 1e-9;
+/// The ratio of one penalty to the next, on the way to a distant one.
+const STRIDE: f64 = 4.0;
 
 pub(super) struct Solution {
     pub coefficients: Vec<f64>,
@@ -35,6 +37,8 @@ pub(super) struct Newton<'s, 'p> {
     /// Whether the gradient is up to date outside the working set too.
     is_complete: bool,
     hessian_is_stale: bool,
+    /// The multiple of the next step to try first.
+    stretch: f64,
     /// The columns that may move, in ascending order.
     working: Vec<usize>,
     all: Vec<usize>,
@@ -55,6 +59,7 @@ impl<'s, 'p> Newton<'s, 'p> {
             gradient: vec![0.0; coefficients.len()],
             is_complete: false,
             hessian_is_stale: false,
+            stretch: 1.0,
             working: vec![],
             all: (0..coefficients.len()).collect(),
             coefficients,
@@ -92,6 +97,19 @@ impl<'s, 'p> Newton<'s, 'p> {
         Ok(())
     }
 
+    /// Comes near by way of larger lassos. From afar, the first steps on a wide design would free
+    /// more coefficients than the rows can determine.
+    pub fn approach(&mut self, penalty: &Penalty) -> Result<&mut Self> {
+        if self.surface.suits_working_sets() && penalty.l1.iter().any(|&l1| l1 > 0.0) {
+            let mut excess = penalty.least_to_zero(self.gradient()?).min(1e20);
+            while excess > STRIDE * STRIDE {
+                excess /= STRIDE;
+                self.minimise(&penalty.times(excess, 1.0), 1e-3, 0.0, 2)?;
+            }
+        }
+        Ok(self)
+    }
+
     pub fn minimise(
         &mut self,
         penalty: &Penalty,
@@ -102,6 +120,7 @@ impl<'s, 'p> Newton<'s, 'p> {
         self.gradient()?;
         let mut is_growing = self.choose_working_set(penalty, false).1;
         let (mut iterations, mut last_length) = (0, 0.0);
+        self.stretch = 1.0;
         loop {
             let objective = self.loss + penalty.at(&self.working, &self.coefficients);
             let far = objective.max(1e-30 * self.weight).sqrt();
@@ -164,7 +183,7 @@ impl<'s, 'p> Newton<'s, 'p> {
 
     /// Takes as much of the step as lowers the objective, if any does.
     fn descend(&mut self, step: &Step, penalty: &Penalty, objective: f64) -> Result<bool> {
-        let (mut point, mut share) = (self.coefficients.clone(), 1.0);
+        let (mut point, mut share) = (self.coefficients.clone(), self.stretch);
         for _ in 0..60 {
             for (&j, change) in self.working.iter().zip(&step.change) {
                 point[j] = self.coefficients[j] + share * change;
@@ -176,6 +195,7 @@ impl<'s, 'p> Newton<'s, 'p> {
                 (self.coefficients, self.loss) = (point, loss);
                 self.surface.gradient(&self.working, &mut self.gradient)?;
                 self.is_complete = !self.surface.suits_working_sets() || self.working == self.all;
+                self.stretch = if self.fell_short(step, penalty, share) { 2.0 } else { 1.0 };
                 return Ok(true);
             }
             // The minimum of a parabola through what is known, within bounds. NaN gives the least.
@@ -185,6 +205,16 @@ impl<'s, 'p> Newton<'s, 'p> {
         }
         (self.loss, self.is_complete) = (self.surface.evaluate(&self.coefficients, true)?, false);
         Ok(false)
+    }
+
+    /// Whether the objective is still steep after a share of a smooth step. Between separable
+    /// classes it falls exponentially, and Newton's steps are always too short.
+    fn fell_short(&self, step: &Step, penalty: &Penalty, share: f64) -> bool {
+        let pull = |j: usize| self.gradient[j] - penalty.l2[j] * self.coefficients[j];
+        let onward: f64 = self.working.iter().zip(&step.change).map(|(&j, d)| pull(j) * d).sum();
+        let is_smooth = self.working.iter().all(|&j| penalty.l1[j] == 0.0);
+        let is_exact = self.surface.refresh_cost().is_none();
+        is_smooth && is_exact && share >= 1.0 && onward > 0.25f64.powf(share) * step.length.powi(2)
     }
 
     /// Whether no slope of the mean objective in the working set exceeds the tolerance.

@@ -4,9 +4,10 @@
 //! problem is a linear system, which is solved by conjugate gradients until those have cost as
 //! much as a Cholesky factor, and from then on by the factor.
 
-use faer::linalg::solvers::Solve;
-use faer::{Mat, MatMut, Side};
+use faer::linalg::solvers::Llt;
+use faer::{Mat, Side};
 
+use super::orthant::{Orthant, solve};
 use super::surface::{Lines, Penalty, Surface};
 use crate::pass::add_scaled;
 use crate::solver::curvature::dot;
@@ -16,6 +17,8 @@ use crate::{Error, Result};
 const DAMPING: f64 = 1e-12;
 /// A pull within this share of the threshold is rounding, and leaves a coefficient at 0.
 const THRESHOLD_SLACK: f64 = 1e-10;
+/// In products.
+const CHEAP_FACTOR: f64 = 8.0;
 const WIDEST_FACTOR: usize = 4000;
 /// Sweeps and products for one step. What is left undone falls to the next.
 const MOST_WORK: f64 = 2000.0;
@@ -127,9 +130,12 @@ impl Quadratic<'_, '_> {
             let pull = face.of(&self.pull);
             let square = pull.iter().zip(face.of(&self.diagonal)).map(|(r, d)| r * r / d).sum();
             let (share, goal) = goal_from(square);
-            let (mut change, mut is_solved) = self.solve(&face, &pull, goal)?;
-            if !is_solved && self.surface.lines().is_some() && pull.len() <= WIDEST_FACTOR {
-                (change, is_solved) = self.solve(&face, &pull, goal)?;
+            let (mut change, mut is_solved) = match self.products_left(&face) > 0.0 {
+                true => self.conjugate_gradients(&face, &pull, goal)?,
+                false => (vec![0.0; pull.len()], false),
+            };
+            if !is_solved && let Some(factor) = self.factor(&face)? {
+                (change, is_solved) = (solve(&factor, pull.clone()), true);
             }
             face.members.iter().zip(&change).for_each(|(&k, &value)| self.change[k] = value);
             return Ok((dot(&pull, &change), if is_solved { share } else { f64::INFINITY }));
@@ -138,12 +144,18 @@ impl Quadratic<'_, '_> {
         let mut last = self.sweep(&mut image)?.0;
         let (share, goal) = goal_from(last);
         let mut since_face = 0;
+        // Small moves can hide a long valley, which a cheap factor rules out.
+        if self.surface.direct_cost(&self.face().columns) < CHEAP_FACTOR {
+            self.work += CHEAP_FACTOR;
+            self.descend_face(&mut image, goal)?;
+            last = f64::INFINITY;
+        }
         while last > goal && self.work < MOST_WORK {
             let (gain, signs_changed) = self.sweep(&mut image)?;
             let is_settled = signs_changed * 200 <= self.columns.len() || since_face >= 6;
             since_face += 1;
             if gain > goal && gain > 0.3 * last && is_settled {
-                self.descend_faces(&mut image, goal.max(1e-3 * gain) / 4.0)?;
+                self.descend_face(&mut image, goal.max(1e-3 * gain) / 4.0)?;
                 since_face = 0;
             }
             last = gain;
@@ -204,48 +216,38 @@ impl Quadratic<'_, '_> {
     }
 
     /// Moves towards the minimum with the signs as they are. Coefficients that reach 0 stay there.
-    fn descend_faces(&mut self, image: &mut Image, goal: f64) -> Result<()> {
-        loop {
-            let (face, lines) = (self.face(), self.lines()?);
-            let now: Vec<f64> =
-                face.members.iter().map(|&k| self.origin[k] + self.change[k]).collect();
-            let rest =
-                |(&k, &now): (&usize, &f64)| self.rest(lines, k, image) - self.l1[k].copysign(now);
-            let pull: Vec<f64> = face.members.iter().zip(&now).map(rest).collect();
-            let is_direct = self.products_left(&face) <= 0.0;
-            let direction = self.solve(&face, &pull, goal)?.0;
-            let reach: Vec<f64> = (face.members.iter().zip(&now).zip(&direction))
-                .map(|((&k, now), d)| match self.l1[k] > 0.0 && now * d < 0.0 {
-                    true => -now / d,
-                    false => f64::INFINITY,
-                })
-                .collect();
-            let clipped = |share: f64| -> Vec<f64> {
-                let each = now.iter().zip(&direction).zip(&reach);
-                each.map(|((now, d), &reach)| if reach <= share { -now } else { share * d })
-                    .collect()
-            };
-            // Going as far as the first zero always gains. Going further drops many at once.
-            let first = reach.iter().fold(1.0, |first: f64, &reach| first.min(reach));
-            let sure_gain = first * (1.0 - first / 2.0) * dot(&pull, &direction);
-            let mut share = first;
-            for further in [1.0, 0.5, 0.2, 0.05].into_iter().filter(|&further| further > first) {
-                let change = clipped(further);
-                if dot(&pull, &change) - dot(&change, &self.product(&face, &change)?) / 2.0
-                    > sure_gain
-                {
-                    share = further;
-                    break;
-                }
-            }
-            for ((&k, now), change) in face.members.iter().zip(&now).zip(clipped(share)) {
-                self.change[k] = (now + change) - self.origin[k];
-            }
-            *image = self.image()?;
-            if first >= 1.0 || !is_direct || self.work >= MOST_WORK {
-                return Ok(());
+    fn descend_face(&mut self, image: &mut Image, goal: f64) -> Result<()> {
+        let (face, lines) = (self.face(), self.lines()?);
+        let now: Vec<f64> = face.members.iter().map(|&k| self.origin[k] + self.change[k]).collect();
+        let rest =
+            |(&k, &now): (&usize, &f64)| self.rest(lines, k, image) - self.l1[k].copysign(now);
+        let pull: Vec<f64> = face.members.iter().zip(&now).map(rest).collect();
+        let factor = self.factor(&face)?;
+        let direction = match &factor {
+            Some(factor) => solve(factor, pull.clone()),
+            None => self.conjugate_gradients(&face, &pull, goal)?.0,
+        };
+        // Going as far as the first zero always gains. Going further drops many at once.
+        let orthant = Orthant { now: &now, l1: &face.of(&self.l1) };
+        let first = orthant.first_zero(&direction).map_or(1.0, |(_, share)| share);
+        let sure_gain = first * (1.0 - first / 2.0) * dot(&pull, &direction);
+        let mut best = orthant.clipped(&direction, first);
+        let walked = factor.filter(|_| first < 1.0).map(|factor| orthant.walk(&factor, &direction));
+        let further = [1.0, 0.5, 0.2, 0.05].into_iter().filter(|&share| share > first);
+        for change in
+            walked.into_iter().chain(further.map(|share| orthant.clipped(&direction, share)))
+        {
+            if dot(&pull, &change) - dot(&change, &self.product(&face, &change)?) / 2.0 > sure_gain
+            {
+                best = change;
+                break;
             }
         }
+        for ((&k, now), change) in face.members.iter().zip(&now).zip(best) {
+            self.change[k] = (now + change) - self.origin[k];
+        }
+        *image = self.image()?;
+        Ok(())
     }
 
     fn product(&mut self, face: &Face, values: &[f64]) -> Result<Vec<f64>> {
@@ -263,21 +265,13 @@ impl Quadratic<'_, '_> {
         if can_wait { MOST_WORK } else { self.surface.direct_cost(&face.columns) - self.work }
     }
 
-    /// The face's linear system, and whether the goal was reached.
-    fn solve(&mut self, face: &Face, pull: &[f64], goal: f64) -> Result<(Vec<f64>, bool)> {
-        let products = self.products_left(face);
-        if products <= 0.0
-            && let Some(solution) = self.solve_directly(face, pull)?
-        {
-            return Ok((solution, true));
+    /// The face's Cholesky factor, once products have cost as much.
+    fn factor(&mut self, face: &Face) -> Result<Option<Llt<f64>>> {
+        if self.products_left(face) > 0.0 || self.surface.lines().is_none() {
+            return Ok(None);
         }
-        let most = if products > 0.0 { products.min(MOST_WORK) } else { MOST_WORK };
-        self.conjugate_gradients(face, pull, goal, most.ceil() as usize)
-    }
-
-    fn solve_directly(&mut self, face: &Face, pull: &[f64]) -> Result<Option<Vec<f64>>> {
         self.work += 1.0;
-        let (lines, size) = (self.lines()?, pull.len());
+        let (lines, size) = (self.lines()?, face.members.len());
         let (mut block, mut image) = (Mat::zeros(size, size), lines.image(&[], &[])?);
         let border = face.of(&self.border);
         for (at, (&k, &column)) in face.members.iter().zip(&face.columns).enumerate() {
@@ -295,22 +289,22 @@ impl Quadratic<'_, '_> {
         // Rounding can leave the matrix of dependent columns just short of positive.
         for damping in [1e-10, 1e-8, 1e-6, 0.0] {
             if let Ok(factor) = block.llt(Side::Lower) {
-                let mut solution = pull.to_vec();
-                factor.solve_in_place(MatMut::from_column_major_slice_mut(&mut solution, size, 1));
-                return Ok(Some(solution));
+                return Ok(Some(factor));
             }
             (0..size).for_each(|at| block[(at, at)] *= 1.0 + damping);
         }
         Ok(None)
     }
 
+    /// The face's linear system, and whether the goal was reached.
     fn conjugate_gradients(
         &mut self,
         face: &Face,
         pull: &[f64],
         goal: f64,
-        most: usize,
     ) -> Result<(Vec<f64>, bool)> {
+        let most = Some(self.products_left(face)).filter(|&left| left > 0.0).unwrap_or(MOST_WORK);
+        let most = most.min(MOST_WORK).ceil() as usize;
         let inverse: Vec<f64> = face.members.iter().map(|&k| 1.0 / self.diagonal[k]).collect();
         let (mut solution, mut direction) = (vec![0.0; pull.len()], vec![0.0; pull.len()]);
         let (mut rest, mut earlier) = (pull.to_vec(), f64::INFINITY);
