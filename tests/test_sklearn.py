@@ -74,6 +74,16 @@ def test_tol_bounds_the_gradient_of_a_wide_fit(shape):
         assert abs(gradient).max() / len(y) < 2 * tol
 
 
+@pytest.mark.parametrize(
+    "options", [{}, {"fit_intercept": False}, {"solver": "liblinear"}], ids=str
+)
+def test_a_few_long_rows_give_scikit_learns_answer_even_if_some_repeat(options):
+    X, y = make_classification(20, 100, random_state=0)
+    X, y, weights = np.r_[X, X[:4]], np.r_[y, 1 - y[:4]], WEIGHTS[:24]
+    theirs = linear_model.LogisticRegression(**{"solver": "newton-cholesky"} | options, **EXACT)
+    assert_same(LogisticRegression(**options).fit(X, y, weights), theirs.fit(X, y, weights))
+
+
 @pytest.mark.filterwarnings("ignore::FutureWarning")
 @pytest.mark.parametrize(
     "options",
@@ -149,7 +159,7 @@ def test_separated_classes_without_a_penalty_give_a_finite_fit():
     assert model.score(X, X[:, 0] > 0) == 1
 
 
-@pytest.mark.parametrize("width", [6, 300])
+@pytest.mark.parametrize("width", [6, 300, 900])
 @pytest.mark.parametrize("as_given", [np.asarray, sparse.csr_array])
 @pytest.mark.parametrize("l1_ratio", [0, 1])
 def test_nan_is_an_error_wherever_it_is(l1_ratio, as_given, width):

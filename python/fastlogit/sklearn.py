@@ -18,6 +18,7 @@ from .matrices import as_matrix, design_of
 if not TYPE_CHECKING:
     require("sklearn", "sklearn")
 
+from scipy.linalg import solve_triangular
 from sklearn import get_config, linear_model
 from sklearn.base import _fit_context
 from sklearn.exceptions import ConvergenceWarning
@@ -32,6 +33,7 @@ from sklearn.utils.validation import _check_sample_weight, validate_data
 __all__ = ["LogisticRegression", "LogisticRegressionCV"]
 
 _FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
+_MOST_KERNEL_ROWS = 1000
 _L1_RATIOS = {"l2": 0.0, "l1": 1.0, None: 0.0}
 
 
@@ -95,7 +97,12 @@ class _Binary:
         self, sample: _Sample, Cs: Any, l1_ratio: float, start: Floats | None = None
     ) -> tuple[Floats, list[int]]:
         """A row of coefficients for each C, intercept first, and the iterations that each took."""
-        weights, factors = sample.weights, np.ones(sample.design.n_columns)
+        weights, design, root = sample.weights, sample.design, None
+        if l1_ratio == 0 and start is None:
+            strength = max(Cs) * (1 if weights is None else weights.max())
+            if (root := _kernel_root(sample.X, self.tol / strength)) is not None:
+                design = design_of(root, bool(self.fit_intercept))
+        factors = np.ones(design.n_columns)
         total = len(sample.events) if weights is None else weights.sum()
         if weights is not None and not weights @ sample.events > 0 < weights @ (1 - sample.events):
             raise DataError("the samples whose weight is not zero must hold both classes.")
@@ -105,7 +112,7 @@ class _Binary:
             factors[0] = self.solver == "liblinear" and float(self.intercept_scaling) ** power
         try:
             _, coefficients, _, iterations, converged = _core.elastic_net(
-                _core.Rows(sample.design, sample.events, weights, None, None, "logit", None),
+                _core.Rows(design, sample.events, weights, None, None, "logit", None),
                 [1 / (float(C) * total) for C in Cs],
                 l1_ratio,
                 factors,
@@ -127,7 +134,12 @@ class _Binary:
         if self.verbose:
             for C, count in zip(Cs, iterations, strict=True):
                 print(f"C={C:.4g}, l1_ratio={l1_ratio:g}: {count} Newton iterations")
-        return coefficients.reshape(len(iterations), -1), iterations
+        path = coefficients.reshape(len(iterations), -1)
+        if root is not None:
+            intercepts, slopes = np.hsplit(path, [int(self.fit_intercept)])
+            by_row = solve_triangular(root, slopes.T, trans="T", lower=True, check_finite=False)
+            path = np.hstack([intercepts, by_row.T @ sample.X])
+        return path, iterations
 
     def _keep(self, coefficients: Floats, dtype: Any = np.float64) -> None:
         self.coef_ = coefficients[None, int(self.fit_intercept) :].astype(dtype)
@@ -146,6 +158,27 @@ class _Binary:
 
 
 _PENALTY_IS_DEPRECATED = getattr(linear_model.LogisticRegression(), "penalty", None) == "deprecated"
+
+
+def _kernel_root(X: Any, most_noise: float) -> Floats | None:
+    """For a few very long rows, a square L with LL' = XX', on which the ridge has the same fit.
+
+    None if that would not be quicker, or if rounding in XX' could exceed `most_noise`.
+    """
+    if type(X) is not np.ndarray or len(X) > min(_MOST_KERNEL_ROWS, X.shape[1] // 4):
+        return None
+    with np.errstate(all="ignore"):
+        X = X.astype(np.float64, copy=False)
+        kernel = X @ X.T
+    # This much on the diagonal outweighs the rounding, so that dependent rows have a factor too.
+    noise = 1e-13 * kernel.diagonal().max()
+    if not 0 < noise < most_noise:
+        return None
+    kernel[np.diag_indices(len(X))] += noise
+    try:
+        return np.linalg.cholesky(kernel)
+    except np.linalg.LinAlgError:
+        return None
 
 
 def _two_classes(y: Any) -> Any:

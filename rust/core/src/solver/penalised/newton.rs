@@ -37,8 +37,6 @@ pub(super) struct Newton<'s, 'p> {
     /// Whether the gradient is up to date outside the working set too.
     is_complete: bool,
     hessian_is_stale: bool,
-    /// The multiple of the next step to try first.
-    stretch: f64,
     /// The columns that may move, in ascending order.
     working: Vec<usize>,
     all: Vec<usize>,
@@ -59,7 +57,6 @@ impl<'s, 'p> Newton<'s, 'p> {
             gradient: vec![0.0; coefficients.len()],
             is_complete: false,
             hessian_is_stale: false,
-            stretch: 1.0,
             working: vec![],
             all: (0..coefficients.len()).collect(),
             coefficients,
@@ -104,7 +101,7 @@ impl<'s, 'p> Newton<'s, 'p> {
             let mut excess = penalty.least_to_zero(self.gradient()?).min(1e20);
             while excess > STRIDE * STRIDE {
                 excess /= STRIDE;
-                self.minimise(&penalty.times(excess, 1.0), 1e-3, 0.0, 2)?;
+                self.minimise(&penalty.times(excess, 1.0), 1e-7, 5e-3, 6)?;
             }
         }
         Ok(self)
@@ -120,19 +117,19 @@ impl<'s, 'p> Newton<'s, 'p> {
         self.gradient()?;
         let mut is_growing = self.choose_working_set(penalty, false).1;
         let (mut iterations, mut last_length) = (0, 0.0);
-        self.stretch = 1.0;
         loop {
             let objective = self.loss + penalty.at(&self.working, &self.coefficients);
             let far = objective.max(1e-30 * self.weight).sqrt();
-            let is_flat = self.is_flat(penalty, slope_tolerance);
-            let step = match is_flat {
+            let steepness = self.steepness(penalty, slope_tolerance);
+            let negligible = 0.01 * tolerance.max(1e-13) * far;
+            let step = match steepness <= 1.0 {
                 true => Step { change: vec![], length: 0.0, slack: 0.0 },
                 false => quadratic::step(
                     &mut *self.surface,
                     (&self.working, self.has_intercept),
                     (&self.coefficients, &self.gradient),
                     penalty,
-                    Accuracy { far, negligible: 0.01 * tolerance.max(1e-13) * far },
+                    Accuracy { far, negligible, enough: 0.4 / steepness },
                 )?,
             };
             let rate = if last_length > 0.0 { step.length / last_length } else { 1.0 };
@@ -183,19 +180,13 @@ impl<'s, 'p> Newton<'s, 'p> {
 
     /// Takes as much of the step as lowers the objective, if any does.
     fn descend(&mut self, step: &Step, penalty: &Penalty, objective: f64) -> Result<bool> {
-        let (mut point, mut share) = (self.coefficients.clone(), self.stretch);
+        let (origin, mut share) = (self.coefficients.clone(), 1.0);
         for _ in 0..60 {
-            for (&j, change) in self.working.iter().zip(&step.change) {
-                point[j] = self.coefficients[j] + share * change;
-            }
-            let loss = self.surface.evaluate(&point, std::mem::take(&mut self.hessian_is_stale))?;
-            let rise = loss + penalty.at(&self.working, &point) - objective;
-            let promised = share * step.length * step.length;
+            let reached = self.go(&origin, step, share, penalty)?;
+            let (rise, promised) = (reached - objective, share * step.length * step.length);
             if rise <= 1e-12 * objective - 1e-4 * promised {
-                (self.coefficients, self.loss) = (point, loss);
                 self.surface.gradient(&self.working, &mut self.gradient)?;
                 self.is_complete = !self.surface.suits_working_sets() || self.working == self.all;
-                self.stretch = if self.fell_short(step, penalty, share) { 2.0 } else { 1.0 };
                 return Ok(true);
             }
             // The minimum of a parabola through what is known, within bounds. NaN gives the least.
@@ -203,31 +194,35 @@ impl<'s, 'p> Newton<'s, 'p> {
             share *= if shrink > 0.1 { shrink.min(0.5) } else { 0.1 };
             self.hessian_is_stale = true;
         }
-        (self.loss, self.is_complete) = (self.surface.evaluate(&self.coefficients, true)?, false);
+        (self.loss, self.is_complete) = (self.surface.evaluate(&origin, true)?, false);
+        self.coefficients = origin;
         Ok(false)
     }
 
-    /// Whether the objective is still steep after a share of a smooth step. Between separable
-    /// classes it falls exponentially, and Newton's steps are always too short.
-    fn fell_short(&self, step: &Step, penalty: &Penalty, share: f64) -> bool {
-        let pull = |j: usize| self.gradient[j] - penalty.l2[j] * self.coefficients[j];
-        let onward: f64 = self.working.iter().zip(&step.change).map(|(&j, d)| pull(j) * d).sum();
-        let is_smooth = self.working.iter().all(|&j| penalty.l1[j] == 0.0);
-        let is_exact = self.surface.refresh_cost().is_none();
-        is_smooth && is_exact && share >= 1.0 && onward > 0.25f64.powf(share) * step.length.powi(2)
+    /// Evaluates a share of the step, and gives the objective there.
+    fn go(&mut self, origin: &[f64], step: &Step, share: f64, penalty: &Penalty) -> Result<f64> {
+        for (&j, change) in self.working.iter().zip(&step.change) {
+            self.coefficients[j] = origin[j] + share * change;
+        }
+        let refresh = std::mem::take(&mut self.hessian_is_stale);
+        self.loss = self.surface.evaluate(&self.coefficients, refresh)?;
+        Ok(self.loss + penalty.at(&self.working, &self.coefficients))
     }
 
-    /// Whether no slope of the mean objective in the working set exceeds the tolerance.
-    fn is_flat(&self, penalty: &Penalty, tolerance: f64) -> bool {
+    /// The steepest slope of the mean objective in the working set, as a multiple of the tolerance.
+    fn steepness(&self, penalty: &Penalty, tolerance: f64) -> f64 {
+        if tolerance == 0.0 {
+            return f64::INFINITY;
+        }
         // With a stored Hessian, more digits cost next to nothing.
         let tolerance = tolerance * if self.surface.refresh_cost().is_some() { 1e-5 } else { 1.0 };
-        let is_level = |&j: &usize| {
-            let violation = penalty.violation(j, self.coefficients[j], self.gradient[j]);
+        let slope = |&j: &usize| {
             // Which coefficients are 0 is decided on the scale of the threshold.
-            let is_decided = penalty.l1[j] == 0.0 || violation <= 100.0 * tolerance * penalty.l1[j];
-            is_decided && violation <= tolerance * self.weight * self.surface.scale(j)
+            let threshold = if penalty.l1[j] > 0.0 { 100.0 * penalty.l1[j] } else { f64::INFINITY };
+            let unit = threshold.min(self.weight * self.surface.scale(j));
+            penalty.violation(j, self.coefficients[j], self.gradient[j]) / unit
         };
-        tolerance > 0.0 && self.working.iter().all(is_level)
+        self.working.iter().map(slope).fold(0.0, f64::max) / tolerance
     }
 
     fn is_outside_violation(&self, penalty: &Penalty, column: usize) -> bool {

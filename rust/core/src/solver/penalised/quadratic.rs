@@ -38,6 +38,8 @@ pub(super) struct Accuracy {
     /// A pull of this size is far from the minimum, where an exact step is wasted.
     pub far: f64,
     pub negligible: f64,
+    /// With this share left, the fit should be over.
+    pub enough: f64,
 }
 
 /// `−pull' d + d' (H − border border' + extra) d / 2 + Σ l1 |origin + d|`. The border eliminates
@@ -121,7 +123,7 @@ impl Quadratic<'_, '_> {
     fn minimise(&mut self, accuracy: Accuracy) -> Result<(f64, f64)> {
         let is_stored = self.surface.refresh_cost().is_some();
         let goal_from = |square: f64| {
-            let share = (square.sqrt() / accuracy.far).sqrt().min(0.3);
+            let share = (square.sqrt() / accuracy.far).sqrt().min(0.3).max(accuracy.enough);
             let share = if is_stored { 1e-4 } else { share };
             (share, (share * share * square).max(accuracy.negligible.powi(2)))
         };
