@@ -3,9 +3,9 @@
 import numpy as np
 import pandas as pd
 import pytest
-import simulate
 
 import fastlogit as fl
+import simulate
 
 
 def ours(model):

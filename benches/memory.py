@@ -4,9 +4,8 @@ import ctypes
 import time
 from pathlib import Path
 
-import simulate
-
 import fastlogit as fl
+import simulate
 
 
 def megabytes(field):

@@ -99,10 +99,10 @@ def test_factors_with_rare_levels_match_their_dummies():
 def test_nested_factors_alias_the_later_columns():
     _, y = simulate(30_000)
     town = np.random.default_rng(1).integers(0, 240, len(y))
-    model = fl.glm(
-        "y ~ factor(region) + factor(town)", {"y": y, "town": town, "region": town // 3}
-    )
-    assert list(model.coef.index[model.coef.isna()]) == [f"factor(town){n}" for n in range(5, 240, 3)]
+    model = fl.glm("y ~ factor(region) + factor(town)", {"y": y, "town": town, "region": town // 3})
+    assert list(model.coef.index[model.coef.isna()]) == [
+        f"factor(town){n}" for n in range(5, 240, 3)
+    ]
     np.testing.assert_allclose(
         model.fitted, pd.Series(y).groupby(town).transform("mean"), atol=1e-7
     )

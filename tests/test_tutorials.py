@@ -1,4 +1,4 @@
-"""Every figure that five published tutorials print. Their texts and data lie beside the checkout."""
+"""Every figure that five published tutorials print. Their files lie beside the checkout."""
 
 import re
 from decimal import Decimal

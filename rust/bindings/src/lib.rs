@@ -34,5 +34,6 @@ fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(link::simd_level, module)?)?;
     penalised::register(module)?;
     ranking::register(module)?;
-    Ok(())
+    // The module is private: its stub lists its names.
+    module.delattr("__all__")
 }

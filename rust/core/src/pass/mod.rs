@@ -56,6 +56,10 @@ pub(crate) trait Pass: Sync + Serialize + DeserializeOwned {
 /// The rows of a fit, wherever they are.
 pub struct Rows<'a>(Place<'a>);
 
+#[expect(
+    clippy::large_enum_variant,
+    reason = "there is one for each fit, and small fits count allocations"
+)]
 enum Place<'a> {
     Memory(Memory<'a>),
     Remote(&'a Layout, &'a dyn Transport),
