@@ -126,6 +126,16 @@ def test_a_factor_too_wide_for_a_hessian_reaches_the_optimum(l1_ratio):
 
 
 @pytest.mark.parametrize("l1_ratio", RATIOS)
+def test_rare_levels_of_rare_events_do_not_overshoot(l1_ratio):
+    rng = np.random.default_rng(0)
+    level, x = rng.zipf(1.3, 40_000) % 6000, 2 * rng.normal(size=40_000)
+    y = (rng.random(40_000) < special.expit(x - 4)).astype(float)
+    X = sparse.hstack([sparse.csr_array(x[:, None]), sparse.eye_array(6000, format="csr")[level]])
+    model = fl.glm_fit(X, y, penalty=1e-3, l1_ratio=l1_ratio, max_iter=30)
+    assert_optimal(X.tocsr(), y, model.coef, 1e-3, l1_ratio)
+
+
+@pytest.mark.parametrize("l1_ratio", RATIOS)
 def test_storage_and_threads_do_not_change_the_answer(l1_ratio):
     X, y = simulate(30_000, 5000, density=0.002)
     options = {"penalty": 0.005, "l1_ratio": l1_ratio}
@@ -160,6 +170,13 @@ def test_without_an_intercept_a_constant_column_serves_as_one():
     X, y = simulate(200, 4)
     own = fl.glm_fit(np.c_[np.ones(200), X], y, intercept=False, penalty=0.02, l1_ratio=0.5)
     assert_allclose(own.coef, fl.glm_fit(X, y, penalty=0.02, l1_ratio=0.5).coef, rtol=1e-6)
+
+
+@pytest.mark.parametrize("l1_ratio", RATIOS)
+def test_a_huge_penalty_leaves_only_the_intercept(l1_ratio):
+    X, y = simulate(200, 2)
+    model = fl.glm_fit(X, y, penalty=1e308, l1_ratio=l1_ratio)
+    assert_allclose(model.coef, [special.logit(y.mean()), 0, 0], atol=1e-12)
 
 
 def test_a_start_changes_only_the_iterations():

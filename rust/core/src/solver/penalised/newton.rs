@@ -17,6 +17,8 @@ const BEST_CONTRACTION: f64 = 0.01;
 const ROUNDING: f64 = 1e-9;
 /// The ratio of one penalty to the next, on the way to a distant one.
 const STRIDE: f64 = 4.0;
+/// The bound on a column's move is rough, so it must not slow a fit for ever.
+const CAUTIOUS_STEPS: usize = 12;
 
 pub(super) struct Solution {
     pub coefficients: Vec<f64>,
@@ -129,7 +131,12 @@ impl<'s, 'p> Newton<'s, 'p> {
                     (&self.working, self.has_intercept),
                     (&self.coefficients, &self.gradient),
                     penalty,
-                    Accuracy { far, negligible, enough: 0.4 / steepness },
+                    Accuracy {
+                        far,
+                        negligible,
+                        enough: 0.4 / steepness,
+                        is_cautious: iterations < CAUTIOUS_STEPS,
+                    },
                 )?,
             };
             let rate = if last_length > 0.0 { step.length / last_length } else { 1.0 };

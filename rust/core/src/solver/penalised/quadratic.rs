@@ -15,6 +15,8 @@ use crate::{Error, Result};
 
 /// This share of the diagonal is added to it, so that dependent columns still give a step.
 const DAMPING: f64 = 1e-12;
+/// Curvature is added to a column whose own step would move its rows' η further than this.
+const LONGEST_MOVE: f64 = 3.0;
 /// A pull within this share of the threshold is rounding, and leaves a coefficient at 0.
 const THRESHOLD_SLACK: f64 = 1e-10;
 /// In products.
@@ -40,6 +42,8 @@ pub(super) struct Accuracy {
     pub negligible: f64,
     /// With this share left, the fit should be over.
     pub enough: f64,
+    /// Whether to hold each column to [`LONGEST_MOVE`].
+    pub is_cautious: bool,
 }
 
 /// `−pull' d + d' (H − border border' + extra) d / 2 + Σ l1 |origin + d|`. The border eliminates
@@ -79,7 +83,13 @@ pub(super) fn step<'p>(
 
     let border: Vec<f64> = profile.iter().map(|(_, with_ones)| with_ones * over_root).collect();
     let each = || columns.iter().zip(profile).zip(&border);
-    let extra: Vec<f64> = each().map(|((&j, (own, _)), _)| penalty.l2[j] + DAMPING * own).collect();
+    let extra_for = |j: usize, (own, with_ones): (f64, f64)| {
+        // A rare level can overshoot unnoticed in the total, to where it has no curvature left.
+        let size = if accuracy.is_cautious { (own / with_ones.abs()).min(1.0) } else { 0.0 };
+        let least = penalty.violation(j, coefficients[j], gradient[j]) * size / LONGEST_MOVE;
+        (penalty.l2[j] + DAMPING * own).max(least - own)
+    };
+    let extra: Vec<f64> = each().map(|((&j, &entries), _)| extra_for(j, entries)).collect();
     let mut model = Quadratic {
         origin: columns.iter().map(|&j| coefficients[j]).collect(),
         pull: each().map(|((&j, _), border)| pull_on(j) - border * first_pull).collect(),

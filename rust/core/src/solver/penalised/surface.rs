@@ -25,9 +25,11 @@ pub(super) struct Penalty {
 
 impl Penalty {
     pub fn times(&self, lasso: f64, ridge: f64) -> Self {
+        // An infinite penalty on a coefficient of 0 would be NaN.
+        let scaled = |unit: &f64, size: f64| (unit * size).clamp(0.0, 1e300);
         Self {
-            l1: self.l1.iter().map(|l1| l1 * lasso).collect(),
-            l2: self.l2.iter().map(|l2| l2 * ridge).collect(),
+            l1: self.l1.iter().map(|l1| scaled(l1, lasso)).collect(),
+            l2: self.l2.iter().map(|l2| scaled(l2, ridge)).collect(),
             used: self.used.clone(),
         }
     }
