@@ -167,3 +167,9 @@ def test_a_labelled_start_is_matched_by_name():
 def test_a_bad_argument_is_named(options, message):
     with pytest.raises(fl.DataError, match=message):
         fl.glm("low ~ age", BIRTHS, **options)
+
+
+def test_a_standard_error_that_overflows_is_an_error_and_not_zero():
+    data = {"y": [0, 1, 0, 1, 0, 1], "x": [0, 0, 0, 0, 1, 1], "o": [0, 0, 0, 0, 45, -45]}
+    with pytest.raises(fl.ConvergenceError, match="overflows"):
+        fl.glm("y ~ x", data, offset="o", link="probit")

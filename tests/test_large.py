@@ -161,3 +161,24 @@ def test_aliased_columns_are_found_throughout_a_wide_design():
     model = fl.glm_fit(X, y)
     assert model.estimates.aliased == (101, 291)
     assert_is_exact(model, exact, kept)
+
+
+def test_a_rare_indicator_that_the_first_step_would_throw_far_out():
+    X, y = simulate(50_000, 2, intercept=-4)
+    rare = np.argsort(X[:, 0])[[0, 1, 2, 3, 4]]
+    y[rare] = [0, 1, 1, 1, 1]
+    X = np.c_[X, np.isin(np.arange(len(y)), rare)]
+    check(X, y)
+    assert fl.glm_fit(X, y).iterations < 15
+
+
+def test_an_outlier_on_the_thin_side_of_cloglog():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(50_000, 1))
+    y = (rng.logistic(size=50_000) < 4 * X[:, 0]).astype(float)
+    X[700], y[700] = 150, 0
+    model = fl.glm_fit(X, y, link="cloglog")
+    eta = model.predict(X, type="link")
+    hazard = np.exp(eta)
+    score = np.c_[np.ones(len(y)), X].T @ np.where(y, hazard / np.expm1(hazard), -hazard)
+    assert np.abs(score * model.se).max() < 1e-3

@@ -149,10 +149,17 @@ impl Movement {
         Self { largest, right_way, wrong_way, overshoot, worst_misfit, farthest }
     }
 
+    /// Whether a few rows were thrown far out, which the deviance of many others can hide.
+    pub fn is_reckless(self) -> bool {
+        self.overshoot > 8.0
+    }
+
     /// By how much to shorten a step that did this and made the fit worse. Where weights have all
     /// but vanished, a step can be too long by many powers of two.
     pub fn shortening(self) -> f64 {
-        self.overshoot.max(2.0).recip().max(1e-40)
+        // After a move this long, where the rows were is lost in rounding: look again from nearer.
+        let multiple = if self.overshoot > 1e12 { self.overshoot / 1e9 } else { self.overshoot };
+        multiple.max(2.0).recip().max(1e-40)
     }
 
     fn merge(&mut self, other: Self) {

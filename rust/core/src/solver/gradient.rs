@@ -54,7 +54,7 @@ impl Problem<'_> {
     /// Gives the dense columns mean 0, where an intercept allows, and variance 1. Returns each
     /// column's mean square after that.
     fn standardise(&mut self, at: &mut Position) -> Result<Vec<f64>> {
-        let can_centre = at.basis.layout().has_intercept() && at.free.first() == Some(&0);
+        let can_centre = at.has_free_intercept();
         let (original, first_dense) = (
             at.basis.to_original(&at.basis.combination(&at.coefficients)),
             at.basis.layout().first_dense(),

@@ -111,12 +111,13 @@ pub(crate) fn descend(
         let view = problem.view(at, Some(&step), hessian)?;
         // The loss is convex, so a slope that still points onward means that it fell, even
         // where the fall is lost in rounding.
-        if view.deviance <= from.deviance + rounding
-            || (view.deviance.is_finite() && dot(&step, &view.gradient) >= 0.0)
-        {
+        let fell = view.deviance <= from.deviance + rounding
+            || (view.deviance.is_finite() && dot(&step, &view.gradient) >= 0.0);
+        let movement = view.movement.unwrap_or_default();
+        if fell && !movement.is_reckless() {
             return Ok((step, share, view));
         }
-        let shrink = view.movement.unwrap_or_default().shortening();
+        let shrink = movement.shortening();
         step.iter_mut().for_each(|value| *value *= shrink);
         share *= shrink;
     }
@@ -128,6 +129,13 @@ fn with_expected_information(problem: &mut Problem, mut optimum: Optimum) -> Res
         let mut view = problem.view(&optimum.at, None, Some(Information::Expected))?;
         optimum.factor = factorise(problem, &mut optimum.at, &mut view, Information::Expected)?;
         optimum.deviance = view.deviance;
+        if !optimum.factor.vanished.is_empty() {
+            return Err(Error::Convergence(
+                "a coefficient rests only on rows whose probabilities round to 0 or 1, so its \
+                 standard error overflows. Look for extreme values, or use the logit link."
+                    .into(),
+            ));
+        }
     }
     Ok(optimum)
 }

@@ -39,6 +39,10 @@ pub(crate) struct Position {
 }
 
 impl Position {
+    pub fn has_free_intercept(&self) -> bool {
+        self.basis.layout().has_intercept() && self.free.first() == Some(&0)
+    }
+
     /// The same point, with no column replaced.
     pub fn unreplaced(&self) -> Self {
         let mut plain = self.clone();

@@ -62,7 +62,16 @@ fn as_r_does(
     let step = factor.solve(&guess.gradient);
     add_scaled(&mut at.coefficients, 1.0, &step);
     let wants_hessian = progress.retraces_r() || progress.hessian_is_cheap();
-    let view = problem.view(at, Some(&step), wants_hessian.then_some(Information::Observed))?;
+    let hessian = wants_hessian.then_some(Information::Observed);
+    let mut view = problem.view(at, Some(&step), hessian)?;
+    // Nothing guards that step, and under a thin-tailed link one outlier can make it ruinous.
+    if view.deviance > 2.0 * problem.flat_deviance(0.0) + 1.0 {
+        let null = null_position(problem, at.clone())?;
+        let from_null = problem.view(&null, None, hessian)?;
+        if from_null.deviance < view.deviance {
+            (*at, view) = (null, from_null);
+        }
+    }
     Ok(Start { view, curvature: Curvature::sampled(factor, 1.0), iterations: 1 })
 }
 
@@ -84,11 +93,17 @@ fn fit_sample(problem: &Problem, at: &Position) -> Result<Option<(Position, Curv
     }
 }
 
-fn ridge_fit(sample: &mut Problem, mut at: Position) -> Result<(Position, Cholesky)> {
-    let has_intercept = at.basis.layout().has_intercept() && at.free.first() == Some(&0);
-    if has_intercept {
-        at.coefficients[0] = sample.null_fit()?.0;
+/// The fit with no free coefficient but the intercept.
+fn null_position(problem: &mut Problem, mut at: Position) -> Result<Position> {
+    at.free.iter().for_each(|&column| at.coefficients[column] = 0.0);
+    if at.has_free_intercept() {
+        at.coefficients[0] = problem.null_fit()?.0;
     }
+    Ok(at)
+}
+
+fn ridge_fit(sample: &mut Problem, at: Position) -> Result<(Position, Cholesky)> {
+    let (has_intercept, mut at) = (at.has_free_intercept(), null_position(sample, at)?);
     let hessian = Some(Information::Observed);
     let mut view = sample.view(&at, None, hessian)?;
     let row_weight = sample.totals.weight / sample.totals.rows as f64;
