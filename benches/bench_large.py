@@ -8,7 +8,7 @@ import fastlogit as fl
 import simulate
 
 # Partitions of a million rows, numbers, and the levels of text columns.
-SHAPES = {"numbers": (16, 11, ()), "factors": (2, 9, (5, 50))}
+SHAPES = {"numbers": (8, 11, ()), "factors": (2, 9, (5, 50))}
 
 
 def partition(number, numbers, levels):

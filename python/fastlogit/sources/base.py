@@ -262,12 +262,13 @@ class Stream(Source):
 
     def _read_within(self, room: float) -> Table | None:
         kept = []
-        self.reads += 1
         with progress("Reading") as advance, closing(self._batches()) as batches:
             for data in batches:
                 kept.append(data)
                 advance(len(data))
                 if (room := room - size_of(data)) < 0:
+                    # This saves starting a query once more, only to see its first rows.
+                    self.types = types_of(Chunk(kept[0]))
                     return None
         table, first_row = as_table(join(kept)), 0
         # Joining puts ranked categories into some order, even if the batches disagree on it.
