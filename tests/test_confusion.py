@@ -53,7 +53,7 @@ def test_statistics_and_layout_are_carets(pima, positive):
 
 def test_the_credit_default_tutorials_matrix():
     matrix = fl.confusion_matrix([0, 1, 0, 1], [0, 0, 1, 1], 0, weights=[1930, 46, 9, 15])
-    assert "Prediction    0  1\n         0 1930 46\n         1    9 15" in str(matrix)
+    assert "Prediction    0    1\n         0 1930   46\n         1    9   15" in str(matrix)
     shown = " ".join(line.partition(" : ")[2] for line in str(matrix).splitlines() if ":" in line)
     assert shown == (
         "0.9725 (0.9644, 0.9792) 0.9695 0.2403 0.3416 1.208e-06 "

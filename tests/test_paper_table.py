@@ -71,7 +71,7 @@ def test_other_links_give_coefficients_and_never_odds_ratios():
 def test_a_penalised_model_has_no_interval_test_or_aic():
     model = fl.glm("low ~ smoke + lwt", BIRTHS, penalty=0.01)
     table = fl.table(model)
-    assert row(table, "TRUE") == [f"{np.exp(model.coef['smokeTRUE']):.2f}", ""]
+    assert row(table, "TRUE") == [f"{np.exp(model.coef['smokeTRUE']):.2f}"]
     assert row(table, "AIC") == ["", ""]
 
 

@@ -183,3 +183,28 @@ def test_shift_odds_keeps_the_form_of_its_input():
 def test_bad_input_is_explained(call, message):
     with pytest.raises(fl.DataError, match=message):
         call()
+
+
+@pytest.mark.parametrize("labels", ["f8", "f4", "i8", "i4", "u1", "?", ">f8"])
+@pytest.mark.parametrize("scores", ["f8", "f4", "i8", ">f8"])
+def test_the_area_does_not_depend_on_how_arrays_are_stored(labels, scores):
+    y, score = np.array([0, 1, 0, 1, 1], labels), np.array([-3, -1, 2, 2, 5], scores)
+    unaligned = np.frombuffer(b"\0" + score.tobytes(), scores, offset=1)
+    for pair in ((y, score), (y[::-1], score[::-1]), (y[:, None], score[:, None]), (y, unaligned)):
+        assert fl.auc(*pair) == 4.5 / 6
+
+
+@pytest.mark.parametrize(
+    ("actual", "score", "message"),
+    [
+        (np.array([0, 1, 1]), np.array([0.1, np.nan, 0.3]), "missing in row 1"),
+        (np.array([0, 1, 1]), np.ma.array([0.1, 0.2, 0.3], mask=[0, 0, 1]), "missing in row 2"),
+        (np.array([0, 1, 2]), np.array([0.1, 0.2, 0.3]), "two classes"),
+        (np.array([1, 1, 1]), np.array([0.1, 0.2, 0.3]), "both classes"),
+        (np.array([0, 1]), np.array([0.1, 0.2, 0.3]), "has 3 values"),
+        (pd.Series([0, 1]), pd.Series([0.1, 0.2], [1, 0]), "indexes"),
+    ],
+)
+def test_plain_arrays_are_checked_as_any_others(actual, score, message):
+    with pytest.raises(fl.DataError, match=message):
+        fl.auc(actual, score)

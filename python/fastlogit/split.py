@@ -7,11 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ._core import Column
+from .arguments import check_share, generator_of
 from .columns import Mask, Table, as_table, vector_table
 from .controls import check_count
 from .errors import DataError
 from .formula.values import one_of
-from .metrics.inputs import check_share
 from .sources import is_source
 from .vectors import library_of
 
@@ -43,7 +43,7 @@ def split(
     if not 0 < wanted < rows:
         raise DataError(f"train={train} of {rows:,} rows leaves one of the two sets empty.")
     strata = np.zeros(rows, np.uint8) if stratify is None else codes_of(stratify, "stratify", table)
-    rng = np.random.default_rng(seed)
+    rng = generator_of(seed)
     sizes = np.bincount(strata)
     owed, whole = np.modf(sizes * train)
     quotas = whole.astype(np.intp)
@@ -66,7 +66,7 @@ def assign_folds(
     check_count("folds", folds)
     if folds < 2:
         raise DataError("folds must be at least 2.")
-    rng = np.random.default_rng(seed)
+    rng = generator_of(seed)
     if groups is None:
         order = _shuffled_within(
             events > 0 if (events == events.astype(bool)).all() else events, rng
@@ -131,7 +131,7 @@ def take_rows(data: Any, rows: NDArray[np.intp]) -> Any:
     return data.take(rows) if hasattr(data, "take") else [data[row] for row in rows.tolist()]
 
 
-def _shuffled_within(strata: NDArray[Any], rng: np.random.Generator) -> NDArray[np.intp]:
+def _shuffled_within(strata: NDArray[Any], rng: "np.random.Generator") -> NDArray[np.intp]:
     """Every row, by stratum, and in random order within each."""
     order = rng.permutation(len(strata))
     return order[np.argsort(strata[order], kind="stable")]

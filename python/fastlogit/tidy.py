@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from .arguments import check_flags
 from .errors import DataError, UnsupportedError
 
 if TYPE_CHECKING:
@@ -31,6 +32,7 @@ def tidy(
     """
     import pandas as pd
 
+    check_flags(conf_int=conf_int, exponentiate=exponentiate)
     if not conf_int and (conf_level != 0.95 or method is not None or data is not None):
         raise DataError("conf_level, method and data are for intervals. Pass conf_int=True too.")
     if exponentiate and model.link == "probit":

@@ -49,7 +49,7 @@ class Comparison(NamedTuple):
 def comparisons_of(model: Model, per: Any, point: Mapping[str, Any]) -> list[Comparison]:
     """One for each coefficient; but a variable that `point` places is compared there instead."""
     plan, columns = model.plan, columns_of_model(model.plan)
-    units = {} if per is None else read_units("per", per, numeric_names(model))
+    units = read_units("per", per, numeric_names(model))
     by_term = {
         -1: [Comparison(INTERCEPT, "baseline", INTERCEPT, "baseline odds", 0)] * plan.intercept
     }

@@ -6,12 +6,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .. import _core
+from .. import _core, normal
+from ..arguments import check_names, read_dict, read_names
 from ..errors import DataError
 from ..estimates import Floats
-from . import averages, estimable, wording
+from . import averages, estimable, typical
 from .population import Population, population_of, read_point
-from .predictors import Predictor, check_names, columns_of_model
+from .predictors import Predictor, columns_of_model
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -44,8 +45,11 @@ def effect_curve(
     """
     import pandas as pd
 
-    reach, columns = wording.normal_quantile(level), columns_of_model(model.plan)
-    given = dict(by) if hasattr(by, "items") else {} if by is None else {by: None}
+    reach, columns = normal.quantile(level), columns_of_model(model.plan)
+    is_named = by is not None and not hasattr(by, "items")
+    given = (
+        dict.fromkeys(read_names("by", by)) if is_named else read_dict("by", by, '{"age": [40]}')
+    )
     check_names("variable", [variable], columns)
     check_names("by", given, [name for name in columns if name != variable])
     if len(given) > 1:
@@ -85,13 +89,14 @@ def _spread(rows: Population, predictor: Predictor, is_axis: bool) -> Any:
     """The values that a column has, or enough of them to draw it by."""
     if predictor.is_discrete:
         return rows.levels(predictor)
-    values = rows.numbers(predictor.name)[rows.weights > 0]
+    column = rows.numbers(predictor.name)
+    values = column[rows.weights > 0]
     low, high = values.min(), values.max()
     if high - low <= (_POINTS if is_axis else 3) and (values == values.round()).all():
         return np.arange(low, high + 1).tolist() if is_axis else np.unique(values).tolist()
     if is_axis:
         return np.linspace(low, high, _POINTS).tolist()
-    return np.unique(np.quantile(values, [0.25, 0.5, 0.75], method="nearest")).tolist()
+    return np.unique(typical.quantiles(column, rows.weights, [0.25, 0.5, 0.75])).tolist()
 
 
 def _curve(rows: Population, predictor: Predictor, values: list[Any], reach: float) -> Floats:

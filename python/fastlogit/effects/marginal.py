@@ -7,13 +7,15 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from .. import normal
+from ..arguments import check_names, read_names
 from ..controls import check_number
 from ..errors import DataError, listing
 from ..estimates import Floats
 from . import averages, estimable, wording
 from .averages import Averages
 from .population import Population, population_of
-from .predictors import Predictor, check_names, columns_of_model, predictors_of, read_units
+from .predictors import Predictor, columns_of_model, predictors_of, read_units
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -58,7 +60,7 @@ def marginal_effects(
     """
     from .frame import Effects
 
-    reach = wording.normal_quantile(level)
+    reach = normal.quantile(level)
     columns = columns_of_model(model.plan)
     steps = _steps(step, [name for name, column in columns.items() if not column.is_discrete])
     predictors = _chosen(predictors_of(columns, steps), columns, variables)
@@ -83,8 +85,7 @@ def marginal_effects(
     }
     figures = {"effect": effect}
     if averages.has_errors(rows):
-        z = np.divide(effect, se, out=np.full(len(se), np.nan), where=se > 0)
-        p_values = np.array([math.erfc(abs(value) / math.sqrt(2)) for value in z.tolist()])
+        z, p_values = normal.tests(effect, se)
         figures |= {"se": se, "z": z, "p_value": p_values}
         figures |= {"lower": effect - reach * se, "upper": effect + reach * se}
         if model.estimates.inestimable and np.isnan(se).any():
@@ -118,7 +119,7 @@ def _steps(step: Any, numeric: list[str]) -> dict[str, float]:
 def _chosen(every: list[Predictor], columns: dict[str, Predictor], wanted: Any) -> list[Predictor]:
     if wanted is None:
         return every
-    wanted = [wanted] if isinstance(wanted, str) else list(wanted)
+    wanted = read_names("variables", wanted)
     by_variable = {id(p.variables[0]): p for p in every if p.is_derived}
     known = {name: by_variable.get(id(column.variables[0])) for name, column in columns.items()}
     known |= {predictor.name: predictor for predictor in every}

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from .. import _core
+from .. import _core, normal
 from ..errors import UnsupportedError, check_choice
 from ..estimates import Floats
 from ..training import training_of
@@ -105,7 +105,7 @@ def estimated(
     model: Model, comparisons: list[Comparison], level: float, method: str | None, data: Any
 ) -> Estimated:
     """Each comparison's value, interval and Wald p-value."""
-    reach, reported = wording.normal_quantile(level), model.estimates.reported
+    reach, reported = normal.quantile(level), model.estimates.reported
     check_choice("method", method, (None, "profile", "wald"))
     single = np.array([comparison.column is not None for comparison in comparisons], bool)
     columns = [c.column for c in comparisons if c.column is not None]
@@ -127,8 +127,7 @@ def estimated(
 
     errors[single] = model.standard_errors()[columns] * np.abs(scales)
     bounds = values[:, None] + np.outer(errors, [-reach, reach])
-    z = np.divide(values, errors, out=np.full(len(values), np.nan), where=errors > 0)
-    p_values = np.array([math.erfc(abs(value) / math.sqrt(2)) for value in z.tolist()])
+    _, p_values = normal.tests(values, errors)
     p_values[single] = np.asarray(model.p_values)[columns]
     name = "Wald intervals" + wording.errors_of(model)
     if (method or default_method(model, data)) == "profile":

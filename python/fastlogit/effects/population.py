@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from .. import _core
+from ..arguments import check_names
 from ..columns import Mask, Table, as_table
 from ..errors import DataError, check_choice
 from ..estimates import Floats
@@ -17,11 +18,11 @@ from ..formula.levels import in_order, label_of
 from ..formula.values import one_of
 from ..matrices import design_of, nan_in_missing_rows
 from ..metrics.outcomes import default_weights
-from ..plan import Plan
 from ..predict import _offsets, _source
 from ..training import training_of
 from ..weights import Selection, as_vector
-from .predictors import Piece, Predictor, check_names, columns_of_model
+from . import typical
+from .predictors import Piece, Predictor, columns_of_model
 
 if TYPE_CHECKING:
     from ..model import Model
@@ -149,39 +150,13 @@ class Population:
         point = {}
         for (name, kind), is_zero in zip(plan.inputs, mostly_zero, strict=True):
             if kind != "number" or name in discrete:
-                point[name] = self._commonest(name, kind)
+                point[name] = typical.commonest(self.source, name, self.weights)
             else:
-                point[name] = 0.0 if is_zero else self._median(self.numbers(name))
-        extra = None if self.extra_offset is None else np.array([self._median(self.extra_offset)])
-        return point_of(self.model, point, extra)
-
-    def _median(self, values: Floats) -> float:
-        weights = self.weights
-        if self.keep is not None:
-            values, weights = values[self.keep], weights[self.keep]
-        if weights.min() == weights.max():
-            return float(np.median(values))
-        order = np.argsort(values)
-        # Where the half falls between two rows, take their mean, as for repeated rows.
-        middle = np.searchsorted(np.cumsum(weights[order]), [0.5 - 1e-10, 0.5 + 1e-10])
-        return float(values[order[middle]].mean())
-
-    def _commonest(self, name: str, kind: str) -> Any:
-        values = in_order(self.source.distinct({"column": name}, self.keep, name)[0], kind)
-        labels = [str(k) for k in range(len(values))]
-        factor = {"kind": "factor", "name": name, "expr": {"column": name}, "labels": labels}
-        plan = {
-            "inputs": [{"name": name, "kind": kind}],
-            "variables": [factor | {"levels": [[value] for value in values]}],
-            "terms": [
-                {"name": name, "parts": [{"variable": 0, "coding": "full"}], "columns": labels}
-            ],
-        }
-        compiled = Plan(plan | {"intercept": False, "offset": None}).compiled
-        design, _ = self.source.design(compiled, self.keep)
-        shares = _core.column_sums(design, self.weights, self.threads)
-        value = values[int(np.argmax(shares.round(10)))]
-        return bool(value) if kind == "logical" else value
+                point[name] = 0.0 if is_zero else typical.median(self.numbers(name), self.weights)
+        if self.extra_offset is None:
+            return point_of(self.model, point)
+        offset = typical.median(self.extra_offset, self.weights)
+        return point_of(self.model, point, np.array([offset]))
 
 
 def population_of(

@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from ..arguments import check_names, read_dict
 from ..controls import check_number
-from ..errors import DataError, listing, suggestion
 from ..formula.levels import label_of
 from ..plan import Expr, Plan, columns_of
 from .derivative import ONE, ZERO, derivative, jumps, slope_factors
@@ -200,20 +200,9 @@ def predictors_of(columns: Mapping[str, Predictor], stepped: Iterable[str] = ())
     return list(found.values())
 
 
-def check_names(argument: str, given: Iterable[Any], known: Iterable[str]) -> None:
-    """Refuse a name that the model does not have."""
-    known = dict.fromkeys(known)
-    for name in given:
-        if name not in known:
-            hint = suggestion(name, known) or f" It can name {listing(list(known), last='or')}."
-            raise DataError(f"{argument} names {name!r}, which it cannot apply to here.{hint}")
-
-
 def read_units(argument: str, units: Any, known: Iterable[str]) -> dict[str, float]:
     """An argument that gives some numeric columns a unit or a step each."""
-    if not hasattr(units, "items"):
-        raise DataError(f'{argument} must be a dict such as {{"age": 10}}, not {units!r}.')
-    units = dict(units.items())
+    units = read_dict(argument, units, '{"age": 10}')
     check_names(argument, units, known)
     for name, unit in units.items():
         check_number(f"{argument}[{name!r}]", unit, "other than 0", bool)

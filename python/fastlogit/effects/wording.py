@@ -6,7 +6,6 @@ import math
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
-from ..controls import check_number
 from ..formula.levels import label_of
 
 if TYPE_CHECKING:
@@ -78,11 +77,3 @@ def errors_of(model: Model) -> str:
     """What to add to an interval's name where the covariance is not the model's own."""
     covariance = model.settings.covariance
     return "" if covariance == "model" else f" (sandwich errors: {covariance})"
-
-
-def normal_quantile(level: float) -> float:
-    """How many standard errors each end of an interval lies from its estimate."""
-    from statistics import NormalDist
-
-    check_number("level", level, "between 0 and 1", lambda value: 0 < value < 1)
-    return -NormalDist().inv_cdf((1 - level) / 2)

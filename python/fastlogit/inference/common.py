@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from .. import rformat
+from ..arguments import read_names
 from ..columns import Table, vector_table
 from ..errors import DataError, UnsupportedError, suggestion
 from ..estimates import Floats
@@ -80,7 +81,7 @@ def columns_of_terms(terms: Iterable[Term]) -> list[int]:
 def terms_named(model: Model, names: str | Iterable[str]) -> list[Term]:
     """The model's terms of these names."""
     known = {term.name: term for term in model.plan.terms}
-    names = [names] if isinstance(names, str) else list(names)
+    names = read_names("terms", names)
     for name in names:
         if name not in known:
             raise DataError(f"the model has no term {name!r}.{suggestion(name, known)}")

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from .. import normal
 from .._core import link_term
 from ..controls import check_count
 from ..errors import DataError, UnsupportedError, check_choice
@@ -121,7 +122,7 @@ def binned_residuals(
         for values in (x, y - p, p * q * (weights if is_sampled else 1))
     )
     columns = {"mean": mean, "weight": weight, "residual": residual}
-    bound = 1.959963984540054 * np.sqrt(variance / weight)
+    bound = normal.quantile(0.95) * np.sqrt(variance / weight)
     return table_of(model, "bin", range(len(weight)), **columns, bound=bound)
 
 

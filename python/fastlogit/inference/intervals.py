@@ -9,8 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .. import _core
-from ..controls import check_number
+from .. import _core, normal
 from ..errors import ConvergenceError, DataError, check_choice, suggestion
 from ..estimates import Floats
 from .common import columns_of_terms, require_likelihood
@@ -45,20 +44,21 @@ def confint(
         coefficients: Only these: names of coefficients or of terms, or positions.
         data: The training rows, which a loaded model needs for a profile.
     """
-    from statistics import NormalDist
-
-    check_number("level", level, "between 0 and 1", lambda value: 0 < value < 1)
+    z = normal.quantile(level)
     if method is None:
         method = "profile" if model.settings.covariance == "model" else "wald"
     check_choice("method", method, ("profile", "wald"))
     columns = _chosen(model, coefficients)
-    tail = (1 - level) / 2
-    z = -NormalDist().inv_cdf(tail)
     if method == "wald":
         reach = np.outer(model.standard_errors(), [-z, z])
         bounds = (model.estimates.coefficients[:, None] + reach)[columns]
     else:
         require_likelihood(model, "a profile interval", 'Pass method="wald".')
+        if model.training is None and data is None:
+            raise DataError(
+                "a profile interval needs the training rows, which this model does not hold. Pass "
+                'method="wald"; or for a loaded model whose intercept was not corrected, data=.'
+            )
         refits = Refits(model, data)
         jobs = [(column, side) for column in columns for side in (-1, 1)]
         found = refits.each(lambda job: _bound(refits, *job, z), jobs, "Profiling")
@@ -67,7 +67,7 @@ def confint(
         return bounds
     import pandas as pd
 
-    headings = [f"{100 * share:.10g} %" for share in (tail, 1 - tail)]
+    headings = [f"{100 * share:.10g} %" for share in ((1 - level) / 2, (1 + level) / 2)]
     return pd.DataFrame(bounds, index=[model.names[j] for j in columns], columns=headings)
 
 
@@ -75,8 +75,11 @@ def _chosen(model: Model, wanted: str | int | Iterable[str | int] | None) -> lis
     width = len(model.names)
     if wanted is None:
         return list(range(width))
-    known = {term.name: columns_of_terms([term]) for term in model.plan.terms}
-    known |= {name: [column] for column, name in enumerate(model.names)}
+    # Levels can give two coefficients one name, as a = "b1" and ab = "1" do.
+    named: dict[str, list[int]] = {}
+    for column, name in enumerate(model.names):
+        named.setdefault(name, []).append(column)
+    known = {term.name: columns_of_terms([term]) for term in model.plan.terms} | named
     columns = []
     for item in (
         wanted if isinstance(wanted, Iterable) and not isinstance(wanted, str) else [wanted]

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from ..arguments import check_flags
 from ..controls import Controls
 from ..errors import DataError, SeparationError, check_choice, listing
 from ..estimates import Floats
@@ -65,6 +66,7 @@ def step(
     if direction is None:
         direction = "backward" if scope is None else "both"
     check_choice("direction", direction, ("backward", "forward", "both"))
+    check_flags(trace=trace)
     check_choice("criterion", criterion, ("aic", "bic"))
     if direction == "backward" and scope is not None:
         raise DataError('a backward search adds no terms, so it takes no scope. Use "both".')

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from .. import rformat
+from .. import normal, rformat
 from . import text
 from .inputs import Classes, Sample, check_aligned, choose_classes, read_labels, weigh
 
@@ -136,7 +136,7 @@ class ConfusionMatrix:
             statistic = ratio(max(gap - 1, 0) ** 2, self.fp + self.fn)
         else:
             statistic = ratio(gap**2, self.squares.fp + self.squares.fn)
-        return math.erfc(math.sqrt(statistic / 2))
+        return normal.p_value(math.sqrt(statistic))
 
     @property
     def sensitivity(self) -> float:
@@ -203,9 +203,11 @@ class ConfusionMatrix:
         """The counts as R prints a table."""
         labels = [str(label) for label in self.classes.labels]
         width = max(map(rformat.width_of, labels))
+        counts = [list(map(text.count, row)) for row in self._counts()]
+        common = max(width, *(len(count) for row in counts for count in row))
         rows = [
-            [label + " " * (width - rformat.width_of(label)), *map(text.count, counts)]
-            for label, counts in zip(labels, self._counts(), strict=True)
+            [label + " " * (width - rformat.width_of(label)), *(c.rjust(common) for c in row)]
+            for label, row in zip(labels, counts, strict=True)
         ]
         lines = rformat.aligned([["Prediction", *labels], *rows], ">>>")
         return [" " * max(width, len("Prediction")) + "Reference", *lines]

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ..arguments import check_share
 from ..columns import Table, as_table
 from ..errors import DataError, Error, check_choice
 from ..estimates import Floats
@@ -20,7 +21,6 @@ from ..split import assign_folds, codes_of, take_rows
 from . import text
 from .comparison import table_of
 from .evaluation import Evaluation
-from .inputs import check_share
 from .outcomes import Outcomes, Part, Predictions
 
 if TYPE_CHECKING:
@@ -118,11 +118,7 @@ def cross_validate(
                 predictions = Predictions(_held_out(model, table, rows, offset, unseen), model.link)
             except Error as error:
                 raise type(error)(f"with fold {number} held out, {error}") from None
-            trials = None if whole.trials is None else whole.trials[rows]
-            weights = None
-            if whole.weight_type is not None and whole.weights is not None:
-                weights = whole.weights[rows] / (1 if trials is None else trials)
-            parts.append(Part.of(Outcomes(whole.y[rows], trials, weights), predictions))
+            parts.append(Part.of(Outcomes.of(whole, rows), predictions))
             probability[rows] = predictions.probabilities
             models.append(replace(model, training=None))
             advance(1)
@@ -163,9 +159,8 @@ def _held_out(model: Model, table: Table, rows: Any, offset: Any, unseen: Unseen
     try:
         return np.asarray(model.predict(take_rows(table, rows), "link", unseen=unseen, offset=own))
     except DataError:
-        model.predict(
-            table, unseen=unseen, offset=offset
-        )  # Names the row by its place in the data.
+        # This names the row by its place in the data.
+        model.predict(table, unseen=unseen, offset=offset)
         raise
 
 

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from .. import _core
+from .. import _core, normal
 from ..estimates import Floats
 from . import text
 from .inputs import Sample, check_aligned, read_scores
-from .ranking import Roc, normal_interval, variance_of_mean
+from .ranking import Roc, variance_of_mean
 
 
 @dataclass(frozen=True, repr=False)
@@ -36,11 +36,11 @@ class DeLongTest:
     @property
     def p_value(self) -> float:
         """The two-sided p-value."""
-        return math.erfc(abs(self.statistic) / math.sqrt(2))
+        return normal.p_value(self.statistic)
 
     def ci(self, level: float = 0.95) -> tuple[float, float]:
         """The interval for the difference."""
-        return normal_interval(self.difference, self.se, level)
+        return normal.interval(self.difference, self.se, level)
 
     def __repr__(self) -> str:
         rows = [

@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..columns import Mask, Table, vector_table
-from ..controls import check_number
 from ..errors import DataError, check_choice, listing, suggestion
 from ..estimates import Floats
 from ..formula.levels import in_order
@@ -78,7 +77,7 @@ class Labels(NamedTuple):
 
 def read_labels(values: Any, name: str) -> Labels:
     """The classes in a Series, an array or a list."""
-    if _is_plain(values) and (labels := _zeros_and_ones(values)):
+    if _is_plain(array := array_in(values)) and (labels := _zeros_and_ones(array)):
         return labels
     table = _vector(values, name)
     kind, categories = table.kind(name), table.categories(name)
@@ -96,12 +95,16 @@ def read_labels(values: Any, name: str) -> Labels:
     present = [label for label, level in zip(possible, levels, strict=True) if level in seen]
 
     def rows_of(label: Label) -> Mask:
-        level = label if isinstance(label, str) else float(label)
-        return np.not_equal(table.numbers(one_of(expr, [level]), None, name), 0)
+        return np.not_equal(table.numbers(one_of(expr, [level_of(label)]), None, name), 0)
 
     if len(possible) < 2 and seen <= {0, 1}:
         possible = [_label(0.0, kind), _label(1.0, kind)]
     return Labels(present, possible, rows_of)
+
+
+def level_of(label: Label) -> str | float:
+    """A label as the core compares it."""
+    return label if isinstance(label, str) else float(label)
 
 
 def _zeros_and_ones(array: Any) -> Labels | None:
@@ -117,7 +120,9 @@ def _zeros_and_ones(array: Any) -> Labels | None:
 
 def read_numbers(values: Any, name: str, *, missing: bool = False) -> Floats:
     """The numbers in a Series, an array or a list, uncopied where they can be."""
-    if not _is_plain(values):
+    if _is_plain(array := array_in(values)):
+        values = array
+    else:
         table = _vector(values, name)
         if table.kind(name) == "text":
             raise DataError(f"{name} must be numbers, but holds text.")
@@ -256,16 +261,18 @@ def check_probabilities(values: Floats, name: str) -> None:
         )
 
 
-def check_share(name: str, value: Any, *, ends: bool = False) -> None:
-    """Refuse an argument that is not between 0 and 1, which `ends` allows themselves."""
-    check_number(name, value, "between 0 and 1", lambda x: 0 <= x <= 1 if ends else 0 < x < 1)
-
-
 def _vector(values: Any, name: str) -> Table:
     table = vector_table(values, name)
     if not table.n_rows:
         raise DataError(f"{name} is empty, so there is nothing to measure.")
     return table
+
+
+def array_in(values: Any) -> Any:
+    """The values of a pandas Series, if NumPy holds them as they are. Anything else stays."""
+    if type(values) is np.ndarray or index_of(values) is None:
+        return values
+    return values.values if isinstance(values.dtype, np.dtype) else values
 
 
 def _is_plain(values: Any) -> bool:

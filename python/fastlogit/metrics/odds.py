@@ -6,11 +6,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from ..arguments import check_share
 from ..controls import check_number
 from ..errors import DataError, UnsupportedError
 from ..training import training_of
 from ..vectors import index_of
-from .inputs import check_aligned, check_probabilities, check_share, read_numbers
+from .inputs import check_aligned, check_probabilities, read_numbers
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -74,7 +75,9 @@ def correct_intercept(
     if one non-event in ten was kept, or if events weighed ten times as much.
 
     The shift is taken as known, as an offset is, so the standard errors and the fit's statistics
-    stay. The new model has no training rows, since it no longer fits them.
+    stay. That is exact for `oversampling`. With a `prevalence` that is known exactly, it overstates
+    the intercept's error, and so a prediction's. The new model no longer fits the training rows:
+    call `robust`, `drop1` and the like before this.
     """
     if model.link != "logit" or not model.columns.intercept:
         raise UnsupportedError(

@@ -10,10 +10,10 @@ from ..columns import Mask, Table, as_table
 from ..errors import DataError
 from ..estimates import Floats
 from ..predict import _has_names
-from ..prepare import _response_table
-from ..response import Label, Response
+from ..prepare import Prepared, _response_table
+from ..response import Response
 from ..weights import Selection, as_vector
-from .inputs import total
+from .inputs import level_of, total
 from .losses import surprise
 
 if TYPE_CHECKING:
@@ -29,6 +29,14 @@ class Outcomes(NamedTuple):
     weights: Floats | None = None
     unused: Mask | None = None
     """The rows that have no weight or no trials, as opposed to a missing value."""
+
+    @classmethod
+    def of(cls, prepared: Prepared, rows: Any) -> "Outcomes":
+        """Those of some rows that a fit uses."""
+        trials, weights = None if prepared.trials is None else prepared.trials[rows], None
+        if prepared.weight_type is not None and prepared.weights is not None:
+            weights = prepared.weights[rows] / (1 if trials is None else trials)
+        return cls(prepared.y[rows], trials, weights)
 
 
 class Predictions(NamedTuple):
@@ -129,8 +137,8 @@ def observe(response: Response, source: Any, n_rows: int, y: Any, weights: Any) 
         response = response._replace(
             exprs=exprs,
             grouped=response.grouped or len(exprs) == 2,
-            event_values=(_level(response.event),),
-            other_values=(_level(response.other),),
+            event_values=(level_of(response.event),),
+            other_values=(level_of(response.other),),
         )
     elif not is_table:
         raise DataError("a matrix does not hold the response. Pass it as y=.")
@@ -157,10 +165,6 @@ def observe(response: Response, source: Any, n_rows: int, y: Any, weights: Any) 
             raise DataError(f"{response.name} is a proportion. Pass its trials as weights=.")
         trials, given = given, None
     return Outcomes(shares, trials, given, unused)
-
-
-def _level(label: Label) -> str | float:
-    return label if isinstance(label, str) else float(label)
 
 
 def _unrounded(counts: Floats) -> Floats:

@@ -3,17 +3,19 @@
 import math
 from dataclasses import dataclass
 from functools import cached_property
+from numbers import Real
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .. import _core
+from .. import _core, normal
+from ..arguments import check_share
 from ..controls import check_number
 from ..errors import DataError
 from ..estimates import Floats
 from . import text
 from .confusion import Cells, ConfusionMatrix, ratio
-from .inputs import Classes, Sample, check_share, frequencies, read_scores, total
+from .inputs import Classes, Sample, array_in, check_aligned, frequencies, read_scores, total
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -93,7 +95,7 @@ class Roc:
 
     def ci(self, level: float = 0.95) -> tuple[float, float]:
         """DeLong's interval for the area, cut off at 0 and 1."""
-        low, high = np.clip(normal_interval(self.auc, self.se, level), 0, 1).tolist()
+        low, high = np.clip(normal.interval(self.auc, self.se, level), 0, 1).tolist()
         return low, high
 
     def best_threshold(
@@ -128,8 +130,8 @@ class Roc:
 
     def confusion_matrix(self, threshold: float) -> ConfusionMatrix:
         """The confusion matrix of ``score >= threshold``."""
-        if math.isnan(threshold):
-            raise DataError("threshold must be a number, not NaN.")
+        if not isinstance(threshold, Real) or math.isnan(threshold):
+            raise DataError(f"threshold must be a number, not {threshold!r}.")
         point = np.count_nonzero(self.thresholds[1:] >= threshold)
 
         def cells(tp: Floats, fp: Floats) -> Cells:
@@ -161,15 +163,6 @@ def variance_of_mean(deviations: Floats, squares: Floats | None, weight: float) 
     return ratio(total(deviations**2, squares), max(weight**2 - summed, 0))
 
 
-def normal_interval(estimate: float, se: float, level: float) -> tuple[float, float]:
-    """The estimate, less and plus the standard errors that `level` asks for."""
-    from scipy.special import ndtri
-
-    check_share("level", level)
-    margin = se * float(ndtri((1 + level) / 2))
-    return estimate - margin, estimate + margin
-
-
 def roc(
     actual: Any,
     score: Any,
@@ -188,6 +181,16 @@ def roc(
 
 def auc(actual: Any, score: Any, positive: Any = None, *, weights: Any = None) -> float:
     """The area under the ROC curve. A higher score always means `positive`; ties count half."""
+    if positive is None and weights is None:
+        # On a few rows, the general checks would take longer than the ranking.
+        labels = array_in(actual)
+        flags = (
+            labels.view(np.uint8) if type(labels) is np.ndarray and labels.dtype == bool else labels
+        )
+        if (area := _core.plain_roc_area(flags, array_in(score))) is not None:
+            if labels is not actual:
+                check_aligned(actual=actual, score=score)
+            return area
     sample = read_scores(actual, score, positive, weights, frequencies(weights))
     sample.require_both_classes()
     return _core.roc_area(sample.events.view(np.uint8), sample.scores, sample.weights)

@@ -7,11 +7,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from .. import normal
 from ..controls import check_count
 from ..estimates import Floats
 from . import text
 from .inputs import read_scores
-from .ranking import Roc, normal_interval
+from .ranking import Roc
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -128,11 +129,10 @@ class Calibration:
 
 def wilson_interval(rate: Floats, size: Floats) -> tuple[Floats, Floats]:
     """Wilson's 95% interval for rates among so many rows."""
-    pull = normal_interval(0, 1, 0.95)[1] ** 2 / size
+    pull = normal.quantile(0.95) ** 2 / size
     centre, margin = rate + pull / 2, np.sqrt(pull * (rate * (1 - rate) + pull / 4))
-    return ((centre - margin) / (1 + pull)).clip(0, rate), ((centre + margin) / (1 + pull)).clip(
-        rate, 1
-    )
+    lower, upper = (centre - margin) / (1 + pull), (centre + margin) / (1 + pull)
+    return lower.clip(0, rate), upper.clip(rate, 1)
 
 
 def calibration(

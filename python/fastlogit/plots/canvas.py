@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..errors import DataError, require
+from ..model import Model
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -28,6 +29,8 @@ def axes(
         pyplot = require("matplotlib.pyplot", "plot")
         ax = pyplot.figure(layout="constrained", figsize=size).add_subplot()
         ax.spines[["top", "right"]].set_visible(False)
+    elif not isinstance(ax, require("matplotlib.axes", "plot").Axes):
+        raise DataError(f"ax must be one matplotlib Axes, not {type(ax).__name__}.")
     ax.set(xlabel=plain(xlabel), ylabel=plain(ylabel))
     return ax
 
@@ -39,6 +42,12 @@ def plain(label: object) -> str:
         text = text.replace("$", r"\$")
     # Legends skip a label that starts with an underscore, unless a zero-width space hides it.
     return "\u200b" * text.startswith("_") + text
+
+
+def check_model(model: Any) -> None:
+    """Refuse anything but a model of this library."""
+    if not isinstance(model, Model):
+        raise DataError(f"this plot needs a fitted fastlogit model, not {type(model).__name__}.")
 
 
 def named(results: Any) -> dict[Any, Any]:

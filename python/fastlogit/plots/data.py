@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from ..arguments import read_names
 from ..columns import Table, as_table, vector_table
 from ..errors import DataError
 from ..estimates import Floats
@@ -28,6 +29,7 @@ _BINS = 10
 def class_counts(data: Any, response: str | None = None, *, ax: Axes | None = None) -> Axes:
     """A bar for each class of a table's `response`, or of one Series, array or list."""
     name = str(getattr(data, "name", None) or "Class") if response is None else response
+    read_names("response", [name])
     table = vector_table(data, name) if response is None else as_table(data)
     levels = _levels(table, name)
     counts = [(str(label), count) for label, (count, _) in levels.items()]
@@ -51,6 +53,7 @@ def response_against(
 
     A number's rows are shown too. Rows with a missing value are left out.
     """
+    read_names("response and x", [response, x])
     table = as_table(data)
     if (complete := table.complete_rows([response, x])) is not None:
         table = take_rows(table, np.flatnonzero(complete))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -10,7 +11,7 @@ from ..effects import wording
 from ..effects.predictors import columns_of_model
 from ..errors import DataError
 from ..model import Model
-from .canvas import GUIDE, axes, caption, named, percent, plain
+from .canvas import GUIDE, axes, caption, check_model, named, percent, plain
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -69,18 +70,15 @@ def effect(
     **options: Any,
 ) -> Axes:
     """The probability along one variable, with its interval: `model.effect_curve` as a picture."""
-    if not isinstance(model, Model):
-        raise DataError(f"this plot needs a fitted model, not {type(model).__name__}.")
+    check_model(model)
     curve = model.effect_curve(variable, by, at, data, **options)
     groups = {None: curve}
     if curve.index.nlevels > 1:
         groups = {k: g.droplevel(0) for k, g in curve.groupby(level=0, sort=False)}  # type: ignore[misc]
     ax = axes(ax, variable, f"Probability of {wording.event_of(model)}", size=(6, 4))
     for k, (name, group) in enumerate(groups.items()):
-        label, (p, *rest) = (
-            plain(wording.value(name)) if name is not None else None,
-            group.to_numpy().T,
-        )
+        label = None if name is None else plain(wording.value(name))
+        p, *rest = group.to_numpy().T
         if columns_of_model(model.plan)[variable].is_discrete:
             x = np.arange(len(p)) + _dodge(k, len(groups), 0.4)
             ax.errorbar(x, p, np.abs(rest[1:] - p) if rest else None, fmt="o", label=label)
@@ -109,8 +107,10 @@ def _ratios(result: Any, per: Any, options: dict[str, Any]) -> Any:
     table = result[~result["comparison"].str.startswith(_NO_RATIOS)]
     labels = []
     for name, comparison in table["comparison"].items():
-        level, is_levels, _ = comparison.partition(" vs ")
-        labels.append(f"{name.removesuffix(level) if is_levels else name}: {comparison}")
+        # A level may hold " vs " itself.
+        levels = (comparison[: match.start()] for match in re.finditer(" vs ", comparison))
+        variable = min((name.removesuffix(level) for level in levels), key=len, default=name)
+        labels.append(f"{variable}: {comparison}")
     return table.filter(["odds_ratio", "lower", "upper"]).set_axis(labels)
 
 

@@ -7,17 +7,20 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from ..arguments import check_names, check_share, read_dict, read_names
 from ..columns import Table, as_table
 from ..controls import check_count
-from ..errors import DataError, listing, suggestion
+from ..effects import typical, wording
+from ..errors import DataError, listing
 from ..estimates import Floats
+from ..inference.common import weights_of
 from ..matrices import as_matrix
 from ..metrics.comparison import predictions_of, shared_response, unwrap
 from ..metrics.evaluation import Evaluation
-from ..metrics.inputs import check_probabilities, check_share, read_numbers
-from ..metrics.outcomes import default_weights, observe, source_of
+from ..metrics.inputs import check_probabilities, read_numbers
+from ..metrics.outcomes import default_weights, observe, product, source_of
 from ..model import Model
-from ..response import Response, _label
+from ..response import Response
 from ..weights import values_of
 from .canvas import (
     EVENT,
@@ -25,6 +28,7 @@ from .canvas import (
     OTHER,
     axes,
     caption,
+    check_model,
     named,
     percent,
     plain,
@@ -43,6 +47,7 @@ _LINES = ("-", "--", "-.", ":")
 def probabilities(source: Any, *, bins: int = 50, ax: Axes | None = None) -> Axes:
     """The histogram of a model's fitted probabilities, an array, or an evaluation's by class."""
     check_count("bins", bins)
+    unit = "Rows"
     if isinstance(source, Evaluation):
         events, values, classes, weights, _ = source.sample
     else:
@@ -50,12 +55,18 @@ def probabilities(source: Any, *, bins: int = 50, ax: Axes | None = None) -> Axe
         values = read_numbers(given, "probabilities", missing=True)
         check_probabilities(values, "probabilities")
         values, weights = values[~np.isnan(values)], None
+        if isinstance(source, Model) and source.training is not None:
+            weights = weights_of(source.training)
+            if source.settings.weight_type == "sampling":
+                unit = "Weight"
+            elif source.response.grouped:
+                unit = "Trials"
     # Rare events would be lost in the first bin of the whole range.
     highest = float(values.max(initial=0))
     top = highest if 0 < highest < 0.5 else 1
     places = np.minimum((values * (bins / top)).astype(np.intp), bins - 1)
     edges = np.linspace(0, top, bins + 1)
-    ax = axes(ax, "Predicted probability", "Rows")
+    ax = axes(ax, "Predicted probability", unit)
     if isinstance(source, Evaluation):
         counts = np.bincount(places + bins * events, weights, 2 * bins).reshape(2, bins)
         labels = (classes.negative, classes.positive)
@@ -70,7 +81,7 @@ def probabilities(source: Any, *, bins: int = 50, ax: Axes | None = None) -> Axe
         percent(ax.yaxis)
         ax.legend()
     else:
-        ax.stairs(np.bincount(places, minlength=bins), edges, fill=True)
+        ax.stairs(np.bincount(places, weights, bins), edges, fill=True)
         ax.yaxis.set_major_formatter("{x:,.10g}")
     percent(ax.xaxis)
     return ax
@@ -93,10 +104,8 @@ def fitted_curve(
     """
     check_share("level", level)
     model = unwrap(model)
-    if not isinstance(model, Model):
-        raise DataError(f"fitted_curve needs a fastlogit model, not {type(model).__name__}.")
-    scene = _Scene([model], data, None if x is None else [x], 1, at)
-    outcomes = scene.outcomes(model.response, y)
+    check_model(model)
+    scene = _Scene([model], data, model.response, y, x, 1, at)
     (values,), (steps,) = scene.values, scene.steps
     grid, offset = scene.grid(steps), np.zeros(_STEPS) if scene.has_offset else None
     band = None
@@ -106,7 +115,7 @@ def fitted_curve(
 
     event = f" of {model.response.name} = {model.event}" * (not model.response.grouped)
     ax = axes(ax, scene.names[0], f"Probability{event}")
-    caption(ax, scene.note, draw_outcomes(ax, values, outcomes, model.response))
+    caption(ax, scene.note, draw_outcomes(ax, values, scene.outcomes, model.response))
     ax.plot(steps, curve, color="0.15", label="Fitted")
     if band is not None:
         label = f"{level * 100:g}% band"
@@ -136,8 +145,8 @@ def decision_boundary(
     check_share("threshold", threshold)
     models = {name: unwrap(model) for name, model in named(models).items()}
     response = shared_response(models, y)
-    scene = _Scene(list(models.values()), data, columns, 2, at)
-    outcomes = scene.outcomes(response, y)
+    scene = _Scene(list(models.values()), data, response, y, columns, 2, at)
+    outcomes = scene.outcomes
     across, up = np.meshgrid(*scene.steps)
     grid = scene.grid(across.ravel(), up.ravel())
     surfaces = {
@@ -175,49 +184,63 @@ class _Scene:
         self,
         models: list[Any],
         data: Any,
-        chosen: Sequence[str] | None,
+        response: Response,
+        y: Any,
+        chosen: str | Sequence[str] | None,
         wanted: int,
         at: Mapping[str, Any] | None,
     ) -> None:
         self._source = table = source_of(data)
-        self._own = [model for model in models if isinstance(model, Model)]
+        own = [model for model in models if isinstance(model, Model)]
         if isinstance(table, Table):
             inputs = list(dict.fromkeys(name for model in models for name in _inputs(model)))
         else:
+            if hasattr(data, "tocsr"):
+                raise DataError("this plot needs a dense matrix. Pass data.toarray().")
             matrix = as_matrix(data, "data")
             table = as_table({f"x{j + 1}": matrix[:, j] for j in range(matrix.shape[1])})
             inputs = list(table.names)
-        self._inputs, self._n_rows = inputs, table.n_rows
-        factors = [v["expr"] for m in self._own for v in m.plan.data["variables"] if "levels" in v]
+        self._inputs = inputs
+        factors = [v["expr"] for m in own for v in m.plan.data["variables"] if "levels" in v]
         numbers = [n for n in inputs if table.kind(n) == "number" and {"column": n} not in factors]
-        self.names = list(numbers if chosen is None else chosen)
+        self.names = numbers if chosen is None else read_names("the axes", chosen)
         if len(set(self.names)) != wanted or not set(self.names) <= set(numbers):
             argument = "x= must name one" if wanted == 1 else "columns= must name two"
             raise DataError(f"{argument} of the numeric predictors: {listing(numbers) or 'none'}.")
-        others, at = [name for name in inputs if name not in self.names], at or {}
-        if strays := [name for name in at if name not in others]:
-            raise DataError(
-                f"at= has {strays[0]!r}, which is not a predictor that the plot holds still."
-                + suggestion(strays[0], others)
-            )
+        others = [name for name in inputs if name not in self.names]
+        at = read_dict("at", at, '{"age": 40}')
+        check_names("at", at, others)
+        weights = default_weights(own[0], self._source, None) if own else None
+        self.outcomes = observe(response, self._source, table.n_rows, y, weights)
         self.values = [values_of((table, name), None) for name in self.names]
-        self.steps = [np.linspace(np.nanmin(own), np.nanmax(own), _STEPS) for own in self.values]
-        self._held = {n: at[n] if n in at else _typical(table, n, n in numbers) for n in others}
-        self.has_offset = any(model.settings.external_offset for model in self._own)
+        counts = self._counts(table)
+        self.steps = [np.linspace(np.nanmin(x), np.nanmax(x), _STEPS) for x in self.values]
+        self._held = {}
+        for name in others:
+            if name in at:
+                self._held[name] = at[name]
+            elif name in numbers:
+                self._held[name] = typical.median(values_of((table, name), None), counts)
+            else:
+                self._held[name] = typical.commonest(table, name, counts)
+        self.has_offset = any(model.settings.external_offset for model in own)
+
+    def _counts(self, table: Table) -> Floats:
+        """How much each row counts, as in a fit."""
+        shares, trials, weights, _ = self.outcomes
+        used = table.complete_rows(self._inputs, ~np.isnan(shares))
+        if used is None or not used.any():
+            raise DataError("data has no row with a value in every column that the plot uses.")
+        counts = product(trials, weights)
+        return np.where(used, 1.0 if counts is None else counts, 0.0)
 
     @property
     def note(self) -> str:
         """The held values, in words."""
         import textwrap
 
-        held = [*self._held.items(), *[("offset", 0)] * self.has_offset]
-        words = [f"{name} = {f'{v:.6g}' if isinstance(v, float) else v}" for name, v in held]
-        return textwrap.fill("At " + ", ".join(words), 80, max_lines=3) if words else ""
-
-    def outcomes(self, response: Response, y: Any) -> Any:
-        """The rows' outcomes, with the weights of the fit."""
-        weights = default_weights(self._own[0], self._source, None) if self._own else None
-        return observe(response, self._source, self._n_rows, y, weights)
+        words = wording.setting(self._held | ({"offset": 0} if self.has_offset else {}), 100)
+        return textwrap.fill(f"At {words}", 80, max_lines=3) if words else ""
 
     def grid(self, *varying: Floats) -> Any:
         """Rows to predict, as a matrix if the data is one."""
@@ -231,11 +254,3 @@ def _inputs(model: Any) -> list[str]:
     if isinstance(model, Model):
         return [name for name, _ in model.plan.inputs]
     return list(getattr(model, "feature_names_in_", ()))
-
-
-def _typical(table: Table, name: str, is_number: bool) -> Any:
-    """The median, as a value that some row has, or the commonest level."""
-    if is_number:
-        return float(np.nanquantile(values_of((table, name), None), 0.5, method="lower"))
-    values, counts, _ = table.distinct({"column": name}, None, name)
-    return _label(values[int(np.argmax(counts))], table.kind(name))

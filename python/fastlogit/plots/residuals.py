@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .canvas import EVENT, GUIDE, OTHER, axes, caption
+from .canvas import EVENT, GUIDE, OTHER, axes, caption, check_model
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -26,6 +26,7 @@ def binned_residuals(
 
     If the model is right, about 95% of the points are within the band, and they form no pattern.
     """
+    check_model(model)
     table = model.binned_residuals(by, bins=bins, data=data)
     x, residual, bound = (np.asarray(table[name]) for name in ("mean", "residual", "bound"))
     name = by if isinstance(by, str) else getattr(by, "name", None) or "Value"

@@ -6,9 +6,9 @@ import os
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
+from ..arguments import check_share
 from ..atomic import atomic_path
 from ..errors import DataError, UnsupportedError, require
-from ..metrics.inputs import check_share
 from ..training import training_of
 
 if TYPE_CHECKING:

@@ -18,6 +18,7 @@ from ..errors import ConvergenceError, DataError, UnsupportedError
 from ..metrics.evaluation import Evaluation
 from ..metrics.outcomes import Outcomes, Part, Predictions
 from ..model import Model
+from ..residuals import linear_predictor
 from . import page
 
 _THIRD, _HALF = (3.35, 2.9), (5.05, 3.4)
@@ -160,12 +161,8 @@ def _on_training_rows(model: Model, threshold: float) -> Evaluation:
     training = model.training
     assert training is not None
     prepared = training.in_memory("an evaluation")
-    eta = training.used(training.rows.linear_predictor(model.estimates.coefficients))
-    trials = None if prepared.trials is None else training.used(prepared.trials)
-    weights = None
-    if prepared.weight_type is not None and prepared.weights is not None:
-        weights = training.used(prepared.weights) / (1 if trials is None else trials)
-    part = Part.of(
-        Outcomes(training.used(prepared.y), trials, weights), Predictions(eta, model.link)
+    outcomes = Outcomes.of(
+        prepared, slice(None) if prepared.weights is None else prepared.weights > 0
     )
+    part = Part.of(outcomes, Predictions(linear_predictor(model, training), model.link))
     return Evaluation.of(part, model.response, threshold, prepared.weight_type)

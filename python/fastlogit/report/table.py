@@ -12,13 +12,14 @@ from typing import Any
 import numpy as np
 
 from .. import rformat
+from ..arguments import check_flags, check_names, read_dict
 from ..atomic import atomic_path
 from ..controls import check_number
 from ..effects import wording
 from ..effects.comparisons import Comparison, comparisons_of, numeric_names
 from ..effects.odds import Estimated, estimated, require_logit
 from ..effects.population import read_point
-from ..effects.predictors import check_names, read_units
+from ..effects.predictors import read_units
 from ..errors import DataError, check_choice
 from ..model import Model
 from ..plan import INTERCEPT
@@ -118,11 +119,11 @@ def table(
     check_number("digits", digits, "from 1 to 10", lambda value: value in range(1, 11))
     if exponentiate is None:
         exponentiate = all(model.link == "logit" for model in named.values())
+    check_flags(exponentiate=exponentiate, intercept=intercept, p_values=p_values)
+    p_values = p_values and not all(model.settings.penalty for model in named.values())
     numeric = [numeric_names(model) for model in named.values()]
-    units = read_units("per", {} if per is None else per, (n for names in numeric for n in names))
-    if at is not None and not hasattr(at, "items"):
-        raise DataError(f'at must be a dict such as {{"age": 40}}, not {at!r}.')
-    point = {} if at is None else dict(at.items())
+    units = read_units("per", per, (n for names in numeric for n in names))
+    point = read_dict("at", at, '{"age": 40}')
     check_names("at", point, (name for model in named.values() for name, _ in model.plan.inputs))
 
     found, columns = [], []
@@ -135,7 +136,7 @@ def table(
         found.append(estimated(model, comparisons, level, method, data))
         columns.append(_rows(found[-1], exponentiate, int(digits), p_values))
 
-    shown = dict(labels or {})
+    shown = read_dict("labels", labels, '{"bmi": "Body mass index"}')
     every = [c for estimates in found for c in estimates.comparisons]
     check_names("labels", shown, (name for c in every for name in (c.subject, c.name)))
     words = {_title(c, {}): _title(c, shown) for c in every}

@@ -7,9 +7,9 @@ from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
+from ..arguments import check_share
 from ..columns import Table
 from ..metrics.evaluation import Evaluation, part_of, weight_type_of
-from ..metrics.inputs import check_share
 from ..metrics.outcomes import Part
 from . import open_source
 from .base import Source, require_columns

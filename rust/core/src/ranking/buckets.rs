@@ -34,10 +34,25 @@ where
     I: Iterator<Item = (bool, Item<P>)>,
 {
     if rows <= BUCKET_ROWS {
-        let chunk = Chunk::sort(|| read(0..rows), rows, 1, |_| 0);
-        return Ok(vec![work(gather(&[chunk], 0))]);
+        return Ok(vec![work(by_class(read(0..rows), rows))]);
     }
     finish(cut(rows, read, workers)?, MOST_CUTS - 1, workers, &work)
+}
+
+/// Each row is written to both classes and kept by one, since a branch on its class would misfire.
+fn by_class<P: Copy + Default>(
+    items: impl Iterator<Item = (bool, Item<P>)>,
+    rows: usize,
+) -> Bucket<P> {
+    let [mut others, mut events] = [(); 2].map(|()| vec![Item::default(); rows]);
+    let mut found = 0;
+    for (row, (event, item)) in items.enumerate() {
+        (others[row - found], events[found]) = (item, item);
+        found += usize::from(event);
+    }
+    others.truncate(rows - found);
+    events.truncate(found);
+    [others, events]
 }
 
 fn cut<P, I>(
