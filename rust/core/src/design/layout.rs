@@ -54,6 +54,22 @@ impl Layout {
         Ok(())
     }
 
+    /// Moves each column to its place. `places` is a permutation that keeps dense columns in order.
+    pub(super) fn arrange(&mut self, places: &[usize]) {
+        if places.is_sorted() {
+            return;
+        }
+        let first_dense = self.first_dense();
+        let mut runs = vec![Run::Dense(0..0); places.len()];
+        for (&place, slot) in places.iter().zip(self.column_slots()) {
+            runs[place] = match slot.checked_sub(first_dense) {
+                Some(dense) => Run::Dense(dense..dense + 1),
+                None => Run::Indexed(slot..slot + 1),
+            };
+        }
+        self.runs = runs;
+    }
+
     fn refuse_mixture(mixed: bool) -> Result<()> {
         match mixed {
             true => Err(Error::Data("a sparse block can be combined only with dense ones".into())),

@@ -78,6 +78,11 @@ impl<'a> Design<'a> {
         Ok(())
     }
 
+    /// Interleaves the blocks' columns, as `ns(x, 3):group` needs: see [`Layout::arrange`].
+    pub(crate) fn arrange(&mut self, places: &[usize]) {
+        self.layout.arrange(places);
+    }
+
     fn check_rows(&self, rows: usize) -> Result<()> {
         if rows == self.rows {
             return Ok(());

@@ -11,25 +11,11 @@ use super::step::Register;
 use super::{CompiledPlan, Unseen};
 use crate::design::{Design, Factor};
 use crate::pool::Workers;
-use crate::table::{JOB_ROWS, Numbers, Table, all_finite, ranges};
+use crate::table::{JOB_ROWS, Table, all_finite, ranges};
 use crate::{Error, Result, vectorized};
 
 /// The most values that are computed and stored for one design: 32 GiB of them.
 const MOST_VALUES: u64 = 1 << 32;
-
-/// One block of the design.
-enum Piece<'a> {
-    Borrowed(&'a dyn Numbers),
-    Computed(Computed),
-    Factor { cell: Register, multiplier: Option<Register>, width: usize, has_reference: bool },
-}
-
-/// A register, or 1, in the rows of one cell, or in all.
-#[derive(Clone, Copy)]
-struct Computed {
-    multiplier: Option<Register>,
-    only: Option<(Register, usize)>,
-}
 
 impl CompiledPlan {
     /// The design over all the table's rows, and the offset. Rows that are not kept hold filler.
@@ -39,80 +25,44 @@ impl CompiledPlan {
         workers: &Workers,
     ) -> Result<(Design<'a>, Option<Vec<f64>>)> {
         let scan = Scan::new(&self.program, table, Strings::Code, workers)?;
-        let pieces = self.pieces(&scan);
+        let borrow = |strand: &Strand| {
+            let input = strand.multiplier.filter(|_| strand.cell.is_none())?;
+            let numbers = scan.columns.get(input)?.as_numbers()?;
+            numbers.lend_to(&mut Design::new(table.rows, false)).then_some(numbers)
+        };
+        let blocks: Vec<_> = self.strands.iter().map(|strand| (strand, borrow(strand))).collect();
         let (mut computed, mut cells) = (Vec::new(), Vec::new());
-        for piece in &pieces {
-            match *piece {
-                Piece::Borrowed(_) => {}
-                Piece::Computed(column) => computed.push(column),
-                Piece::Factor { cell, multiplier, has_reference, .. } => {
-                    computed.extend(multiplier.map(|_| Computed { multiplier, only: None }));
-                    if !cells.contains(&(cell, has_reference)) {
-                        cells.push((cell, has_reference));
-                    }
-                }
-            }
+        for (strand, _) in blocks.iter().filter(|(_, borrowed)| borrowed.is_none()) {
+            computed.extend(strand.multiplier);
+            let cell = strand.cell.map(|cell| (cell, strand.has_reference));
+            cells.extend(cell.filter(|cell| !cells.contains(cell)));
         }
-        computed.extend(self.offset.map(|_| Computed { multiplier: self.offset, only: None }));
+        computed.extend(self.offset);
         let (numbers, codes) = self.compute(&scan, &computed, &cells, workers)?;
 
         let codes: HashMap<_, _> = cells.iter().zip(codes.into_iter().map(Arc::new)).collect();
         let mut numbers = numbers.into_iter();
         let mut next = || numbers.next().unwrap_or_default();
         let mut design = Design::new(table.rows, self.intercept);
-        for piece in pieces {
-            match piece {
-                Piece::Borrowed(column) => _ = column.lend_to(&mut design),
-                Piece::Computed(_) => design.push_column(Array1::from(next()))?,
-                Piece::Factor { cell, multiplier, width, has_reference } => {
-                    let (codes, levels) =
-                        (&codes[&(cell, has_reference)], width + usize::from(has_reference));
-                    let factor = Factor::new(codes.clone(), levels, has_reference)?;
-                    design.push_factor(if multiplier.is_some() {
-                        factor.times(next())?
-                    } else {
-                        factor
+        let mut places = Vec::from_iter(self.intercept.then_some(0));
+        for (&Strand { cell, multiplier, ref columns, has_reference }, borrowed) in blocks {
+            match (borrowed, cell) {
+                (Some(column), _) => _ = column.lend_to(&mut design),
+                (None, None) => design.push_column(Array1::from(next()))?,
+                (None, Some(cell)) => {
+                    let levels = columns.len() + usize::from(has_reference);
+                    let codes = codes[&(cell, has_reference)].clone();
+                    let factor = Factor::new(codes, levels, has_reference)?;
+                    design.push_factor(match multiplier {
+                        Some(_) => factor.times(next())?,
+                        None => factor,
                     })?;
                 }
             }
+            places.extend(columns);
         }
+        design.arrange(&places);
         Ok((design, self.offset.map(|_| next())))
-    }
-
-    fn pieces<'a>(&self, scan: &Scan<'_, 'a>) -> Vec<Piece<'a>> {
-        let borrow = |register: Register| {
-            let numbers = scan.columns.get(register)?.as_numbers()?;
-            numbers.lend_to(&mut Design::new(scan.table.rows, false)).then_some(numbers)
-        };
-        let mut pieces = Vec::new();
-        for strand in &self.strands {
-            let &Strand { cell, multiplier, ref columns, has_reference } = strand;
-            let computed = |only| Piece::Computed(Computed { multiplier, only });
-            match cell {
-                None => {
-                    let piece = multiplier.and_then(borrow).map_or(computed(None), Piece::Borrowed);
-                    pieces.push((columns[0], piece));
-                }
-                Some(cell) if columns.windows(2).all(|pair| pair[1] == pair[0] + 1) => {
-                    let width = columns.len();
-                    pieces.push((
-                        columns[0],
-                        Piece::Factor { cell, multiplier, width, has_reference },
-                    ));
-                }
-                // A block's columns are neighbours, which those of `ns(x, 3):group` are not.
-                Some(cell) => {
-                    pieces.extend(
-                        columns
-                            .iter()
-                            .zip(1..)
-                            .map(|(&at, code)| (at, computed(Some((cell, code))))),
-                    );
-                }
-            }
-        }
-        pieces.sort_by_key(|&(column, _)| column);
-        pieces.into_iter().map(|(_, piece)| piece).collect()
     }
 
     /// One pass that fills the columns which cannot be borrowed, and checks every kept row.
@@ -120,7 +70,7 @@ impl CompiledPlan {
     fn compute(
         &self,
         scan: &Scan<'_, '_>,
-        computed: &[Computed],
+        computed: &[Register],
         cells: &[(Register, bool)],
         workers: &Workers,
     ) -> Result<(Vec<Vec<f64>>, Vec<Vec<u32>>)> {
@@ -133,9 +83,7 @@ impl CompiledPlan {
             )));
         }
         let mut checked: Vec<Register> = cells.iter().map(|&(cell, _)| cell).collect();
-        for column in computed {
-            checked.extend(column.multiplier.into_iter().chain(column.only.map(|(cell, _)| cell)));
-        }
+        checked.extend(computed);
         for (input, column) in scan.columns.iter().enumerate() {
             let is_borrowed = || self.strands.iter().any(|strand| strand.multiplier == Some(input));
             if column.as_numbers().is_some() && !column.is_clean(workers)? && is_borrowed() {
@@ -157,8 +105,8 @@ impl CompiledPlan {
                 let mut fault = None;
                 pass.blocks(job.clone(), |block| {
                     let here = block.rows.start - job.start..block.rows.end - job.start;
-                    for (column, out) in computed.iter().zip(&mut numbers) {
-                        column.write(block, &mut out[here.clone()]);
+                    for (&register, out) in computed.iter().zip(&mut numbers) {
+                        write_numbers(block, register, &mut out[here.clone()]);
                     }
                     for (&(cell, has_reference), out) in cells.iter().zip(&mut codes) {
                         write_codes(block.get(cell), has_reference, &mut out[here.clone()]);
@@ -186,20 +134,11 @@ impl CompiledPlan {
     }
 }
 
-impl Computed {
-    fn write(self, block: &Block<'_>, out: &mut [f64]) {
-        match self.multiplier {
-            Some(register) => out.copy_from_slice(block.get(register)),
-            None => out.fill(1.0),
-        }
-        if let Some((cell, code)) = self.only {
-            let rows = out.iter_mut().zip(block.get(cell));
-            rows.for_each(|(x, &cell)| *x = if cell == code as f64 { *x } else { 0.0 });
-        }
-        // An offset of NaN would spoil sums even in a row of no weight.
-        let rows = out.iter_mut().zip(block.keep().unwrap_or_default());
-        rows.for_each(|(x, &kept)| *x = if kept { *x } else { 0.0 });
-    }
+fn write_numbers(block: &Block<'_>, register: Register, out: &mut [f64]) {
+    out.copy_from_slice(block.get(register));
+    // An offset of NaN would spoil sums even in a row of no weight.
+    let rows = out.iter_mut().zip(block.keep().unwrap_or_default());
+    rows.for_each(|(x, &kept)| *x = if kept { *x } else { 0.0 });
 }
 
 fn write_codes(cells: &[f64], has_reference: bool, out: &mut [u32]) {
