@@ -1,5 +1,6 @@
 import contextlib
 import sqlite3
+import warnings
 from dataclasses import replace
 from functools import cache
 
@@ -248,3 +249,27 @@ def test_categoricals_and_enums_are_matched_by_name():
     with duckdb.connect() as connection:
         scored = connection.sql(f"SELECT {model.to_sql('duckdb')} FROM ({rows})").fetchall()
     assert_same(np.array(scored, dtype=float).ravel(), expected)
+
+
+@pytest.mark.parametrize(
+    ("connect", "dialect"), [(sqlite3.connect, "sqlite"), (duckdb.connect, "duckdb")]
+)
+def test_a_collation_that_ignores_case_does_not_merge_levels(connect, dialect):
+    data = sample().assign(g=np.resize(["AA", "Aa", "aa"], len(sample())))
+    with warnings.catch_warnings(action="ignore"):
+        model = fl.glm("y ~ g + I(g == 'Aa'):x + I(g == h):x", data)
+    new = {"g": ["AA", "Aa", "aa", "aA"], "h": ["aa"] * 4, "x": [1.0] * 4}
+    with contextlib.closing(connect(":memory:")) as connection:
+        connection.execute("CREATE TABLE t (g TEXT COLLATE NOCASE, h TEXT COLLATE NOCASE, x REAL)")
+        connection.executemany(
+            "INSERT INTO t VALUES (?, ?, ?)", list(zip(*new.values(), strict=True))
+        )
+        scored = connection.execute(f"SELECT {model.to_sql(dialect)} FROM t").fetchall()
+    assert_same(np.array(scored, dtype=float).ravel(), model.predict(new, unseen="nan"))
+
+
+def test_a_level_of_one_column_does_not_hide_a_missing_value_of_another_in_onnx():
+    data = sample().assign(g=np.resize(["", "a", "b"], len(sample())))
+    model = fl.glm("y ~ g + I(h == 'a')", data)
+    new = pd.DataFrame({"g": ["", "a"], "h": ["a", None]})
+    assert_same(in_onnxruntime(model, new), [model.predict(new)[0], np.nan])

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import collections
 import functools
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -70,6 +71,15 @@ def serialized(model: Model, type: str) -> bytes:
     return bytes(proto.SerializeToString())
 
 
+def text_columns(value: Step) -> Iterator[str]:
+    """The columns that a step's text may come from."""
+    if value.kind == "text":
+        if value.op == "column":
+            yield value.detail.name
+        for branch in value.args:
+            yield from text_columns(branch)
+
+
 class Graph:
     """Nodes in the order that they are needed. Each method gives the name of a tensor."""
 
@@ -77,7 +87,8 @@ class Graph:
         self.onnx = require("onnx", "onnx")
         self.nodes: list[Any] = []
         self.made: dict[object, str] = {}
-        self.named_text: set[str] = set()
+        self.named_text: dict[str, set[Any]] = collections.defaultdict(set)
+        """For each text column, the values that the model compares it with."""
         self.prefix = "step_"
         while any(name.startswith(self.prefix) for name in inputs):
             self.prefix += "_"
@@ -95,8 +106,6 @@ class Graph:
         return functools.reduce(functools.partial(self.node, operator), inputs)
 
     def constant(self, value: Any) -> str:
-        if isinstance(value, str):
-            self.named_text.add(value)
         array = np.array(value, dtype=object if isinstance(value, str) else None)
         return self.node("Constant", value=self.onnx.numpy_helper.from_array(array))
 
@@ -106,7 +115,20 @@ class Graph:
     def spell(self, step: Step) -> str:
         if step not in self.made:
             self.made[step] = self.code(step, [self.spell(arg) for arg in step.args])
+            self.note_text(step)
         return self.made[step]
+
+    def note_text(self, step: Step) -> None:
+        if step.op == "in":
+            compared = [(step.args[0], step.detail)]
+        elif step.op == "select":
+            keyed = zip(step.args, step.detail[0], strict=True)
+            compared = [(value, key.values) for value, key in keyed if isinstance(key, Levels)]
+        else:
+            return
+        for value, texts in compared:
+            for name in text_columns(value):
+                self.named_text[name].update(texts)
 
     def code(self, step: Step, args: list[str]) -> str:
         match step.op:
@@ -115,7 +137,8 @@ class Graph:
             case "column":
                 return str(step.detail.name)
             case "present":
-                markers = [text for text in MISSING_TEXT if text not in self.named_text]
+                named = self.named_text[step.detail.name]
+                markers = [text for text in MISSING_TEXT if text not in named]
                 if step.detail.kind != "text" or not markers:
                     return self.constant(True)
                 return self.node("Less", self.encode(args[0], markers), self.constant(0))
@@ -154,7 +177,6 @@ class Graph:
         if isinstance(key, Intervals):
             return self.search(value, key)
         if isinstance(key.values[0], str):
-            self.named_text.update(key.values)
             return self.encode(value, key.values)
         levels, order = np.unique(np.array(key.values, dtype=float), return_index=True)
         nearest = self.search(value, Intervals(levels[1:].tolist()))

@@ -38,6 +38,7 @@ class Dialect:
     target: ClassVar[Target]
     functions: ClassVar[dict[str, str]] = {}
     quote = '"'
+    exact_collation = '"binary"'
 
     def __init__(self) -> None:
         self.spelt: dict[Step, Code] = {}
@@ -107,11 +108,11 @@ class Dialect:
                 return Code(self.literal(detail))
             case "column":
                 name = self.quoted(detail.name, self.quote)
-                # The cast lets an enum be compared with a level that it does not have.
-                text = f"CAST({name} AS TEXT)"
-                return Code(
-                    text if detail.kind == "text" else self.numeric_column(name, detail.kind)
-                )
+                if detail.kind != "text":
+                    return Code(self.numeric_column(name, detail.kind))
+                # The cast lets an enum be compared with a level that it does not have, and the
+                # column's own collation might take 'Aa' for 'aa'.
+                return Code(f"(CAST({name} AS TEXT) COLLATE {self.exact_collation})")
             case "present":
                 name = self.quoted(detail.name, self.quote)
                 return Code(self.present(name, detail.kind) or "", COMPARISON)
@@ -198,6 +199,7 @@ class PostgreSQL(Dialect):
     target = Target("PostgreSQL", ("log10",), branches=True, raises=True)
     # Unlike least and greatest, these keep a NULL.
     functions: ClassVar = {"min": "float8smaller", "max": "float8larger", "log10": "log"}
+    exact_collation = '"C"'
 
     def number(self, value: float) -> str:
         return ("NULL" if math.isnan(value) else repr(value).removesuffix(".0")) + "::float8"
