@@ -45,23 +45,60 @@ def fitted_table(rows, levels):
 
 
 @pytest.mark.parametrize("entrant", ["fastlogit", "polars"])
-@pytest.mark.parametrize("library", ["pandas", "Polars"])
-def test_predict_table(race, entrant, library):
+@pytest.mark.parametrize(
+    ("rows", "kind"),
+    [
+        (2_000_000, "pandas"),
+        (2_000_000, "Polars"),
+        (500_000, "categorical pandas"),
+        (100, "Polars"),
+    ],
+)
+def test_predict_table(race, entrant, rows, kind):
     import polars as pl
 
-    data, model, slopes, effects = fitted_table(2_000_000, [4, 12, 50, 200])
+    data, model, slopes, effects = fitted_table(max(rows, TRAINING_ROWS), [4, 12, 50, 200])
+    data = data[:rows].astype(dict.fromkeys(effects, "category") if "categorical" in kind else {})
     frame = pl.from_pandas(data)
     log_odds = pl.lit(model.coef.iloc[0])
     for name, slope in slopes.items():
         log_odds += pl.col(name) * slope
     for name, by_level in effects.items():
         log_odds += pl.col(name).replace_strict(by_level, return_dtype=pl.Float64)
-    # Polars is given its own frame in both races: converting pandas would slow it.
+    # Polars is given its own frame in every race: converting pandas would slow it.
     run = {
-        "fastlogit": lambda: model.predict(data if library == "pandas" else frame),
+        "fastlogit": lambda: model.predict(data if "pandas" in kind else frame),
         "polars": lambda: frame.lazy().select(1 / (1 + (-log_odds).exp())).collect().to_series(),
     }
-    race(f"predict, 2M {library} rows", entrant, run[entrant], goal=2)
+    size = "2M" if rows == 2_000_000 else f"{rows:,}"
+    race(f"predict, {size} {kind} rows", entrant, run[entrant], goal=2)
+
+
+@pytest.mark.parametrize("entrant", ["fastlogit", "scipy"])
+def test_predict_splines(race, entrant):
+    from scipy.interpolate import PPoly
+
+    data = simulate.table(1_000_000, 3, [])
+    model = fl.glm("y ~ ns(x0, 4) + ns(x1, 4) + ns(x2, 4)", data[:TRAINING_ROWS])
+    # The peer has each term already summed into one piecewise polynomial.
+    curves = {}
+    for term in model.plan.terms:
+        (variable,) = term.variables
+        name, knots = variable["expr"]["column"], variable["breaks"]
+        points = np.array([knots[0] - 1, *knots, knots[-1] + 1])
+        grid = points[:-1, None] + np.diff(points)[:, None] * np.linspace(0, 1, 4)
+        records = [{"x0": 0, "x1": 0, "x2": 0, name: x} for x in grid.ravel()]
+        parts = [part[term.name] for part in model.scorer().contributions(records)]
+        pieces = zip(grid, np.reshape(parts, grid.shape), strict=True)
+        curves[name] = PPoly(np.transpose([np.polyfit(x - x[0], y, 3) for x, y in pieces]), points)
+    intercept = model.coef.iloc[0]
+    run = {
+        "fastlogit": lambda: model.predict(data),
+        "scipy": lambda: expit(
+            intercept + sum(curve(data[name]) for name, curve in curves.items())
+        ),
+    }
+    race("predict, 1M rows, three splines", entrant, run[entrant], goal=2)
 
 
 @pytest.mark.parametrize("entrant", ["fastlogit", "onnxruntime"])

@@ -1,6 +1,7 @@
 """Predictions are R's, and the same bits through every interface."""
 
 import pickle
+from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 
@@ -301,3 +302,65 @@ def test_threads_share_a_model_and_a_scorer():
     with ThreadPoolExecutor(4) as pool:
         for found in pool.map(lambda job: job(), jobs):
             assert_array_equal(found, expected)
+
+
+@pytest.mark.parametrize("longest", [15, 40])
+@pytest.mark.parametrize("dtype", [pa.string(), pa.large_string(), pa.string_view()], ids=str)
+def test_strings_of_every_length_find_their_own_level(longest, dtype):
+    levels = ["x" * length for length in range(longest + 1)] + ["x\0", "x" * 14 + "y"]
+    data = customers().assign(g=np.resize(np.array(levels, object), len(customers())))
+    fitted = fl.glm("bought ~ factor(g)", data)
+    texts = [*levels, None, "x" * 41, "x" * 15 + "\0", "y"] * 40
+    shares = (data.bought == "yes").to_numpy()
+    share_of = {level: shares[at :: len(levels)].mean() for at, level in enumerate(levels)}
+    found = fitted.predict({"g": pa.array(texts, dtype)[3:]}, unseen="nan")
+    assert_allclose(found, [share_of.get(text, np.nan) for text in texts[3:]], atol=1e-7)
+
+
+def test_a_fraction_is_not_the_nearest_whole_level():
+    fitted = fl.glm("bought ~ factor(half)", customers().assign(half=customers().year / 2))
+    found = fitted.predict({"half": [1002, 1002.5, 1002.25]}, unseen="nan")
+    shares = (customers().bought == "yes").groupby(customers().year).mean()
+    assert_allclose(found, [shares[2004], shares[2005], np.nan], atol=1e-7)
+
+
+def test_an_integer_too_large_for_a_float_is_not_rounded_to_another_level():
+    fitted = fl.glm(
+        "bought ~ id", customers().assign(id=np.where(customers().member, str(2**53), "a"))
+    )
+    with pytest.raises(fl.DataError, match="never saw"):
+        fitted.predict({"id": [2**53 + 1]})
+
+
+def test_a_defaultdict_does_not_make_up_a_value():
+    record = defaultdict(float, RECORD)
+    del record["age"]
+    with pytest.raises(fl.DataError, match="no key 'age'"):
+        model().scorer().score(record)
+
+
+def test_a_null_row_of_a_struct_is_missing():
+    columns = [pa.array([value] * 2) for value in [*RECORD.values(), None]]
+    rows = pa.StructArray.from_arrays(columns, [*RECORD, "empty"], mask=pa.array([False, True]))
+    found = model().predict(pa.chunked_array([rows]))
+    assert_array_equal(found, [model().scorer().score(RECORD), np.nan])
+
+
+def test_a_matrix_of_objects_may_have_any_missing_value_but_no_dates():
+    X = np.array([[40, 5e4, 2005], [40, pd.NA, 2005], [None, 5e4, 2005]], object)
+    expected = model("matrix").predict(np.array([[40, 5e4, 2005]]))[0]
+    assert_array_equal(model("matrix").predict(X), [expected, np.nan, np.nan])
+    X[1, 1] = np.timedelta64(3, "ns")
+    with pytest.raises(fl.DataError, match="row 1, column 1"):
+        model("matrix").predict(X)
+
+
+@pytest.mark.parametrize("options", [{}, {"firth": True}, {"penalty": 1e-3, "l1_ratio": 0.5}])
+def test_a_curve_before_a_factor_fits_as_its_columns_do(options):
+    data = customers()
+    fitted = fl.glm("bought ~ poly(age, 2, raw = TRUE):region + income:year", data, **options)
+    regions = ("east", "north", "south")
+    columns = [data.age**power * (data.region == level) for level in regions for power in (1, 2)]
+    columns.append(data.income * data.year)
+    dense = fl.glm_fit(np.column_stack(columns), (data.bought == "yes").to_numpy(), **options)
+    assert_allclose(fitted.coef, dense.coef, rtol=1e-5, atol=1e-9)

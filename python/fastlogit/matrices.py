@@ -42,14 +42,24 @@ def as_matrix(X: Any, name: str = "X") -> Any:
         return X.astype(np.float64)
     if X.dtype.kind != "O":
         raise _not_numbers(name, f"has the type {X.dtype}")
-    for (row, column), cell in np.ndenumerate(X):
-        if cell is not None and (isinstance(cell, np.complexfloating) or not _is_number(cell)):
-            raise _not_numbers(name, f"has {cell!r} in row {row}, column {column}")
-    return X.astype(np.float64)
+    return _from_objects(X, name)
 
 
-def _is_number(cell: object) -> bool:
-    return hasattr(cell, "__float__") and not isinstance(cell, str | bytes | np.ndarray)
+def _from_objects(X: Any, name: str) -> Floats:
+    """Each type of cell is judged once, and not each cell."""
+    types = set(map(type, X.flat))
+    missing = {kind for kind in types if kind.__name__ in ("NoneType", "NAType")}
+    if refused := {kind for kind in types - missing if not _is_number(kind)}:
+        (row, column), cell = next(item for item in np.ndenumerate(X) if type(item[1]) in refused)
+        raise _not_numbers(name, f"has {cell!r} in row {row}, column {column}")
+    if missing - {type(None)}:
+        X = np.frompyfunc(lambda cell: None if type(cell) in missing else cell, 1, 1)(X)
+    return np.asarray(X, np.float64)
+
+
+def _is_number(kind: type) -> bool:
+    impostors = (str, bytes, np.ndarray, np.complexfloating, np.datetime64, np.timedelta64)
+    return hasattr(kind, "__float__") and not issubclass(kind, impostors)
 
 
 def _not_numbers(name: str, found: str) -> DataError:

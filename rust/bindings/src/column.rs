@@ -5,9 +5,10 @@ use std::sync::Arc;
 use arrow_array::cast::AsArray;
 use arrow_array::ffi::{FFI_ArrowArray, FFI_ArrowSchema, from_ffi};
 use arrow_array::ffi_stream::ArrayStreamReader;
-use arrow_array::{ArrayReader, ArrayRef, make_array};
+use arrow_array::{Array, ArrayReader, ArrayRef, StructArray, make_array};
 use arrow_schema::{ArrowError, DataType, Field};
 use fastlogit::plan::Kind;
+use fastlogit::simd::prefetch;
 use fastlogit::table::{self, Coder, Lender, Masked, Numbers, Primitive, Text, Value};
 use ndarray::{ArrayView1, Axis};
 use numpy::{PyArray1, PyArrayDescrMethods, PyArrayMethods, PyUntypedArray, PyUntypedArrayMethods};
@@ -87,7 +88,7 @@ impl Column {
         };
         let columns = fields.iter().enumerate().map(|(position, field)| {
             let arrays: Vec<_> =
-                batches.iter().map(|batch| batch.as_struct().column(position).clone()).collect();
+                batches.iter().map(|batch| child(batch.as_struct(), position)).collect();
             (field.name().clone(), field.data_type().to_string(), Self::from_arrays(field, &arrays))
         });
         Ok((batches.iter().map(|batch| batch.len()).sum(), columns.collect()))
@@ -136,6 +137,17 @@ impl Column {
             ..column.into()
         })
     }
+}
+
+/// One of a struct's columns, null also wherever the struct is.
+fn child(rows: &StructArray, position: usize) -> ArrayRef {
+    let column = rows.column(position);
+    let data_type = column.data_type();
+    if rows.null_count() == 0 || data_type.is_null() || Kind::of_arrow(data_type).is_none() {
+        return column.clone();
+    }
+    let fields = vec![Field::new("", data_type.clone(), true)].into();
+    StructArray::new(fields, vec![column.clone()], rows.nulls().cloned()).flatten().1.remove(0)
 }
 
 /// The arrays are read only if their type is `wanted`.
@@ -248,7 +260,7 @@ impl Objects<'_, '_> {
 
     fn text(&self, example: usize) -> PyResult<table::Column> {
         // Readers make each distinct string once, so its address nearly always tells its code.
-        let bits = self.objects.len().next_power_of_two().ilog2().clamp(4, 14);
+        let bits = self.objects.len().next_power_of_two().ilog2().clamp(4, 13);
         let mut pieces = Vec::new();
         for (index, piece) in self.objects.axis_chunks_iter(Axis(0), Coder::MOST_ROWS).enumerate() {
             let (mut coder, mut recent) = (Coder::default(), vec![(0, 0); 1 << bits]);
@@ -258,12 +270,18 @@ impl Objects<'_, '_> {
                 let slot = &mut recent
                     [(address.wrapping_mul(0x9E37_79B9_7F4A_7C15) >> (64 - bits)) as usize];
                 if slot.0 != address {
+                    // Strings that are separate objects lie anywhere, each with its text at its end.
+                    if let Some(later) = piece.get(at + 24) {
+                        prefetch(later.as_ptr());
+                        prefetch(later.as_ptr().wrapping_byte_add(56));
+                    }
                     let row = index * Coder::MOST_ROWS + at;
-                    *slot = match self.value(row)? {
-                        Value::Text(text) => (address, coder.code(Text::new(text))),
-                        value if value.is_missing() => (address, Coder::MISSING),
+                    let code = match cell(piece[at].bind(self.py)) {
+                        Some(Value::Text(text)) => coder.code(Text::new(text)),
+                        _ if self.value(row)?.is_missing() => Coder::MISSING,
                         _ => return Err(self.mixed(example, row)),
                     };
+                    *slot = (address, code);
                 }
                 *code = slot.1;
             }

@@ -9,7 +9,6 @@ use numpy::{
     PyArray2, PyReadonlyArray1, PyReadonlyArray2, PyReadwriteArray1, PyUntypedArrayMethods,
 };
 use pyo3::exceptions::{PyIndexError, PyKeyError};
-
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyFloat, PyList, PyString, PyTuple};
 
@@ -131,10 +130,15 @@ impl Scorer {
         }
         let inputs = self.scorer.inputs();
         let objects = self.keys.iter().zip(inputs).map(|(key, input)| {
+            let no_such_key = || to_python(score::Scorer::no_such_key(&input.name, row));
+            // A defaultdict would make the value up.
+            if record.is_instance_of::<PyDict>() && !record.contains(key)? {
+                return Err(no_such_key());
+            }
             record.get_item(key).map_err(|error| {
                 let absent = error.is_instance_of::<PyKeyError>(py)
                     || error.is_instance_of::<PyIndexError>(py);
-                if absent { to_python(score::Scorer::no_such_key(&input.name, row)) } else { error }
+                if absent { no_such_key() } else { error }
             })
         });
         let objects = objects.map(|object| name_interval(object?)).collect::<PyResult<Vec<_>>>()?;

@@ -126,9 +126,10 @@ impl CompiledPlan {
                 }
                 let of = program.number(expr)?;
                 let piece = program.push(Step::Piece { of, breaks: breaks.clone() });
-                let columns = coefficients.iter().map(|column| {
-                    let pieces = origins.iter().copied().zip(column.iter().cloned()).collect();
-                    program.push(Step::Polynomial { of, piece, scale, pieces })
+                let distance =
+                    program.push(Step::Distance { of, piece, origins: origins.clone(), scale });
+                let columns = coefficients.iter().map(|pieces| {
+                    program.push(Step::Polynomial { of: distance, piece, pieces: pieces.clone() })
                 });
                 (name, of, None, columns.collect())
             }
@@ -151,7 +152,7 @@ impl CompiledPlan {
                     return Err(format!("'{name}' needs one or more levels, each with a label"));
                 }
                 let default = if self.unseen == Unseen::Reference { 0.0 } else { f64::NAN };
-                let lookup = Lookup::new(entries.into_iter(), default);
+                let lookup = Lookup::new(entries.into_iter(), default, of.is_text);
                 let level = program.push(Step::Lookup(of.register, lookup.into()));
                 (name, of.register, Some((level, labels.clone())), Vec::new())
             }
@@ -172,7 +173,7 @@ impl CompiledPlan {
         };
         let mut by_level = |value: &dyn Fn(usize) -> f64| {
             let lookup =
-                Lookup::new((0..count).map(|level| (level as f64, value(level))), f64::NAN);
+                Lookup::new((0..count).map(|level| (level as f64, value(level))), f64::NAN, true);
             self.program.push(Step::Lookup(level, lookup.into()))
         };
         match coding? {

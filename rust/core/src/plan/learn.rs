@@ -7,13 +7,13 @@ use super::program::Program;
 use super::scan::{Scan, Strings};
 use super::{Expr, Input, Kind, Literal, Unseen};
 use crate::pool::Workers;
-use crate::table::{BLOCK_ROWS, JOB_ROWS, Table, position, ranges};
+use crate::table::{BLOCK_ROWS, JOB_ROWS, Table, exact_position, position, ranges};
 use crate::{Error, Result};
 
 /// Values below this, as most symbols and responses are, are counted without hashing.
 const SMALL_VALUES: usize = 1 << 13;
 /// From here on, neighbouring integers become the same `f64`.
-const EXACT_INTEGERS: f64 = (1u64 << 53) as f64;
+pub(super) const EXACT_INTEGERS: f64 = (1u64 << 53) as f64;
 
 /// A value, how many rows have it, and the first that does.
 #[derive(Debug, Clone, PartialEq)]
@@ -130,7 +130,7 @@ impl Tally {
     /// Rows must come in order. NaN is passed over.
     #[inline(always)]
     fn add(&mut self, x: f64, count: usize, row: usize) {
-        match self.small.get_mut(position(x)) {
+        match self.small.get_mut(exact_position(x)) {
             Some((seen, _)) if *seen > 0 => *seen += count,
             _ if x.is_nan() => {}
             _ => self.add_rare(x, count, row),
@@ -138,7 +138,7 @@ impl Tally {
     }
 
     fn add_rare(&mut self, x: f64, count: usize, row: usize) {
-        let place = position(x);
+        let place = exact_position(x);
         if place < SMALL_VALUES {
             self.small.resize(self.small.len().max(place + 1), (0, 0));
             self.small[place] = (count, row);

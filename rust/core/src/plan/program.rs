@@ -2,6 +2,7 @@
 
 use foldhash::HashMap;
 
+use super::learn::EXACT_INTEGERS;
 use super::step::{Lookup, Register, Step};
 use super::{Expr, Function, Input, Kind, Literal};
 use crate::table::{Symbols, Text, Value};
@@ -113,6 +114,8 @@ impl Program {
             }
             Value::Logical(true) => self.symbol(&["True", "TRUE", "true"]),
             Value::Logical(false) => self.symbol(&["False", "FALSE", "false"]),
+            // It may have been rounded to another level's digits.
+            Value::Number(x) if x.abs() >= EXACT_INTEGERS => self.symbol(&[]),
             Value::Number(x) => self.symbol(&[&format!("{x}"), &format!("{x:?}")]),
             Value::Missing => f64::NAN,
         })
@@ -165,7 +168,13 @@ impl Program {
                 let of = self.lower(expr)?;
                 let entries = values.iter().map(|value| Ok((self.key(value, of)?, 1.0)));
                 let entries = entries.collect::<Result<Vec<_>, Invalid>>()?;
-                (Step::Lookup(of.register, Lookup::new(entries.into_iter(), 0.0).into()), false)
+                (
+                    Step::Lookup(
+                        of.register,
+                        Lookup::new(entries.into_iter(), 0.0, of.is_text).into(),
+                    ),
+                    false,
+                )
             }
             &Expr::Bin { ref expr, ref breaks, right, include_lowest } => {
                 let open_end =

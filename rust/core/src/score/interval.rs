@@ -1,6 +1,7 @@
 //! Standard errors and Wald intervals of predictions.
 
 use crate::link::Link;
+use crate::simd::Level;
 use crate::{Error, Result, vectorized};
 
 /// A row is moved by the separating direction if more than this share survives cancellation.
@@ -70,7 +71,7 @@ impl Uncertainty<'_> {
             let step = self.direction.map_or(0.0, |direction| x * direction[column]);
             (moved, size) = (moved + step, size + step.abs());
         }
-        let variance = projection.iter().fold(0.0, |sum, x| sum + x * x);
+        let variance = Level::current().dot(projection, projection);
         if moved.abs() > MOVED_SHARE * size { f64::NAN } else { variance.sqrt() }
     }
 }

@@ -16,6 +16,8 @@ use crate::{Error, Result, vectorized};
 /// Rows, or columns, that are read side by side. Their sums hide each other's latency, and
 /// several streams draw more from memory than one.
 const LANES: usize = 8;
+/// The rows of a column that are read between prefetches.
+const GROUP: usize = 16;
 const PREFETCH_BYTES: usize = 1024;
 /// Long enough for streams to get going, and such that they do not share cache sets.
 const MATRIX_BLOCK_ROWS: usize = 4136;
@@ -171,7 +173,21 @@ fn add_columns<T: Element, const N: usize>(
     for column in &mut columns {
         *column = &column[..eta.len()];
     }
-    for (at, eta) in eta.iter_mut().enumerate() {
+    let (groups, rest) = eta.as_chunks_mut::<GROUP>();
+    for (group, eta) in groups.iter_mut().enumerate() {
+        let mut sums = *eta;
+        for lane in 0..N {
+            let values = &columns[lane][group * GROUP..][..GROUP];
+            for line in 0..(GROUP * size_of::<T>()).div_ceil(64) {
+                prefetch(values.as_ptr().wrapping_byte_add(PREFETCH_BYTES + 64 * line));
+            }
+            for at in 0..GROUP {
+                sums[at] += slopes[lane] * values[at].as_();
+            }
+        }
+        *eta = sums;
+    }
+    for (at, eta) in (groups.len() * GROUP..).zip(rest) {
         for lane in 0..N {
             *eta += slopes[lane] * columns[lane][at].as_();
         }

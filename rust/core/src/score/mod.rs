@@ -14,7 +14,7 @@ use crate::plan::scan::{Block, Scan, Strings};
 use crate::plan::step::Register;
 use crate::plan::{CompiledPlan, Input, Plan, Unseen};
 use crate::pool::Workers;
-use crate::table::{BLOCK_ROWS, JOB_ROWS, Table, position, ranges};
+use crate::table::{BLOCK_ROWS, JOB_ROWS, Table, pick, position, ranges};
 use crate::{Error, Result, vectorized};
 
 /// Where a batch's results go: a place for each row.
@@ -103,7 +103,6 @@ enum Summand {
 impl Summand {
     #[inline(always)]
     fn add_to<'a>(&self, eta: &mut [f64], read: impl Fn(Register) -> &'a [f64]) {
-        let pick = |values: &[f64], cell| values.get(position(cell)).copied().unwrap_or(f64::NAN);
         match *self {
             Self::Slope(register, slope) => {
                 for (eta, x) in eta.iter_mut().zip(read(register)) {
@@ -111,11 +110,13 @@ impl Summand {
                 }
             }
             Self::Effects(cell, ref effects) => {
+                let effects = &**effects;
                 for (eta, &cell) in eta.iter_mut().zip(read(cell)) {
                     *eta += pick(effects, cell);
                 }
             }
             Self::Slopes { cell, multiplier, ref slopes } => {
+                let slopes = &**slopes;
                 for ((eta, &cell), x) in eta.iter_mut().zip(read(cell)).zip(read(multiplier)) {
                     *eta += pick(slopes, cell) * x;
                 }

@@ -92,9 +92,9 @@ fn numbers(array: &dyn Array) -> Option<Box<dyn Numbers>> {
         DataType::Null => Box::new(Computed(array.len(), |_| f64::NAN)),
         _ => return None,
     };
-    Some(match array.nulls().filter(|nulls| nulls.null_count() > 0) {
-        Some(nulls) => Box::new(Nullable { values, valid: nulls.inner().clone().into() }),
-        None => values,
+    Some(match array.null_count() {
+        0 => values,
+        _ => Box::new(Nullable { values, array: array.slice(0, array.len()) }),
     })
 }
 
@@ -146,7 +146,7 @@ impl<F: Fn(usize) -> f64 + Send + Sync> Numbers for Computed<F> {
 
 struct Nullable {
     values: Box<dyn Numbers>,
-    valid: BooleanArray,
+    array: ArrayRef,
 }
 
 impl Numbers for Nullable {
@@ -160,13 +160,19 @@ impl Numbers for Nullable {
 
     fn read(&self, start: usize, out: &mut [f64]) {
         self.values.read(start, out);
-        let valid = self.valid.values().slice(start, out.len());
-        for (run, word) in out.chunks_mut(64).zip(valid.bit_chunks().iter_padded()) {
-            let mut nulls = !word & u64::MAX >> (64 - run.len());
-            while nulls != 0 {
-                run[nulls.trailing_zeros() as usize] = f64::NAN;
-                nulls &= nulls - 1;
-            }
+        hide_nulls(&self.array, start, out);
+    }
+}
+
+/// Puts NaN wherever the array, from `start` on, is null.
+pub(super) fn hide_nulls(array: &dyn Array, start: usize, out: &mut [f64]) {
+    let Some(nulls) = array.nulls().filter(|nulls| nulls.null_count() > 0) else { return };
+    let valid = nulls.inner().slice(start, out.len());
+    for (run, word) in out.chunks_mut(64).zip(valid.bit_chunks().iter_padded()) {
+        let mut nulls = !word & u64::MAX >> (64 - run.len());
+        while nulls != 0 {
+            run[nulls.trailing_zeros() as usize] = f64::NAN;
+            nulls &= nulls - 1;
         }
     }
 }

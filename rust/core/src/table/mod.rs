@@ -10,8 +10,8 @@ use std::fmt;
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
-pub(crate) use numbers::position;
 pub use numbers::{Lender, Masked, Numbers, Primitive};
+pub(crate) use numbers::{exact_position, pick, position};
 pub(crate) use reader::{Encoding, Reader};
 pub use strings::Coder;
 use strings::Strings;
@@ -20,6 +20,7 @@ pub use symbols::Text;
 
 use crate::plan::Kind;
 use crate::pool::Workers;
+use crate::simd::prefetch;
 use crate::{Error, Result, vectorized};
 
 /// The rows that a thread takes at a time.
@@ -147,7 +148,7 @@ impl Column {
         Self::new(Kind::Logical, vec![Chunk::Numbers(numbers)])
     }
 
-    /// Rows that are given as positions in `categories`. Any other code is missing.
+    /// Rows that are given as positions in `categories`. Any other whole number is missing.
     pub fn categorical(codes: Box<dyn Numbers>, categories: Arc<Column>) -> Self {
         let kind = categories.kind;
         Self::new(kind, vec![Chunk::Coded { codes, values: categories, complete: false }])
@@ -298,6 +299,14 @@ pub(crate) fn ranges(
 ) -> impl ExactSizeIterator<Item = Range<usize>> + Send {
     let end = rows.end;
     rows.step_by(size).map(move |start| start..end.min(start + size))
+}
+
+/// Starts to fetch the next block of a column. The processor would not: it sees too many columns,
+/// each read for too short a time.
+#[inline(always)]
+fn prefetch_after<T>(block: &[T]) {
+    let (end, bytes) = (block.as_ptr_range().end, size_of_val(block).min(8 * BLOCK_ROWS));
+    (0..bytes).step_by(64).for_each(|at| prefetch(end.wrapping_byte_add(at)));
 }
 
 pub(crate) fn all_finite(values: &[f64]) -> bool {

@@ -3,6 +3,7 @@
 use ndarray::{ArrayView1, s};
 use num_traits::AsPrimitive;
 
+use super::prefetch_after;
 use crate::design::{Design, Element};
 use crate::vectorized;
 
@@ -80,9 +81,13 @@ impl<S: Lender> Numbers for S {
         let items = self.items();
         let rows = start..start + out.len();
         match items.as_slice() {
-            Some(items) => vectorized!(for (x, item) in out.iter_mut().zip(&items[rows]) {
-                *x = item.as_();
-            }),
+            Some(items) => {
+                let items = &items[rows];
+                vectorized!(for (x, item) in out.iter_mut().zip(items) {
+                    *x = item.as_();
+                });
+                prefetch_after(items);
+            }
             None => ndarray::azip!((x in out, item in items.slice(s![rows])) *x = item.as_()),
         }
     }
@@ -122,12 +127,23 @@ impl<M: Lender<Item = u8>> Numbers for Masked<M> {
     }
 }
 
-/// A small whole number as a position; anything else as one beyond the end of any list.
+/// Adding this leaves a whole number in the low bits, at less cost than a saturating cast.
+const SHIFT: f64 = (1u64 << 52) as f64;
+
+/// A whole number as a position. NaN and negative numbers are beyond the end of any list.
 #[inline(always)]
-pub fn position(x: f64) -> usize {
-    // Adding 2^52 leaves a whole number in the low bits, at less cost than a saturating cast.
-    const SHIFT: f64 = (1u64 << 52) as f64;
-    let shifted = x + SHIFT;
-    let whole = shifted.to_bits().wrapping_sub(SHIFT.to_bits());
-    if shifted - SHIFT == x { usize::try_from(whole).unwrap_or(usize::MAX) } else { usize::MAX }
+pub fn position(whole: f64) -> usize {
+    usize::try_from((whole + SHIFT).to_bits().wrapping_sub(SHIFT.to_bits())).unwrap_or(usize::MAX)
+}
+
+/// [`position`] of any number: a fraction too is beyond the end of any list.
+#[inline(always)]
+pub fn exact_position(x: f64) -> usize {
+    if x + SHIFT - SHIFT == x { position(x) } else { usize::MAX }
+}
+
+/// The entry at a whole number's position, or NaN.
+#[inline(always)]
+pub fn pick(entries: &[f64], whole: f64) -> f64 {
+    entries.get(position(whole)).copied().unwrap_or(f64::NAN)
 }

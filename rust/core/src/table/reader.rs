@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::{BLOCK_ROWS, Chunk, Column, Symbols, Value, position, ranges};
+use super::{BLOCK_ROWS, Chunk, Column, Symbols, Value, pick, ranges};
 use crate::plan::Kind;
 
 /// How cells become numbers. A missing one is always NaN.
@@ -73,7 +73,7 @@ impl<'a> Reader<'a> {
                 let dictionary = &*self.dictionaries[index];
                 codes.read(start, out);
                 for x in out {
-                    *x = dictionary.get(position(*x)).copied().unwrap_or(f64::NAN);
+                    *x = pick(dictionary, *x);
                 }
             }
             (chunk, Encoding::Convert(convert)) => {
@@ -86,14 +86,7 @@ impl<'a> Reader<'a> {
                 strings.map(start, out, f64::NAN, |_| 0.0)
             }
             (Chunk::Strings(strings), Encoding::Symbols(symbols)) => {
-                let other = symbols.count() as u32;
-                strings.map(
-                    start,
-                    out,
-                    f64::NAN,
-                    #[inline(always)]
-                    |text| symbols.find(text).unwrap_or(other).into(),
-                );
+                strings.look_up(symbols, start, out)
             }
         }
     }

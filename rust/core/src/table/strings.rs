@@ -7,8 +7,11 @@ use arrow_array::{
     Array, GenericStringArray, LargeStringArray, OffsetSizeTrait, StringArray, StringViewArray,
 };
 
-use super::{Chunk, Column, Symbols, Text};
+use super::arrow::hide_nulls;
+use super::symbols::Windows;
+use super::{Chunk, Column, Symbols, Text, all_finite, prefetch_after};
 use crate::plan::Kind;
+use crate::vectorized;
 
 pub(crate) enum Strings {
     Small(StringArray),
@@ -34,7 +37,7 @@ impl Strings {
     }
 
     /// Fills `out` with what `convert` makes of each string from `start` on, or with `missing`.
-    #[inline]
+    #[inline(always)]
     pub fn map<T: Copy>(
         &self,
         start: usize,
@@ -70,6 +73,45 @@ impl Strings {
         }
     }
 
+    /// Fills `out` with the symbol of each string from `start` on, or else the count of symbols.
+    pub fn look_up(&self, symbols: &Symbols, start: usize, out: &mut [f64]) {
+        let other = symbols.count() as u32;
+        if !symbols.all_short() {
+            return self.map(
+                start,
+                out,
+                f64::NAN,
+                #[inline(always)]
+                |text| symbols.find(text).unwrap_or(other).into(),
+            );
+        }
+        let mut windows = Windows::default();
+        macro_rules! guess {
+            ($places:ident, $array:expr) => {
+                vectorized!(for (group, out) in out.chunks_mut(Windows::COUNT).enumerate() {
+                    let first = start + group * Windows::COUNT;
+                    let places = $places($array, first..first + out.len());
+                    for (at, (buffer, start, len)) in (0..Windows::COUNT).zip(places) {
+                        windows.set(at, buffer, start, len);
+                    }
+                    symbols.guess(&mut windows, out);
+                })
+            };
+        }
+        match self {
+            Self::Small(array) => guess!(offset_places, array),
+            Self::Large(array) => guess!(offset_places, array),
+            Self::Views(array) => guess!(view_places, array),
+        }
+        for (group, out) in out.chunks_mut(64).enumerate().filter(|(_, out)| !all_finite(out)) {
+            for (row, y) in (start + 64 * group..).zip(out).filter(|(_, y)| y.is_nan()) {
+                let find = |text| symbols.find(Text::new(text)).unwrap_or(other).into();
+                *y = self.get(row).map_or(f64::NAN, find);
+            }
+        }
+        hide_nulls(self.array(), start, out);
+    }
+
     /// At most [`Coder::MOST_ROWS`] of the strings as codes.
     pub fn code(&self, rows: Range<usize>) -> Chunk {
         let mut coder = Coder::default();
@@ -88,18 +130,21 @@ impl Strings {
 /// A buffer, and a string's start and length in it.
 type Place<'a> = (&'a [u8], usize, usize);
 
+#[inline(always)]
 fn offset_places<O: OffsetSizeTrait>(
     array: &GenericStringArray<O>,
     rows: Range<usize>,
 ) -> impl Iterator<Item = Place<'_>> {
     let buffer = array.value_data();
-    let ends = array.value_offsets()[rows.start..=rows.end].windows(2);
-    ends.map(
+    let ends = &array.value_offsets()[rows.start..=rows.end];
+    prefetch_after(ends);
+    ends.windows(2).map(
         #[inline(always)]
         move |ends| (buffer, ends[0].as_usize(), (ends[1] - ends[0]).as_usize()),
     )
 }
 
+#[inline(always)]
 fn view_places(array: &StringViewArray, rows: Range<usize>) -> impl Iterator<Item = Place<'_>> {
     const LONGEST_IN_VIEW: usize = 12;
     let (views, buffers) = (&array.views()[rows.clone()], &array.data_buffers()[..]);

@@ -5,6 +5,9 @@ use std::hash::BuildHasher;
 
 use foldhash::quality::{FixedState, RandomState};
 
+use crate::simd::prefetch;
+
+const PREFETCH_BYTES: usize = 2048;
 const LONGEST_INLINE: usize = 15;
 const EMPTY: u32 = u32::MAX;
 
@@ -12,13 +15,27 @@ const EMPTY: u32 = u32::MAX;
 #[derive(Clone, Copy)]
 pub struct Text<'a> {
     key: u128,
-    bytes: &'a [u8],
+    /// Empty if the key is the whole string.
+    long: &'a [u8],
 }
 
 impl<'a> Text<'a> {
     #[inline(always)]
     pub fn new(text: &'a str) -> Self {
-        Self::within(text.as_bytes(), 0, text.len())
+        Self::from_bytes(text.as_bytes())
+    }
+
+    #[inline(always)]
+    fn from_bytes(bytes: &'a [u8]) -> Self {
+        if bytes.len() <= LONGEST_INLINE {
+            return Self::short(pack(bytes), bytes.len());
+        }
+        Self { key: u128::MAX << 64 | u128::from(hash_long(bytes)), long: bytes }
+    }
+
+    #[inline(always)]
+    fn short(packed: u128, len: usize) -> Self {
+        Self { key: packed | (len as u128) << 120, long: &[] }
     }
 
     /// Reading past the string's end, where the buffer allows, saves a branch on its length.
@@ -32,17 +49,17 @@ impl<'a> Text<'a> {
             }
             masks
         };
-        let bytes = &buffer[start..start + len];
-        if len > LONGEST_INLINE {
-            let hash = FixedState::default().hash_one(bytes);
-            return Self { key: u128::MAX << 64 | u128::from(hash), bytes };
+        let window = buffer.get(start..).and_then(<[u8]>::first_chunk);
+        match (window, MASKS.get(len)) {
+            (Some(&window), Some(mask)) => Self::short(u128::from_le_bytes(window) & mask, len),
+            _ => Self::from_bytes(&buffer[start..start + len]),
         }
-        let packed = match buffer[start..].first_chunk() {
-            Some(&window) => u128::from_le_bytes(window) & MASKS[len],
-            None => pack(bytes),
-        };
-        Self { key: packed | (len as u128) << 120, bytes }
     }
+}
+
+#[inline(never)]
+fn hash_long(bytes: &[u8]) -> u64 {
+    FixedState::default().hash_one(bytes)
 }
 
 /// Up to 15 bytes as a little-endian integer, from two loads that may overlap.
@@ -59,6 +76,30 @@ fn pack(bytes: &[u8]) -> u128 {
     bytes.iter().rev().fold(0u32, |word, &byte| word << 8 | u32::from(byte)).into()
 }
 
+/// Some strings' lengths, and the 16 bytes from the start of each, to be hashed side by side.
+#[derive(Default)]
+pub(super) struct Windows {
+    low: [u64; Self::COUNT],
+    high: [u64; Self::COUNT],
+    lens: [u64; Self::COUNT],
+}
+
+impl Windows {
+    pub const COUNT: usize = 32;
+
+    /// A string too near its buffer's end is made to match nothing.
+    #[inline(always)]
+    pub fn set(&mut self, at: usize, buffer: &[u8], start: usize, len: usize) {
+        let Some(&window) = buffer.get(start..).and_then(<[u8]>::first_chunk) else {
+            return self.lens[at] = u64::MAX;
+        };
+        prefetch(buffer.as_ptr().wrapping_add(start + PREFETCH_BYTES));
+        let window = u128::from_le_bytes(window);
+        (self.low[at], self.high[at], self.lens[at]) =
+            (window as u64, (window >> 64) as u64, len as u64);
+    }
+}
+
 /// Distinct strings, numbered in order of arrival.
 #[derive(Debug, Clone)]
 pub struct Symbols {
@@ -66,6 +107,7 @@ pub struct Symbols {
     keys: Vec<u128>,
     ends: Vec<usize>,
     bytes: Vec<u8>,
+    has_long: bool,
     /// Random, so that no list of strings collides in every run.
     seeds: [u64; 2],
 }
@@ -74,7 +116,7 @@ impl Default for Symbols {
     fn default() -> Self {
         let (keys, ends, bytes) = Default::default();
         let seeds = [0, 1].map(|seed| RandomState::default().hash_one(seed));
-        Self { slots: vec![EMPTY; 64], keys, ends, bytes, seeds }
+        Self { slots: vec![EMPTY; 64], keys, ends, bytes, has_long: false, seeds }
     }
 }
 
@@ -89,12 +131,22 @@ impl Symbols {
 
     #[inline(always)]
     pub fn find(&self, text: Text<'_>) -> Option<u32> {
-        let mut slot = self.hash(text.key);
+        let symbol = self.slots[self.hash(text.key) & (self.slots.len() - 1)];
+        if text.long.is_empty() && self.keys.get(symbol as usize) == Some(&text.key) {
+            return Some(symbol);
+        }
+        self.probe(text.key, text.long)
+    }
+
+    /// The whole search, kept apart so that the usual case is a short loop.
+    #[cold]
+    #[inline(never)]
+    fn probe(&self, key: u128, long: &[u8]) -> Option<u32> {
+        let mut slot = self.hash(key);
         loop {
             let symbol = self.slots[slot & (self.slots.len() - 1)];
-            if *self.keys.get(symbol as usize)? == text.key
-                && (text.bytes.len() <= LONGEST_INLINE
-                    || self.bytes_of(symbol as usize) == text.bytes)
+            if *self.keys.get(symbol as usize)? == key
+                && (long.is_empty() || self.bytes_of(symbol as usize) == long)
             {
                 return Some(symbol);
             }
@@ -106,16 +158,48 @@ impl Symbols {
     pub fn intern(&mut self, text: Text<'_>) -> u32 {
         match self.find(text) {
             Some(symbol) => symbol,
-            None => self.push(text.key, text.bytes),
+            None => self.push(text.key, text.long),
+        }
+    }
+
+    /// Whether every string is short enough for [`Symbols::guess`].
+    pub(super) fn all_short(&self) -> bool {
+        !self.has_long
+    }
+
+    /// The symbols that short strings find at the first try, and NaN for the others.
+    #[inline(always)]
+    pub(super) fn guess(&self, windows: &mut Windows, out: &mut [f64]) {
+        let (Windows { low, high, lens }, mut places) = (windows, [0; Windows::COUNT]);
+        let (slots, keys) = (&self.slots[..], &self.keys[..]);
+        let last = slots.len().checked_sub(1).expect("there are always slots");
+        let first_bytes =
+            |count: u64| if count < 8 { !(u64::MAX << (8 * count)) } else { u64::MAX };
+        for at in 0..Windows::COUNT {
+            // No key has a length of 16.
+            let len = lens[at].min(16);
+            low[at] &= first_bytes(len);
+            high[at] = high[at] & first_bytes(len.clamp(8, 15) - 8) | len << 56;
+            places[at] = self.mix(low[at], high[at]);
+        }
+        for (at, y) in (0..Windows::COUNT).zip(out) {
+            let (symbol, key) =
+                (slots[places[at] & last], u128::from(high[at]) << 64 | u128::from(low[at]));
+            *y = if keys.get(symbol as usize) == Some(&key) { symbol.into() } else { f64::NAN };
         }
     }
 
     #[inline(always)]
     fn hash(&self, key: u128) -> usize {
-        let (low, high) = (key as u64 ^ self.seeds[0], (key >> 64) as u64 ^ self.seeds[1]);
-        let product = u128::from(low) * u128::from(high);
-        let folded = product as u64 ^ (product >> 64) as u64;
-        (folded.wrapping_mul(0x9E37_79B9_7F4A_7C15) >> 32) as usize
+        self.mix(key as u64, (key >> 64) as u64)
+    }
+
+    /// Vectors can multiply only to 64 bits, so each half is mixed on its own.
+    #[inline(always)]
+    fn mix(&self, low: u64, high: u64) -> usize {
+        let spread = |word: u64, seed: u64| (word ^ word >> 32).wrapping_mul(seed | 1);
+        let sum = spread(low, self.seeds[0]).wrapping_add(spread(high, self.seeds[1]));
+        (spread(sum, 0x9E37_79B9_7F4A_7C15) >> 32) as usize
     }
 
     fn bytes_of(&self, symbol: usize) -> &[u8] {
@@ -124,13 +208,19 @@ impl Symbols {
     }
 
     #[cold]
-    fn push(&mut self, key: u128, bytes: &[u8]) -> u32 {
+    fn push(&mut self, key: u128, long: &[u8]) -> u32 {
         let symbol = self.count();
         self.keys.push(key);
-        self.bytes.extend_from_slice(bytes);
+        self.has_long |= !long.is_empty();
+        let short = key.to_le_bytes();
+        self.bytes.extend(if long.is_empty() { &short[..short[15].into()] } else { long });
         self.ends.push(self.bytes.len());
         // A collision is a mispredicted branch, so a table that fits the cache is kept sparse.
-        let slots_each = if symbol < 4096 { 8 } else { 2 };
+        let slots_each = match symbol {
+            0..256 => 32,
+            256..4096 => 8,
+            _ => 2,
+        };
         if symbol * slots_each >= self.slots.len() {
             self.slots = vec![EMPTY; self.slots.len() * 4];
             (0..symbol).for_each(|earlier| self.place(earlier));
