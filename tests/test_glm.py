@@ -173,3 +173,14 @@ def test_a_standard_error_that_overflows_is_an_error_and_not_zero():
     data = {"y": [0, 1, 0, 1, 0, 1], "x": [0, 0, 0, 0, 1, 1], "o": [0, 0, 0, 0, 45, -45]}
     with pytest.raises(fl.ConvergenceError, match="overflows"):
         fl.glm("y ~ x", data, offset="o", link="probit")
+
+
+def test_a_column_is_never_read_from_rows_that_have_moved_since_the_fit():
+    expected = fl.glm("low ~ age", BIRTHS).robust(cluster="ftv").se
+    widened, relabelled = BIRTHS.copy(), BIRTHS.copy()
+    models = [fl.glm("low ~ age", frame) for frame in (widened, relabelled)]
+    widened.insert(0, "note", "")
+    np.testing.assert_array_equal(models[0].robust(cluster="ftv").se, expected)
+    relabelled.index = relabelled.index[::-1]
+    with pytest.raises(fl.DataError, match="since the model was fitted"):
+        models[1].robust(cluster="ftv")

@@ -176,8 +176,20 @@ def _from_pandas(frame: Any) -> Table:
     positions = dict(zip(names, range(len(names)), strict=True))
     # `frame[name]` builds a Series, which costs more than a small fit spends on a column.
     array = getattr(frame, "_get_column_array", None) or (lambda j: frame.iloc[:, j])
-    index = frame.index
-    return Table(names, len(index), lambda name: array(positions[name]), index)
+    index, labels = frame.index, frame.columns
+
+    def fetch(name: str) -> Any:
+        # A model may ask long after its fit, as for clusters, when the frame has been edited.
+        if frame.index is not index:
+            raise DataError(
+                "the data's rows have been sorted, dropped or relabelled since the model was "
+                "fitted. Fit it again, or pass the original rows as data=."
+            )
+        return (
+            array(positions[name]) if frame.columns is labels else _from_pandas(frame).column(name)
+        )
+
+    return Table(names, len(index), fetch, index)
 
 
 def _labels(columns: Any) -> Any:

@@ -73,9 +73,6 @@ def penalised_model(
     rank = _core.rank_of(rows, kept) if is_lasso else len(kept)
     statistics = statistics_of(prepared, rows, rows.deviance_at(coefficients), rank, iterations)
     statistics = statistics._replace(rank=min(rank, statistics.rows))
-    if not is_lasso:
-        # A ridge spends less than one on each column, so an AIC or BIC from the rank would mislead.
-        statistics = statistics._replace(log_likelihood=math.nan)
     training = Training(rows, None, prepared if in_memory else None, controls.threads)
     described = prepared.columns, prepared.formula, prepared.response
     estimates = Estimates(_frozen(coefficients), None)

@@ -149,13 +149,18 @@ class Model:
     @property
     def aic(self) -> float:
         """Akaike's information criterion."""
-        return 2 * (self.statistics.rank - self.log_likelihood)
+        return self._criterion(2)
 
     @property
     def bic(self) -> float:
         """The Bayesian information criterion."""
-        statistics = self.statistics
-        return statistics.rank * math.log(statistics.sample_size) - 2 * self.log_likelihood
+        return self._criterion(math.log(self.statistics.sample_size))
+
+    def _criterion(self, cost: float) -> float:
+        # A ridge spends less than one degree of freedom on each column, so the rank would mislead.
+        if self.settings.penalty and self.settings.l1_ratio < 1:
+            return math.nan
+        return cost * self.statistics.rank - 2 * self.log_likelihood
 
     @property
     def iterations(self) -> int:

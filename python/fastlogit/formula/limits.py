@@ -16,7 +16,7 @@ EXPANSION = 500_000
 """Terms formed on the way, repeats included."""
 
 DEPTH = 32
-"""Operations inside one another in a variable. The core reads JSON only so deep."""
+"""Operations inside one another in a variable, which every export must be able to nest."""
 
 OPERATIONS = 5_000
 """Operations in one variable."""

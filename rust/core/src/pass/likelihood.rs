@@ -75,26 +75,26 @@ impl Pass for Likelihood {
     }
 
     fn add(&self, tile: &Tile, scratch: &mut Scratch, sum: &mut LikelihoodSum) {
-        let ([eta, other, loss, score, information], panel) = scratch.lines(tile.len());
+        let ([eta, other, score, information], panel) = scratch.lines(tile.len());
         tile.linear_predictor(&self.coefficients, eta);
         if let Some(step) = &self.step {
             tile.product(step, other);
             sum.movement.merge(Movement::of(tile, eta, other));
         }
         let kind = self.hessian.unwrap_or(Information::Expected);
+        let outcomes = (tile.y(), tile.weights());
         if self.about_responses {
             let (low, high) = (self.link.quantile(0.25), self.link.quantile(0.75));
-            other.iter_mut().zip(tile.y()).for_each(|(guess, y)| *guess = low + y * (high - low));
-            row_terms(self.link, kind, tile, other, loss, score, information);
-            for (score, (weight, (guess, eta))) in
-                score.iter_mut().zip(information.iter().zip(other.iter().zip(&*eta)))
-            {
-                *score += weight * (guess - eta);
+            for ((eta, gap), y) in eta.iter_mut().zip(&mut *other).zip(tile.y()) {
+                let guess = low + y * (high - low);
+                (*eta, *gap) = (guess, guess - *eta);
             }
-        } else {
-            row_terms(self.link, kind, tile, eta, loss, score, information);
         }
-        sum.loss += Level::current().dot(tile.weights(), loss);
+        sum.loss += weigh_rows(self.link, kind, outcomes, eta, score, information);
+        if self.about_responses {
+            let pulls = information.iter().zip(&*other).map(|(weight, gap)| weight * gap);
+            score.iter_mut().zip(pulls).for_each(|(score, pull)| *score += pull);
+        }
         tile.add_transposed(score, &mut sum.gradient);
         if let Some(hessian) = &mut sum.hessian {
             hessian.add(tile, information, panel);
@@ -113,32 +113,29 @@ impl Pass for Likelihood {
     }
 }
 
-/// Each row's loss for one trial, and its weighted score and information.
-fn row_terms(
+/// The rows' total loss. Each row's weighted score and information are written out, and its η is
+/// overwritten.
+pub(crate) fn weigh_rows(
     link: Link,
     kind: Information,
-    tile: &Tile,
-    eta: &[f64],
-    loss: &mut [f64],
+    (y, weights): (&[f64], &[f64]),
+    eta: &mut [f64],
     score: &mut [f64],
     information: &mut [f64],
-) {
-    let rows = eta.iter().zip(tile.y()).zip(tile.weights());
-    let terms = loss.iter_mut().zip(score).zip(information);
+) -> f64 {
+    let rows = eta.iter_mut().zip(y).zip(weights).zip(score).zip(information);
     let observed = kind == Information::Observed;
-    for_link!(link, |link| for (((&eta, &y), &weight), ((loss, score), information)) in
-        rows.zip(terms)
-    {
-        let at = link.at(eta);
+    for_link!(link, |link| for ((((eta, &y), &weight), score), information) in rows {
+        let at = link.at(*eta);
         let least = LEAST_CURVATURE * at.score(y).abs();
         let curvature = match observed && link != Link::Logit {
             true => at.observed_information(y),
             false => at.expected_information(),
         };
-        *loss = at.loss(y);
-        *score = weight * at.score(y);
+        (*eta, *score) = (at.loss(y), weight * at.score(y));
         *information = weight * if observed & (curvature < least) { least } else { curvature };
-    })
+    });
+    Level::current().dot(eta, weights)
 }
 
 impl Movement {
@@ -213,15 +210,13 @@ impl Pass for NullLikelihood {
     }
 
     fn add(&self, tile: &Tile, scratch: &mut Scratch, sum: &mut [f64; 3]) {
-        let ([eta, loss, score, information], _) = scratch.lines(tile.len());
+        let ([eta, score, information], _) = scratch.lines(tile.len());
         eta.iter_mut().zip(tile.offset()).for_each(|(eta, offset)| *eta = self.intercept + offset);
-        row_terms(self.link, Information::Observed, tile, eta, loss, score, information);
+        let outcomes = (tile.y(), tile.weights());
+        let loss = weigh_rows(self.link, Information::Observed, outcomes, eta, score, information);
         let (ones, simd) = (eta, Level::current());
         ones.fill(1.0);
-        add_to(
-            sum,
-            &[simd.dot(tile.weights(), loss), simd.dot(ones, score), simd.dot(ones, information)],
-        );
+        add_to(sum, &[loss, simd.dot(ones, score), simd.dot(ones, information)]);
     }
 
     fn merge(sum: &mut [f64; 3], later: [f64; 3]) {

@@ -19,11 +19,11 @@ use serde::de::DeserializeOwned;
 
 pub(crate) use basis::{Basis, Separator};
 pub(crate) use gram::Gram;
-pub(crate) use likelihood::{Information, Likelihood, Movement, NullLikelihood};
+pub(crate) use likelihood::{Information, Likelihood, Movement, NullLikelihood, weigh_rows};
 pub(crate) use margins::{Constraints, Margins};
 pub(crate) use moments::{ColumnMoments, CrossProducts};
 pub use observations::Observations;
-pub(crate) use products::{HessianProduct, Losses, Slopes, weigh_rows, weighted_square};
+pub(crate) use products::{HessianProduct, Losses, Slopes, weighted_square};
 pub use remote::{Transport, serve};
 pub use sandwich::Sandwich;
 pub(crate) use sandwich::{BiasAdjustment, Meat};

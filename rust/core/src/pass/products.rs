@@ -4,28 +4,9 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Basis, Pass, Scratch, Tile, add_to};
-use crate::link::{Link, for_link};
-use crate::simd::Level;
+use super::{Basis, Information, Pass, Scratch, Tile, add_to, weigh_rows};
+use crate::link::Link;
 use crate::vectorized;
-
-/// The rows' total loss. Each row's weighted score and information are written out, and its η is
-/// overwritten.
-pub(crate) fn weigh_rows(
-    link: Link,
-    (y, weights): (&[f64], &[f64]),
-    eta: &mut [f64],
-    score: &mut [f64],
-    information: &mut [f64],
-) -> f64 {
-    let rows = eta.iter_mut().zip(y).zip(weights).zip(score).zip(information);
-    for_link!(link, |link| for ((((eta, &y), &weight), score), information) in rows {
-        let at = link.at(*eta);
-        (*eta, *score) = (at.loss(y), weight * at.score(y));
-        *information = weight * at.observed_information(y);
-    });
-    Level::current().dot(eta, weights)
-}
 
 /// The loss and its gradient, with as much of the Hessian as preconditions its products.
 #[derive(Serialize, Deserialize)]
@@ -59,7 +40,14 @@ impl Pass for Slopes {
     fn add(&self, tile: &Tile, scratch: &mut Scratch, sum: &mut SlopesSum) {
         let ([eta, score, information], _) = scratch.lines(tile.len());
         tile.linear_predictor(&self.coefficients, eta);
-        sum.loss += weigh_rows(self.link, (tile.y(), tile.weights()), eta, score, information);
+        sum.loss += weigh_rows(
+            self.link,
+            Information::Observed,
+            (tile.y(), tile.weights()),
+            eta,
+            score,
+            information,
+        );
         tile.add_transposed(score, &mut sum.gradient);
         tile.add_transposed(information, &mut sum.with_ones);
         let (x, width) = tile.dense();
@@ -120,7 +108,14 @@ impl Pass for HessianProduct {
         let ([along, score, information], _) = scratch.lines(tile.len());
         if self.information.is_empty() {
             tile.linear_predictor(&self.coefficients, along);
-            weigh_rows(self.link, (tile.y(), tile.weights()), along, score, information);
+            weigh_rows(
+                self.link,
+                Information::Observed,
+                (tile.y(), tile.weights()),
+                along,
+                score,
+                information,
+            );
         } else {
             let (known, padding) = information.split_at_mut(tile.rows.len());
             known.copy_from_slice(&self.information[tile.rows.clone()]);
@@ -155,7 +150,14 @@ impl Pass for Losses {
         let ([eta, score, information], _) = scratch.lines(tile.len());
         for (coefficients, sum) in self.coefficients.iter().zip(sum) {
             tile.linear_predictor(coefficients, eta);
-            *sum += weigh_rows(self.link, (tile.y(), tile.weights()), eta, score, information);
+            *sum += weigh_rows(
+                self.link,
+                Information::Observed,
+                (tile.y(), tile.weights()),
+                eta,
+                score,
+                information,
+            );
         }
     }
 

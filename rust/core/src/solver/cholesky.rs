@@ -187,6 +187,10 @@ impl Cholesky {
         solution
     }
 
+    pub fn sound_columns(&self) -> usize {
+        self.order.len() - self.suspects.len()
+    }
+
     pub fn is_sound(&self) -> bool {
         self.suspects.is_empty()
     }

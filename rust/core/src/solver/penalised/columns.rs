@@ -2,7 +2,7 @@
 //! Factors and sparse columns stay sparse.
 
 use super::surface::{Lines, Surface};
-use crate::pass::{Basis, Tile, add_to, weigh_rows, weighted_square};
+use crate::pass::{Basis, Information, Tile, add_to, weigh_rows, weighted_square};
 use crate::pool::Workers;
 use crate::simd::linear::PADDING;
 use crate::simd::{Aligned, Strided};
@@ -218,7 +218,14 @@ impl<'p> Surface<'p> for Columns<'_, 'p> {
         let mut eta = self.store.combine(self.workers, &columns, &values)?;
         add_to(&mut eta, &self.offset);
         let (link, seen) = (self.problem.link, (&self.y[..], &self.weights[..]));
-        Ok(weigh_rows(link, seen, &mut eta, &mut self.score, &mut self.information))
+        Ok(weigh_rows(
+            link,
+            Information::Observed,
+            seen,
+            &mut eta,
+            &mut self.score,
+            &mut self.information,
+        ))
     }
 
     fn gradient(&self, columns: &[usize], out: &mut [f64]) -> Result<()> {

@@ -170,15 +170,7 @@ impl Problem<'_> {
         let basis = self.first_position(&Options::default())?.basis;
         let (gram, _) = self.rows.fold(&basis, &CrossProducts)?;
         let lenient = Diagonal { lenient: true, ..Diagonal::default() };
-        let mut kept = columns.to_vec();
-        loop {
-            let factor = Cholesky::new(&gram, &basis, &kept, lenient, self.rows.threads())?;
-            if factor.is_sound() {
-                return Ok(factor.rank());
-            }
-            let dependent: Vec<usize> = factor.regressions(false).map(|found| found.0).collect();
-            kept.retain(|column| !dependent.contains(column));
-        }
+        Ok(Cholesky::new(&gram, &basis, columns, lenient, self.rows.threads())?.sound_columns())
     }
 
     /// The lasso's and the ridge's penalties at λ = 1, on the working columns and the summed loss.
