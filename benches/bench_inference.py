@@ -1,12 +1,14 @@
-"""Profile intervals and drop1 against R's, on a model that is already fitted."""
+"""Inference on a model that is already fitted, against R and statsmodels."""
 
 import json
 import shutil
 import subprocess
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 import pytest
+from statsmodels.discrete.discrete_model import Logit
+from statsmodels.stats import sandwich_covariance as sandwich
 
 import fastlogit as fl
 import simulate
@@ -60,3 +62,34 @@ def test_r(race, data, work, tmp_path):
         answer=lambda result: np.array(result["answer"]),
         clock=lambda result: result["seconds"],
     )
+
+
+# Each takes the model and the clusters, and gives estimates or standard errors.
+AFTER_THE_FIT = {
+    "marginal effects": (
+        lambda model, _: model.marginal_effects()[["effect", "se"]],
+        lambda fit, _: fit.get_margeff().summary_frame().iloc[:, :2],
+    ),
+    "robust errors": (
+        lambda model, _: model.robust("HC0").se,
+        lambda fit, _: np.sqrt(np.diag(sandwich.cov_white_simple(fit, use_correction=False))),
+    ),
+    "clustered errors": (
+        lambda model, clusters: model.robust("HC1", cluster=clusters).se,
+        lambda fit, clusters: np.sqrt(np.diag(sandwich.cov_cluster(fit, clusters))),
+    ),
+}
+
+
+@pytest.mark.parametrize("entrant", ["fastlogit", "statsmodels"])
+@pytest.mark.parametrize("rows", [1000, 200_000])
+@pytest.mark.parametrize("work", AFTER_THE_FIT)
+def test_after_the_fit(race, work, rows, entrant):
+    X, y = simulate.matrix(rows, 20)
+    clusters = np.random.default_rng(0).integers(0, rows // 20, rows)
+    ours, theirs = AFTER_THE_FIT[work]
+    if entrant == "fastlogit":
+        run = partial(ours, fl.glm_fit(X, y), clusters)
+    else:
+        run = partial(theirs, Logit(y, np.c_[np.ones(rows), X]).fit(disp=False), clusters)
+    race(f"{work}, {rows:,} × 20", entrant, run, tolerance=1e-4)

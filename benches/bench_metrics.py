@@ -1,7 +1,12 @@
-"""The area under the ROC curve for scores of several shapes, and the other metrics."""
+"""The area under the ROC curve for scores of several shapes, the other metrics, and plots."""
+
+import io
+from functools import cache
 
 import numpy as np
+import pandas as pd
 import pytest
+from matplotlib.figure import Figure
 from sklearn import metrics
 
 import fastlogit as fl
@@ -63,3 +68,46 @@ def test_auc_of_few_rows(race, entrant):
 def test_metric(race, metric, entrant):
     y, p = scores(2_000_000)
     race(f"{metric}, 2M rows", entrant, lambda: OTHERS[metric][entrant != "fastlogit"](y, p))
+
+
+@cache
+def fitted_rows():
+    data = simulate.table(2_000_000, 3, [])
+    return fl.glm("y ~ .", data), data
+
+
+def drawn(draw):
+    """The last line's highest point, once the picture has been rendered."""
+    ax = (figure := Figure()).add_subplot()
+    draw(ax)
+    figure.savefig(io.BytesIO(), format="png")
+    return np.max(ax.lines[-1].get_ydata())
+
+
+def every_row_and_curve(model, data, ax):
+    ax.plot(data["x0"], data["y"], ".")
+    steps = np.linspace(data["x0"].min(), data["x0"].max(), 250)
+    ax.plot(steps, model.predict(pd.DataFrame({"x0": steps, **data[["x1", "x2"]].median()})))
+
+
+@pytest.mark.parametrize("entrant", ["fastlogit", "scikit-learn"])
+def test_plot_of_roc(race, entrant):
+    y, p = scores(2_000_000)
+    draw = {
+        "fastlogit": lambda ax: fl.roc(y, p).plot(ax=ax),
+        "scikit-learn": lambda ax: metrics.RocCurveDisplay.from_predictions(y, p, ax=ax),
+    }[entrant]
+    race("ROC plot, 2M rows", entrant, lambda: drawn(draw))
+
+
+@pytest.mark.parametrize("entrant", ["fastlogit", "matplotlib, every row"])
+def test_plot_of_fit(race, entrant):
+    model, data = fitted_rows()
+
+    def draw(ax):
+        if entrant == "fastlogit":
+            fl.plots.fitted_curve(model, data, "x0", ax=ax)
+        else:
+            every_row_and_curve(model, data, ax)
+
+    race("fitted curve over 2M rows", entrant, lambda: drawn(draw))
