@@ -72,7 +72,7 @@ def test_a_penalised_model_has_no_interval_test_or_aic():
     model = fl.glm("low ~ smoke + lwt", BIRTHS, penalty=0.01)
     table = fl.table(model)
     assert row(table, "TRUE") == [f"{np.exp(model.coef['smokeTRUE']):.2f}"]
-    assert row(table, "AIC") == ["", ""]
+    assert row(table, "AIC") == [""]
 
 
 def test_a_user_s_text_stays_text_in_every_format():

@@ -37,7 +37,8 @@ class Table:
         self.names = names
         self.n_rows = n_rows
         self.index = index
-        self._fetch = fetch
+        self.fetch = fetch
+        """Gives a column as its own library holds it."""
         self._columns: dict[str, _core.Column] = {}
 
     def column(self, name: str) -> _core.Column:
@@ -46,7 +47,7 @@ class Table:
         if column is None:
             if self._counts.get(name) != 1:
                 raise self._no_such_column(name)
-            column = self._columns[name] = to_column(self._fetch(name), name, self.first_row)
+            column = self._columns[name] = to_column(self.fetch(name), name, self.first_row)
         return column
 
     def expect(self, columns: Iterable[str], kinds: Mapping[str, str] | None = None) -> None:

@@ -138,8 +138,8 @@ def _score(
     uncertainty: _Uncertainty | None,
 ) -> tuple[Floats, Any]:
     """The results, and the index that labels them, if any."""
-    source = _source(model, data)
-    offsets = _offsets(model, source, offset)
+    source = rows_for(model, data)
+    offsets = offsets_for(model, source, offset)
     by_name = isinstance(source, Table)
     n_rows = source.n_rows if by_name else source.shape[0]
     out = np.empty(n_rows if uncertainty is None else (n_rows, len(_INTERVAL)))
@@ -151,11 +151,11 @@ def _score(
     return out, source.index if by_name else None
 
 
-def _source(model: Model, data: Any) -> Any:
+def rows_for(model: Model, data: Any) -> Any:
     """A Table, or for a model of a matrix, anything that is one."""
     if isinstance(data, list) and not data:
         data = {name: data for name, _ in model.plan.inputs}
-    if model.formula is not None or _has_names(data):
+    if model.formula is not None or has_names(data):
         table = as_table(data)
         if model.formula is None and not model.settings.labelled and "x1" not in table.names:
             raise DataError(
@@ -176,7 +176,8 @@ def _source(model: Model, data: Any) -> Any:
     return matrix
 
 
-def _has_names(data: Any) -> bool:
+def has_names(data: Any) -> bool:
+    """Whether this is a table, whose columns are found by name, and not a matrix."""
     if sources.is_source(data):
         return True
     if isinstance(data, np.ndarray):
@@ -188,7 +189,8 @@ def _has_names(data: Any) -> bool:
     return not hasattr(data, "tocsr") and not hasattr(data, "__array__")
 
 
-def _offsets(model: Model, source: Any, offset: Any) -> Floats | None:
+def offsets_for(model: Model, source: Any, offset: Any) -> Floats | None:
+    """The `offset` of new rows, which a model needs exactly if its own was an array."""
     if (offset is not None) != model.settings.external_offset:
         raise DataError(
             "this model was fitted with an array as its offset, so new rows need one too. "

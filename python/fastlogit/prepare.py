@@ -17,7 +17,7 @@ from .formula.questions import Fold, settle
 from .matrices import as_matrix, design_of, is_table, nan_in_missing_rows
 from .plan import Plan
 from .response import Census, Findings, Outcome, Response
-from .weights import Rows, Selection, Vector, as_vector, values_of
+from .weights import Rows, Selection, Vector, as_vector, check_weight_type, values_of
 
 if TYPE_CHECKING:
     from .model import MatrixColumns
@@ -201,7 +201,7 @@ def prepare_matrix(
     ):
         if isinstance(values, str):
             raise DataError(f"with a matrix, {argument} must be the values, not a column's name.")
-    responses, outcome = _response_table(y, X if labelled else None, n_rows)
+    responses, outcome = response_table(y, X if labelled else None, n_rows)
     counts = outcome.exprs if len(outcome.exprs) == 2 else ()
     selection = Selection(tuple(responses.names), None, counts, outcome.name)
     rows, offset_vector = _select(selection, responses, weights, offset, subset, missing)
@@ -223,10 +223,7 @@ def prepare_matrix(
 def _check_options(weights: object, weight_type: str | None, missing: str) -> None:
     if not isinstance(missing, str) or missing != "drop":
         check_choice("missing", missing, ("drop", "raise"))
-    if weight_type is not None:
-        check_choice("weight_type", weight_type, ("frequency", "sampling"))
-        if weights is None:
-            raise DataError("weight_type says what the weights are, but no weights were given.")
+    check_weight_type(weight_type, weights is not None)
 
 
 def _select(
@@ -299,7 +296,7 @@ def _numeric_table(X: Any) -> Table:
     return table
 
 
-def _response_table(y: Any, predictors: Table | None, n_rows: int) -> tuple[Table, Outcome]:
+def response_table(y: Any, predictors: Table | None, n_rows: int) -> tuple[Table, Outcome]:
     """`y` as a table: one column, or two of successes and failures."""
     if isinstance(y, list | tuple) and y and isinstance(y[0], list | tuple):
         y = as_matrix(y, "y")

@@ -14,7 +14,7 @@ from .formula.levels import Level, Tally, in_order, label_of, warn_of_twins
 from .formula.questions import Question
 from .formula.values import one_of
 from .plan import Expr, columns_of
-from .weights import Rows, Selection
+from .weights import Rows, Selection, are_sampled
 
 Label = bool | int | float | str
 
@@ -78,7 +78,7 @@ class Response(NamedTuple):
             tally = Tally.of(rows, self.exprs[0], self.name)
             if stray := tally.first_outside(self.event_values + self.other_values):
                 raise DataError(
-                    f"the response {self.name} is {_label(stray[1], 'number')!r} in row "
+                    f"the response {self.name} is {as_label(stray[1], 'number')!r} in row "
                     f"{stray[0]}, but the model was fitted to {self.other!r} and {self.event!r}."
                 )
         y, trials = self.read(rows)
@@ -152,7 +152,7 @@ class Census(Question):
             return Count({}, rows.n_missing, empty)
         name, exprs, kind, order, _ = self.outcome
         weights = None if rows.weights is None else rows.used(rows.weights)
-        whole_weights = weights is None or bool((weights == np.floor(weights)).all())
+        whole_weights = weights is None or not are_sampled(weights)
         if kind == "text" or order is not None:
             classes = dict(zip(*Tally.of(rows, exprs[0], name)[:2], strict=True))
             return Count(
@@ -224,7 +224,7 @@ class Census(Question):
         classes: dict[Label, tuple[Level, ...]] = {}
         for position, value in enumerate(present):
             if value in answer.classes:
-                label = labels[position] if labels else _label(value, kind)
+                label = labels[position] if labels else as_label(value, kind)
                 classes[label] = (*classes.get(label, ()), value)
         if sum(map(len, classes.values())) < len(answer.classes):
             raise DataError(f"the response {name} has values that are not among its levels.")
@@ -268,10 +268,16 @@ class Census(Question):
         return DataError(f"the response {name} must have two values, but has {found}. {advice}")
 
 
-def _label(value: Level, kind: str) -> Label:
+def as_label(value: Level, kind: str) -> Label:
+    """A value from the core as the user wrote it: 1 and not 1.0, or True."""
     if isinstance(value, str):
         return value
     return bool(value) if kind == "logical" else int(value) if value % 1 == 0 else value
+
+
+def as_level(label: Label) -> Level:
+    """The inverse of :func:`as_label`."""
+    return label if isinstance(label, str) else float(label)
 
 
 def _binary(zeros: int, ones: int) -> dict[Level, int]:

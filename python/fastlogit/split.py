@@ -119,7 +119,7 @@ def codes_of(values: Any, argument: str, table: Table, needed: Mask | None = Non
 def take_rows(data: Any, rows: NDArray[np.intp]) -> Any:
     """These rows of a table or a column, in its own type."""
     if isinstance(data, Table):
-        return Table(data.names, len(rows), lambda name: take_rows(data._fetch(name), rows))
+        return Table(data.names, len(rows), lambda name: take_rows(data.fetch(name), rows))
     if isinstance(data, Column):
         return data.take(rows, False).reordered(False, False)
     if isinstance(data, Mapping):

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .columns import Mask, Table, vector_table
-from .errors import DataError
+from .errors import DataError, check_choice
 from .estimates import Floats
 from .plan import Expr
 
@@ -133,6 +133,19 @@ def values_of(vector: Vector, keep: Mask | None) -> Floats:
     """A vector as numbers, with NaN where it is missing or not kept."""
     table, name = vector
     return table.numbers({"column": name}, keep, name)
+
+
+def check_weight_type(weight_type: str | None, weighted: bool) -> None:
+    """Refuse an unknown kind of weights, or a kind without weights."""
+    if weight_type is not None:
+        check_choice("weight_type", weight_type, ("frequency", "sampling"))
+        if not weighted:
+            raise DataError("weight_type says what the weights are, but no weights were given.")
+
+
+def are_sampled(weights: Floats, weight_type: str | None = None) -> bool:
+    """Whether these are sampling weights, as fractional ones are unless `weight_type` says."""
+    return weight_type == "sampling" if weight_type else bool((weights != np.floor(weights)).any())
 
 
 def missing_value(what: str, row: int) -> DataError:

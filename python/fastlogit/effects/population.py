@@ -18,7 +18,7 @@ from ..formula.levels import in_order, label_of
 from ..formula.values import one_of
 from ..matrices import design_of, nan_in_missing_rows
 from ..metrics.outcomes import default_weights
-from ..predict import _offsets, _source
+from ..predict import offsets_for, rows_for
 from ..training import training_of
 from ..weights import Selection, as_vector
 from . import typical
@@ -217,8 +217,8 @@ def _new_rows(model: Model, data: Any, weights: Any, offset: Any) -> Population:
         data, y = data
         if weights is None and np.shape(y)[1:] == (2,):
             weights = np.asarray(y, float).sum(axis=1)
-    source, response = _source(model, data), model.response
-    extra = _offsets(model, source, offset)
+    source, response = rows_for(model, data), model.response
+    extra = offsets_for(model, source, offset)
     is_table = isinstance(source, Table)
     table = source if is_table else Table((), source.shape[0], lambda _: None)
     weights = default_weights(model, table, weights)

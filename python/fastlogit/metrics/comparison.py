@@ -162,7 +162,7 @@ def _frame(data: Any, table: Table, names: list[str]) -> Any:
         return data[names]
     return pd.DataFrame(
         {
-            name: np.asarray(table._fetch(name))
+            name: np.asarray(table.fetch(name))
             if table.kind(name) == "text"
             else values_of((table, name), None)
             for name in names

@@ -12,9 +12,10 @@ import numpy as np
 from .. import _core, sources
 from ..arguments import check_share
 from ..errors import DataError
+from ..weights import are_sampled, check_weight_type
 from . import text
 from .confusion import ConfusionMatrix
-from .inputs import Classes, Sample, are_sampled, check_weight_type
+from .inputs import Classes, Sample
 from .losses import mean_loss, squared_error
 from .outcomes import Part, Predictions, default_weights, observe, product, source_of
 from .ranking import Roc

@@ -7,13 +7,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..columns import Mask, Table, vector_table
-from ..errors import DataError, check_choice, listing, suggestion
+from ..errors import DataError, listing, suggestion
 from ..estimates import Floats
 from ..formula.levels import in_order
 from ..formula.values import one_of
-from ..response import Label, _label
+from ..response import Label, as_label, as_level
 from ..vectors import index_of
-from ..weights import values_of
+from ..weights import are_sampled, check_weight_type, values_of
 
 
 class Classes(NamedTuple):
@@ -90,21 +90,16 @@ def read_labels(values: Any, name: str) -> Labels:
     if sum(counts) < table.n_rows:
         raise _missing(name, np.argmin(table.complete_rows([name])))  # type: ignore[arg-type]
     levels = in_order(found, kind) if categories is None else categories
-    possible = [_label(level, kind) for level in levels]
+    possible = [as_label(level, kind) for level in levels]
     seen = set(found)
     present = [label for label, level in zip(possible, levels, strict=True) if level in seen]
 
     def rows_of(label: Label) -> Mask:
-        return np.not_equal(table.numbers(one_of(expr, [level_of(label)]), None, name), 0)
+        return np.not_equal(table.numbers(one_of(expr, [as_level(label)]), None, name), 0)
 
     if len(possible) < 2 and seen <= {0, 1}:
-        possible = [_label(0.0, kind), _label(1.0, kind)]
+        possible = [as_label(0.0, kind), as_label(1.0, kind)]
     return Labels(present, possible, rows_of)
-
-
-def level_of(label: Label) -> str | float:
-    """A label as the core compares it."""
-    return label if isinstance(label, str) else float(label)
 
 
 def _zeros_and_ones(array: Any) -> Labels | None:
@@ -210,11 +205,6 @@ def weigh(sample: Sample, weights: Any, weight_type: str | None, **beside: Any) 
     return sample._replace(weights=values, squares=squares)
 
 
-def are_sampled(weights: Floats, weight_type: str | None) -> bool:
-    """Whether these are sampling weights, as fractional ones are unless `weight_type` says."""
-    return weight_type == "sampling" if weight_type else bool((weights != np.floor(weights)).any())
-
-
 def frequencies(weights: Any) -> str | None:
     """The `weight_type` for a metric that has no standard error, and so need not look."""
     return None if weights is None else "frequency"
@@ -241,14 +231,6 @@ def check_aligned(**vectors: Any) -> None:
                 f"the indexes of {indexes[0][0]} and {name} differ. Align them with reindex, "
                 "or pass .to_numpy() to match rows by position."
             )
-
-
-def check_weight_type(weight_type: str | None, weighted: bool) -> None:
-    """Refuse an unknown kind of weights, or a kind without weights."""
-    if weight_type is not None:
-        check_choice("weight_type", weight_type, ("frequency", "sampling"))
-        if not weighted:
-            raise DataError("weight_type says what the weights are, but no weights were given.")
 
 
 def check_probabilities(values: Floats, name: str) -> None:

@@ -9,11 +9,11 @@ from .. import _core
 from ..columns import Mask, Table, as_table
 from ..errors import DataError
 from ..estimates import Floats
-from ..predict import _has_names
-from ..prepare import Prepared, _response_table
-from ..response import Response
+from ..predict import has_names
+from ..prepare import Prepared, response_table
+from ..response import Response, as_level
 from ..weights import Selection, as_vector
-from .inputs import level_of, total
+from .inputs import total
 from .losses import surprise
 
 if TYPE_CHECKING:
@@ -113,7 +113,7 @@ def product(first: Floats | None, second: Floats | None) -> Floats | None:
 
 def source_of(data: Any) -> Any:
     """Data with named columns as a Table, so that it is read once; a matrix as it is."""
-    return as_table(data) if _has_names(data) else data
+    return as_table(data) if has_names(data) else data
 
 
 def default_weights(model: "Model", source: Any, weights: Any) -> Any:
@@ -132,13 +132,13 @@ def observe(response: Response, source: Any, n_rows: int, y: Any, weights: Any) 
     if y is not None:
         exprs: tuple[dict[str, Any], ...] = ({"column": y},)
         if not isinstance(y, str):
-            holder, (_, exprs, *_) = _response_table(y, table, n_rows)
+            holder, (_, exprs, *_) = response_table(y, table, n_rows)
             table = table if is_table else holder
         response = response._replace(
             exprs=exprs,
             grouped=response.grouped or len(exprs) == 2,
-            event_values=(level_of(response.event),),
-            other_values=(level_of(response.other),),
+            event_values=(as_level(response.event),),
+            other_values=(as_level(response.other),),
         )
     elif not is_table:
         raise DataError("a matrix does not hold the response. Pass it as y=.")

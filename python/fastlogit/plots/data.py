@@ -14,7 +14,7 @@ from ..formula.levels import in_order
 from ..metrics.inputs import choose_classes, read_labels
 from ..metrics.outcomes import Outcomes, observe, product
 from ..metrics.reliability import wilson_interval
-from ..response import Label, Response, _label
+from ..response import Label, Response, as_label
 from ..split import codes_of, take_rows
 from ..weights import values_of
 from .canvas import EVENT, OTHER, axes, caption, percent, plain, sampling_note, some_rows
@@ -146,4 +146,4 @@ def _levels(table: Table, name: str) -> dict[Label, tuple[int, int]]:
         )
     kind, found = table.kind(name), dict(zip(values, zip(*tallies, strict=True), strict=True))
     order = table.categories(name) or in_order(values, kind)
-    return {_label(value, kind): found[value] for value in order if value in found}
+    return {as_label(value, kind): found[value] for value in order if value in found}

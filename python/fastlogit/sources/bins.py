@@ -16,9 +16,9 @@ from numpy.typing import NDArray
 from ..estimates import Floats
 from ..formula.questions import runs_of
 from ..metrics.evaluation import Evaluation
-from ..metrics.inputs import are_sampled
 from ..metrics.outcomes import Part, product
 from ..response import Response
+from ..weights import are_sampled
 
 MOST_BINS = 1 << 17
 
