@@ -32,8 +32,8 @@ def add_data(parser: ArgumentParser) -> None:
     parser.add_argument(
         "file",
         metavar="FILE",
-        help="a .csv, .csv.gz or .parquet file, or a folder or pattern of them; - is CSV on standard "
-        "input",
+        help="a .csv, .csv.gz or .parquet file, or a folder or pattern of them; - is CSV on "
+        "standard input",
     )
     add = parser.add_argument_group("reading CSV", argument_default=SUPPRESS).add_argument
     add(

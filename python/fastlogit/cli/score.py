@@ -57,7 +57,8 @@ def run(args: Namespace) -> None:
     model, source = load(args.model), open_files([data_of(args)])
     if args.column in source.names:
         raise DataError(
-            f"{source.readers[0].label} already has a column {args.column!r}. Name the new one with --column."
+            f"{source.readers[0].label} already has a column {args.column!r}. "
+            "Name the new one with --column."
         )
     from . import writers
 
