@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -141,9 +142,14 @@ def _reached(model: Model, data: Any) -> Training:
     return Training(rows_of(prepared, model.link), None, prepared)
 
 
-def sandwich_root(root: Floats, filling: Floats) -> Floats:
-    """A root of ``root @ filling @ root.T``."""
+def sandwich_root(root: Floats, filling: Floats, rank: int | None = None) -> Floats:
+    """A root of ``root @ filling @ root.T``, where the filling has at most this `rank`."""
+    empty = 0 if rank is None else max(0, len(filling) - rank)
+    if not empty:
+        with suppress(np.linalg.LinAlgError):
+            return root @ np.linalg.cholesky(filling)
     variances, axes = np.linalg.eigh(filling)
+    variances[:empty] = 0
     scaled: Floats = root @ (axes * np.sqrt(variances.clip(min=0)))
     return scaled
 

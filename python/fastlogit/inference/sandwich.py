@@ -48,9 +48,8 @@ def robust(
     else:
         filling, count = _cluster_filling(model, training, fit, cluster, power)
         filling *= (size - 1) / (size - rank) if type == "HC1" else 1
-        root = sandwich_root(fit.covariance_root(), filling)
-        # The clusters' scores sum to 0, so in the smallest axes there is only rounding.
-        root[:, : max(0, root.shape[1] - count + (not model.settings.firth))] = 0
+        # The clusters' scores sum to 0, so in any further axes there is only rounding.
+        root = sandwich_root(fit.covariance_root(), filling, count - (not model.settings.firth))
         name = cluster if isinstance(cluster, str) else getattr(cluster, "name", None)
         description = f"{type}, clustered" + (f" by {name}" if name else "")
     root.setflags(write=False)
