@@ -100,6 +100,11 @@ def test_a_forest_names_a_level_that_reads_like_a_comparison():
     assert label.get_text() == "g: p vs q vs none"
 
 
+def test_a_year_is_shown_without_a_comma():
+    model = fl.glm("low ~ year", births().assign(year=2000 + births()["ftv"]))
+    assert "at year = 2005," in model.marginal_effects({"year": 2005}).heading
+
+
 def plot_of_sparse(_, data):
     X, y = sparse.csr_array(data[["age"]].to_numpy(float)), data["low"].to_numpy()
     fl.plots.fitted_curve(fl.glm_fit(X, y), X, y=y)

@@ -21,10 +21,10 @@ def quantiles(values: Floats, weights: Floats, shares: Sequence[float]) -> Float
         values, weights = values[weights > 0], weights[weights > 0]
     wanted = np.subtract(shares, _ROUNDING)
     if weights.min() == weights.max():
-        return np.sort(values)[(wanted * len(values)).astype(np.intp)]
+        return np.asarray(np.sort(values)[(wanted * len(values)).astype(np.intp)])
     order = np.argsort(values)
     below = np.cumsum(weights[order])
-    return values[order[np.searchsorted(below, wanted * below[-1])]]
+    return np.asarray(values[order[np.searchsorted(below, wanted * below[-1])]])
 
 
 def median(values: Floats, weights: Floats) -> float:

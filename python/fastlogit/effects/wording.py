@@ -53,8 +53,10 @@ def change(before: float, after: float) -> str:
 
 
 def value(cell: Any) -> str:
-    """A level or a number."""
-    return label_of(cell, "logical") if isinstance(cell, str | bool) else amount(cell)
+    """A level or a number. One of four digits may be a year, so it gets no comma."""
+    if isinstance(cell, str | bool):
+        return label_of(cell, "logical")
+    return amount(cell).replace(",", "") if abs(cell) < 10_000 else amount(cell)
 
 
 def setting(values: Mapping[str, Any], most: int = 8) -> str:

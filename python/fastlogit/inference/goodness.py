@@ -128,8 +128,11 @@ def binned_residuals(
 
 def _bins(x: Floats, counts: Floats, most: int) -> NDArray[np.intp]:
     """Each row's bin, cut at R's quantiles of the values repeated `counts` times. None is empty."""
-    order = np.argsort(x)
-    ordered, ends = x[order], np.cumsum(counts[order])
+    if counts.min() == counts.max():
+        ordered, ends = np.sort(x), np.cumsum(counts)
+    else:
+        order = np.argsort(x)
+        ordered, ends = x[order], np.cumsum(counts[order])
     most = min(most, math.ceil(ends[-1]))
     place, share = np.divmod(np.arange(most + 1) * (ends[-1] - 1) / most, 1)
     below, above = (

@@ -29,7 +29,7 @@ def axes(
         pyplot = require("matplotlib.pyplot", "plot")
         ax = pyplot.figure(layout="constrained", figsize=size).add_subplot()
         ax.spines[["top", "right"]].set_visible(False)
-    elif not isinstance(ax, require("matplotlib.axes", "plot").Axes):
+    elif not hasattr(ax, "plot"):
         raise DataError(f"ax must be one matplotlib Axes, not {type(ax).__name__}.")
     ax.set(xlabel=plain(xlabel), ylabel=plain(ylabel))
     return ax
