@@ -214,9 +214,10 @@ def test_a_bad_value_gets_the_same_message_in_a_table_and_a_record(change, messa
             score([RECORD | change])
 
 
-def test_the_intervals_of_pandas_cut_are_levels_in_records_too():
-    data = customers().assign(band=pd.cut(customers().age, 3))
-    fitted = fl.glm("bought ~ band", data)
+def test_intervals_and_dates_that_were_categories_are_levels_in_records_too():
+    start = pd.to_datetime(customers().year.astype(str), format="%Y").astype("category")
+    data = customers().assign(band=pd.cut(customers().age, 3), start=start)
+    fitted = fl.glm("bought ~ band + start", data)
     assert_array_equal(fitted.scorer().score(data.to_dict("records")), fitted.predict(data))
 
 

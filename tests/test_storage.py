@@ -94,6 +94,8 @@ def test_a_file_that_is_cut_short_anywhere_says_so():
         ({"coefficients": [np.nan] * 10}, "damaged"),
         ({"covariance_root": [[1.0]]}, "damaged: 'covariance_root' is not"),
         ({"aliased": [10]}, "damaged: an aliased"),
+        ({"aliased": [1]}, "damaged: an aliased column has a coefficient"),
+        ({"diverging": [[1, 1]]}, "damaged: columns diverge, but in no direction"),
         ({"statistics": {}}, "damaged: it has no 'deviance'"),
         ({"settings": {"link": "cauchit"}}, "damaged: unknown variant `cauchit`"),
     ],

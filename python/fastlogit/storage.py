@@ -129,7 +129,12 @@ def _estimates(document: dict[str, Any]) -> Estimates:
         return values
 
     root, direction = numbers("covariance_root", 2), numbers("direction", 1)
-    return Estimates(numbers("coefficients", 1), root, aliased, diverging, direction)
+    coefficients = numbers("coefficients", 1)
+    if coefficients[list(aliased)].any():
+        raise ValueError("an aliased column has a coefficient other than 0")
+    if diverging and direction is None:
+        raise ValueError("columns diverge, but in no direction")
+    return Estimates(coefficients, root, aliased, diverging, direction)
 
 
 def _from_fields(fields: Settings | Statistics) -> dict[str, Any]:

@@ -1,7 +1,7 @@
 //! Predictions for records, tables and matrices, and the check of a model file.
 
 use fastlogit::model::{self, Model};
-use fastlogit::plan::Unseen;
+use fastlogit::plan::{Kind, Unseen};
 use fastlogit::pool::Workers;
 use fastlogit::score::{self, MatrixScorer, Output, Request, Uncertainty};
 use fastlogit::table::Value;
@@ -141,7 +141,8 @@ impl Scorer {
                 if absent { no_such_key() } else { error }
             })
         });
-        let objects = objects.map(|object| name_interval(object?)).collect::<PyResult<Vec<_>>>()?;
+        let objects = objects.zip(inputs).map(|(object, input)| name_category(object?, input.kind));
+        let objects = objects.collect::<PyResult<Vec<_>>>()?;
         let values = objects
             .iter()
             .zip(inputs)
@@ -150,10 +151,13 @@ impl Scorer {
     }
 }
 
-/// The categories that `pandas.cut` makes are levels by their text.
-fn name_interval(object: Object<'_>) -> PyResult<Object<'_>> {
-    let is_interval = cell(&object).is_none() && object.get_type().name()? == "Interval";
-    if is_interval { Ok(object.str()?.into_any()) } else { Ok(object) }
+/// Intervals, as `pandas.cut` makes, and dates can be categories, which are levels by their text.
+fn name_category(object: Object<'_>, kind: Kind) -> PyResult<Object<'_>> {
+    const NAMED: [&str; 6] = ["Interval", "Timestamp", "Period", "Timedelta", "date", "datetime"];
+    let is_named = kind == Kind::Text
+        && cell(&object).is_none()
+        && NAMED.contains(&object.get_type().name()?.to_str()?);
+    if is_named { Ok(object.str()?.into_any()) } else { Ok(object) }
 }
 
 /// Applies `work` to one record, or to each of a list or tuple.

@@ -17,7 +17,7 @@ use crate::{Error, Result, vectorized};
 /// several streams draw more from memory than one.
 const LANES: usize = 8;
 /// The rows of a column that are read between prefetches.
-const GROUP: usize = 16;
+const GROUP: usize = 32;
 const PREFETCH_BYTES: usize = 1024;
 /// Long enough for streams to get going, and such that they do not share cache sets.
 const MATRIX_BLOCK_ROWS: usize = 4136;
