@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 
 import matplotlib.pyplot as plt
+
 from run import duration
 
 ROOT = Path(__file__).parents[1]

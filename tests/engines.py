@@ -9,7 +9,6 @@ from pathlib import Path
 import duckdb
 import numpy as np
 import onnx
-import onnxruntime
 import polars as pl
 import psycopg
 import pyarrow as pa
@@ -71,6 +70,7 @@ def in_onnxruntime(model, data, **options):
         model.to_onnx(path, **options)
         content = path.read_bytes()
     onnx.checker.check_model(content, full_check=True)
+    onnxruntime = pytest.importorskip("onnxruntime")
     session = onnxruntime.InferenceSession(content, providers=["CPUExecutionProvider"])
     inputs = {
         column.name: data[column.name].to_numpy(object, na_value="")

@@ -63,7 +63,7 @@ SAME = {
     "lines of spaces": text().replace("\n", "\n  \n"),
     "spaces after separators": text(sep=";").replace(";", "; "),
     "no last line end": text().rstrip(),
-    "separator at each end": text(lineterminator=",\n"),
+    "separator at each end": text().replace("\n", ",\n"),
     "row names": text(index=True),
     "spaces round names": text().replace("g,x,n", "g, x , n", 1),
     "a name on two lines": sample()

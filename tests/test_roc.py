@@ -78,7 +78,7 @@ def test_many_rows_give_the_rank_sum_statistic(shape):
     z = rng.standard_normal(400_000)
     y, score = rng.standard_normal(len(z)) < z - 0.5, SHAPES[shape](z, rng)
     n = y.sum()
-    expected = (rankdata(score)[y].sum() - n * (n + 1) / 2) / (n * (len(y) - n))
+    expected = (rankdata(score.astype(float))[y].sum() - n * (n + 1) / 2) / (n * (len(y) - n))
     assert fl.auc(y, score) == expected
     assert fl.auc(y, score, weights=1.0 + y) == expected
     curve = fl.roc(y, score)

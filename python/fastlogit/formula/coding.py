@@ -155,8 +155,6 @@ def _stored(term: dict[str, Any], variables: list[dict[str, Any]]) -> float:
     for part in term["parts"]:
         variable, coding = variables[part["variable"]], part.get("coding")
         if isinstance(coding, str):
-            if dense > 1:
-                return len(term["columns"])
             coded = True
         else:
             dense *= len(coding["matrix"][0] if coding else variable.get("coefficients", [None]))
