@@ -226,8 +226,8 @@ def test_a_design_larger_than_memory_is_refused(monkeypatch):
     rows = np.arange(200_000)
     data = {"y": rows % 2, "x": rows / 7, "g": rows % 100}
     assert len(names("y ~ x + factor(g)", data)) == 100
-    with pytest.raises(fl.DataError, match=r"needs 0.4 GiB.*largest is ns\(x, 3\):factor\(g\)"):
-        prepare_formula("y ~ ns(x, 3):factor(g)", data)
+    with pytest.raises(fl.DataError, match=r"needs 0.1 GiB.*largest is ns\(x, 80\)"):
+        prepare_formula("y ~ ns(x, 80) + x:factor(g)", data)
 
 
 def test_a_degree_that_loses_accuracy_is_refused():

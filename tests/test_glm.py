@@ -184,3 +184,11 @@ def test_a_column_is_never_read_from_rows_that_have_moved_since_the_fit():
     relabelled.index = relabelled.index[::-1]
     with pytest.raises(fl.DataError, match="since the model was fitted"):
         models[1].robust(cluster="ftv")
+
+
+def test_a_corrected_intercept_is_stated_and_survives_saving(tmp_path):
+    fit("plain").correct_intercept(oversampling=10).save(tmp_path / "model.json")
+    model = fl.load(tmp_path / "model.json")
+    assert "moved by -2.303" in str(model.summary())
+    with pytest.raises(fl.UnsupportedError, match="as it was fitted"):
+        model.residuals(data=BIRTHS)

@@ -76,3 +76,5 @@ class Settings(NamedTuple):
     """"model", or the sandwich that replaced it, such as "HC0" or "HC1, clustered by school"."""
     labelled: bool = True
     """Whether results are pandas objects, as for a table, or arrays, as for an array."""
+    intercept_shift: float = 0.0
+    """What `correct_intercept` has added to the intercept since the fit."""

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from . import export, residuals, storage, summary
+from . import export, normal, residuals, storage, summary
 from . import predict as _predict
 from . import report as _report
 from . import scorer as _scorer
@@ -95,14 +95,14 @@ class Model:
     @property
     def z(self) -> Any:
         """The Wald statistics."""
-        return self.by_coefficient(self.estimates.reported / self.standard_errors(), "z")
+        z, _ = normal.tests(self.estimates.reported, self.standard_errors())
+        return self.by_coefficient(z, "z")
 
     @property
     def p_values(self) -> Any:
         """The two-sided p-values of the Wald tests."""
-        z = self.estimates.reported / self.standard_errors()
-        tails = [math.erfc(abs(value) / math.sqrt(2)) for value in z.tolist()]
-        return self.by_coefficient(np.array(tails, dtype=float), "p_value")
+        _, tails = normal.tests(self.estimates.reported, self.standard_errors())
+        return self.by_coefficient(tails, "p_value")
 
     @property
     def vcov(self) -> Any:

@@ -39,6 +39,8 @@ class Summary:
     def _repr_html_(self) -> str:
         from html import escape
 
+        from .report.markup import in_notebook
+
         def row(cells: list[str], tag: str) -> str:
             values = "".join(f"<{tag}>{escape(cell)}</{tag}>" for cell in cells[1:])
             return f'<tr><th style="text-align: left">{escape(cells[0])}</th>{values}</tr>'
@@ -46,9 +48,7 @@ class Summary:
         before, after = (escape("\n".join(lines).strip()) for lines in (self.before, self.after))
         head, body = row(self.table[0], "th"), "".join(row(c, "td") for c in self.table[1:])
         table = f"<table><thead>{head}</thead><tbody>{body}</tbody></table>"
-        # The class keeps notebooks from reading dollar signs in names as mathematics.
-        text = f"<pre>{before}</pre>{table}<pre>{after}</pre>"
-        return f'<div class="tex2jax_ignore mathjax_ignore">{text}</div>'
+        return in_notebook(f"<pre>{before}</pre>{table}<pre>{after}</pre>")
 
 
 def summary(model: Model, digits: int = 4, scipen: int = 0) -> Summary:
@@ -128,6 +128,11 @@ def notes(model: Model) -> list[str]:
         sentences.append(
             f"The fit has the penalty {settings.penalty:.4g}, with l1_ratio {settings.l1_ratio:g}, "
             "so it has no valid standard errors or tests."
+        )
+    if settings.intercept_shift:
+        sentences.append(
+            f"The intercept has been moved by {settings.intercept_shift:.4g} to correct for "
+            "sampling. The deviances and AIC are those of the fit."
         )
     if estimates.aliased:
         names = listing([model.names[column] for column in estimates.aliased])

@@ -71,6 +71,11 @@ def training_of(model: Model, data: Any = None) -> Training:
 
     For a model of a matrix, `data` is the pair ``(X, y)``.
     """
+    if model.settings.intercept_shift:
+        raise UnsupportedError(
+            "a model whose intercept was corrected no longer fits its training rows. "
+            "Do this on the model as it was fitted."
+        )
     if data is not None:
         return _from_data(model, data)
     if model.training is None:

@@ -94,9 +94,11 @@ def correct_intercept(
         check_share("training_prevalence", trained)
         oversampling = trained / (1 - trained) * (1 - prevalence) / prevalence
     coefficients = model.estimates.coefficients.copy()
-    coefficients[0] -= math.log(_check_ratio("oversampling", oversampling))
+    shift = -math.log(_check_ratio("oversampling", oversampling))
+    coefficients[0] += shift
+    settings = model.settings._replace(intercept_shift=model.settings.intercept_shift + shift)
     estimates = model.estimates._replace(coefficients=coefficients)
-    return replace(model, estimates=estimates, training=None)
+    return replace(model, settings=settings, estimates=estimates, training=None)
 
 
 def _trained_on(model: "Model") -> float:
