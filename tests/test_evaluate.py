@@ -160,9 +160,11 @@ def test_a_calibration_line_with_no_finite_estimate_is_nan(p):
 @pytest.mark.parametrize("convert", [pd.DataFrame, pl.from_pandas, pa.table])
 def test_models_of_any_library_are_compared(model, convert):
     X, y = TRAIN[FEATURES], TRAIN["type"]
+    # Such weights leave nothing of the default penalty, whose parameter differs between releases.
+    peer = LogisticRegression(solver="newton-cholesky", tol=1e-10).fit(X, y, sample_weight=1e12)
     models = {
         "descent": fl.LogisticRegressionGD(random_state=0).fit(X, y),
-        "scikit-learn": LogisticRegression(C=1e12, solver="newton-cholesky", tol=1e-10).fit(X, y),
+        "scikit-learn": peer,
         "glm": model,
     }
     table = fl.compare(models, convert(TEST))

@@ -1,0 +1,70 @@
+"""The drop-in for one penalty."""
+
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+from sklearn import linear_model
+from sklearn.base import _fit_context
+
+from ..errors import DataError
+from ..estimates import Floats
+from .release import RELEASE, refuse_unknown
+from .sample import read_sample
+from .solver import keep, solve
+
+
+class Binary:
+    """What the two estimators share."""
+
+    if TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> Any: ...
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()  # type: ignore[misc]
+        tags.classifier_tags.multi_class = tags.array_api_support = False
+        return tags
+
+
+class LogisticRegression(Binary, linear_model.LogisticRegression):  # type: ignore[misc]
+    """:class:`sklearn.linear_model.LogisticRegression` for two classes, with the same parameters.
+
+    One solver fits every `l1_ratio`, so `solver`, `dual` and `random_state` are only hints, except
+    that "liblinear" penalises the intercept as it does in scikit-learn.
+    """
+
+    @_fit_context(prefer_skip_nested_validation=True)  # type: ignore[untyped-decorator]
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, **params: Any) -> Self:
+        """Fit to a dense or sparse X and two classes y. `params` are routed to callbacks."""
+        refuse_unknown(self, linear_model.LogisticRegression)
+        alpha, l1_ratio = RELEASE.penalty(self)
+        sample = read_sample(self, X, y, sample_weight)
+        RELEASE.name_solver(self, l1_ratio > 0, sample)
+        task = None
+        if params or hasattr(self, "_skl_callbacks") or hasattr(self, "_parent_callback_ctx"):
+            at_start, at_end = RELEASE.callback_metadata(self, sample, params)
+            task = self._init_callback_context(max_subtasks=0)
+            task.call_on_fit_task_begin(estimator=self, X=sample.X, y=sample.y, metadata=at_start)
+        coefficients, iterations = solve(self, sample, [alpha], l1_ratio, self._warm_start())
+        keep(self, coefficients[0], sample.X.dtype)
+        self.n_iter_ = np.array(iterations, np.int32)
+        if task is not None:
+            task.call_on_fit_task_end(
+                estimator=self,
+                X=sample.X,
+                y=sample.y,
+                metadata=at_end,
+                reconstruction_attributes={},
+            )
+        return self
+
+    def _warm_start(self) -> Floats | None:
+        if not (self.warm_start and hasattr(self, "coef_")):
+            return None
+        slopes = self.coef_.toarray() if hasattr(self.coef_, "toarray") else self.coef_
+        if slopes.size != self.n_features_in_:
+            raise DataError(
+                f"warm_start needs the {slopes.size} features of the last fit, but X has "
+                f"{self.n_features_in_}."
+            )
+        return np.append(self.intercept_[: int(self.fit_intercept)], slopes).astype(np.float64)
