@@ -24,7 +24,7 @@ def fastlogit(X, y):
 def rustystats(X, y):
     from rustystats._rustystats import fit_glm_py
 
-    design = with_ones(X).astype(float)
+    design = np.ascontiguousarray(with_ones(X), float)
 
     def run():
         result = fit_glm_py(y, design, "binomial", "logit")

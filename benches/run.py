@@ -31,11 +31,13 @@ def pytest(*arguments):
 
 
 def measure(test):
+    """The test's entries, or None if it failed."""
     with tempfile.TemporaryDirectory() as folder:
         report = Path(folder) / "report.json"
         finished = pytest(test, f"--benchmark-json={report}")
         if finished.returncode:
-            sys.exit(finished.stdout + finished.stderr)
+            print(finished.stdout + finished.stderr, file=sys.stderr)
+            return None
         runs = json.loads(report.read_text() or "{}").get("benchmarks", [])
     if not runs:
         print(f"skipped: {test}", file=sys.stderr)
@@ -86,10 +88,12 @@ def main():
     listed = pytest("--collect-only", "-o", "testpaths=benches", *sys.argv[1:])
     if listed.returncode:
         sys.exit(listed.stdout + listed.stderr)
-    workloads = defaultdict(list)
+    workloads, failed = defaultdict(list), []
     for test in (line for line in listed.stdout.splitlines() if "::" in line):
         print(test, file=sys.stderr)
-        for entry in measure(test):
+        if (entries := measure(test)) is None:
+            failed.append(test)
+        for entry in entries or []:
             workloads[entry["workload"]].append(entry)
     results = {workload: judge(entries) for workload, entries in workloads.items()}
     for workload, result in results.items():
@@ -98,6 +102,8 @@ def main():
     record.parent.mkdir(exist_ok=True)
     earlier = json.loads(record.read_text()) if record.exists() else {}
     record.write_text(json.dumps(earlier | results, indent=1))
+    if failed:
+        sys.exit(f"These failed: {', '.join(failed)}")
     if any(result["peers"] and not result["rival"] for result in results.values()):
         sys.exit("In some workload, no peer agrees with fastlogit.")
 

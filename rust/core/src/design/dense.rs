@@ -118,7 +118,7 @@ impl<T: Element> Dense for CowArray<'_, T, Ix2> {
     }
 }
 
-fn as_float64<T: Element>(values: &[T]) -> Option<&[f64]> {
+pub(crate) fn as_float64<T: Element>(values: &[T]) -> Option<&[f64]> {
     (std::any::TypeId::of::<T>() == std::any::TypeId::of::<f64>())
         .then(|| bytemuck::cast_slice(values))
 }

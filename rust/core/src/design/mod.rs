@@ -8,7 +8,7 @@ mod sparse;
 use ndarray::{Axis, CowArray, Ix1, Ix2};
 
 pub use dense::Element;
-pub(crate) use dense::{Dense, Standardisation};
+pub(crate) use dense::{Dense, Standardisation, as_float64};
 pub use factor::Factor;
 pub use layout::Layout;
 pub use sparse::Sparse;

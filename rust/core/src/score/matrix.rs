@@ -5,11 +5,11 @@ use std::ops::Range;
 use ndarray::{ArrayView2, Axis, s};
 
 use super::{Request, check_coefficients};
-use crate::design::{Design, Element};
+use crate::design::{Design, Element, as_float64};
 use crate::link::Link;
 use crate::plan::fault::too_large;
 use crate::pool::Workers;
-use crate::simd::prefetch;
+use crate::simd::{Aligned, Level, Strided, prefetch};
 use crate::table::{BLOCK_ROWS, JOB_ROWS, all_finite, ranges};
 use crate::{Error, Result, vectorized};
 
@@ -118,6 +118,34 @@ fn excuse<E: Iterator<Item = (usize, f64)>>(row: usize, entries: impl Fn() -> E)
     })
 }
 
+/// Turns a few rows of each lane into vectors, which add up in the same order as a row alone.
+/// Gives how many of each lane's rows it has done.
+fn add_transposed(values: &[f64], slopes: &[f64], eta: &mut [f64]) -> usize {
+    let (share, width) = (eta.len() / LANES, slopes.len());
+    let rows = (96 / width).max(1);
+    let mut buffer = Aligned::zeros(if share < rows { 0 } else { rows * width * LANES });
+    for at in (0..share / rows).map(|group| group * rows) {
+        let from = Strided { values: &values[at * width..], stride: share * width };
+        let to = Strided { values: &mut buffer[..], stride: LANES };
+        Level::current().transpose(
+            from,
+            to,
+            (LANES, rows * width),
+            #[inline(always)]
+            |_, x| x,
+        );
+        let vectors = buffer.as_chunks::<LANES>().0;
+        vectorized!(for (row, vectors) in vectors.chunks_exact(width).enumerate() {
+            let mut sums: [f64; LANES] = std::array::from_fn(|lane| eta[lane * share + at + row]);
+            for (slope, x) in slopes.iter().zip(vectors) {
+                sums = std::array::from_fn(|lane| sums[lane] + slope * x[lane]);
+            }
+            (0..LANES).for_each(|lane| eta[lane * share + at + row] = sums[lane]);
+        });
+    }
+    share / rows * rows
+}
+
 /// For rows that are each contiguous.
 fn add_by_rows<T: Element>(block: ArrayView2<'_, T>, slopes: &[f64], eta: &mut [f64]) {
     let (share, width) = (eta.len() / LANES, slopes.len());
@@ -126,7 +154,11 @@ fn add_by_rows<T: Element>(block: ArrayView2<'_, T>, slopes: &[f64], eta: &mut [
         Some(values) => &values[at * width..][..width],
         None => &block.index_axis_move(Axis(0), at).to_slice().unwrap_or_default()[..width],
     };
-    for at in 0..share {
+    let done = whole
+        .filter(|_| width >= 12)
+        .and_then(as_float64)
+        .map_or(0, |values| add_transposed(values, slopes, eta));
+    for at in done..share {
         let (mut rows, mut sums) = ([&[][..]; LANES], [0.0; LANES]);
         for lane in 0..LANES {
             (rows[lane], sums[lane]) = (row(lane * share + at), eta[lane * share + at]);

@@ -82,7 +82,7 @@ fn by_squares<const N: usize>(
     );
     let (source, target) = (from.values.as_ptr(), to.values.as_mut_ptr());
     // Squares are not read in the order of memory, which the processor would fetch by itself.
-    let ahead = (N * from.stride).max(1024);
+    let ahead = if lines <= 8 { 192 } else { (N * from.stride).max(1024) };
     for top in (0..lines.div_ceil(N)).map(|index| (index * N).min(lines - N)) {
         for left in (0..width.div_ceil(N)).map(|index| (index * N).min(width - N)) {
             let mut square = [[0.0; N]; N];
