@@ -86,7 +86,13 @@ MATRICES = {
 @pytest.mark.parametrize("shape", MATRICES)
 def test_dense(race, shape, entrant):
     name, goal, data = MATRICES[shape]
-    race(f"glm_fit, {name}", entrant.__name__, entrant(*data()), goal=goal, tolerance=1e-5)
+    race(
+        f"glm_fit, {name}",
+        entrant.__name__.replace("_", "-"),
+        entrant(*data()),
+        goal=goal,
+        tolerance=1e-5,
+    )
 
 
 VARIANTS = {
@@ -103,7 +109,9 @@ VARIANTS = {
 def test_variant(race, variant, entrant):
     name, shape, intercept, store = VARIANTS[variant]
     X, y = simulate.matrix(*shape, intercept=intercept, seed=1)
-    race(f"glm_fit, {name}", entrant.__name__, entrant(store(X), y), tolerance=1e-4)
+    race(
+        f"glm_fit, {name}", entrant.__name__.replace("_", "-"), entrant(store(X), y), tolerance=1e-4
+    )
 
 
 @pytest.mark.parametrize("entrant", ["fastlogit", "glum"])

@@ -118,4 +118,4 @@ def test_drop_in(race, shape, l1_ratio, entrant):
         return loss + (abs(model.coef_) if l1_ratio else model.coef_**2 / 2).sum()
 
     workload = f"drop-in, {'lasso' if l1_ratio else 'ridge'}, {shape}"
-    race(workload, entrant, lambda: model.fit(X, y), answer=objective, goal=1, tolerance=0.05)
+    race(workload, entrant, lambda: model.fit(X, y), answer=objective, tolerance=0.05)

@@ -118,32 +118,30 @@ fn excuse<E: Iterator<Item = (usize, f64)>>(row: usize, entries: impl Fn() -> E)
     })
 }
 
-/// Turns a few rows of each lane into vectors, which add up in the same order as a row alone.
-/// Gives how many of each lane's rows it has done.
+/// Turns a row of each lane into vectors, which add up in the same order as a row alone. Gives how
+/// many rows of each lane it has done.
 fn add_transposed(values: &[f64], slopes: &[f64], eta: &mut [f64]) -> usize {
     let (share, width) = (eta.len() / LANES, slopes.len());
-    let rows = (96 / width).max(1);
-    let mut buffer = Aligned::zeros(if share < rows { 0 } else { rows * width * LANES });
-    for at in (0..share / rows).map(|group| group * rows) {
+    let mut buffer = Aligned::zeros(share.min(1) * width * LANES);
+    for at in 0..share {
         let from = Strided { values: &values[at * width..], stride: share * width };
         let to = Strided { values: &mut buffer[..], stride: LANES };
         Level::current().transpose(
             from,
             to,
-            (LANES, rows * width),
+            (LANES, width),
             #[inline(always)]
             |_, x| x,
         );
-        let vectors = buffer.as_chunks::<LANES>().0;
-        vectorized!(for (row, vectors) in vectors.chunks_exact(width).enumerate() {
-            let mut sums: [f64; LANES] = std::array::from_fn(|lane| eta[lane * share + at + row]);
-            for (slope, x) in slopes.iter().zip(vectors) {
+        vectorized!({
+            let mut sums: [f64; LANES] = std::array::from_fn(|lane| eta[lane * share + at]);
+            for (slope, x) in slopes.iter().zip(buffer.as_chunks::<LANES>().0) {
                 sums = std::array::from_fn(|lane| sums[lane] + slope * x[lane]);
             }
-            (0..LANES).for_each(|lane| eta[lane * share + at + row] = sums[lane]);
+            (0..LANES).for_each(|lane| eta[lane * share + at] = sums[lane]);
         });
     }
-    share / rows * rows
+    share
 }
 
 /// For rows that are each contiguous.
