@@ -28,9 +28,10 @@ def chart(results):
     shown = {name: result for name, result in results.items() if result["goal"]}
     figure, axes = plt.subplots(figsize=(9, 1 + 0.3 * len(shown)), layout="constrained")
     ratios = [result["ratio"] for result in shown.values()]
-    bars = axes.barh(list(shown), [ratio - 1 for ratio in ratios], left=1, color="#3b75af")
-    labels = [f"{result['ratio']:,.1f}× {result['rival']}" for result in shown.values()]
-    axes.bar_label(bars, labels, padding=4, fontsize=8)
+    axes.barh(list(shown), [ratio - 1 for ratio in ratios], left=1, color="#3b75af")
+    for name, result in shown.items():
+        place = 1.08 * max(result["ratio"], result["goal"])
+        axes.text(place, name, f"{result['ratio']:,.1f}× {result['rival']}", va="center", size=8)
     goals = [result["goal"] for result in shown.values()]
     axes.scatter(goals, list(shown), marker="|", s=200, color="black", label="goal", zorder=3)
     axes.set(xscale="log", xlim=(1, max(ratios) * 4), xlabel="times as fast as the fastest peer")
