@@ -55,6 +55,7 @@ def test_every_interface_gives_the_same_bits(formula, tmp_path):
         age=lambda rows: rows.age.where(rows.index % 14 > 0),
         region=lambda rows: rows.region.where(rows.index % 22 > 0),
     )
+    assert_array_equal(fitted.fitted, fitted.predict(customers()))
     expected = fitted.predict(data)
     assert expected.index.equals(data.index)
     assert_array_equal(expected.isna(), data[list(fitted.scorer().inputs)].isna().any(axis=1))
@@ -87,6 +88,9 @@ def test_a_matrix_gives_the_same_bits_in_every_layout(width):
     X = rng.poisson(1.0, (20_011, width)).astype(float)
     fitted = fl.glm_fit(X[:500], rng.random(500) < 0.4)
     expected = fitted.predict(X)
+    for rows in X[:500], scipy.sparse.csr_array(X[:500]):
+        own = fl.glm_fit(rows, np.arange(500) % 3 == 0)
+        assert_array_equal(own.fitted, own.predict(rows))
     assert_allclose(expected, expit(fitted.coef[0] + X @ fitted.coef[1:]), rtol=1e-13)
     named = {f"x{j + 1}": X[:, j] for j in reversed(range(width))}
     for same in (
@@ -151,7 +155,7 @@ def test_without_data_the_rows_that_were_used_are_predicted():
     data = customers().assign(age=lambda rows: rows.age.where(rows.index % 14 > 0))
     fitted = fl.glm("bought ~ age + region", data, offset=data.income / 1e5)
     expected = fitted.predict(data, offset=data.income / 1e5).dropna()
-    pd.testing.assert_series_equal(fitted.predict(), expected, rtol=1e-12)
+    pd.testing.assert_series_equal(fitted.predict(), expected, check_exact=True)
     assert_allclose(
         model("matrix").predict(type="link"), model("matrix").predict(numbers(), "link")
     )

@@ -18,6 +18,7 @@ from fastlogit.storage import from_json, to_json
 from serving import RECORD, customers, model, numbers
 
 KINDS = ["formula", "aliased", "separated", "penalised", "matrix"]
+ZERO = {"columns": [1], "weights": [1.0], "share": 0, "slack": 0}
 KEPT = Path(__file__).parent / "models"
 ANY_RECORD = RECORD | {"x1": 41, "x2": 52_000.0, "x3": 2005}
 
@@ -31,8 +32,7 @@ def test_a_model_round_trips_to_the_bit(kind, tmp_path):
         for field in "columns", "formula", "response", "settings":
             assert getattr(loaded, field) == getattr(saved, field)
         assert_array_equal(loaded.statistics, saved.statistics)
-        for found, expected in zip(loaded.estimates, saved.estimates, strict=True):
-            assert_array_equal(found, expected, strict=True)
+        np.testing.assert_equal(loaded.estimates, saved.estimates)
         assert_array_equal(loaded.predict(data), saved.predict(data))
         assert to_json(loaded) == to_json(saved)
 
@@ -93,8 +93,8 @@ def test_a_file_that_is_cut_short_anywhere_says_so():
         ({"coefficients": [1.0]}, "damaged: there are 1 coefficients for 10 columns"),
         ({"coefficients": [np.nan] * 10}, "damaged"),
         ({"covariance_root": [[1.0]]}, "damaged: 'covariance_root' is not"),
-        ({"aliased": [10]}, "damaged: an aliased"),
-        ({"aliased": [1]}, "damaged: an aliased column has a coefficient"),
+        ({"aliased": [ZERO | {"columns": [10]}]}, "damaged: an aliased column does not suit"),
+        ({"aliased": [ZERO]}, "damaged: an aliased column has a coefficient"),
         ({"diverging": [[1, 1]]}, "damaged: columns diverge, but in no direction"),
         ({"statistics": {}}, "damaged: it has no 'deviance'"),
         ({"settings": {"link": "cauchit"}}, "damaged: unknown variant `cauchit`"),

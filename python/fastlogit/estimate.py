@@ -7,7 +7,7 @@ import numpy as np
 from . import _core
 from .controls import Controls
 from .errors import SeparationError, UnsupportedError
-from .estimates import Estimates, Floats, Settings, Statistics
+from .estimates import Estimates, Floats, Relation, Settings, Statistics
 from .model import Model
 from .penalised.solve import TOLERANCE, Objective, factors_of
 from .prepare import Prepared
@@ -40,12 +40,15 @@ def estimate(prepared: Prepared, controls: Controls, rows: _core.Rows | None = N
     root = fit.covariance_root()
     if is_sampled:
         root = sandwich_root(root, rows.sandwich_filling(fit, 0, False))
-    estimates = Estimates(_frozen(fit.coefficients), _frozen(root), tuple(fit.aliased))
+    relations = tuple(map(Relation._make, rows.relations(fit))) if fit.aliased else ()
+    estimates = Estimates(_frozen(fit.coefficients), _frozen(root), relations)
     if separation := fit.separation:
         diverging = diverging_columns(*separation)
-        estimates = estimates._replace(diverging=diverging, direction=_frozen(separation[0]))
+        # In the columns that stay finite, the direction holds only rounding error.
+        direction = np.where(separation[1].any(axis=1), separation[0], 0.0)
+        estimates = estimates._replace(diverging=diverging, direction=_frozen(direction))
         warn_of_separation(prepared, diverging)
-    rank = len(root) - len(estimates.aliased)
+    rank = len(root) - len(relations)
     statistics = statistics_of(prepared, rows, fit.deviance, rank, fit.iterations)
     if controls.firth and prepared.intercept:
         null = rows.fit("firth", omitted=range(1, len(root)))

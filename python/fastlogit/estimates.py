@@ -10,21 +10,49 @@ Link = Literal["logit", "probit", "cloglog"]
 LINKS = ("logit", "probit", "cloglog")
 
 
+class Relation(NamedTuple):
+    """A weighted sum of columns that is 0 in every training row, which aliases the last of them.
+
+    A row keeps it if the sum is within `slack`, plus `share` of its addends' sizes. The data
+    determine the prediction for exactly the rows that keep every relation.
+    """
+
+    columns: list[int]
+    weights: list[float]
+    share: float
+    slack: float
+
+    def is_broken_by(self, rows: Floats) -> NDArray[np.bool_]:
+        """For each row of a matrix that has the model's columns."""
+        addends = rows[:, self.columns] * self.weights
+        return np.asarray(abs(addends.sum(1)) > self.slack + self.share * abs(addends).sum(1))
+
+
 class Estimates(NamedTuple):
     """The coefficients and their uncertainty."""
 
     coefficients: Floats
     """What predicts, and always finite: 0 for an aliased column, and under separation far
-    enough along `direction` that predictions are at their limit."""
+    enough along `direction` that the training rows are at their limit."""
     covariance_root: Floats | None
     """A matrix R with a row for each coefficient, where the covariance is RR'. The variance
     |R'x|² of a prediction keeps the digits that x'Vx loses. None for a penalised fit."""
-    aliased: tuple[int, ...] = ()
-    """The columns that depend linearly on earlier ones."""
+    relations: tuple[Relation, ...] = ()
+    """One for each column that depends linearly on earlier ones."""
     diverging: tuple[tuple[int, int], ...] = ()
     """Columns with no finite estimate, each with the sign of its infinity, or 0 if either."""
     direction: Floats | None = None
     """Under separation, a direction in which the likelihood rises for ever."""
+
+    @property
+    def aliased(self) -> list[int]:
+        """The columns that depend linearly on earlier ones."""
+        return [relation.columns[-1] for relation in self.relations]
+
+    @property
+    def for_scoring(self) -> tuple[Floats, tuple[Relation, ...], Floats | None]:
+        """What the core's scorers take."""
+        return np.ascontiguousarray(self.coefficients), self.relations, self.direction
 
     @property
     def reported(self) -> Floats:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
@@ -25,12 +25,6 @@ if TYPE_CHECKING:
 _INTERVAL = ("estimate", "se", "lower", "upper")
 
 
-class _Uncertainty(NamedTuple):
-    root: Floats
-    direction: Floats | None
-    level: float
-
-
 def predict(
     model: Model,
     data: Any = None,
@@ -45,9 +39,10 @@ def predict(
 
     `type` is "response" for the event's probability, "link" for the linear predictor, or "class"
     for the response's own label: the event where the probability is at least `threshold`. A row
-    with a missing value gives a missing prediction. A level that the model never saw is an error,
-    unless `unseen` is "nan" or "reference". `offset`, an array or a column's name, is for a model
-    whose offset was an array.
+    with a missing value gives a missing prediction. A row that the training data does not determine
+    (a new level, an empty cell of an interaction) is an error, unless `unseen` is "nan", or
+    "reference" to take a new level as the first and an aliased coefficient as 0. `offset`, an array
+    or a column's name, is for a model whose offset was an array.
 
     The result is a Series with the table's index for pandas, a lazy one for Dask, and otherwise an
     array.
@@ -101,7 +96,7 @@ def predict_interval(
 
         options = {"level": level, "type": type, "unseen": unseen, "threads": threads}
         return predict_source(predict_interval, model, data, offset, **options)
-    uncertainty = _Uncertainty(root, _unbounded_direction(model), float(level))
+    uncertainty = root, float(level)
     values, index = _score(model, data, type == "link", unseen, offset, threads, uncertainty)
     if index is None:
         return values.view([(name, np.float64) for name in _INTERVAL])[:, 0]
@@ -135,9 +130,9 @@ def _score(
     unseen: Unseen,
     offset: Any,
     threads: int | None,
-    uncertainty: _Uncertainty | None,
+    uncertainty: tuple[Floats, float] | None,
 ) -> tuple[Floats, Any]:
-    """The results, and the index that labels them, if any."""
+    """The results, and any index that labels them. Intervals need a covariance root and a level."""
     source = rows_for(model, data)
     offsets = offsets_for(model, source, offset)
     by_name = isinstance(source, Table)
@@ -147,7 +142,7 @@ def _score(
     if by_name:
         _core.predict_table(compiled_scorer(model, unseen), source, request)
     else:
-        _predict_matrix(model, source, request)
+        _predict_matrix(model, source, unseen, request)
     return out, source.index if by_name else None
 
 
@@ -164,6 +159,7 @@ def rows_for(model: Model, data: Any) -> Any:
             )
         table.expect((), dict(model.plan.inputs))
         return table
+    _check_series_name(model, data)
     matrix, width = (
         as_matrix(data, "data"),
         len(model.estimates.coefficients) - model.columns.intercept,
@@ -174,6 +170,17 @@ def rows_for(model: Model, data: Any) -> Any:
             f"the data has {matrix.shape[1]} columns, but the model has {width}.{advice}"
         )
     return matrix
+
+
+def _check_series_name(model: Model, data: Any) -> None:
+    """A Series with no name is matched by position, and so is any if the fit's had none."""
+    if model.settings.labelled and is_table(data) and getattr(data, "name", None) not in (None, ""):
+        (needed, _), *others = model.plan.inputs or [("x1", "")]
+        if not others and needed not in (str(data.name), "x1"):
+            raise DataError(
+                f"the data is a Series named {data.name!r}, but the model was fitted to the column "
+                f"{needed!r}. Rename it, or pass data.to_numpy() to match it by position."
+            )
 
 
 def has_names(data: Any) -> bool:
@@ -205,26 +212,13 @@ def offsets_for(model: Model, source: Any, offset: Any) -> Floats | None:
     return values_of(as_vector(offset, "offset", table), None)
 
 
-def _predict_matrix(model: Model, matrix: Any, request: tuple[Any, ...]) -> None:
+def _predict_matrix(model: Model, matrix: Any, unseen: Unseen, request: tuple[Any, ...]) -> None:
     if type(matrix) is not np.ndarray:
         matrix = design_of(matrix, False)
     elif matrix.dtype == bool:
         matrix = matrix.view(np.uint8)
-    coefficients, first = model.estimates.coefficients, int(model.columns.intercept)
-    intercept = coefficients[0] if first else None
-    slopes = np.ascontiguousarray(coefficients[first:])
-    _core.predict_matrix(intercept, slopes, model.link, matrix, request)
-
-
-def _unbounded_direction(model: Model) -> Floats | None:
-    """The separating direction, without the rounding error in the columns that it leaves alone."""
-    direction = model.estimates.direction
-    if direction is None:
-        return None
-    diverging = [column for column, _ in model.estimates.diverging]
-    exact = np.zeros(len(direction))
-    exact[diverging] = direction[diverging]
-    return exact
+    estimates, intercept = model.estimates.for_scoring, model.columns.intercept
+    _core.predict_matrix(estimates, intercept, model.link, unseen, matrix, request)
 
 
 def _classes(model: Model, probabilities: Floats, threshold: float, index: Any) -> Any:

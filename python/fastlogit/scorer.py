@@ -17,8 +17,7 @@ UNSEEN = ("raise", "nan", "reference")
 def scorer(model: Model, unseen: Unseen = "raise") -> Scorer:
     """An object whose `score` and `contributions` take a dict of raw values, or a list of dicts.
 
-    It gives exactly what `predict` gives, and threads can share it. A level that the model never
-    saw is an error, unless `unseen` is "nan" or "reference".
+    It gives exactly what `predict` gives, and threads can share it. `unseen` is as in `predict`.
     """
     if model.settings.external_offset:
         raise UnsupportedError(
@@ -33,6 +32,5 @@ def compiled_scorer(model: Model, unseen: Unseen) -> Scorer:
     check_choice("unseen", unseen, UNSEEN)
     made: dict[str, Scorer] = vars(model).setdefault("_scorers", {})
     if unseen not in made:
-        coefficients = model.estimates.coefficients.tolist()
-        made[unseen] = Scorer(model.plan.compiled, coefficients, model.link, unseen)
+        made[unseen] = Scorer(model.plan.compiled, model.estimates.for_scoring, model.link, unseen)
     return made[unseen]

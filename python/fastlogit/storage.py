@@ -13,7 +13,7 @@ import numpy as np
 from . import _core
 from .atomic import atomic_path
 from .errors import FormatError
-from .estimates import Estimates, Floats, Settings, Statistics
+from .estimates import Estimates, Floats, Relation, Settings, Statistics
 from .plan import Plan
 
 if TYPE_CHECKING:
@@ -65,7 +65,7 @@ def to_json(model: Model) -> str:
         if isinstance(columns, Plan)
         else {"matrix": columns._asdict()},
         "coefficients": estimates.coefficients.tolist(),
-        "aliased": [int(column) for column in estimates.aliased],
+        "aliased": [relation._asdict() for relation in estimates.relations],
         "diverging": [[int(column), int(sign)] for column, sign in estimates.diverging],
         "direction": None if direction is None else direction.tolist(),
         "covariance_root": None if root is None else root.tolist(),
@@ -107,11 +107,10 @@ def _model(document: dict[str, Any]) -> Model:
 
 def _estimates(document: dict[str, Any]) -> Estimates:
     width = len(document["coefficients"])
-    aliased = tuple(document["aliased"])
+    relations = tuple(Relation(**fields) for fields in document["aliased"])
     diverging = tuple((column, sign) for column, sign in document["diverging"])
-    columns = [*aliased, *(column for column, _ in diverging)]
-    if not all(type(column) is int and 0 <= column < width for column in columns):
-        raise ValueError("an aliased or diverging column does not exist")
+    if not all(type(column) is int and 0 <= column < width for column, _ in diverging):
+        raise ValueError("a diverging column does not exist")
     if not all(sign in (-1, 0, 1) for _, sign in diverging):
         raise ValueError("a diverging column's sign is not -1, 0 or 1")
 
@@ -129,12 +128,12 @@ def _estimates(document: dict[str, Any]) -> Estimates:
         return values
 
     root, direction = numbers("covariance_root", 2), numbers("direction", 1)
-    coefficients = numbers("coefficients", 1)
-    if coefficients[list(aliased)].any():
+    estimates = Estimates(numbers("coefficients", 1), root, relations, diverging, direction)
+    if estimates.coefficients[estimates.aliased].any():
         raise ValueError("an aliased column has a coefficient other than 0")
     if diverging and direction is None:
         raise ValueError("columns diverge, but in no direction")
-    return Estimates(coefficients, root, aliased, diverging, direction)
+    return estimates
 
 
 def _from_fields(fields: Settings | Statistics) -> dict[str, Any]:

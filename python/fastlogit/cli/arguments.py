@@ -24,7 +24,7 @@ def add_unseen(parser: ArgumentParser) -> None:
         "--unseen",
         choices=("raise", "nan", "reference"),
         default=SUPPRESS,
-        help="a level that the model never saw is an error (default), missing, or the reference",
+        help="a level or cell new to the model is an error (default), missing, or the reference",
     )
 
 

@@ -106,6 +106,7 @@ def _curve(rows: Population, predictor: Predictor, values: list[Any], reach: flo
     if not averages.has_errors(rows):
         return means[:, None]
     is_open = estimable.is_aliased(model, predictor.piece.columns, gradients)
+    is_open |= estimable.is_unlike_training(rows, predictor.piece.columns)
     is_open |= estimable.is_unsettled(model, np.maximum(means, 0.01), gradients)
     means = np.where(is_open, np.nan, means.clip(0, 1))
     room = np.minimum(means, 1 - means)

@@ -197,9 +197,9 @@ def _judged(
     model = rows.model
     if not averages.has_errors(rows):
         return found.values, np.full(len(found.values), np.nan)
-    is_open = estimable.is_unsettled(model, *found)
-    if predictor is not None:
-        is_open |= estimable.is_aliased(model, predictor.piece.columns, found.gradients)
+    columns = () if predictor is None else predictor.piece.columns
+    is_open = estimable.is_unsettled(model, *found) | estimable.is_unlike_training(rows, columns)
+    is_open |= estimable.is_aliased(model, columns, found.gradients)
     errors = np.linalg.norm(found.gradients @ model.covariance_root(), axis=1)
     return np.where(is_open, np.nan, found.values), np.where(is_open, np.nan, errors)
 

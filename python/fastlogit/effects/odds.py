@@ -175,8 +175,9 @@ def _left_open(model: Model, comparisons: list[Comparison]) -> Any:
 def _base_probability(model: Model, point: dict[str, Any], data: Any) -> tuple[float, str]:
     """A probability from which to show what each ratio does, and what it is."""
     if point and len(point) == len(model.plan.inputs) and not model.settings.external_offset:
-        (base,) = _core.link_term("logit", "probability", point_of(model, point).whole.eta)
-        if 1e-6 < base < 1 - 1e-6:
+        row = point_of(model, point)
+        (base,) = _core.link_term("logit", "probability", row.whole.eta)
+        if 1e-6 < base < 1 - 1e-6 and not row.broken:
             return base, f"the probability at {wording.setting(point)}"
     training = model.training if data is None else training_of(model, data)
     if training is not None and (prepared := training.prepared) is not None:

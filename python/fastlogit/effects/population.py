@@ -13,7 +13,7 @@ from .. import _core
 from ..arguments import check_names
 from ..columns import Mask, Table, as_table
 from ..errors import DataError, check_choice
-from ..estimates import Floats
+from ..estimates import Floats, Relation
 from ..formula.levels import in_order, label_of
 from ..formula.values import one_of
 from ..matrices import design_of, nan_in_missing_rows
@@ -71,6 +71,14 @@ class Population:
         if self.built is None and self.extra_offset is not None:
             offset = self.extra_offset if offset is None else offset + self.extra_offset
         return self._placed(design, slice(None), offset)
+
+    @cached_property
+    def broken(self) -> list[Relation]:
+        """The relations of the training rows that the average of these rows does not keep."""
+        if self.built is not None or not (relations := self.model.estimates.relations):
+            return []
+        mean = self.sums(self.whole, self.weights)[None]
+        return [relation for relation in relations if relation.is_broken_by(mean)[0]]
 
     def place(self, piece: Piece, values: Mapping[str, Any] | None = None) -> Placed:
         """A piece over these rows, with some columns changed."""

@@ -18,7 +18,7 @@ def to_sql(model: Model, dialect: str = "duckdb", *, type: str = "response") -> 
     """The event's probability as one SQL expression of the raw columns.
 
     `dialect` is "duckdb", "sqlite" or "postgresql". `type="link"` gives the linear predictor.
-    A row with a missing value, an unseen level or a transform out of its domain gives NULL.
+    A row that has a missing value, or that `predict` would refuse, gives NULL.
     """
     from .sql import expression
 
@@ -29,7 +29,7 @@ def to_onnx(model: Model, path: str | os.PathLike[str], *, type: str = "response
     """Write an ONNX graph with a float64 or string vector as input for each raw column.
 
     Its output is the event's probability, or with `type="link"` the linear predictor.
-    A row with a missing value, an unseen level or a transform out of its domain gives NaN.
+    A row that has a missing value, or that `predict` would refuse, gives NaN.
     """
     from ..atomic import atomic_path
     from .onnx import serialized
@@ -43,7 +43,7 @@ def to_polars(model: Model, *, type: str = "response") -> pl.Expr:
     """The event's probability as a Polars expression of the raw columns, named "probability".
 
     `type="link"` gives the linear predictor, named "link".
-    A row with a missing value, an unseen level or a transform out of its domain gives null.
+    A row that has a missing value, or that `predict` would refuse, gives null.
     """
     from ..errors import require
 

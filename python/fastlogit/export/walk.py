@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import reduce
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -25,6 +27,7 @@ from .steps import (
     step,
     where,
 )
+from .support import supported
 
 if TYPE_CHECKING:
     from ..model import Model
@@ -47,6 +50,7 @@ def translate(model: Model, target: Target, type: str) -> Program:
         )
     walk = Walk(model.plan, target)
     eta = walk.linear_predictor(model.estimates.coefficients)
+    eta = supported(walk, eta, model.estimates)
     if type == "link":
         return Program(walk.guards, eta, "link")
     return Program(walk.guards, probability(eta, model.link, target), "probability")
@@ -77,6 +81,7 @@ class Walk(Arithmetic):
         super().__init__(target)
         self.plan = plan
         self.columns = {}
+        self.variables: dict[str, Step] = {}
         for column in plan.inputs:
             kind = "text" if column.kind == "text" else "number"
             value = Step("column", detail=column, kind=kind)
@@ -84,45 +89,75 @@ class Walk(Arithmetic):
             self.columns[column.name] = value if kind == "text" else self.within(value, HUGE)
 
     def linear_predictor(self, coefficients: Floats) -> Step:
-        plan = self.plan
-        addends = [constant(coefficients[0])] if plan.intercept else []
-        for term, entry in zip(plan.terms, plan.data["terms"], strict=True):
-            codings = [part.get("coding") for part in entry["parts"]]
-            addends.append(self.term(term.variables, codings, coefficients[term.columns]))
-        if plan.data["offset"] is not None:
-            addends.append(self.number(plan.data["offset"]))
+        addends = self.terms(coefficients, brief=False)
+        if self.plan.data["offset"] is not None:
+            addends.append(self.number(self.plan.data["offset"]))
         return self.add(*addends)
 
-    def term(self, variables: tuple[Variable, ...], codings: list[Any], weights: Floats) -> Step:
+    def terms(self, weights: Floats, brief: bool) -> list[Step]:
+        """Each term's part of a weighted sum of the columns.
+
+        If `brief`, what has no weight is left out, so an unseen level need not be missing.
+        """
+        plan = self.plan
+        parts = [constant(weights[0])] if plan.intercept and (weights[0] or not brief) else []
+        for term, entry in zip(plan.terms, plan.data["terms"], strict=True):
+            if weights[term.columns].any() or not brief:
+                codings = [part.get("coding") for part in entry["parts"]]
+                parts.append(self.term(term.variables, codings, weights[term.columns], brief))
+        return parts
+
+    def term(
+        self, variables: tuple[Variable, ...], codings: list[Any], weights: Floats, brief: bool
+    ) -> Step:
         """A term's part of the linear predictor. Its factors become one table of effects."""
         widths = [width(*part) for part in zip(variables, codings, strict=True)]
         table = weights.reshape(widths, order="F")
         keyed, numeric, factor_axes = [], [], []
         for axis, (variable, coding) in enumerate(zip(variables, codings, strict=True)):
             if variable["kind"] == "factor":
-                key, effects = self.factor(variable, by_level(np.moveaxis(table, axis, 0), coding))
+                pair, effects = self.factor(
+                    variable, by_level(np.moveaxis(table, axis, 0), coding)
+                )
                 table = np.moveaxis(effects, 0, axis)
-                keyed.append(key)
+                keyed.append(pair)
                 factor_axes.append(axis)
             else:
-                numeric.append((variable, self.number(variable["expr"])))
+                numeric.append((variable, self.variable(variable)))
         table = np.moveaxis(table, factor_axes, range(-len(factor_axes), 0))
-        return self.contract(numeric, keyed, table)
+        tests: list[Step] = []
+        for k, (value, key) in enumerate(keyed if brief else ()):
+            used = np.unique(table.nonzero()[len(numeric) + k])
+            if isinstance(key, Levels) and 0 < len(used) < len(key.values) / 2:
+                levels = [key.values[i] for i in used]
+                keyed[k], table = (value, Levels(levels)), table.take(used, len(numeric) + k)
+                tests.append(Step("in", (value,), levels, "condition"))
+
+        def look_up(effects: Any) -> Step:
+            found = select(keyed, effects) if keyed else constant(float(effects))
+            return reduce(lambda inner, test: where(test, inner, 0.0), tests, found)
+
+        return self.contract(numeric, look_up, table)
+
+    def variable(self, variable: Variable) -> Step:
+        if variable["name"] not in self.variables:
+            self.variables[variable["name"]] = self.number(variable["expr"])
+        return self.variables[variable["name"]]
 
     def contract(
-        self, numeric: list[tuple[Variable, Step]], keyed: list[Keyed], table: Any
+        self, numeric: list[tuple[Variable, Step]], look_up: Callable[[Any], Step], table: Any
     ) -> Step:
         """Sum a table over its leading axes, each weighted by a numeric variable's columns."""
         if not numeric:
-            return select(keyed, table) if keyed else constant(float(table))
+            return look_up(table)
         (variable, x), *rest = numeric
         if variable["kind"] == "number":
-            return self.multiply(self.contract(rest, keyed, table[0]), x)
+            return self.multiply(self.contract(rest, look_up, table[0]), x)
         bases = padded(variable["coefficients"])
         if table.ndim == 1:
             return self.curve(variable, x, np.tensordot(table, bases, 1))
         products = (
-            self.multiply(self.contract(rest, keyed, weights), self.curve(variable, x, basis))
+            self.multiply(self.contract(rest, look_up, weights), self.curve(variable, x, basis))
             for weights, basis in zip(table, bases, strict=True)
         )
         return self.add(*products)
@@ -131,7 +166,7 @@ class Walk(Arithmetic):
         """A factor's key, and the effects of its levels laid out by that key's entries."""
         level_of = {value: i for i, values in enumerate(variable["levels"]) for value in values}
         if "bin" not in variable["expr"]:
-            key = self.number(variable["expr"]), Levels(list(level_of))
+            key = self.variable(variable), Levels(list(level_of))
             return key, effects[list(level_of.values())]
         x, intervals = self.intervals(**variable["expr"]["bin"])
         unseen = np.full_like(effects[0], np.nan)

@@ -94,7 +94,7 @@ def cross_validate(
         groups: A column's name or an array. Rows of one group stay in one fold.
         seed: The seed of the random folds.
         threshold: The probability from which a row is predicted to be the event.
-        unseen: As in `predict`, for a level that only the held-out fold has.
+        unseen: As in `predict`, for a level or a cell that only the held-out fold has.
         options: Passed to `glm`. Weights apply to the figures too.
     """
     check_share("threshold", threshold, ends=True)

@@ -209,7 +209,7 @@ def evaluate(
             False for none. With proportions, they are the trials.
         weight_type: "frequency" or "sampling", to say what the weights are.
         offset: For a model whose offset was an array.
-        unseen: As in `predict`. Under "nan", rows with a new level are left out.
+        unseen: As in `predict`. Under "nan", rows with a new level or cell are left out.
     """
     if sources.is_source(data):
         from ..sources.scoring import evaluate_source

@@ -16,6 +16,7 @@ use crate::design::Design;
 use crate::error::{data_error, detached, interrupt_with, to_python};
 use crate::fit::Fit;
 use crate::link::parse_link;
+use crate::score::RelationFields;
 
 pub type Vector<'py> = Bound<'py, PyArray1<f64>>;
 
@@ -189,6 +190,12 @@ impl Rows {
         let descent =
             self.solve(py, None, |problem| problem.descend(start, rate, steps, standardize))?;
         Ok((descent.coefficients.into_pyarray(py), descent.costs.into_pyarray(py)))
+    }
+
+    /// What aliases each of a fit's aliased columns.
+    fn relations(&self, py: Python<'_>, fit: &Fit) -> PyResult<Vec<RelationFields>> {
+        let found = self.solve(py, None, |problem| problem.relations(&fit.0))?;
+        Ok(found.into_iter().map(|r| (r.columns, r.weights, r.share, r.slack)).collect())
     }
 
     fn sandwich_filling<'py>(

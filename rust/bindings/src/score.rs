@@ -3,7 +3,7 @@
 use fastlogit::model::{self, Model};
 use fastlogit::plan::{Kind, Unseen};
 use fastlogit::pool::Workers;
-use fastlogit::score::{self, MatrixScorer, Output, Request, Uncertainty};
+use fastlogit::score::{self, Estimates, MatrixScorer, Output, Relation, Request, Uncertainty};
 use fastlogit::table::Value;
 use numpy::{
     PyArray2, PyReadonlyArray1, PyReadonlyArray2, PyReadwriteArray1, PyUntypedArrayMethods,
@@ -20,7 +20,24 @@ use crate::link::parse_link;
 use crate::table::{Fetched, Plan};
 
 type Object<'py> = Bound<'py, PyAny>;
-type Arguments = (Py<Plan>, Vec<f64>, String, String);
+type Arguments = (Py<Plan>, Py<PyTuple>, String, String);
+pub type RelationFields = (Vec<usize>, Vec<f64>, f64, f64);
+
+/// Runs `work` on a tuple of the coefficients, the relations and the separating direction.
+fn with_estimates<T>(
+    given: &Bound<'_, PyTuple>,
+    work: impl FnOnce(Estimates<'_>) -> PyResult<T>,
+) -> PyResult<T> {
+    type Floats<'py> = PyReadonlyArray1<'py, f64>;
+    let (coefficients, fields, direction): (Floats, Vec<RelationFields>, Option<Floats>) =
+        given.extract()?;
+    let relation = |(columns, weights, share, slack)| Relation { columns, weights, share, slack };
+    work(Estimates {
+        coefficients: coefficients.as_slice()?,
+        relations: &Vec::from_iter(fields.into_iter().map(relation)),
+        direction: direction.as_ref().map(|values| values.as_slice()).transpose()?,
+    })
+}
 
 /// Scores records. It never changes, so threads can share it.
 #[pyclass(frozen, module = "fastlogit._core")]
@@ -38,23 +55,20 @@ impl Scorer {
     fn new(
         py: Python<'_>,
         plan: Py<Plan>,
-        coefficients: Vec<f64>,
+        estimates: Py<PyTuple>,
         link: String,
         unseen: String,
     ) -> PyResult<Self> {
-        let scorer = score::Scorer::new(
-            &plan.get().plan,
-            &coefficients,
-            parse_link(&link)?,
-            parse_unseen(&unseen)?,
-        )
-        .map_err(to_python)?;
+        let scorer = with_estimates(estimates.bind(py), |estimates| {
+            let (link, unseen) = (parse_link(&link)?, parse_unseen(&unseen)?);
+            score::Scorer::new(&plan.get().plan, estimates, link, unseen).map_err(to_python)
+        })?;
         let key = |name: &str| PyString::intern(py, name).unbind();
         Ok(Self {
             keys: scorer.inputs().iter().map(|input| key(&input.name)).collect(),
             contribution_names: scorer.contribution_names().map(key).collect(),
             scorer,
-            arguments: (plan, coefficients, link, unseen),
+            arguments: (plan, estimates, link, unseen),
         })
     }
 
@@ -94,9 +108,9 @@ impl Scorer {
         PyTuple::new(py, &self.keys)
     }
 
-    fn __getnewargs__(&self) -> (&Py<Plan>, &[f64], &str, &str) {
-        let (plan, coefficients, link, unseen) = &self.arguments;
-        (plan, coefficients, link, unseen)
+    fn __getnewargs__(&self) -> (&Py<Plan>, &Py<PyTuple>, &str, &str) {
+        let (plan, estimates, link, unseen) = &self.arguments;
+        (plan, estimates, link, unseen)
     }
 
     fn __repr__(&self, py: Python<'_>) -> PyResult<String> {
@@ -191,13 +205,13 @@ fn parse_unseen(name: &str) -> PyResult<Unseen> {
 }
 
 /// The output, whether to stop at the linear predictor, the offset, what intervals need (the
-/// covariance's root, the separating direction and the level), and the cap on threads.
+/// covariance's root and the level), and the cap on threads.
 #[derive(FromPyObject)]
 struct Asked<'py>(
     PyReadwriteArray1<'py, f64>,
     bool,
     Option<PyReadonlyArray1<'py, f64>>,
-    Option<(PyReadonlyArray2<'py, f64>, Option<PyReadonlyArray1<'py, f64>>, f64)>,
+    Option<(PyReadonlyArray2<'py, f64>, f64)>,
     Option<usize>,
 );
 
@@ -206,14 +220,9 @@ impl Asked<'_> {
         let Self(out, linear, offset, uncertainty, threads) = self;
         let output = match uncertainty {
             None => Output::Predictions(out.as_slice_mut()?),
-            Some((root, direction, level)) if root.is_c_contiguous() => {
-                let direction = direction.as_ref().map(|values| values.as_slice()).transpose()?;
-                let uncertainty = Uncertainty {
-                    root: root.as_slice()?,
-                    rank: root.shape()[1],
-                    direction,
-                    level: *level,
-                };
+            Some((root, level)) if root.is_c_contiguous() => {
+                let uncertainty =
+                    Uncertainty { root: root.as_slice()?, rank: root.shape()[1], level: *level };
                 Output::Intervals(out.as_slice_mut()?.as_chunks_mut().0, uncertainty)
             }
             Some(_) => return Err(data_error("the covariance's root is not in row order")),
@@ -233,26 +242,39 @@ fn predict_table(scorer: &Scorer, table: &Object<'_>, mut request: Asked<'_>) ->
 /// `matrix` is an aligned array of a plain number type, or a sparse design.
 #[pyfunction]
 fn predict_matrix(
-    intercept: Option<f64>,
-    slopes: PyReadonlyArray1<'_, f64>,
+    estimates: &Bound<'_, PyTuple>,
+    intercept: bool,
     link: &str,
+    unseen: &str,
     matrix: &Object<'_>,
     mut request: Asked<'_>,
 ) -> PyResult<()> {
-    let (py, (request, workers)) = (matrix.py(), request.request()?);
-    let scorer = MatrixScorer { intercept, slopes: slopes.as_slice()?, link: parse_link(link)? };
-    let mut owners = Owners::default();
+    let (link, unseen, (request, workers)) =
+        (parse_link(link)?, parse_unseen(unseen)?, request.request()?);
+    with_estimates(estimates, |estimates| {
+        let scorer = MatrixScorer::new(estimates, intercept, link, unseen).map_err(to_python)?;
+        score_matrix(&scorer, matrix, request, &workers)
+    })
+}
+
+fn score_matrix(
+    scorer: &MatrixScorer<'_>,
+    matrix: &Object<'_>,
+    request: Request<'_>,
+    workers: &Workers,
+) -> PyResult<()> {
+    let (py, mut owners) = (matrix.py(), Owners::default());
     macro_rules! score_as {
         ($($element:ty),*) => {$(
             if let Ok(typed) = matrix.cast::<PyArray2<$element>>() {
                 let view = owners.view(typed)?;
-                return detached(py, || scorer.dense(view, request, &workers));
+                return detached(py, || scorer.dense(view, request, workers));
             }
         )*};
     }
     score_as!(f64, f32, i64, i32, i16, i8, u8);
     let design = Design::get(matrix.cast::<Design>()?.get());
-    detached(py, || scorer.sparse(design, request, &workers))
+    detached(py, || scorer.sparse(design, request, workers))
 }
 
 /// Raises `FormatError` unless this is a model file whose plan and coefficients can score.
@@ -268,6 +290,8 @@ fn damaged_model(why: &str) -> PyErr {
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("FORMAT_VERSION", model::FORMAT_VERSION)?;
+    module.add("LIMIT", score::LIMIT)?;
+    module.add("DIRECTION_TOLERANCE", score::DIRECTION_TOLERANCE)?;
     module.add_class::<Scorer>()?;
     module.add_function(wrap_pyfunction!(predict_table, module)?)?;
     module.add_function(wrap_pyfunction!(predict_matrix, module)?)?;

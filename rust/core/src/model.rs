@@ -17,7 +17,7 @@ use serde::Deserialize;
 
 use crate::link::Link;
 use crate::plan::{CompiledPlan, Expr, Input, Kind, Part, Plan, Term, Unseen, Variable, from_json};
-use crate::score::{Scorer, check_coefficients};
+use crate::score::{Estimates, Relation, Scorer};
 use crate::{Error, Result};
 
 /// The newest version of the file format, and the one that is written.
@@ -28,6 +28,9 @@ pub const FORMAT_VERSION: u64 = 1;
 pub struct Model {
     columns: Columns,
     coefficients: Vec<f64>,
+    #[serde(default)]
+    aliased: Vec<Relation>,
+    direction: Option<Vec<f64>>,
     settings: Settings,
 }
 
@@ -68,13 +71,18 @@ impl Model {
             }
             Columns::Matrix { width, intercept, .. } => width.saturating_add((*intercept).into()),
         };
-        check_coefficients(&model.coefficients, columns).map_err(damaged)?;
+        model.estimates().support(columns, Unseen::Raise).map_err(damaged)?;
         Ok(model)
     }
 
     /// The intercept first, if there is one. All are finite: an aliased column's is 0.
     pub fn coefficients(&self) -> &[f64] {
         &self.coefficients
+    }
+
+    pub fn estimates(&self) -> Estimates<'_> {
+        let direction = self.direction.as_deref();
+        Estimates { coefficients: &self.coefficients, relations: &self.aliased, direction }
     }
 
     pub fn link(&self) -> Link {
@@ -96,7 +104,7 @@ impl Model {
                 &matrix_plan(labels.clone().unwrap_or_else(numbered), *intercept)
             }
         };
-        Scorer::new(plan, &self.coefficients, self.settings.link, unseen)
+        Scorer::new(plan, self.estimates(), self.settings.link, unseen)
     }
 }
 

@@ -8,7 +8,7 @@ use fastlogit::link::Link;
 use fastlogit::model::Model;
 use fastlogit::plan::{Plan, Unseen, from_json};
 use fastlogit::pool::Workers;
-use fastlogit::score::{Request, Scorer};
+use fastlogit::score::{Estimates, Request, Scorer};
 use fastlogit::table::{Column, Table, Value};
 
 const SEPARATED: &str = include_str!("../../../tests/models/v1/separated.json");
@@ -51,7 +51,8 @@ fn a_deep_expression_is_scored_or_refused_on_an_ordinary_threads_stack() {
                 "terms": [{{"name": "v", "parts": [{{"variable": 0}}], "columns": ["v"]}}]}}"#
         ))
     };
-    let scorer = Scorer::new(&plan(230).unwrap(), &[1.0], Link::Logit, Unseen::Raise).unwrap();
+    let estimates = Estimates { coefficients: &[1.0], ..Estimates::default() };
+    let scorer = Scorer::new(&plan(230).unwrap(), estimates, Link::Logit, Unseen::Raise).unwrap();
     assert_eq!(scorer.score(&[]), Ok(0.5));
     assert!(plan(100_000).unwrap_err().to_string().contains("nests"));
 }

@@ -27,6 +27,13 @@ impl Standardisation {
     fn apply(self, value: f64) -> f64 {
         (value - self.centre) * self.scale
     }
+
+    /// A column's mean and standard deviation, from its standardised mean and mean square.
+    pub fn undo(self, (mean, square): (f64, f64)) -> (f64, f64) {
+        let variance = square - mean * mean;
+        let deviation = if variance > 1e-14 * square { variance.sqrt() } else { 0.0 };
+        (self.centre + mean / self.scale, deviation / self.scale)
+    }
 }
 
 pub(crate) trait Dense: Send + Sync {

@@ -10,13 +10,13 @@ use super::{Coding, Function, Input, Literal, Plan, Term, Variable};
 use crate::Error;
 use crate::table::Value;
 
-/// What a level that was not seen in training gives.
+/// What a row gives if training did not see its level, or saw no row like it.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub enum Unseen {
     #[default]
     Raise,
     Nan,
-    /// The first level.
+    /// An unseen level is the first, and an aliased coefficient is 0, as in R.
     Reference,
 }
 

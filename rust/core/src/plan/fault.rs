@@ -7,7 +7,7 @@ use super::{Kind, Unseen};
 use crate::table::Value;
 use crate::{Error, Result};
 
-const MOST_LEVELS_SHOWN: usize = 8;
+const MOST_SHOWN: usize = 8;
 
 /// One row, as it was given and as it was evaluated.
 pub(crate) struct Row<'a, 'v> {
@@ -54,7 +54,7 @@ impl Row<'_, '_> {
             None => format!(
                 "{} has no finite value{place}{}. Leave out such rows, or change the transform.",
                 operand.name,
-                self.circumstances(operand)
+                self.circumstances([operand.value])
             ),
         })
     }
@@ -66,24 +66,26 @@ impl Row<'_, '_> {
                 let level = (self.input)(operand.value);
                 format!("column '{}' has the level {level}{place}", input.name)
             }
-            None => format!("{} has a level{place}{}", operand.name, self.circumstances(operand)),
+            None => format!(
+                "{} has a level{place}{}",
+                operand.name,
+                self.circumstances([operand.value])
+            ),
         };
-        let shown =
-            labels.iter().take(MOST_LEVELS_SHOWN).map(|label| Value::Text(label).to_string());
-        let hidden = labels.len().checked_sub(MOST_LEVELS_SHOWN).filter(|&count| count > 0);
-        let known = listing(shown.chain(hidden.map(|count| format!("{count} more"))).collect());
+        let known = listing(labels.iter().map(|label| Value::Text(label).to_string()), MOST_SHOWN);
         Error::Data(format!(
             "{what}, which the model never saw.\nIt knows {known}. \
              Pass unseen=\"nan\" to score such rows as missing."
         ))
     }
 
-    fn circumstances(&self, operand: &Operand) -> String {
-        let used = self.program.leading_to([operand.value]);
+    /// ", where 'x' is 2", for the inputs that lead to these registers.
+    pub fn circumstances(&self, registers: impl IntoIterator<Item = Register>) -> String {
+        let used = self.program.leading_to(registers);
         let inputs = self.program.inputs.iter().enumerate().filter(|&(position, _)| used[position]);
         let facts = inputs
             .map(|(position, input)| format!("'{}' is {}", input.name, (self.input)(position)));
-        let facts = listing(facts.collect());
+        let facts = listing(facts, MOST_SHOWN);
         if facts.is_empty() { facts } else { format!(", where {facts}") }
     }
 }
@@ -116,7 +118,10 @@ pub fn in_row(row: Option<usize>) -> String {
     row.map(|row| format!(" in row {row}")).unwrap_or_default()
 }
 
-fn listing(mut items: Vec<String>) -> String {
+/// "a, b and c", or past the `most` that are shown, "a, b and 4 more".
+pub(crate) fn listing(mut all: impl Iterator<Item = String>, most: usize) -> String {
+    let mut items: Vec<_> = all.by_ref().take(most).collect();
+    items.extend(Some(all.count()).filter(|&left| left > 0).map(|left| format!("{left} more")));
     match items.pop() {
         Some(last) if !items.is_empty() => format!("{} and {last}", items.join(", ")),
         last => last.unwrap_or_default(),

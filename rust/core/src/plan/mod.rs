@@ -10,6 +10,7 @@ pub(crate) mod scan;
 mod schema;
 pub(crate) mod step;
 
+pub(crate) use compiled::Strand;
 pub use compiled::{CompiledPlan, Unseen};
 pub use fault::in_row;
 pub use json::from_json;

@@ -4,9 +4,6 @@ use crate::link::Link;
 use crate::simd::Level;
 use crate::{Error, Result, vectorized};
 
-/// A row is moved by the separating direction if more than this share survives cancellation.
-const MOVED_SHARE: f64 = 1e-6;
-
 /// A prediction, its standard error, and its lower and upper limits.
 pub type Interval = [f64; 4];
 
@@ -16,33 +13,34 @@ pub struct Uncertainty<'a> {
     pub root: &'a [f64],
     /// The columns of R.
     pub rank: usize,
-    /// Under separation, the direction in which the coefficients have no bound.
-    pub direction: Option<&'a [f64]>,
     /// The intervals' coverage, strictly between 0 and 1.
     pub level: f64,
 }
 
 impl Uncertainty<'_> {
     pub(super) fn check(&self, columns: usize) -> Result<()> {
-        let fits = Some(self.root.len()) == columns.checked_mul(self.rank)
-            && self.direction.is_none_or(|direction| direction.len() == columns);
+        let fits = Some(self.root.len()) == columns.checked_mul(self.rank);
         let misfit = || Error::Format(format!("the covariance is not of {columns} coefficients"));
         fits.then_some(()).ok_or_else(misfit)
     }
 
-    /// With a link, limits are mapped through it, so they stay between 0 and 1.
+    /// With a link, limits are mapped through it, so they stay between 0 and 1. A row that
+    /// `is_unbounded` has no finite estimate, and so no Wald interval.
     pub(super) fn fill<E: Iterator<Item = (usize, f64)>>(
         &self,
         link: Option<Link>,
         eta: &[f64],
+        is_unbounded: &[bool],
         entries: impl Fn(usize) -> E,
         out: &mut [Interval],
     ) {
         let z = -Link::Probit.quantile((1.0 - self.level) / 2.0);
         let mut projection = vec![0.0; self.rank];
         vectorized!(for (at, (&eta, out)) in eta.iter().zip(out).enumerate() {
-            let se =
-                if eta.is_nan() { eta } else { self.standard_error(entries(at), &mut projection) };
+            let se = match eta.is_nan() || is_unbounded.get(at) == Some(&true) {
+                true => f64::NAN,
+                false => self.standard_error(entries(at), &mut projection),
+            };
             let [lower, upper] = [eta - z * se, eta + z * se];
             *out = match link {
                 None => [eta, se, lower, upper],
@@ -55,7 +53,7 @@ impl Uncertainty<'_> {
         })
     }
 
-    /// |R'x|; or NaN where the prediction has no finite estimate, and so no Wald interval.
+    /// |R'x|.
     #[inline(always)]
     fn standard_error(
         &self,
@@ -63,15 +61,11 @@ impl Uncertainty<'_> {
         projection: &mut [f64],
     ) -> f64 {
         projection.fill(0.0);
-        let (mut moved, mut size) = (0.0, 0.0);
         for (column, x) in entries {
             for (sum, r) in projection.iter_mut().zip(&self.root[column * self.rank..]) {
                 *sum += x * r;
             }
-            let step = self.direction.map_or(0.0, |direction| x * direction[column]);
-            (moved, size) = (moved + step, size + step.abs());
         }
-        let variance = Level::current().dot(projection, projection);
-        if moved.abs() > MOVED_SHARE * size { f64::NAN } else { variance.sqrt() }
+        Level::current().dot(projection, projection).sqrt()
     }
 }

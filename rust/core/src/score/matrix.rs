@@ -4,9 +4,10 @@ use std::ops::Range;
 
 use ndarray::{ArrayView2, Axis, s};
 
-use super::{Request, check_coefficients};
+use super::{Estimates, Relation, Request, Support};
 use crate::design::{Design, Element, as_float64};
 use crate::link::Link;
+use crate::plan::Unseen;
 use crate::plan::fault::too_large;
 use crate::pool::Workers;
 use crate::simd::{Aligned, Level, Strided, prefetch};
@@ -23,14 +24,27 @@ const PREFETCH_BYTES: usize = 1024;
 const MATRIX_BLOCK_ROWS: usize = 4136;
 
 /// A model whose columns are used as they are. A row with a NaN gives NaN.
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone)]
 pub struct MatrixScorer<'a> {
-    pub intercept: Option<f64>,
-    pub slopes: &'a [f64],
-    pub link: Link,
+    intercept: Option<f64>,
+    slopes: &'a [f64],
+    link: Link,
+    support: Option<Support>,
 }
 
-impl MatrixScorer<'_> {
+impl<'a> MatrixScorer<'a> {
+    pub fn new(
+        estimates: Estimates<'a>,
+        intercept: bool,
+        link: Link,
+        unseen: Unseen,
+    ) -> Result<Self> {
+        let first = usize::from(intercept);
+        let support = estimates.support(estimates.coefficients.len().max(first), unseen)?;
+        let (intercept, slopes) = estimates.coefficients.split_at(first);
+        Ok(Self { intercept: intercept.first().copied(), slopes, link, support })
+    }
+
     /// Scores a matrix of any number type and strides, in place.
     pub fn dense<T: Element>(
         &self,
@@ -39,7 +53,12 @@ impl MatrixScorer<'_> {
         workers: &Workers,
     ) -> Result<()> {
         let row = |row| matrix.row(row).into_iter().map(|x| x.as_()).enumerate();
-        self.run(matrix.dim(), request, workers, row, |rows, eta| {
+        let first = usize::from(self.intercept.is_some());
+        let checked = self.support.as_ref().map_or(vec![], |support| {
+            (0..self.slopes.len()).filter(|column| support.reads(first + column)).collect()
+        });
+        let some = |row| checked.iter().map(move |&column| (column, matrix[[row, column]].as_()));
+        self.run(matrix.dim(), request, workers, (row, some), |rows, eta| {
             let block = matrix.slice(s![rows, ..]);
             match *block.strides() {
                 [_, 1] if block.ncols() > 1 => add_by_rows(block, self.slopes, eta),
@@ -61,7 +80,7 @@ impl MatrixScorer<'_> {
             (matrix.rows(), matrix.width()),
             request,
             workers,
-            |row| matrix.row(row),
+            (|row| matrix.row(row), |row| matrix.row(row)),
             |rows, eta| {
                 for (row, eta) in rows.zip(eta) {
                     *eta = matrix
@@ -72,16 +91,20 @@ impl MatrixScorer<'_> {
         )
     }
 
-    /// `row` lists a row's columns and values; `add` adds some rows' terms to their sums.
-    fn run<E: Iterator<Item = (usize, f64)>>(
+    /// `row` lists a row's columns and values, and `checked` at least those that the support reads.
+    /// `add` adds some rows' terms to their sums.
+    fn run<E: Iterator<Item = (usize, f64)>, C: Iterator<Item = (usize, f64)>>(
         &self,
         (rows, width): (usize, usize),
         request: Request<'_>,
         workers: &Workers,
-        row: impl Fn(usize) -> E + Sync,
+        (row, checked): (impl Fn(usize) -> E + Sync, impl Fn(usize) -> C + Sync),
         add: impl Fn(Range<usize>, &mut [f64]) + Sync,
     ) -> Result<()> {
-        check_coefficients(self.slopes, width)?;
+        if width != self.slopes.len() {
+            let slopes = self.slopes.len();
+            return Err(Error::Data(format!("there are {width} columns for {slopes} slopes.")));
+        }
         let first = usize::from(self.intercept.is_some());
         let size = (JOB_ROWS * 64 / width.max(1)).clamp(BLOCK_ROWS, JOB_ROWS);
         let requests = request.jobs(rows, first + width, size)?;
@@ -95,13 +118,29 @@ impl MatrixScorer<'_> {
                     let mut suspects = (start..).zip(&*eta).filter(|(_, eta)| !eta.is_finite());
                     suspects.try_for_each(|(at, _)| excuse(at, || row(at)))?;
                 }
-                let slopes = |at| row(start + at).map(|(column, x)| (first + column, x));
-                let entries = |at| self.intercept.map(|_| (0, 1.0)).into_iter().chain(slopes(at));
-                request.store(self.link, start - job.start, eta, entries);
+                let refuse = |at: usize, broken: &Relation| {
+                    let name = |at: usize| Some(format!("column {}", at.checked_sub(first)?));
+                    broken.refusal(&format!("row {}", start + at), name)
+                };
+                let some = |at| self.entries(checked(start + at));
+                let (place, support) = (start - job.start, self.support.as_ref());
+                let is_unbounded = request.complete(place, eta, support, some, refuse)?;
+                let all = |at| self.entries(row(start + at));
+                request.store(self.link, place, eta, &is_unbounded, all);
             }
             Ok(())
         })?;
         Ok(())
+    }
+
+    /// From the matrix's columns to the model's.
+    fn entries(
+        &self,
+        row: impl Iterator<Item = (usize, f64)>,
+    ) -> impl Iterator<Item = (usize, f64)> {
+        let first = usize::from(self.intercept.is_some());
+        let slopes = row.map(move |(column, x)| (first + column, x));
+        self.intercept.map(|_| (0, 1.0)).into_iter().chain(slopes)
     }
 }
 

@@ -4,15 +4,21 @@
 
 mod interval;
 mod matrix;
+mod order;
 mod record;
+mod support;
 
 pub use interval::{Interval, Uncertainty};
 pub use matrix::MatrixScorer;
+pub(crate) use order::Order;
+pub use support::{DIRECTION_TOLERANCE, LIMIT, Relation};
 
+use self::support::Support;
 use crate::link::Link;
-use crate::plan::scan::{Block, Scan, Strings};
+use crate::plan::fault::Row;
+use crate::plan::scan::{Scan, Strings};
 use crate::plan::step::Register;
-use crate::plan::{CompiledPlan, Input, Plan, Unseen};
+use crate::plan::{CompiledPlan, Input, Plan, Strand, Unseen};
 use crate::pool::Workers;
 use crate::table::{BLOCK_ROWS, JOB_ROWS, Table, pick, position, ranges};
 use crate::{Error, Result, vectorized};
@@ -61,19 +67,38 @@ impl<'a> Request<'a> {
         Ok(outputs.into_iter().zip(ranges(0..rows, size)).map(job).collect())
     }
 
-    /// Stores the results of the rows from `start` on, given their linear predictors and a way
-    /// to list each one's columns.
+    /// Completes the linear predictors of the rows from `start` on, and says which are unbounded,
+    /// if any can be. `entries` lists a row's columns, and `refuse` words a row's fault.
+    fn complete<E: Iterator<Item = (usize, f64)>>(
+        &self,
+        start: usize,
+        eta: &mut [f64],
+        support: Option<&Support>,
+        entries: impl Fn(usize) -> E,
+        refuse: impl Fn(usize, &Relation) -> Error,
+    ) -> Result<Vec<bool>> {
+        if let Some(offset) = self.offset {
+            eta.iter_mut().zip(&offset[start..]).for_each(|(eta, offset)| *eta += offset);
+        }
+        let Some(mut judge) = support.map(Support::judge) else { return Ok(vec![]) };
+        let mut is_unbounded = vec![false; eta.len()];
+        for (at, (eta, is_unbounded)) in eta.iter_mut().zip(&mut is_unbounded).enumerate() {
+            let moved = judge.settle(eta, entries(at)).map_err(|broken| refuse(at, broken))?;
+            *is_unbounded = moved != 0.0;
+        }
+        Ok(is_unbounded)
+    }
+
+    /// Stores the results of those rows.
     fn store<E: Iterator<Item = (usize, f64)>>(
         &mut self,
         link: Link,
         start: usize,
         eta: &mut [f64],
+        is_unbounded: &[bool],
         entries: impl Fn(usize) -> E,
     ) {
         let rows = start..start + eta.len();
-        if let Some(offset) = self.offset {
-            eta.iter_mut().zip(&offset[rows.clone()]).for_each(|(eta, offset)| *eta += offset);
-        }
         let link = (!self.linear).then_some(link);
         match &mut self.output {
             Output::Predictions(out) => {
@@ -81,9 +106,35 @@ impl<'a> Request<'a> {
                 out[rows].copy_from_slice(eta);
             }
             Output::Intervals(out, uncertainty) => {
-                uncertainty.fill(link, eta, entries, &mut out[rows])
+                uncertainty.fill(link, eta, is_unbounded, entries, &mut out[rows])
             }
         }
+    }
+}
+
+/// What a fit found, as far as predictions need it.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Estimates<'a> {
+    /// The intercept first, if there is one. All are finite: an aliased column's is 0.
+    pub coefficients: &'a [f64],
+    /// One for each aliased column.
+    pub relations: &'a [Relation],
+    /// Under separation, the direction in which the coefficients have no bound.
+    pub direction: Option<&'a [f64]>,
+}
+
+impl Estimates<'_> {
+    /// Checks that these are the estimates of so many columns.
+    pub(crate) fn support(self, columns: usize, unseen: Unseen) -> Result<Option<Support>> {
+        let count = self.coefficients.len();
+        if count != columns {
+            let message = format!("there are {count} coefficients for {columns} columns");
+            return Err(Error::Format(message));
+        }
+        if !self.coefficients.iter().all(|x| x.is_finite()) {
+            return Err(Error::Format("a coefficient is not finite".into()));
+        }
+        Support::new(self.relations, self.direction, columns, unseen)
     }
 }
 
@@ -135,12 +186,22 @@ pub struct Scorer {
     summands: Vec<Summand>,
     /// The inputs that could be missing without making the sum NaN.
     masked_inputs: Vec<usize>,
+    support: Option<Support>,
+    /// The strands that the support reads.
+    checked: Vec<Strand>,
+    /// The coefficients' names without the intercept, if there is a support to name them.
+    names: Vec<String>,
 }
 
 impl Scorer {
-    pub fn new(plan: &Plan, coefficients: &[f64], link: Link, unseen: Unseen) -> Result<Self> {
-        let plan = CompiledPlan::new(plan, unseen)?;
-        check_coefficients(coefficients, plan.columns())?;
+    pub fn new(plan: &Plan, estimates: Estimates<'_>, link: Link, unseen: Unseen) -> Result<Self> {
+        let names = plan.terms.iter().flat_map(|term| &term.columns).cloned();
+        let (plan, coefficients) = (CompiledPlan::new(plan, unseen)?, estimates.coefficients);
+        let support = estimates.support(plan.columns(), unseen)?;
+        let (names, checked) = support.as_ref().map_or_else(Default::default, |support| {
+            let is_read = |strand: &&Strand| strand.columns.iter().any(|&at| support.reads(at));
+            (names.collect(), plan.strands.iter().filter(is_read).cloned().collect())
+        });
         let (mut summands, mut summed) = (Vec::new(), vec![false; plan.program.registers()]);
         for strand in &plan.strands {
             let by_cell =
@@ -161,7 +222,7 @@ impl Scorer {
         }
         let masked_inputs = (0..plan.inputs().len()).filter(|&input| !summed[input]).collect();
         let intercept = if plan.intercept { coefficients[0] } else { 0.0 };
-        Ok(Self { plan, link, intercept, summands, masked_inputs })
+        Ok(Self { plan, link, intercept, summands, masked_inputs, support, checked, names })
     }
 
     /// The raw columns that a prediction needs.
@@ -186,9 +247,17 @@ impl Scorer {
                 vectorized!(self.sum(eta, |register| block.get(register)));
                 let masked = self.masked_inputs.iter().copied();
                 block.settle(eta, masked, &self.plan.operands, self.plan.unseen)?;
-                request.store(self.link, block.rows.start - job.start, eta, |at| {
-                    self.entries(block, at)
-                });
+                let entries = |strands, at| self.entries(strands, move |r| block.get(r)[at]);
+                let start = block.rows.start - job.start;
+                let is_unbounded = request.complete(
+                    start,
+                    eta,
+                    self.support.as_ref(),
+                    |at| entries(&self.checked, at),
+                    |at, broken| block.inspect(at, |row| self.refusal(&row, broken)),
+                )?;
+                let all = |at| entries(&self.plan.strands, at);
+                request.store(self.link, start, eta, &is_unbounded, all);
                 Ok(())
             })
         })?;
@@ -203,26 +272,28 @@ impl Scorer {
         }
     }
 
-    /// The columns of the design that are not structurally zero in a row, and their values.
-    fn entries(&self, block: &Block<'_>, at: usize) -> impl Iterator<Item = (usize, f64)> {
-        let strands = self.plan.strands.iter().filter_map(move |strand| {
-            let [cell, x] =
-                [strand.cell, strand.multiplier].map(|r| r.map_or(1.0, |r| block.get(r)[at]));
-            Some((*strand.columns.get(position(cell - 1.0))?, x))
+    /// The intercept and these strands' columns that are not structurally zero in a row.
+    #[inline(always)]
+    fn entries(
+        &self,
+        strands: &[Strand],
+        read: impl Fn(Register) -> f64 + Copy,
+    ) -> impl Iterator<Item = (usize, f64)> {
+        let strands = strands.iter().filter_map(move |strand| {
+            let column = *strand.columns.get(position(strand.cell.map_or(1.0, read) - 1.0))?;
+            Some((column, strand.multiplier.map_or(1.0, read)))
         });
         self.plan.intercept.then_some((0, 1.0)).into_iter().chain(strands)
     }
-}
 
-pub(crate) fn check_coefficients(coefficients: &[f64], columns: usize) -> Result<()> {
-    match coefficients.len() {
-        count if count != columns => {
-            Err(format!("there are {count} coefficients for {columns} columns"))
-        }
-        _ if !coefficients.iter().all(|x| x.is_finite()) => {
-            Err("a coefficient is not finite".into())
-        }
-        _ => Ok(()),
+    #[cold]
+    fn refusal(&self, row: &Row<'_, '_>, broken: &Relation) -> Error {
+        let is_in = |column: &usize| broken.columns.binary_search(column).is_ok();
+        let strands = self.checked.iter().filter(|strand| strand.columns.iter().any(is_in));
+        let facts = row.circumstances(strands.flat_map(|s| [s.cell, s.multiplier]).flatten());
+        let place = row.number.map_or("the record".into(), |number| format!("row {number}"));
+        broken.refusal(&(place + &facts), |column| {
+            Some(format!("'{}'", self.names[column.checked_sub(self.plan.intercept.into())?]))
+        })
     }
-    .map_err(Error::Format)
 }

@@ -1,6 +1,6 @@
 //! Predictions for one record: the plan's steps, on a block of one row.
 
-use super::Scorer;
+use super::{Relation, Scorer};
 use crate::plan::fault::{Row, wrong_kind};
 use crate::plan::{Kind, in_row};
 use crate::table::Value;
@@ -8,6 +8,13 @@ use crate::{Error, Result};
 
 /// Plans with at most this many registers are scored without allocating.
 const STACK_REGISTERS: usize = 64;
+
+struct Evaluated {
+    eta: f64,
+    /// How far along the separating direction the coefficients had to go to give that.
+    further: f64,
+    registers: Vec<f64>,
+}
 
 impl Scorer {
     /// The event's probability, or NaN if a value is missing. Other names are ignored.
@@ -21,7 +28,7 @@ impl Scorer {
 
     /// [`Scorer::score`] of a value for each of [`Scorer::inputs`]. Messages name `row`.
     pub fn score_values(&self, values: &[Value<'_>], row: Option<usize>) -> Result<f64> {
-        Ok(self.link.probability(self.evaluate(values, row)?.0))
+        Ok(self.link.probability(self.evaluate(values, row)?.eta))
     }
 
     /// The names of [`Scorer::contributions`]: the intercept, the terms, and any offset.
@@ -33,17 +40,25 @@ impl Scorer {
 
     /// The parts of a record's linear predictor. All are NaN if its score is.
     pub fn contributions(&self, values: &[Value<'_>], row: Option<usize>) -> Result<Vec<f64>> {
-        let (eta, registers) = self.evaluate(values, row)?;
+        let Evaluated { eta, further, registers } = self.evaluate(values, row)?;
         let offset = self.plan.offset.map(|_| self.summands.len() - 1..self.summands.len());
         let terms = self.plan.terms.iter().map(|(_, strands)| strands.clone()).chain(offset);
+        // A row that is taken to its limit owes that to the terms which diverge.
+        let push = |(column, x): (usize, f64)| {
+            self.support.as_ref().map_or(0.0, |support| further * support.direction(column) * x)
+        };
+        let first = usize::from(self.plan.intercept);
         let parts = terms.map(|strands| {
-            let mut part = [0.0];
+            let own = self.plan.strands.get(strands.clone()).filter(|_| further != 0.0);
+            let entries = self.entries(own.unwrap_or_default(), |register| registers[register]);
+            let mut part = [entries.skip(first).map(push).fold(0.0, |sum, push| sum + push)];
             for summand in &self.summands[strands] {
                 summand.add_to(&mut part, |register| &registers[register..=register]);
             }
             part[0]
         });
-        let parts = self.plan.intercept.then_some(self.intercept).into_iter().chain(parts);
+        let parts =
+            self.plan.intercept.then(|| self.intercept + push((0, 1.0))).into_iter().chain(parts);
         Ok(parts.map(|part| if eta.is_nan() { eta } else { part }).collect())
     }
 
@@ -69,8 +84,9 @@ impl Scorer {
         for (input, register) in registers[..program.inputs.len()].iter_mut().enumerate() {
             *register = encoded(input)?;
         }
-        let eta = self.linear_predictor(registers);
-        eta.is_finite().then(|| self.link.probability(eta))
+        let mut eta = Some(self.linear_predictor(registers)).filter(|eta| eta.is_finite())?;
+        self.settle(&mut eta, registers).ok()?;
+        Some(self.link.probability(eta))
     }
 
     /// The error for a record that lacks an input.
@@ -89,7 +105,14 @@ impl Scorer {
         if is_missing { f64::NAN } else { eta[0] }
     }
 
-    fn evaluate(&self, values: &[Value<'_>], row: Option<usize>) -> Result<(f64, Vec<f64>)> {
+    /// Gives how far the separating direction moves the record.
+    #[inline(always)]
+    fn settle(&self, eta: &mut f64, registers: &[f64]) -> std::result::Result<f64, &Relation> {
+        let Some(support) = &self.support else { return Ok(0.0) };
+        support.judge().settle(eta, self.entries(&self.checked, |register| registers[register]))
+    }
+
+    fn evaluate(&self, values: &[Value<'_>], row: Option<usize>) -> Result<Evaluated> {
         let program = &self.plan.program;
         if values.len() != program.inputs.len() {
             return Err(Error::Data(format!("a record needs {} values", program.inputs.len())));
@@ -106,12 +129,16 @@ impl Scorer {
                     values.iter().take_while(|&&other| other != value).count() as f64;
             }
         }
-        let eta = self.linear_predictor(&mut registers);
-        if eta.is_finite() {
-            return Ok((eta, registers));
+        let sum = self.linear_predictor(&mut registers);
+        let row =
+            Row { program, number: row, register: &|at| registers[at], input: &|at| values[at] };
+        let mut eta = if sum.is_finite() { sum } else { f64::NAN };
+        if eta.is_nan() {
+            row.excuse(&self.plan.operands, self.plan.unseen)?;
         }
-        Row { program, number: row, register: &|at| registers[at], input: &|at| values[at] }
-            .excuse(&self.plan.operands, self.plan.unseen)?;
-        Ok((f64::NAN, registers))
+        let moved =
+            self.settle(&mut eta, &registers).map_err(|broken| self.refusal(&row, broken))?;
+        let further = if moved == 0.0 { 0.0 } else { (eta - sum) / moved };
+        Ok(Evaluated { eta, further, registers })
     }
 }

@@ -31,6 +31,7 @@ mod penalised;
 mod problem;
 mod progress;
 mod rank;
+mod relations;
 mod separation;
 mod start;
 mod triangle;

@@ -187,11 +187,7 @@ impl<'a> Problem<'a> {
         }
         let moments = (0..basis.width()).map(|column| {
             let (slot, by) = (basis.design_slot(column), basis.standardisation_of(column));
-            let (mean, square) =
-                (sums[slot] / self.totals.weight, squares[slot] / self.totals.weight);
-            let variance = square - mean * mean;
-            let deviation = if variance > 1e-14 * square { variance.sqrt() } else { 0.0 };
-            (by.centre + mean / by.scale, deviation / by.scale)
+            by.undo((sums[slot] / self.totals.weight, squares[slot] / self.totals.weight))
         });
         Ok(moments.collect())
     }

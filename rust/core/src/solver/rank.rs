@@ -10,7 +10,7 @@ use crate::{Error, Result};
 
 /// A column is aliased if what remains of it is this small beside the raw columns that cancelled.
 /// That is above what rounding leaves, even in a file with 15 digits, and ten times below R's limit.
-const ALIASED: f64 = 1e-12;
+pub(super) const ALIASED: f64 = 1e-12;
 /// Each round gains at least six digits for one more column.
 const MOST_ROUNDS: usize = 50;
 

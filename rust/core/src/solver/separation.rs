@@ -19,7 +19,7 @@ const ROUNDING: f64 = 1e-7;
 /// How a quasi-completely separated fit diverges.
 #[derive(Debug, Clone)]
 pub struct Separation {
-    /// The coefficients have been moved along this until the predictions reached their limit.
+    /// Moves every separated row far towards its class, and no other row.
     pub direction: Vec<f64>,
     /// Its columns span the directions that move only separated rows. A coefficient has a finite
     /// estimate exactly if its row is 0.
@@ -136,10 +136,14 @@ pub(crate) fn go_to_limit(
     // A later direction can push an earlier one's rows back, but not the reverse.
     let mut direction = vec![0.0; combination.len()];
     while let Some(separator) = basis.separated.pop() {
-        let pass = Margins { separator, coefficients: Some(combination.to_vec()) };
-        let distance = problem.rows.fold(&basis, &pass)?.distance_to_limit.max(1.0);
-        add_scaled(combination, distance, &pass.separator.direction);
-        add_scaled(&mut direction, distance, &pass.separator.direction);
+        // The direction must take every separated row to its limit by itself, with no offset.
+        for (is_bare, moving) in [(true, &mut direction[..]), (false, &mut *combination)] {
+            basis.is_bare = is_bare;
+            let pass =
+                Margins { separator: separator.clone(), coefficients: Some(moving.to_vec()) };
+            let distance = problem.rows.fold(&basis, &pass)?.distance_to_limit.max(1.0);
+            add_scaled(moving, distance, &separator.direction);
+        }
     }
     let count = at.escaped.len();
     let by_slot = (0..combination.len())
