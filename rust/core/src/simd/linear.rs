@@ -144,29 +144,60 @@ fn add_gram<S: Simd, const N: usize>(
     between: &mut dyn FnMut(usize),
 ) {
     let panels = count.div_ceil(N);
-    for top in (0..count).step_by(N) {
-        let height = N.min(count - top);
-        for (k, weighted) in scratch.chunks_exact_mut(x.rows).take(height).enumerate() {
+    let mut between = || between(panels * (panels + 1) / 2);
+    let mut gram = Band { x, count, weights, scratch, out, between: &mut between };
+    // The columns that do not fill a band come first, so that no later square is padded.
+    match count % N {
+        1 => gram.add::<S, 1, N>(simd, 0),
+        2 => gram.add::<S, 2, N>(simd, 0),
+        3 => gram.add::<S, 3, N>(simd, 0),
+        4 => gram.add::<S, 4, N>(simd, 0),
+        _ => (),
+    }
+    for top in (count % N..count).step_by(N) {
+        gram.add::<S, N, N>(simd, top);
+    }
+}
+
+/// The arguments of [`Level::add_gram`], which works through bands of the matrix's rows.
+struct Band<'a> {
+    x: Columns<'a>,
+    count: usize,
+    weights: &'a [f64],
+    scratch: &'a mut [f64],
+    out: &'a mut [f64],
+    between: &'a mut dyn FnMut(),
+}
+
+impl Band<'_> {
+    /// Adds `M` rows from `top`, `N` columns at a time.
+    #[inline(always)]
+    fn add<S: Simd, const M: usize, const N: usize>(&mut self, simd: S, top: usize) {
+        let (x, count) = (self.x, self.count);
+        for (k, weighted) in self.scratch.chunks_exact_mut(x.rows).take(M).enumerate() {
             for ((weighted, value), weight) in
-                weighted.iter_mut().zip(x.column(top + k)).zip(weights)
+                weighted.iter_mut().zip(x.column(top + k)).zip(self.weights)
             {
                 *weighted = value * weight;
             }
         }
-        let panel =
-            Columns { values: scratch, stride: x.rows, rows: x.rows }.group::<S, N>(0, height);
-        for left in (top..count).step_by(N) {
-            let columns = x.group::<S, N>(left, count);
-            let sums = match left == top {
-                true => products::<S, N, N, true>(simd, panel, columns),
-                false => products::<S, N, N, false>(simd, panel, columns),
-            };
-            for (i, sums) in sums.iter().enumerate().take(height) {
-                let row = &mut out[(top + i) * count..][..count];
-                row[left..].iter_mut().zip(sums).for_each(|(out, sum)| *out += sum);
-            }
-            between(panels * (panels + 1) / 2);
+        let band = Columns { values: self.scratch, stride: x.rows, rows: x.rows };
+        let (band, out) = (band.group::<S, M>(0, M), &mut self.out[top * count..]);
+        let sums = products::<S, M, M, true>(simd, band, x.group::<S, M>(top, count));
+        add_block(&mut out[top..], count, sums);
+        (self.between)();
+        for left in (top + M..count).step_by(N) {
+            let sums = products::<S, M, N, false>(simd, band, x.group::<S, N>(left, count));
+            add_block(&mut out[left..], count, sums);
+            (self.between)();
         }
+    }
+}
+
+#[inline(always)]
+fn add_block<const M: usize, const N: usize>(out: &mut [f64], stride: usize, sums: [[f64; N]; M]) {
+    for (i, sums) in sums.into_iter().enumerate() {
+        out[i * stride..][..N].iter_mut().zip(sums).for_each(|(out, sum)| *out += sum);
     }
 }
 

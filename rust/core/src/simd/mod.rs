@@ -27,10 +27,10 @@ macro_rules! with_simd {
     (@arms $level:expr, $simd:pat_param, $body:expr, $($set:ident $target:literal),*) => {
         match $level.0 {
             $(#[cfg(target_arch = $target)]
-            pulp::Arch::$set(set) => pulp::Simd::vectorize(set, #[inline(always)] || {
+            pulp::Arch::$set(set) => pulp::Simd::vectorize(set, $crate::simd::once(#[inline(always)] || {
                 let $simd = set;
                 $body
-            }),)*
+            })),)*
             _ => {
                 let $simd = pulp::Scalar;
                 $body
@@ -39,6 +39,13 @@ macro_rules! with_simd {
     };
 }
 use with_simd;
+
+/// Makes a closure `FnOnce` itself. Any other kind is called through a shim, which the compiler
+/// may decline to inline, and the body then loses its instruction set.
+#[inline(always)]
+fn once<T, F: FnOnce() -> T>(body: F) -> F {
+    body
+}
 
 impl Level {
     /// The best level, or the one that `FASTLOGIT_SIMD` names.
