@@ -81,6 +81,24 @@ def test_a_column_aliased_in_all_but_one_row():
     check(X, y)
 
 
+def test_plenty_of_rows_take_one_step_from_the_sample():
+    X, y = simulate(400_000, 3)
+    check(X, y)
+    assert fl.glm_fit(X, y).iterations == 1
+
+
+@pytest.mark.parametrize("first_row", [0, 700], ids=["sampled", "not sampled"])
+@pytest.mark.parametrize("term", ["rare", "factor(rare)", "x:factor(rare)"])
+def test_one_step_is_not_enough_for_a_rare_column_among_plenty_of_rows(term, first_row):
+    X, y = simulate(150_000, 1)
+    rare = np.zeros(len(y))
+    rare[first_row : first_row + 40] = 1
+    y[first_row : first_row + 6] = 1
+    model = fl.glm(f"y ~ x + {term}", {"y": y, "x": X[:, 0], "rare": rare})
+    column = rare * X[:, 0] if ":" in term else rare
+    assert_is_exact(model, maximum_likelihood(np.c_[np.ones(len(y)), X, column], y))
+
+
 def test_a_design_wide_enough_to_reuse_its_hessian():
     check(*simulate(30_000, 130, intercept=0))
 

@@ -123,8 +123,8 @@ def test_a_source_within_the_budget_is_read_once_and_only_for_its_columns(folder
     np.testing.assert_allclose(model.fitted, expected.fitted)
 
 
-@pytest.mark.parametrize("rate", [0.3, 0.002])
-def test_a_long_source_takes_at_most_five_reads(tmp_path, reads, rate):
+@pytest.mark.parametrize(("rate", "most"), [(0.3, 3), (0.002, 4)])
+def test_a_long_source_takes_few_reads(tmp_path, reads, rate, most):
     rng = np.random.default_rng(1)
     x = np.sort(rng.normal(size=600_000))
     data = pd.DataFrame({"x": x, "g": rng.choice(list("abc"), len(x))})
@@ -132,7 +132,7 @@ def test_a_long_source_takes_at_most_five_reads(tmp_path, reads, rate):
     data.to_parquet(tmp_path / "long.parquet")
     model = fl.glm("y ~ x + g", tmp_path / "long.parquet", memory="1 MB")
     assert_same_fit(model, fl.glm("y ~ x + g", data))
-    assert 2 < len(reads) <= 5
+    assert 2 < len(reads) <= most
 
 
 def test_the_sample_of_a_query_of_unknown_length_is_bounded(monkeypatch):

@@ -97,7 +97,12 @@ class Rows:
         threads: int | None,
     ) -> Rows: ...
     @staticmethod
-    def remote(like: Design, broadcast: Callable[[bytes], Iterable[bytes]], link: str) -> Rows: ...
+    def remote(
+        like: Design,
+        broadcast: Callable[[bytes], Iterable[bytes]],
+        link: str,
+        sample: Rows | None = None,
+    ) -> Rows: ...
     def serve(self, request: bytes) -> bytes: ...
     def fit(
         self,

@@ -61,8 +61,8 @@ def fit_source(formula: str, source: Source, choices: Choices, controls: Control
     def first_steps(rows: _core.Rows) -> object:
         return rows.fit(controls.method, controls.start)
 
-    passes = Passes(source, recipe, controls.link)
-    with passes.sharing_reads(first_steps, sampled):
+    passes = Passes(source, recipe, controls.link, sampled)
+    with passes.sharing_reads(first_steps):
         model = estimate(passes.described, controls, passes.rows())
     return replace(model, training=model.training and model.training._replace(passes=passes))
 

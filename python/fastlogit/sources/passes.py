@@ -27,8 +27,10 @@ class _UnansweredError(Exception):
 class Passes:
     """A source with the recipe that makes a design of each chunk."""
 
-    def __init__(self, source: Source, recipe: Recipe, link: str) -> None:
-        self.source, self._link = source, link
+    def __init__(
+        self, source: Source, recipe: Recipe, link: str, sample: _core.Rows | None = None
+    ) -> None:
+        self.source, self._link, self._sample = source, link, sample
         self._recipe = pickle.dumps(recipe)
         kinds = {name: ColumnType(own.kind) for name, own in source.types.items()}
         self.described = recipe.prepare(Header(source.names, kinds))
@@ -39,7 +41,7 @@ class Passes:
 
     def rows(self) -> _core.Rows:
         """The rows as the solver takes them."""
-        return _core.Rows.remote(self.described.design, self._broadcast, self._link)
+        return _core.Rows.remote(self.described.design, self._broadcast, self._link, self._sample)
 
     def reduce(
         self,
@@ -55,13 +57,13 @@ class Passes:
         return source.reduce(partial(_on_design, self._recipe, work), gather, title)
 
     @contextmanager
-    def sharing_reads(self, job: Job, sample: _core.Rows | None) -> Iterator[None]:
+    def sharing_reads(self, job: Job) -> Iterator[None]:
         """Save reads of the fit `job` by answering requests before they are made.
 
         Its first step is taken along with the survey, if it is the one that the sample would ask
         for, and each read takes the fit of the null model one step further.
         """
-        if sample is not None:
+        if (sample := self._sample) is not None:
             (survey,) = self._next_request(job, {})
             self._foreseen = self._next_request(job, {survey: [sample.serve(survey)]})
         self._is_fitting = True

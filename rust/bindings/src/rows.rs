@@ -35,7 +35,8 @@ enum Place {
         others: [Option<&'static [f64]>; 3],
         _owners: Owners,
     },
-    Remote(Layout, Broadcast),
+    /// With a sample of the rows, if there is one.
+    Remote(Layout, Broadcast, Option<Py<Rows>>),
 }
 
 /// A Python function from a request to an iterable of every part's answer.
@@ -64,17 +65,20 @@ impl Rows {
         threads: Option<usize>,
         work: impl FnOnce(pass::Rows) -> fastlogit::Result<T> + Send,
     ) -> PyResult<T> {
-        detached(py, || {
-            let workers = Workers::new(threads.or(self.threads));
-            work(match &self.place {
-                &Place::Memory { ref design, y, others: [weights, offset, trials], .. } => {
-                    let observations =
-                        Observations { design: design.get().get(), y, weights, offset, trials };
-                    pass::Rows::in_memory(observations, &workers)?
-                }
-                Place::Remote(layout, broadcast) => pass::Rows::remote(layout, broadcast),
-            })
-        })
+        detached(py, || work(self.rows(&Workers::new(threads.or(self.threads)))?))
+    }
+
+    fn rows<'a>(&'a self, workers: &'a Workers) -> fastlogit::Result<pass::Rows<'a>> {
+        match &self.place {
+            &Place::Memory { ref design, y, others: [weights, offset, trials], .. } => {
+                let design = design.get().get();
+                pass::Rows::in_memory(Observations { design, y, weights, offset, trials }, workers)
+            }
+            Place::Remote(layout, broadcast, sample) => {
+                let sample = sample.as_ref().map(|sample| sample.get().rows(workers));
+                Ok(pass::Rows::remote(layout, broadcast, sample.transpose()?))
+            }
+        }
     }
 
     /// Runs `work` without the GIL, on at most `threads` threads or else the rows' own cap.
@@ -117,11 +121,18 @@ impl Rows {
     }
 
     /// Rows in parts, each with the columns of `like`. `broadcast(request)` gives what `serve`
-    /// answers for each part, always in the same order.
+    /// answers for each part, always in the same order. `sample` is weighted to stand for all.
     #[staticmethod]
-    fn remote(like: &Design, broadcast: Py<PyAny>, link: &str) -> PyResult<Self> {
-        let place = Place::Remote(like.get().layout().clone(), Broadcast(broadcast));
-        Ok(Self { place, link: parse_link(link)?, threads: None, totals: OnceLock::new() })
+    #[pyo3(signature = (like, broadcast, link, sample=None))]
+    fn remote(
+        like: &Design,
+        broadcast: Py<PyAny>,
+        link: &str,
+        sample: Option<Py<Self>>,
+    ) -> PyResult<Self> {
+        let threads = sample.as_ref().and_then(|sample| sample.get().threads);
+        let place = Place::Remote(like.get().layout().clone(), Broadcast(broadcast), sample);
+        Ok(Self { place, link: parse_link(link)?, threads, totals: OnceLock::new() })
     }
 
     fn serve(&self, py: Python<'_>, request: &[u8]) -> PyResult<Vec<u8>> {

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::tile::margin;
-use super::{Basis, Gram, Pass, Scratch, Tile, add_to};
+use super::{Basis, Extents, Gram, Information, Pass, Scratch, Tile, add_to, weigh_rows};
 use crate::link::{Link, for_link};
 use crate::simd::Level;
 use crate::vectorized;
@@ -12,17 +12,8 @@ use crate::vectorized;
 const OUT_OF_REACH: f64 = 700.0;
 /// A move that any row can take. One that is far out can come most of the way in.
 const SAFE_MOVE: f64 = 4.0;
-/// A row far on the wrong side keeps this much curvature for each unit of its pull, so that a
-/// column of such rows still gets a step back.
-const LEAST_CURVATURE: f64 = 1e-30;
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) enum Information {
-    /// Converges quadratically under every link.
-    Observed,
-    /// Gives R's covariance. For the logit, the two are the same.
-    Expected,
-}
+/// A sampled row that moves further is no guide to the others.
+const TYPICAL_MOVE: f64 = 0.5;
 
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Likelihood {
@@ -34,6 +25,7 @@ pub(crate) struct Likelihood {
     pub hessian: Option<Information>,
     /// Expand the likelihood about R's first guess for each row, `μ = (y + 1/2) / 2`, instead.
     pub about_responses: bool,
+    pub with_extents: bool,
 }
 
 /// What a step did to the rows' linear predictors.
@@ -59,6 +51,7 @@ pub(crate) struct LikelihoodSum {
     pub gradient: Vec<f64>,
     pub hessian: Option<Gram>,
     pub movement: Movement,
+    pub extents: Option<Extents>,
 }
 
 impl Pass for Likelihood {
@@ -71,6 +64,7 @@ impl Pass for Likelihood {
             gradient: vec![0.0; basis.slots()],
             hessian: self.hessian.map(|_| Gram::zeros(basis)),
             movement: Movement::default(),
+            extents: self.with_extents.then(|| Extents::zeros(basis)),
         }
     }
 
@@ -96,6 +90,7 @@ impl Pass for Likelihood {
             score.iter_mut().zip(pulls).for_each(|(score, pull)| *score += pull);
         }
         tile.add_transposed(score, &mut sum.gradient);
+        sum.extents.iter_mut().for_each(|extents| extents.add(tile));
         if let Some(hessian) = &mut sum.hessian {
             hessian.add(tile, information, panel);
         }
@@ -106,36 +101,12 @@ impl Pass for Likelihood {
         add_to(&mut sum.gradient, &later.gradient);
         sum.hessian.iter_mut().zip(&later.hessian).for_each(|(sum, later)| sum.merge(later));
         sum.movement.merge(later.movement);
+        sum.extents.iter_mut().zip(&later.extents).for_each(|(sum, later)| sum.merge(later));
     }
 
     fn is_quadratic(&self) -> bool {
         self.hessian.is_some()
     }
-}
-
-/// The rows' total loss. Each row's weighted score and information are written out, and its η is
-/// overwritten.
-pub(crate) fn weigh_rows(
-    link: Link,
-    kind: Information,
-    (y, weights): (&[f64], &[f64]),
-    eta: &mut [f64],
-    score: &mut [f64],
-    information: &mut [f64],
-) -> f64 {
-    let rows = eta.iter_mut().zip(y).zip(weights).zip(score).zip(information);
-    let observed = kind == Information::Observed;
-    for_link!(link, |link| for ((((eta, &y), &weight), score), information) in rows {
-        let at = link.at(*eta);
-        let least = LEAST_CURVATURE * at.score(y).abs();
-        let curvature = match observed && link != Link::Logit {
-            true => at.observed_information(y),
-            false => at.expected_information(),
-        };
-        (*eta, *score) = (at.loss(y), weight * at.score(y));
-        *information = weight * if observed & (curvature < least) { least } else { curvature };
-    });
-    Level::current().dot(eta, weights)
 }
 
 impl Movement {
@@ -191,6 +162,41 @@ fn extremes(y: &[f64], weights: &[f64], offset: &[f64], eta: &[f64], change: &[f
         }
     }
     most
+}
+
+/// The gradient after a step, less what the Hessian before it foretells.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Remainder {
+    pub link: Link,
+    /// By slot, as is the step.
+    pub coefficients: Vec<f64>,
+    pub step: Vec<f64>,
+}
+
+impl Pass for Remainder {
+    const NAME: &'static str = "remainder";
+    type Sum = Vec<f64>;
+
+    fn zero(&self, basis: &Basis) -> Vec<f64> {
+        vec![0.0; basis.slots()]
+    }
+
+    fn add(&self, tile: &Tile, scratch: &mut Scratch, sum: &mut Vec<f64>) {
+        let ([eta, change], _) = scratch.lines(tile.len());
+        tile.linear_predictor(&self.coefficients, eta);
+        tile.product(&self.step, change);
+        let rows = eta.iter_mut().zip(&*change).zip(tile.y()).zip(tile.weights());
+        for_link!(self.link, |link| for (((eta, &change), &y), &weight) in rows {
+            let (before, after) = (link.at(*eta), link.at(*eta + change));
+            let rest = after.score(y) - before.score(y) + before.observed_information(y) * change;
+            *eta = if change.abs() < TYPICAL_MOVE { weight * rest } else { 0.0 };
+        });
+        tile.add_transposed(eta, sum);
+    }
+
+    fn merge(sum: &mut Vec<f64>, later: Vec<f64>) {
+        add_to(sum, &later);
+    }
 }
 
 /// The loss, score and information of an intercept alone, beside the offset.

@@ -3,6 +3,7 @@
 //! Solvers see the data only through passes, so they serve rows in memory and rows elsewhere alike.
 
 mod basis;
+mod extents;
 mod gram;
 mod likelihood;
 mod margins;
@@ -13,13 +14,15 @@ mod remote;
 mod sandwich;
 mod survey;
 mod tile;
+mod weigh;
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 pub(crate) use basis::{Basis, Separator};
+pub(crate) use extents::Extents;
 pub(crate) use gram::Gram;
-pub(crate) use likelihood::{Information, Likelihood, Movement, NullLikelihood, weigh_rows};
+pub(crate) use likelihood::{Likelihood, Movement, NullLikelihood, Remainder};
 pub(crate) use margins::{Constraints, Margins};
 pub(crate) use moments::{ColumnMoments, CrossProducts};
 pub use observations::Observations;
@@ -30,6 +33,7 @@ pub(crate) use sandwich::{BiasAdjustment, Meat};
 pub(crate) use survey::Survey;
 pub use survey::Totals;
 pub(crate) use tile::{Scratch, Tile};
+pub(crate) use weigh::{Information, weigh_rows};
 
 use crate::Result;
 use crate::design::Layout;
@@ -56,13 +60,9 @@ pub(crate) trait Pass: Sync + Serialize + DeserializeOwned {
 /// The rows of a fit, wherever they are.
 pub struct Rows<'a>(Place<'a>);
 
-#[expect(
-    clippy::large_enum_variant,
-    reason = "there is one for each fit, and small fits count allocations"
-)]
 enum Place<'a> {
     Memory(Memory<'a>),
-    Remote(&'a Layout, &'a dyn Transport),
+    Remote(&'a Layout, &'a dyn Transport, Option<Memory<'a>>),
 }
 
 impl<'a> Rows<'a> {
@@ -70,22 +70,25 @@ impl<'a> Rows<'a> {
         Ok(Self(Place::Memory(Memory::new(observations, workers)?)))
     }
 
-    /// Rows in parts that all have this layout.
-    pub fn remote(layout: &'a Layout, transport: &'a dyn Transport) -> Self {
-        Self(Place::Remote(layout, transport))
+    /// Rows in parts that all have this layout. A sample of them in memory, weighted to stand for
+    /// all, saves a pass.
+    pub fn remote(layout: &'a Layout, transport: &'a dyn Transport, sample: Option<Self>) -> Self {
+        let sample = sample.and_then(|sample| sample.memory().map(|memory| memory.thinned(1)));
+        let is_alike = |sample: &Memory| sample.observations.design.layout() == layout;
+        Self(Place::Remote(layout, transport, sample.filter(is_alike)))
     }
 
     pub fn layout(&self) -> &'a Layout {
         match &self.0 {
             Place::Memory(memory) => memory.observations.design.layout(),
-            Place::Remote(layout, _) => layout,
+            Place::Remote(layout, ..) => layout,
         }
     }
 
     pub(crate) fn fold<P: Pass>(&mut self, basis: &Basis, pass: &P) -> Result<P::Sum> {
         match &mut self.0 {
             Place::Memory(memory) => memory.fold(basis, pass),
-            Place::Remote(_, transport) => remote::fold(*transport, basis, pass),
+            Place::Remote(_, transport, _) => remote::fold(*transport, basis, pass),
         }
     }
 
@@ -101,9 +104,13 @@ impl<'a> Rows<'a> {
         self.memory().map_or(Some(1), |memory| memory.workers.cap())
     }
 
-    /// About one row in `stride`, where that is quicker to read than all of them.
+    /// About one row in `stride` or, of rows that are elsewhere, whatever sample is at hand.
     pub(crate) fn thinned(&self, stride: usize) -> Option<Self> {
-        self.memory().map(|memory| Self(Place::Memory(memory.thinned(stride))))
+        let memory = match &self.0 {
+            Place::Memory(memory) => memory.thinned(stride),
+            Place::Remote(.., sample) => sample.as_ref()?.thinned(1),
+        };
+        Some(Self(Place::Memory(memory)))
     }
 
     /// How many passes without a Hessian take as long as one with it.

@@ -34,6 +34,13 @@ pub struct Totals {
     pub(crate) probe: Vec<Vec<f64>>,
 }
 
+impl Totals {
+    /// The rows that hold the rarer class.
+    pub(crate) fn rarer_rows(&self) -> usize {
+        self.rows_with_events.min(self.rows - self.rows_with_events + self.mixed_rows)
+    }
+}
+
 impl Pass for Survey {
     const NAME: &'static str = "survey";
     const READS_DESIGN: bool = false;

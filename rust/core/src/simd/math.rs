@@ -124,6 +124,28 @@ pub fn ln_1p(x: f64) -> f64 {
     ln_parts(k, f)
 }
 
+/// The sum of `ln(1 + x)` for `x` from 0 to 1, as a few logarithms of products.
+#[inline(always)]
+pub fn sum_of_ln_1p(values: &[f64]) -> f64 {
+    // Each product is kept less 1, so that small values lose no digits.
+    let times = |a: f64, b: f64| a.mul_add(b, a + b);
+    let mut sum = 0.0;
+    // A product of this many is finite.
+    for run in values.chunks(1008) {
+        let (groups, rest) = run.as_chunks::<16>();
+        let mut products = [0.0; 16];
+        for group in groups {
+            products = std::array::from_fn(|k| times(products[k], group[k]));
+        }
+        for half in [8, 4, 2, 1] {
+            (0..half).for_each(|k| products[k] = times(products[k], products[k + half]));
+        }
+        let product = rest.iter().fold(products[0], |product, &value| times(product, value));
+        sum += product.ln_1p();
+    }
+    sum
+}
+
 /// `exp(z²/2) Φ(-z)` for `z ≥ 0`: the normal tail without the factor that underflows.
 #[inline(always)]
 pub fn scaled_normal_tail(z: f64) -> f64 {
@@ -154,6 +176,17 @@ mod tests {
         }
         assert_matches(ln_1p, libm::log1p, -0.5, 1.0);
         assert_matches(ln_1p, libm::log1p, -1e-15, 1e-15);
+    }
+
+    #[test]
+    fn a_sum_of_logarithms_keeps_its_digits_at_any_size() {
+        for (len, size) in [(0, 1.0), (7, 0.3), (3001, 1.0), (3001, 1e-3), (500, 1e-200)] {
+            let values: Vec<f64> = (0..len).map(|i| size / f64::from(1 + i % 2)).collect();
+            let exact =
+                f64::from(len - len / 2) * size.ln_1p() + f64::from(len / 2) * (size / 2.0).ln_1p();
+            assert!((sum_of_ln_1p(&values) - exact).abs() <= 1e-14 * exact, "{len} {size}");
+        }
+        assert_eq!(sum_of_ln_1p(&[1.0; 5000]).round(), (5000.0 * LN_2).round());
     }
 
     #[test]

@@ -33,6 +33,7 @@ mod progress;
 mod rank;
 mod relations;
 mod separation;
+mod shortcut;
 mod start;
 mod triangle;
 

@@ -5,10 +5,11 @@ use super::curvature::{Curvature, dot};
 use super::problem::{Position, Problem, View};
 use super::progress::Progress;
 use super::separation::Watch;
+use super::shortcut::complete_step;
 use super::start::{self, Start};
 use super::{Options, rank};
 use crate::link::Link;
-use crate::pass::{Information, add_scaled};
+use crate::pass::{Information, Likelihood, add_scaled};
 use crate::{Error, Result};
 
 /// A maximum of the likelihood.
@@ -30,7 +31,7 @@ pub(crate) fn maximise(
     options: &Options,
 ) -> Result<Optimum> {
     let mut progress = Progress::new(problem, &at, options);
-    let Start { mut view, mut curvature, mut iterations } =
+    let Start { mut view, mut curvature, mut iterations, mut sample } =
         start::choose(problem, &mut at, options, &mut progress)?;
     let mut watch = Watch::new(options);
     let mut earlier = None;
@@ -40,12 +41,14 @@ pub(crate) fn maximise(
                 Curvature::exact(factorise(problem, &mut at, &mut view, Information::Observed)?);
             earlier = Some(std::mem::replace(&mut curvature, exact).factor);
         }
-        let step = curvature.step(&view.gradient);
+        let mut step = curvature.step(&view.gradient);
         let decrement = dot(&step, &view.gradient).max(0.0);
-        let is_done = progress.has_converged(view.deviance, decrement, curvature.drift);
+        let most_move = view.extents.as_ref().map(|extents| extents.most_move(&at.basis, &step));
+        let is_done = progress.has_converged(view.deviance, decrement, curvature.drift, most_move);
         if !is_done && watch.finds_separation(problem, &mut at, &view)? {
             view = problem.view(&at, None, Some(Information::Observed))?;
             progress.restart();
+            sample = None;
             continue;
         }
         let is_stuck = if is_done {
@@ -75,9 +78,16 @@ pub(crate) fn maximise(
         }
         let hessian =
             progress.wants_hessian(decrement, curvature.drift).then_some(Information::Observed);
-        let (step, share, next) = descend(problem, &mut at, &view, step, hessian)?;
+        let guide = sample.take().filter(|_| curvature.drift == 0.0 && decrement > 1.0);
+        let is_guided = guide.is_some();
+        if let Some(sample) = guide {
+            complete_step(problem, sample, &at, &curvature, &mut step)?;
+        }
+        let (step, share, next) = descend(problem, &mut at, &view, step, hessian, is_guided)?;
         let moved = next.movement.unwrap_or_default().largest;
-        progress.record(view.deviance, decrement, share, moved, curvature.drift);
+        // Only Newton's own step is sure to leave a shorter one.
+        let drift = if is_guided { f64::INFINITY } else { curvature.drift };
+        progress.record(view.deviance, decrement, share, moved, drift);
         watch.record(&at, &step, next.movement.unwrap_or_default());
         curvature.drift += moved;
         curvature.learn(step, &view.gradient, &next.gradient);
@@ -102,13 +112,15 @@ pub(crate) fn descend(
     from: &View,
     mut step: Vec<f64>,
     hessian: Option<Information>,
+    with_extents: bool,
 ) -> Result<(Vec<f64>, f64, View)> {
     let rounding = 1e-12 * (from.deviance.abs() + 2.0 * problem.totals.saturated_loss);
     let (origin, mut share) = (at.coefficients.clone(), 1.0);
     for _ in 0..60 {
         at.coefficients.clone_from(&origin);
         add_scaled(&mut at.coefficients, 1.0, &step);
-        let view = problem.view(at, Some(&step), hessian)?;
+        let view = problem
+            .run(at, Likelihood { with_extents, ..problem.pass(at, Some(&step), hessian) })?;
         // The loss is convex, so a slope that still points onward means that it fell, even
         // where the fall is lost in rounding.
         let fell = view.deviance <= from.deviance + rounding

@@ -4,8 +4,8 @@ use super::Options;
 use crate::design::Standardisation;
 use crate::link::Link;
 use crate::pass::{
-    Basis, ColumnMoments, Gram, Information, Likelihood, Movement, NullLikelihood, Rows, Survey,
-    Totals,
+    Basis, ColumnMoments, Extents, Gram, Information, Likelihood, Movement, NullLikelihood, Rows,
+    Survey, Totals,
 };
 use crate::{Error, Result};
 
@@ -60,6 +60,7 @@ pub(crate) struct View {
     pub hessian: Option<Gram>,
     /// The effect of the step that led here, if there was one.
     pub movement: Option<Movement>,
+    pub extents: Option<Extents>,
 }
 
 impl<'a> Problem<'a> {
@@ -199,31 +200,32 @@ impl<'a> Problem<'a> {
         step: Option<&[f64]>,
         hessian: Option<Information>,
     ) -> Result<View> {
-        let step = step.map(|step| at.basis.spread(step));
-        let coefficients = at.basis.spread(&at.coefficients);
-        self.run(
-            at,
-            Likelihood { link: self.link, coefficients, step, hessian, about_responses: false },
-        )
+        self.run(at, self.pass(at, step, hessian))
     }
 
     /// The view from R's first guess for each row, as a quadratic in the step from the position.
     pub(crate) fn view_about_responses(&mut self, at: &Position) -> Result<View> {
-        let (coefficients, hessian) =
-            (at.basis.spread(&at.coefficients), Some(Information::Expected));
-        self.run(
-            at,
-            Likelihood {
-                link: self.link,
-                coefficients,
-                step: None,
-                hessian,
-                about_responses: true,
-            },
-        )
+        let pass = self.pass(at, None, Some(Information::Expected));
+        self.run(at, Likelihood { about_responses: true, ..pass })
     }
 
-    fn run(&mut self, at: &Position, pass: Likelihood) -> Result<View> {
+    pub(crate) fn pass(
+        &self,
+        at: &Position,
+        step: Option<&[f64]>,
+        hessian: Option<Information>,
+    ) -> Likelihood {
+        Likelihood {
+            link: self.link,
+            coefficients: at.basis.spread(&at.coefficients),
+            step: step.map(|step| at.basis.spread(step)),
+            hessian,
+            about_responses: false,
+            with_extents: false,
+        }
+    }
+
+    pub(crate) fn run(&mut self, at: &Position, pass: Likelihood) -> Result<View> {
         let sum = self.rows.fold(&at.basis, &pass)?;
         // A step can overflow. Without one, only the data can be at fault.
         if pass.step.is_none() && !sum.gradient.iter().all(|value| value.is_finite()) {
@@ -234,6 +236,7 @@ impl<'a> Problem<'a> {
             gradient: at.basis.gather(&sum.gradient),
             hessian: sum.hessian,
             movement: pass.step.map(|_| sum.movement),
+            extents: sum.extents,
         })
     }
 }

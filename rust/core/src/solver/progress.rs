@@ -78,11 +78,19 @@ impl Progress {
     }
 
     /// `decrement` is the fall in deviance that the next step promises: its squared length.
-    pub fn has_converged(&self, deviance: f64, decrement: f64, drift: f64) -> bool {
+    /// `most_move` bounds what that step does to any row.
+    pub fn has_converged(
+        &self,
+        deviance: f64,
+        decrement: f64,
+        drift: f64,
+        most_move: Option<f64>,
+    ) -> bool {
         let Some(last) = self.last else { return false };
         let length = decrement.sqrt();
         // Beside a huge outlier the deviance stalls while that row still moves, so rows are watched too.
         let next_move = last.moved * last.contraction.max((length / last.length).min(10.0));
+        let next_move = most_move.unwrap_or(next_move);
         let (change, error) = match self.retraces_r {
             true => ((last.deviance_before - deviance).abs(), length),
             false => (decrement * (drift + next_move).powi(2), length * (drift + next_move)),

@@ -5,42 +5,54 @@ use super::curvature::{Curvature, dot};
 use super::newton::{descend, factorise};
 use super::problem::{Position, Problem, View};
 use super::progress::Progress;
+use super::shortcut::MOST_STRIDE;
 use super::{Options, rank};
 use crate::pass::{Information, add_scaled};
 use crate::{Error, Result};
 
-pub(crate) struct Start {
+pub(crate) struct Start<'a> {
     pub view: View,
     /// For the first step, unless the view has its own Hessian.
     pub curvature: Curvature,
     pub iterations: usize,
+    /// One that can complete the first step.
+    pub sample: Option<Problem<'a>>,
 }
 
-pub(crate) fn choose(
-    problem: &mut Problem,
+pub(crate) fn choose<'a>(
+    problem: &mut Problem<'a>,
     at: &mut Position,
     options: &Options,
     progress: &mut Progress,
-) -> Result<Start> {
+) -> Result<Start<'a>> {
     let hessian = Some(Information::Observed);
     // A start that fits much worse than a constant has misled, and is slow to recover from.
     let acceptable = 1.25 * problem.flat_deviance(problem.base_rate()) + 1.0;
+    let mut sample = if progress.hessian_is_cheap() { problem.close_sample(at)? } else { None };
     if options.start.is_some() && !options.stable {
         let mut view = problem.view(at, None, hessian)?;
         if view.deviance <= acceptable || !options.fixed.is_empty() {
             let curvature =
                 Curvature::exact(factorise(problem, at, &mut view, Information::Observed)?);
-            return Ok(Start { view, curvature, iterations: 0 });
+            return Ok(Start { view, curvature, iterations: 0, sample });
         }
     } else if !progress.retraces_r()
         && !at.basis.is_bare
         && !options.stable
-        && let Some((warm, curvature)) = fit_sample(problem, at)?
+        && let Some((mut warm, curvature)) = fit_sample(problem, at)?
     {
+        if let Some(sample) = &mut sample {
+            let gradient = sample.view(&warm, None, None)?.gradient;
+            add_scaled(
+                &mut warm.coefficients,
+                1.0,
+                &curvature.step(&sample.scaled_to(problem, gradient)),
+            );
+        }
         let view = problem.view(&warm, None, hessian.filter(|_| progress.hessian_is_cheap()))?;
         if view.deviance <= acceptable {
             *at = warm;
-            return Ok(Start { view, curvature, iterations: 0 });
+            return Ok(Start { view, curvature, iterations: 0, sample });
         }
     }
     as_r_does(problem, at, options, progress)
@@ -48,12 +60,12 @@ pub(crate) fn choose(
 
 /// One step of IRLS from a guess for each row. The guess ignores the weights, unlike R's, from
 /// which heavily weighted data diverges.
-fn as_r_does(
+fn as_r_does<'a>(
     problem: &mut Problem,
     at: &mut Position,
     options: &Options,
     progress: &mut Progress,
-) -> Result<Start> {
+) -> Result<Start<'a>> {
     at.free.iter().for_each(|&column| at.coefficients[column] = 0.0);
     let mut guess = problem.view_about_responses(at)?;
     let factor = rank::factorise(problem, at, &mut guess, options.stable, &|problem, at| {
@@ -72,24 +84,24 @@ fn as_r_does(
             (*at, view) = (null, from_null);
         }
     }
-    Ok(Start { view, curvature: Curvature::sampled(factor, 1.0), iterations: 1 })
+    Ok(Start { view, curvature: Curvature::sampled(factor, 1.0), iterations: 1, sample: None })
 }
 
 /// A rough fit to evenly spread runs of rows, where there are plenty of both classes for each
 /// coefficient. A light ridge keeps it finite whatever the sample lacks.
 fn fit_sample(problem: &Problem, at: &Position) -> Result<Option<(Position, Curvature)>> {
     let totals = &problem.totals;
-    let rarer =
-        totals.rows_with_events.min(totals.rows - totals.rows_with_events + totals.mixed_rows);
-    let stride = ((rarer / at.free.len().max(1)).isqrt()).min(totals.rows / 8192).min(32);
-    let Some(rows) = problem.rows.thinned(stride).filter(|_| stride >= 3) else { return Ok(None) };
-    let fitted = Problem::new(rows, problem.link).and_then(|mut sample| {
-        let (position, factor) = ridge_fit(&mut sample, at.clone())?;
-        Ok((position, Curvature::sampled(factor, totals.weight / sample.totals.weight)))
-    });
-    match fitted {
+    let stride = (totals.rarer_rows() / at.free.len().max(1)).isqrt().min(totals.rows / 8192);
+    if stride < 3 {
+        return Ok(None);
+    }
+    let Some(mut sample) = problem.sample(stride.min(MOST_STRIDE))? else { return Ok(None) };
+    match ridge_fit(&mut sample, at.clone()) {
+        Ok((at, factor)) => {
+            Ok(Some((at, Curvature::sampled(factor, totals.weight / sample.totals.weight))))
+        }
         Err(Error::Data(_) | Error::Convergence(_)) => Ok(None),
-        fitted => fitted.map(Some),
+        Err(error) => Err(error),
     }
 }
 
@@ -135,7 +147,7 @@ fn ridge_fit(sample: &mut Problem, at: Position) -> Result<(Position, Cholesky)>
             add_scaled(&mut at.coefficients, 1.0, &step);
             return Ok((at, factor));
         }
-        view = descend(sample, &mut at, &view, step, hessian)?.2;
+        view = descend(sample, &mut at, &view, step, hessian, false)?.2;
     }
     Err(Error::Convergence("the sample's fit does not settle".into()))
 }

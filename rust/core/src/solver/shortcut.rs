@@ -1,0 +1,63 @@
+//! What a sample adds to a Newton step on all the rows, so that two passes do the work of three.
+//!
+//! The step is exact for a quadratic, and misses by the likelihood's higher terms. Those are
+//! small, so a sample's estimate of them is enough.
+
+use super::curvature::Curvature;
+use super::problem::{Position, Problem};
+use crate::pass::{Remainder, add_scaled};
+use crate::{Error, Result};
+
+/// A sample needs about this many rows of the rarer class for each coefficient, to leave a second
+/// step so short that no pass need follow it.
+const RARER_ROWS_FOR_EACH: usize = 1100;
+/// A larger share of the rows costs as much as it saves.
+const LEAST_STRIDE: usize = 5;
+pub(super) const MOST_STRIDE: usize = 32;
+
+impl<'a> Problem<'a> {
+    /// About one row in `stride`, unless those lack a class.
+    pub(super) fn sample(&self, stride: usize) -> Result<Option<Problem<'a>>> {
+        match self.rows.thinned(stride).map(|rows| Problem::new(rows, self.link)).transpose() {
+            Err(Error::Data(_)) => Ok(None),
+            sample => sample,
+        }
+    }
+
+    /// A sample that can save a pass. One of rows that are elsewhere is always worth trying.
+    pub(super) fn close_sample(&self, at: &Position) -> Result<Option<Problem<'a>>> {
+        let stride = self.totals.rarer_rows() / (RARER_ROWS_FOR_EACH * at.free.len().max(1));
+        let repays = stride >= LEAST_STRIDE || self.rows.memory().is_none();
+        match repays && !at.basis.is_bare && at.basis.layout().sparse_width() == 0 {
+            true => self.sample(stride.min(MOST_STRIDE)),
+            false => Ok(None),
+        }
+    }
+
+    /// A sum over these rows, as an estimate of that over all of `whole`.
+    pub(super) fn scaled_to(&self, whole: &Problem, mut sums: Vec<f64>) -> Vec<f64> {
+        sums.iter_mut().for_each(|sum| *sum *= whole.totals.weight / self.totals.weight);
+        sums
+    }
+}
+
+/// Adds to Newton's `step` the one that the sample expects to follow it.
+pub(super) fn complete_step(
+    problem: &Problem,
+    mut sample: Problem,
+    at: &Position,
+    curvature: &Curvature,
+    step: &mut [f64],
+) -> Result<()> {
+    let pass = Remainder {
+        link: problem.link,
+        coefficients: at.basis.spread(&at.coefficients),
+        step: at.basis.spread(step),
+    };
+    let remainder = at.basis.gather(&sample.rows.fold(&at.basis, &pass)?);
+    let next = curvature.step(&sample.scaled_to(problem, remainder));
+    if next.iter().all(|value| value.is_finite()) {
+        add_scaled(step, 1.0, &next);
+    }
+    Ok(())
+}
