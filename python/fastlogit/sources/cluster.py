@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import uuid
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any
@@ -25,8 +26,9 @@ class Partitions(Source):
         self._frame, self.names = frame, [str(label) for label in frame.columns]
 
     def _start(self, kinds: Mapping[str, str]) -> None:
-        labels = dict(zip(self.names, self._frame.columns, strict=True))
-        self.frame = self._frame[[labels[name] for name in self.columns]]
+        # In the frame's own order, since pandas copies columns to reorder them.
+        labels = zip(self._frame.columns, self.names, strict=True)
+        self.frame = self._frame[[label for label, name in labels if name in self.columns]]
         self._kinds = dict.fromkeys(self.columns, "number") | dict(kinds)
         self._first_rows: list[int] | None = None
         self._chunks: list[Any] | None = None
@@ -36,11 +38,10 @@ class Partitions(Source):
     def _lazy_chunks(self) -> list[Any]:
         if self._chunks is None:
             # Dask runs a task on each of a worker's threads, so one task takes no more.
-            make = dask.delayed(Chunk, pure=False)
-            parts = zip(
-                self.frame.to_delayed(), self._first_rows or itertools.repeat(0), strict=False
-            )
-            self._chunks = [make(part, row, self.threads or 1) for part, row in parts]
+            make = partial(_chunk, self._first_rows, self.threads or 1, uuid.uuid4())
+            # Unlike a delayed call, this is fused with the tasks that make the partition.
+            chunks = self.frame.map_partitions(make, meta=self.frame._meta, enforce_metadata=False)
+            self._chunks = chunks.to_delayed()
         return self._chunks
 
     def _described(self) -> tuple[dict[str, ColumnType], list[str], int, int]:
@@ -51,8 +52,8 @@ class Partitions(Source):
     def _first_types(self) -> dict[str, ColumnType]:
         types, untyped, _, _ = self._described()
         unlisted = [
-            name
-            for name, (_, column) in zip(self.columns, self.frame.items(), strict=True)
+            str(label)
+            for label, column in self.frame.items()
             if str(column.dtype) == "category" and not column.cat.known
         ]
         return types | self._survey([*untyped, *unlisted])
@@ -126,6 +127,13 @@ def _run(work: Callable[[Chunk], Result], chunks: Sequence[Any], title: str) -> 
         for _ in require("distributed", "dask").as_completed(futures, loop=client.loop):
             advance(1)
         return list(client.gather(futures))
+
+
+def _chunk(
+    first_rows: Sequence[int] | None, threads: int, _: object, data: Any, partition_info: Any = None
+) -> Chunk:
+    """The unused argument keeps Dask from taking these for the chunks of an earlier fit."""
+    return Chunk(data, first_rows[partition_info["number"]] if first_rows else 0, threads)
 
 
 def _measured(work: Callable[[Chunk], Any], chunk: Chunk) -> Any:
