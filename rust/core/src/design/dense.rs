@@ -5,7 +5,7 @@ use std::ops::Range;
 use ndarray::{ArrayView1, CowArray, Ix2, s};
 use num_traits::AsPrimitive;
 
-use crate::simd::{Aligned, Level, Strided, prefetch};
+use crate::simd::{Aligned, Level, Strided};
 use crate::vectorized;
 
 /// A number type that a dense block can hold. Booleans are bytes.
@@ -51,8 +51,8 @@ pub(crate) trait Dense: Send + Sync {
         scratch: &mut Aligned,
     );
 
-    /// Starts to bring `rows` into cache.
-    fn prefetch(&self, rows: Range<usize>);
+    /// Appends where `rows` lie in memory, in runs of up to 8 bytes for each row.
+    fn locate(&self, rows: Range<usize>, runs: &mut Vec<*const u8>);
 }
 
 /// Rows that are not float64 are converted this many at a time, which stays in the L1 cache.
@@ -110,18 +110,18 @@ impl<T: Element> Dense for CowArray<'_, T, Ix2> {
         }
     }
 
-    fn prefetch(&self, rows: Range<usize>) {
-        let per_line = 64 / size_of::<T>();
-        let run = |start: isize, len: usize| {
-            let first = self.as_ptr().wrapping_offset(start);
-            (0..len).step_by(per_line).for_each(|at| prefetch(first.wrapping_add(at)));
-        };
+    fn locate(&self, rows: Range<usize>, runs: &mut Vec<*const u8>) {
         let (start, width) = (rows.start as isize, self.ncols());
-        match *self.strides() {
-            [1, across] => (0..width as isize).for_each(|j| run(start + j * across, rows.len())),
-            [down, 1] if down == width as isize => run(start * down, rows.len() * width),
-            _ => (),
-        }
+        let (first, apart, count) = match *self.strides() {
+            [1, across] => (start, across, width),
+            [down, 1] if down == width as isize => {
+                let each = 8 / size_of::<T>();
+                (start * down, (each * rows.len()) as isize, width.div_ceil(each))
+            }
+            _ => return,
+        };
+        let place = |run: usize| self.as_ptr().wrapping_offset(first + run as isize * apart);
+        runs.extend((0..count).map(|run| place(run).cast::<u8>()));
     }
 }
 

@@ -79,21 +79,14 @@ impl Gram {
     /// Adds a tile's rows. `weights` is 0 in those that do not count.
     pub fn add(&mut self, tile: &Tile, weights: &[f64], scratch: &mut Aligned) {
         // This is the one long stretch without reads from memory, so the next tile is fetched now.
-        let (upcoming, mut parts_done) = (&tile.upcoming, 0);
-        let mut fetch_ahead = |parts: usize| {
-            let share = |part: usize| upcoming.start + upcoming.len() * part / parts;
-            let rows = share(parts_done)..share(parts_done + 1);
-            parts_done += 1;
-            if !rows.is_empty() {
-                tile.observations
-                    .design
-                    .dense
-                    .iter()
-                    .for_each(|block| block.prefetch(rows.clone()));
-            }
-        };
         let panel = scratch.first(GRAM_PANEL * tile.len());
-        Level::current().add_gram(tile.dense(), weights, panel, &mut self.dense, &mut fetch_ahead);
+        Level::current().add_gram(
+            tile.dense(),
+            weights,
+            panel,
+            &mut self.dense,
+            &tile.upcoming_runs(),
+        );
         if !self.levels.is_empty() {
             self.add_indexed(tile, &weights[..tile.rows.len()], scratch);
         }

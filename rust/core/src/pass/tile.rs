@@ -84,6 +84,18 @@ impl<'a> Tile<'a> {
         (Columns { values: &self.dense, stride: self.stride, rows: self.len() }, self.dense_width)
     }
 
+    /// Where the next tile's numbers lie, in runs as long as one of this tile's columns.
+    pub fn upcoming_runs(&self) -> Vec<*const u8> {
+        let (Observations { design, y, weights, offset, .. }, mut runs) =
+            (self.observations, vec![]);
+        if !self.upcoming.is_empty() {
+            let vectors = [Some(y), weights, offset].into_iter().flatten();
+            runs.extend(vectors.map(|values| values[self.upcoming.start..].as_ptr().cast::<u8>()));
+            design.dense.iter().for_each(|block| block.locate(self.upcoming.clone(), &mut runs));
+        }
+        runs
+    }
+
     /// Each factor, with its slots.
     pub fn factors(&self) -> impl Iterator<Item = (&'a Factor, Range<usize>)> + Clone + use<'a> {
         let design = self.observations.design;

@@ -4,7 +4,7 @@ use std::array::from_fn;
 
 use pulp::Simd;
 
-use super::{Level, with_simd};
+use super::{Level, prefetch, with_simd};
 
 /// Columns are padded with zeros to a multiple of this many rows, so kernels have no tails.
 pub const PADDING: usize = 16;
@@ -51,19 +51,19 @@ impl Level {
     }
 
     /// Adds `X' diag(weights) X` to the entries `[i * count + j]` of `out` with `j ≥ i`.
-    /// `scratch` has room for [`GRAM_PANEL`] columns. `between` is called after each small part
-    /// of the work, with the number of parts.
+    /// `scratch` has room for [`GRAM_PANEL`] columns. Meanwhile it fetches `ahead` into cache:
+    /// runs of memory, each as long as a column.
     pub fn add_gram(
         self,
         (x, count): (Columns, usize),
         weights: &[f64],
         scratch: &mut [f64],
         out: &mut [f64],
-        between: &mut dyn FnMut(usize),
+        ahead: &[*const u8],
     ) {
         with_simd!(self, |simd| match registers(simd) {
-            32 => add_gram::<_, GRAM_PANEL>(simd, (x, count), weights, scratch, out, between),
-            _ => add_gram::<_, 3>(simd, (x, count), weights, scratch, out, between),
+            32 => add_gram::<_, GRAM_PANEL>(simd, (x, count), weights, scratch, out, ahead),
+            _ => add_gram::<_, 3>(simd, (x, count), weights, scratch, out, ahead),
         })
     }
 }
@@ -129,7 +129,8 @@ fn add_dots<S: Simd>(simd: S, x: Columns, weights: &[f64], out: &mut [f64]) {
     let weights = [S::as_simd_f64s(&weights[..x.rows]).0];
     let count = out.len();
     for (group, out) in out.chunks_mut(5).enumerate() {
-        let [sums] = products::<S, 1, 5, false>(simd, weights, x.group::<S, 5>(group * 5, count));
+        let [sums] =
+            products::<S, 1, 5, false>(simd, weights, x.group::<S, 5>(group * 5, count), |_| ());
         out.iter_mut().zip(sums).for_each(|(out, sum)| *out += sum);
     }
 }
@@ -141,11 +142,11 @@ fn add_gram<S: Simd, const N: usize>(
     weights: &[f64],
     scratch: &mut [f64],
     out: &mut [f64],
-    between: &mut dyn FnMut(usize),
+    ahead: &[*const u8],
 ) {
-    let panels = count.div_ceil(N);
-    let mut between = || between(panels * (panels + 1) / 2);
-    let mut gram = Band { x, count, weights, scratch, out, between: &mut between };
+    let squares = count.div_ceil(N) * (count.div_ceil(N) + 1) / 2;
+    let ahead = ahead.chunks(ahead.len().div_ceil(squares.max(1)).clamp(1, 2));
+    let mut gram = Band { x, count, weights, scratch, out, ahead };
     // The columns that do not fill a band come first, so that no later square is padded.
     match count % N {
         1 => gram.add::<S, 1, N>(simd, 0),
@@ -166,7 +167,7 @@ struct Band<'a> {
     weights: &'a [f64],
     scratch: &'a mut [f64],
     out: &'a mut [f64],
-    between: &'a mut dyn FnMut(),
+    ahead: std::slice::Chunks<'a, *const u8>,
 }
 
 impl Band<'_> {
@@ -183,13 +184,21 @@ impl Band<'_> {
         }
         let band = Columns { values: self.scratch, stride: x.rows, rows: x.rows };
         let (band, out) = (band.group::<S, M>(0, M), &mut self.out[top * count..]);
-        let sums = products::<S, M, M, true>(simd, band, x.group::<S, M>(top, count));
+        // A line or two for each vector of rows keeps memory busy, and never stalls the products.
+        let mut fetcher = || {
+            let runs = self.ahead.next().unwrap_or_default();
+            let runs =
+                [runs.first(), runs.last()].map(|run| *run.unwrap_or(&x.values.as_ptr().cast()));
+            move |row: usize| {
+                runs.iter().for_each(|run| prefetch(run.wrapping_add(row * size_of::<S::f64s>())))
+            }
+        };
+        let sums = products::<S, M, M, true>(simd, band, x.group::<S, M>(top, count), fetcher());
         add_block(&mut out[top..], count, sums);
-        (self.between)();
         for left in (top + M..count).step_by(N) {
-            let sums = products::<S, M, N, false>(simd, band, x.group::<S, N>(left, count));
+            let sums =
+                products::<S, M, N, false>(simd, band, x.group::<S, N>(left, count), fetcher());
             add_block(&mut out[left..], count, sums);
-            (self.between)();
         }
     }
 }
@@ -207,12 +216,14 @@ fn products<S: Simd, const M: usize, const N: usize, const UPPER: bool>(
     simd: S,
     a: [&[S::f64s]; M],
     b: [&[S::f64s]; N],
+    each_row: impl Fn(usize),
 ) -> [[f64; N]; M] {
     let rows = a[0].len();
     assert!(a.iter().all(|column| column.len() == rows));
     assert!(b.iter().all(|column| column.len() == rows));
     let mut sums = [[simd.splat_f64s(0.0); N]; M];
     for row in 0..rows {
+        each_row(row);
         for j in 0..N {
             for i in 0..M {
                 if !UPPER || j >= i {
@@ -253,7 +264,7 @@ mod tests {
             let (mut gram, mut scratch) = (vec![0.0; count * count], vec![0.0; GRAM_PANEL * rows]);
             level.combine(x, &coefficients, &mut combined);
             level.add_dots(x, &weights, &mut dots);
-            level.add_gram((x, count), &weights, &mut scratch, &mut gram, &mut |_| ());
+            level.add_gram((x, count), &weights, &mut scratch, &mut gram, &[]);
 
             for (row, &sum) in combined.iter().enumerate() {
                 assert_eq!(
