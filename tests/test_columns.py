@@ -12,7 +12,7 @@ import polars as pl
 import pyarrow as pa
 import pytest
 
-from fastlogit import DataError
+from fastlogit import DataError, glm
 from fastlogit.columns import as_table, vector_table
 
 X = {"column": "x"}
@@ -286,3 +286,11 @@ def test_with_values_replaces_columns_and_leaves_the_table_alone():
     assert changed.index is table.index
     with pytest.raises(DataError, match="1 rows"):
         table.with_values({"x": [1]})
+
+
+@pytest.mark.parametrize("values", [[1.0, 2.0, 3.0], np.arange(3), ["a", "b", "a"]])
+def test_a_lone_surrogate_in_a_name_or_a_level_is_a_data_error(values):
+    with pytest.raises(DataError, match=r"name 'a\\udc80' is not valid Unicode"):
+        glm("y ~ .", {"y": [0, 1, 1], "a\udc80": values})
+    with pytest.raises(DataError, match="'g' has text that is not valid Unicode in row 1"):
+        glm("y ~ g", {"y": [0, 1, 1], "g": ["a", np.str_("\udc80"), "b"]})

@@ -226,10 +226,23 @@ def test_an_unknown_dialect_is_refused_with_the_nearest():
         fitted("x").to_sql("sqlite3")
 
 
+@pytest.mark.parametrize("engine", [*SQL_ENGINES, in_polars])
+def test_a_column_of_the_wrong_type_is_missing_unless_it_only_names_levels(engine):
+    model, rows = fitted("x + I(g != 'a') + factor(k) + flag:I(flag * p)"), sample()[:3]
+    for wrong in {"x": "1.5"}, {"g": 1}, {"flag": "true"}:
+        assert np.isnan(engine(model, rows.assign(**wrong))).tolist() == [True] * 3
+    assert_same(engine(model, rows.assign(k=rows.k.astype(str))), model.predict(rows))
+
+
+def test_polars_does_not_take_a_date_for_its_count_of_days():
+    dates = pl.DataFrame({"x": [1, 2]}).cast(pl.Date)
+    assert dates.select(fitted("x").to_polars()).to_series().to_list() == [None, None]
+
+
 def test_sqlite_takes_neither_text_for_zero_nor_an_absent_column_for_text():
-    model = fitted("x")
-    expected = [model.predict({"x": [1.5]})[0], np.nan, np.nan]
-    assert_same(in_sqlite(model, pd.DataFrame({"x": ["1.5", "", "n/a"]})), expected)
+    model = fl.glm("y ~ factor(k)", sample().assign(k=sample().k - 1))
+    expected = [model.predict({"k": [1]})[0], np.nan, np.nan]
+    assert_same(in_sqlite(model, pd.DataFrame({"k": ["1", "", "n/a"]})), expected)
     with pytest.raises(sqlite3.OperationalError, match="no such column"):
         in_sqlite(model, pd.DataFrame({"other": [1.0]}))
 

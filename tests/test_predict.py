@@ -369,3 +369,13 @@ def test_a_curve_before_a_factor_fits_as_its_columns_do(options):
     columns.append(data.income * data.year)
     dense = fl.glm_fit(np.column_stack(columns), (data.bought == "yes").to_numpy(), **options)
     assert_allclose(fitted.coef, dense.coef, rtol=1e-5, atol=1e-9)
+
+
+def test_a_series_must_have_the_name_of_the_models_one_column_or_none():
+    data = customers()
+    fitted = fl.glm_fit(data[["age"]], data.bought)
+    for same in data.age, data.age.rename(None), pl.Series(data.age.to_numpy()):
+        assert_array_equal(fitted.predict(same), fitted.predict(data))
+    for other in data.income, pl.from_pandas(data.income):
+        with pytest.raises(fl.DataError, match=r"named 'income', but .* column 'age'"):
+            fitted.predict(other)

@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
+from itertools import chain
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -156,7 +159,11 @@ def as_table(data: Any) -> Table:
         return sources.open_source(data).whole()
     if isinstance(data, np.ndarray) and data.dtype.names and data.ndim == 1:
         return Table(data.dtype.names, len(data), data.__getitem__)
-    if isinstance(data, list) and data and all(isinstance(row, Mapping) for row in data):
+    if (
+        isinstance(data, list)
+        and data
+        and all(issubclass(t, Mapping) for t in set(map(type, data)))
+    ):
         return _from_records(data)
     if library != "pandas" and hasattr(data, "__arrow_c_stream__"):
         return _from_batches(data)
@@ -225,12 +232,13 @@ def _from_mapping(data: Mapping[Any, Any]) -> Table:
 
 def _from_records(records: list[Mapping[str, Any]]) -> Table:
     def fetch(name: str) -> list[Any]:
-        for row, record in enumerate(records):
-            if name not in record:
-                raise DataError(f"row {row} has no key {name!r}. Give None for a missing value.")
-        return [record[name] for record in records]
+        if counts[name] < len(records):
+            row = next(row for row, record in enumerate(records) if name not in record)
+            raise DataError(f"row {row} has no key {name!r}. Give None for a missing value.")
+        return list(map(itemgetter(name), records))
 
-    return Table(list({key: None for record in records for key in record}), len(records), fetch)
+    counts = Counter(chain.from_iterable(records))
+    return Table(list(counts), len(records), fetch)
 
 
 def _from_batches(stream: Any) -> Table:

@@ -133,6 +133,9 @@ def _score(
     uncertainty: tuple[Floats, float] | None,
 ) -> tuple[Floats, Any]:
     """The results, and any index that labels them. Intervals need a covariance root and a level."""
+    is_plain = uncertainty is None and offset is None and not model.settings.external_offset
+    if is_plain and model.settings.labelled and type(data) is list and has_names(data):
+        return _core.predict_records(compiled_scorer(model, unseen), data, linear), None
     source = rows_for(model, data)
     offsets = offsets_for(model, source, offset)
     by_name = isinstance(source, Table)

@@ -38,6 +38,11 @@ def unusable(name: str, dtype: object) -> DataError:
 
 def to_column(values: Any, name: str, first_row: int = 0) -> Column:
     """A Series, an array or a list as a column."""
+    if not name.isascii() and any("\ud800" <= character <= "\udfff" for character in name):
+        raise DataError(
+            f"the column name {name!a} is not valid Unicode. Rename the column, or read the data "
+            "again in its own encoding."
+        )
     if isinstance(values, np.ndarray):
         return _from_numpy(values, name, first_row)
     if isinstance(values, Column):

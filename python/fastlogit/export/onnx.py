@@ -136,6 +136,8 @@ class Graph:
                 return self.constant(step.detail)
             case "column":
                 return str(step.detail.name)
+            case "typed":
+                return self.constant(True)
             case "present":
                 named = self.named_text[step.detail.name]
                 markers = [text for text in MISSING_TEXT if text not in named]

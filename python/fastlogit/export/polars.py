@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import polars as pl
+import polars.selectors as cs
 
 from ..errors import UnsupportedError
 from .steps import CONDITIONS, Intervals, Levels, Step, Target
@@ -72,6 +73,14 @@ def code(step: Step, args: list[pl.Expr]) -> pl.Expr:
                 )
             dtype = pl.String if step.kind == "text" else pl.Float64
             return pl.col(detail.name).cast(dtype, strict=False)
+        case "typed":
+            # An expression can see a column's type only by failing to select the column.
+            text, number = (
+                cs.string(include_categorical=True) | cs.enum(),
+                cs.numeric() | cs.boolean(),
+            )
+            column = cs.by_name(detail.name) & (text if detail.kind == "text" else number)
+            return pl.any_horizontal(column.is_not_null(), False)
         case "in":
             return args[0].is_in(literals(detail))
         case "select":

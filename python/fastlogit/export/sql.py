@@ -49,6 +49,10 @@ class Dialect:
     def numeric_column(self, name: str, kind: str) -> str:
         raise NotImplementedError
 
+    def typed(self, name: str, is_text: bool) -> str:
+        """A test that is false for the types that a cast would wrongly pass as text, or numbers."""
+        raise NotImplementedError
+
     def present(self, name: str, kind: str) -> str | None:
         """A test that a column holds a value, where the test of its size is not one."""
         return f"{name} IS NOT NULL" if kind == "text" else None
@@ -116,6 +120,9 @@ class Dialect:
             case "present":
                 name = self.quoted(detail.name, self.quote)
                 return Code(self.present(name, detail.kind) or "", COMPARISON)
+            case "typed":
+                name = self.quoted(detail.name, self.quote)
+                return Code(self.typed(name, detail.kind == "text"), COMPARISON)
             case "negate":
                 return Code(f"-({self.spell(args[0]).text})", PRODUCT)
             case "not":
@@ -174,6 +181,9 @@ class DuckDB(Dialect):
     def numeric_column(self, name: str, kind: str) -> str:
         return f"TRY_CAST({name} AS DOUBLE)"
 
+    def typed(self, name: str, is_text: bool) -> str:
+        return f"typeof({name}) {'' if is_text else 'NOT '}SIMILAR TO '(VARCHAR|ENUM)(?s).*'"
+
 
 class SQLite(Dialect):
     target = Target("SQLite", branches=True)
@@ -189,6 +199,9 @@ class SQLite(Dialect):
 
     def numeric_column(self, name: str, kind: str) -> str:
         return f"CAST({name} AS REAL)"
+
+    def typed(self, name: str, is_text: bool) -> str:
+        return f"typeof({name}) " + ("= 'text'" if is_text else "IN ('integer', 'real')")
 
     def present(self, name: str, kind: str) -> str | None:
         # Any column can hold text, which a cast makes 0 if it is not a number.
@@ -209,6 +222,12 @@ class PostgreSQL(Dialect):
             return f"{name}::float8"
         text = f"{name}::text"
         return f"CASE {text} WHEN 'true' THEN 1 WHEN 'false' THEN 0 ELSE {text}::float8 END"
+
+    def typed(self, name: str, is_text: bool) -> str:
+        # Enums and domains have no fixed names, so the wrong types are listed.
+        numbers = "int2,int4,int8,float4,float8,numeric,bool,date,timestamp,timestamptz"
+        wrong = numbers if is_text else "text,varchar,bpchar"
+        return f"pg_typeof({name}) <> ALL ('{{{wrong}}}'::regtype[])"
 
     def identity(self, name: str) -> object:
         return name.encode()[:63]

@@ -59,7 +59,8 @@ class Step:
 
     - "constant": the value. NaN is a missing number.
     - "column": the `Input`.
-    - "present": the `Input`; whether it holds a value of its kind.
+    - "present": the `Input`; whether it holds a value.
+    - "typed": the `Input`; whether that is of its kind, so that the cast hides nothing.
     - "in": the values that the argument is looked for among.
     - "where": nothing; the arguments are a condition and two branches.
     - "select": a key for each argument, and a table with an axis for each key.

@@ -11,7 +11,7 @@ import numpy as np
 
 from ..errors import UnsupportedError, check_choice
 from ..estimates import Floats
-from ..plan import Expr, Plan
+from ..plan import Expr, Plan, columns_of
 from .arithmetic import HUGE, Arithmetic
 from .steps import (
     CONDITIONS,
@@ -82,9 +82,14 @@ class Walk(Arithmetic):
         self.plan = plan
         self.columns = {}
         self.variables: dict[str, Step] = {}
+        exprs = [each["expr"] for each in plan.data["variables"] if not names_levels(each)]
+        exprs += filter(None, [plan.data["offset"]])
+        computed_with = {name for expr in exprs for name in columns_of(expr)}
         for column in plan.inputs:
             kind = "text" if column.kind == "text" else "number"
             value = Step("column", detail=column, kind=kind)
+            if column.name in computed_with:
+                self.require(Step("typed", (), column, "condition"))
             self.require(Step("present", (value,), column, "condition"))
             self.columns[column.name] = value if kind == "text" else self.within(value, HUGE)
 
@@ -116,9 +121,7 @@ class Walk(Arithmetic):
         keyed, numeric, factor_axes = [], [], []
         for axis, (variable, coding) in enumerate(zip(variables, codings, strict=True)):
             if variable["kind"] == "factor":
-                pair, effects = self.factor(
-                    variable, by_level(np.moveaxis(table, axis, 0), coding)
-                )
+                pair, effects = self.factor(variable, by_level(np.moveaxis(table, axis, 0), coding))
                 table = np.moveaxis(effects, 0, axis)
                 keyed.append(pair)
                 factor_axes.append(axis)
@@ -270,6 +273,11 @@ class Walk(Arithmetic):
             case "sqrt":
                 return self.sqrt(*args)
         raise UnsupportedError(f"{function}() cannot be exported to {self.target.name}.")
+
+
+def names_levels(variable: Variable) -> bool:
+    """Whether it is a factor of a raw column, where a value of the wrong type matches no level."""
+    return variable["kind"] == "factor" and "column" in variable["expr"]
 
 
 def width(variable: Variable, coding: Any) -> int:

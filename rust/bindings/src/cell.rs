@@ -51,15 +51,15 @@ fn uncommon<'a>(object: &'a Bound<'_, PyAny>) -> Option<Value<'a>> {
 /// The error for an object that is no cell.
 #[cold]
 pub fn unusable(object: &Bound<'_, PyAny>, column: &str, row: Option<usize>) -> PyErr {
-    let what = match object.get_type().name() {
-        Ok(name) if name != "str" => format!("a value of type {name}"),
-        _ => "text that is not valid Unicode".into(),
+    let (what, advice) = match object.get_type().name() {
+        Ok(name) if !object.is_instance_of::<PyString>() => (
+            format!("a value of type {name}"),
+            "Convert it to a number (for a date, the days since some start, say) or to text.",
+        ),
+        _ => ("text that is not valid Unicode".into(), "Read the data again in its own encoding."),
     };
-    data_error(format!(
-        "column '{column}' has {what}{}, which a model cannot use. Convert it to a number (for a \
-         date, the days since some start, say) or to text.",
-        in_row(row)
-    ))
+    let place = in_row(row);
+    data_error(format!("column '{column}' has {what}{place}, which a model cannot use. {advice}"))
 }
 
 pub fn to_object<'py>(py: Python<'py>, value: Value<'_>) -> Bound<'py, PyAny> {

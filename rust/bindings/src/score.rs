@@ -6,7 +6,8 @@ use fastlogit::pool::Workers;
 use fastlogit::score::{self, Estimates, MatrixScorer, Output, Relation, Request, Uncertainty};
 use fastlogit::table::Value;
 use numpy::{
-    PyArray2, PyReadonlyArray1, PyReadonlyArray2, PyReadwriteArray1, PyUntypedArrayMethods,
+    IntoPyArray, PyArray2, PyReadonlyArray1, PyReadonlyArray2, PyReadwriteArray1,
+    PyUntypedArrayMethods,
 };
 use pyo3::exceptions::{PyIndexError, PyKeyError};
 use pyo3::prelude::*;
@@ -17,6 +18,7 @@ use crate::cell::{cell, unusable};
 use crate::design::Design;
 use crate::error::{data_error, detached, to_python};
 use crate::link::parse_link;
+use crate::rows::Vector;
 use crate::table::{Fetched, Plan};
 
 type Object<'py> = Bound<'py, PyAny>;
@@ -77,12 +79,7 @@ impl Scorer {
     /// A missing value gives NaN. Keys that the model does not use are ignored.
     fn score<'py>(&self, record: &Object<'py>) -> PyResult<Object<'py>> {
         each(record, |record, row| {
-            let probability = match self.try_score(record) {
-                Some(probability) => probability,
-                None => {
-                    self.with_values(record, row, |values| self.scorer.score_values(values, row))?
-                }
-            };
+            let probability = self.scorer.link().probability(self.linear_predictor(record, row)?);
             Ok(PyFloat::new(record.py(), probability).into_any())
         })
     }
@@ -120,9 +117,19 @@ impl Scorer {
 
 impl Scorer {
     #[inline]
-    fn try_score(&self, record: &Object<'_>) -> Option<f64> {
+    fn linear_predictor(&self, record: &Object<'_>, row: Option<usize>) -> PyResult<f64> {
+        match self.try_linear_predictor(record) {
+            Some(eta) => Ok(eta),
+            None => {
+                self.with_values(record, row, |values| self.scorer.linear_predictor(values, row))
+            }
+        }
+    }
+
+    #[inline]
+    fn try_linear_predictor(&self, record: &Object<'_>) -> Option<f64> {
         let record = record.cast_exact::<PyDict>().ok()?;
-        self.scorer.try_score(|input| {
+        self.scorer.try_linear_predictor(|input| {
             let object = record.get_item(&self.keys[input]).ok()??;
             self.scorer.encode(input, cell(&object)?)
         })
@@ -188,11 +195,13 @@ fn each<'py>(
     let results = PyList::empty(records.py());
     for (row, record) in records.try_iter()?.enumerate() {
         results.append(work(&record?, Some(row))?)?;
-        if row % 4096 == 4095 {
-            records.py().check_signals()?;
-        }
+        check_signals(records.py(), row)?;
     }
     Ok(results.into_any())
+}
+
+fn check_signals(py: Python<'_>, row: usize) -> PyResult<()> {
+    if row % 4096 == 4095 { py.check_signals() } else { Ok(()) }
 }
 
 fn parse_unseen(name: &str) -> PyResult<Unseen> {
@@ -237,6 +246,24 @@ fn predict_table(scorer: &Scorer, table: &Object<'_>, mut request: Asked<'_>) ->
     let (request, workers) = request.request()?;
     let fetched = Fetched::for_inputs(table, scorer.scorer.inputs(), &None)?;
     fetched.with(table.py(), |table, _| scorer.scorer.predict(table, request, &workers))
+}
+
+/// One visit to each record is quicker than gathering their values into columns.
+#[pyfunction]
+fn predict_records<'py>(
+    scorer: &Scorer,
+    records: &Bound<'py, PyList>,
+    linear: bool,
+) -> PyResult<Vector<'py>> {
+    let mut values = Vec::with_capacity(records.len());
+    for (row, record) in records.iter().enumerate() {
+        values.push(scorer.linear_predictor(&record, Some(row))?);
+        check_signals(records.py(), row)?;
+    }
+    if !linear {
+        scorer.scorer.link().to_probabilities(&mut values);
+    }
+    Ok(values.into_pyarray(records.py()))
 }
 
 /// `matrix` is an aligned array of a plain number type, or a sparse design.
@@ -294,6 +321,7 @@ pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("DIRECTION_TOLERANCE", score::DIRECTION_TOLERANCE)?;
     module.add_class::<Scorer>()?;
     module.add_function(wrap_pyfunction!(predict_table, module)?)?;
+    module.add_function(wrap_pyfunction!(predict_records, module)?)?;
     module.add_function(wrap_pyfunction!(predict_matrix, module)?)?;
     module.add_function(wrap_pyfunction!(check_model, module)?)?;
     module.add_function(wrap_pyfunction!(damaged_model, module)?)

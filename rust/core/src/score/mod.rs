@@ -225,6 +225,10 @@ impl Scorer {
         Ok(Self { plan, link, intercept, summands, masked_inputs, support, checked, names })
     }
 
+    pub fn link(&self) -> Link {
+        self.link
+    }
+
     /// The raw columns that a prediction needs.
     pub fn inputs(&self) -> &[Input] {
         self.plan.inputs()

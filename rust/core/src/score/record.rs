@@ -28,7 +28,12 @@ impl Scorer {
 
     /// [`Scorer::score`] of a value for each of [`Scorer::inputs`]. Messages name `row`.
     pub fn score_values(&self, values: &[Value<'_>], row: Option<usize>) -> Result<f64> {
-        Ok(self.link.probability(self.evaluate(values, row)?.eta))
+        Ok(self.link.probability(self.linear_predictor(values, row)?))
+    }
+
+    /// [`Scorer::score_values`], short of the link.
+    pub fn linear_predictor(&self, values: &[Value<'_>], row: Option<usize>) -> Result<f64> {
+        Ok(self.evaluate(values, row)?.eta)
     }
 
     /// The names of [`Scorer::contributions`]: the intercept, the terms, and any offset.
@@ -62,16 +67,19 @@ impl Scorer {
         Ok(parts.map(|part| if eta.is_nan() { eta } else { part }).collect())
     }
 
-    /// A value as [`Scorer::try_score`] takes it, unless it is of the wrong kind.
+    /// A value as [`Scorer::try_linear_predictor`] takes it, unless it is of the wrong kind.
     #[inline(always)]
     pub fn encode(&self, input: usize, value: Value<'_>) -> Option<f64> {
         self.plan.program.encode(input, value)
     }
 
-    /// The score of an ordinary record, whose values need not be kept, from each input's encoded
-    /// value. For anything else, which [`Scorer::score_values`] settles, it gives `None`.
+    /// The η of an ordinary record, whose values need not be kept, from each input's encoded
+    /// value. For anything else, which [`Scorer::linear_predictor`] settles, it gives `None`.
     #[inline]
-    pub fn try_score(&self, mut encoded: impl FnMut(usize) -> Option<f64>) -> Option<f64> {
+    pub fn try_linear_predictor(
+        &self,
+        mut encoded: impl FnMut(usize) -> Option<f64>,
+    ) -> Option<f64> {
         let program = &self.plan.program;
         if program.tells_all_text_apart {
             return None;
@@ -84,9 +92,9 @@ impl Scorer {
         for (input, register) in registers[..program.inputs.len()].iter_mut().enumerate() {
             *register = encoded(input)?;
         }
-        let mut eta = Some(self.linear_predictor(registers)).filter(|eta| eta.is_finite())?;
+        let mut eta = Some(self.run(registers)).filter(|eta| eta.is_finite())?;
         self.settle(&mut eta, registers).ok()?;
-        Some(self.link.probability(eta))
+        Some(eta)
     }
 
     /// The error for a record that lacks an input.
@@ -97,7 +105,7 @@ impl Scorer {
         ))
     }
 
-    fn linear_predictor(&self, registers: &mut [f64]) -> f64 {
+    fn run(&self, registers: &mut [f64]) -> f64 {
         self.plan.program.run(registers, (1, 1), |_| true);
         let mut eta = [0.0];
         self.sum(&mut eta, |register| std::slice::from_ref(&registers[register]));
@@ -129,7 +137,7 @@ impl Scorer {
                     values.iter().take_while(|&&other| other != value).count() as f64;
             }
         }
-        let sum = self.linear_predictor(&mut registers);
+        let sum = self.run(&mut registers);
         let row =
             Row { program, number: row, register: &|at| registers[at], input: &|at| values[at] };
         let mut eta = if sum.is_finite() { sum } else { f64::NAN };
