@@ -141,7 +141,8 @@ def test_stray_text_among_numbers_is_named(save):
 def test_na_replaces_the_markers_of_missing_values(save):
     path = save("g,x\nNA,-99\n?,1\n,?\n")
     table = files.open_file(fl.csv(path, na=["?", -99])).read(["g", "x"], {})
-    assert table.to_pydict() == {"g": ["NA", None, None], "x": [None, 1.0, None]}
+    assert table["g"].to_pylist() == ["NA", None, None]
+    np.testing.assert_array_equal(table["x"], [np.nan, 1, np.nan])
 
 
 def test_gzip_and_parquet_give_the_same_fit(save, tmp_path):
@@ -237,17 +238,11 @@ def test_an_absent_file_is_not_found(tmp_path):
             files.open_file(tmp_path / name)
 
 
-def test_duckdb_may_not_install_or_load_extensions(save):
-    settings = "current_setting('autoinstall_known_extensions'), "
-    settings += "current_setting('autoload_known_extensions')"
-    assert files.open_file(save(text()))._row(f"SELECT {settings}") == (False, False)
-
-
 def test_a_temporary_copy_goes_with_its_reader(save, tmp_path, monkeypatch):
     scratch = tmp_path / "scratch"
     scratch.mkdir()
     monkeypatch.setattr(tempfile, "tempdir", str(scratch))
-    reader = files.open_file(fl.csv(save("title\n" + text()), skip=1))
+    reader = files.open_file(fl.csv(save(text().encode("cp1252")), encoding="cp1252"))
     assert len(list(scratch.iterdir())) == 1
     del reader
     assert not list(scratch.iterdir())

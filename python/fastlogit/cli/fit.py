@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from argparse import SUPPRESS, ArgumentParser, Namespace
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from ..errors import DataError
@@ -63,6 +64,8 @@ def run(args: Namespace) -> None:
     model = glm(args.formula, source, **options)
     if args.output:
         model.save(args.output)
+    # Labelled results would import pandas, which takes longer than a small fit.
+    model = replace(model, settings=model.settings._replace(labelled=False))
     if args.json:
         print_json(results(model))
     else:

@@ -1,28 +1,23 @@
 """Where results go, and their JSON."""
 
 import contextlib
-import gzip
 import json
 import math
 import sys
 from collections.abc import Iterator, Mapping
-from typing import IO, Any, cast
+from typing import IO, Any
 
 from ..atomic import atomic_path
 
 
 @contextlib.contextmanager
 def opened(path: str) -> Iterator[IO[bytes]]:
-    """Standard output for "-", or else a file that appears whole, gzipped if it ends in ".gz"."""
+    """Standard output for "-", or else a file that appears whole."""
     if path == "-":
         yield sys.stdout.buffer
         return
     with atomic_path(path) as scratch, open(scratch, "wb") as file:
-        if path.lower().endswith(".gz"):
-            with gzip.GzipFile("", "wb", compresslevel=1, fileobj=file) as zipped:
-                yield cast(IO[bytes], zipped)
-        else:
-            yield file
+        yield file
 
 
 def plain(value: Any) -> Any:

@@ -9,11 +9,14 @@ from __future__ import annotations
 
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import TYPE_CHECKING, Any
+
+import numpy as np
 
 from .. import files
 from ..columns import as_table
-from ..errors import DataError, require
+from ..errors import DataError
 from ..progress import progress
 from ..storage import load
 from .arguments import add_data, add_model, add_unseen, data_of, given
@@ -21,7 +24,6 @@ from .output import opened
 
 if TYPE_CHECKING:
     from ..model import Model
-    from ..sources.folders import Files
 
 EXAMPLES = (
     "fastlogit score model.json applicants.csv -o scored.csv",
@@ -52,36 +54,48 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> None:
     if args.json and files.is_parquet(args.output):
         raise DataError(f"--json cannot be written to the Parquet file {args.output!r}.")
+    from ..files.delimited import CsvReader
     from ..sources.folders import open_files
-
-    model, source = load(args.model), open_files([data_of(args)])
-    if args.column in source.names:
-        raise DataError(
-            f"{source.readers[0].label} already has a column {args.column!r}. "
-            "Name the new one with --column."
-        )
     from . import writers
 
+    model, source = load(args.model), open_files([data_of(args)])
+    reader, kinds, name = source.readers[0], dict(model.plan.inputs), args.output.lower()
+    if args.column in source.names:
+        raise DataError(
+            f"{reader.label} already has a column {args.column!r}. Name the new one with --column."
+        )
     with progress("Scoring") as advance, opened(args.output) as file:
-        batches = scored(model, source, args, advance)
-        if files.is_parquet(args.output):
-            writers.write_parquet(batches, file)
-        elif args.json or args.output.lower().endswith((".json", ".json.gz")):
-            writers.write_json(batches, file)
+        with_scores = partial(scored, model, args, advance)
+        if files.is_parquet(name):
+            writers.write_parquet(with_scores(source.originals(kinds)), file)
+            return
+        if args.json or name.endswith((".json", ".json.gz")):
+            content = writers.json_pieces(with_scores(source.originals(kinds)))
         else:
-            sep = source.readers[0].sep
-            writers.write_csv(batches, file, sep, **given(args, ("decimal", "header")))
+            # The rows of one CSV file need not be taken apart and put together again.
+            as_lines = isinstance(reader, CsvReader) and source.is_one_file
+            tables = with_scores(reader.lines(kinds) if as_lines else source.originals(kinds))
+            options = given(args, ("decimal", "header"))
+            content = writers.csv_pieces(tables, reader.sep, as_lines=as_lines, **options)
+        writers.write_pieces(content, file, gzipped=name.endswith(".gz"))
 
 
 def scored(
-    model: Model, source: Files, args: Namespace, advance: Callable[[int], object]
+    model: Model,
+    args: Namespace,
+    advance: Callable[[int], object],
+    parts: Iterator[tuple[Any, Any]],
 ) -> Iterator[Any]:
-    pa = require("pyarrow", "files")
+    from ..files.reader import pa
+
     first_row = 0
-    for original, inputs in source.originals(dict(model.plan.inputs)):
+    for original, inputs in parts:
         table = as_table(inputs)
         table.first_row = first_row
         probability = model.predict(table, **given(args, ("unseen",)))
-        yield original.append_column(args.column, pa.array(probability, from_pandas=True))
+        # `pa.array` would import pandas, which takes longer than scoring a small file.
+        buffers = np.packbits(~np.isnan(probability), bitorder="little"), probability
+        column = pa.Array.from_buffers(pa.float64(), table.n_rows, [*map(pa.py_buffer, buffers)])
+        yield original.append_column(args.column, column)
         first_row += table.n_rows
         advance(table.n_rows)

@@ -1,4 +1,4 @@
-"""Batches of rows as CSV, JSON or Parquet. Each writer takes one batch or more."""
+"""Arrow tables as CSV, JSON or Parquet. Each writer takes one table or more, of one schema."""
 
 import itertools
 import json
@@ -6,79 +6,91 @@ from collections.abc import Iterator
 from typing import IO, Any
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
+from numpy.typing import NDArray
 
+from .. import _core
 from ..errors import DataError
+from ..files.reader import pa
 from .output import plain
 
+Pieces = list[NDArray[np.uint8]]
+"""Some of a file's bytes."""
 
-def write_csv(
-    batches: Iterator[Any], file: IO[bytes], sep: str = ",", decimal: str = ".", header: bool = True
-) -> None:
-    """Quotes only the cells that need it, which pyarrow's writer cannot."""
-    for batch in batches:
+
+def csv_pieces(
+    tables: Iterator[Any], sep: str, decimal: str = ".", header: bool = True, as_lines: bool = False
+) -> Iterator[Pieces]:
+    """Quotes only the cells that need it. If `as_lines`, the first column is CSV already."""
+
+    def lines(columns: list[Any]) -> Pieces:
+        places = [("", as_lines), *[(sep, False)] * (len(columns) - 1)]
+        table = pa.Table.from_arrays(columns, [""] * len(columns))
+        return _core.text_of_rows(table, places, "\n", (sep, decimal))
+
+    for table in tables:
         if header:
-            file.write(lines([pa.array([name]) for name in batch.schema.names], sep))
+            yield lines([one_text(name) for name in table.column_names])
             header = False
-        pairs = zip(batch.schema.names, batch.columns, strict=True)
-        file.write(lines([as_text(name, column, decimal) for name, column in pairs], sep))
+        yield lines(list(map(for_csv, table.column_names, table.columns)))
 
 
-def as_text(name: str, column: Any, decimal: str) -> Any:
+def one_text(text: str) -> Any:
+    # `pa.array` would import pandas, which takes longer than scoring a small file.
+    data = text.encode()
+    ends = np.array([0, len(data)], np.int32)
+    return pa.StringArray.from_buffers(1, pa.py_buffer(ends), pa.py_buffer(data))
+
+
+def for_csv(name: str, column: Any) -> Any:
+    if column.type in (pa.float64(), pa.string()):
+        return column
     try:
-        text = column.cast(pa.string())
+        return column.cast(pa.string())
     except (pa.ArrowNotImplementedError, pa.ArrowInvalid):
         raise DataError(
             f"CSV cannot hold column {name!r}, of type {column.type}. Write to a .parquet file."
         ) from None
-    if decimal != "." and pa.types.is_floating(column.type):
-        return pc.replace_substring(text, ".", decimal)
-    return text
 
 
-def lines(columns: list[Any], sep: str) -> Any:
-    """The bytes of the rows that these columns of text make."""
-    *cells, last = (quoted(column, sep) for column in columns)
-    options = pc.JoinOptions("replace", "")
-    last = pc.binary_join_element_wise(last, "", "\n", options=options)
-    return content(pc.binary_join_element_wise(*cells, last, sep, options=options))
-
-
-def content(text: Any) -> Any:
-    """All the bytes of an array of strings."""
-    if not len(text):
-        return b""
-    _, offsets, data = text.buffers()
-    ends = np.frombuffer(offsets, np.int32, len(text) + 1, 4 * text.offset)
-    return data[ends[0] : ends[-1]] if data else b""
-
-
-def quoted(text: Any, sep: str) -> Any:
-    special, whole = f'{sep}"\r\n'.encode(), bytes(content(text))
-    if not any(byte in whole for byte in special):
-        return text
-    needed = pc.match_substring_regex(text, "|".join(f"\\x{byte:02x}" for byte in special))
-    doubled = pc.replace_substring(text, '"', '""')
-    return pc.if_else(needed, pc.binary_join_element_wise('"', doubled, '"', ""), text)
-
-
-def write_json(batches: Iterator[Any], file: IO[bytes]) -> None:
+def json_pieces(tables: Iterator[Any]) -> Iterator[Pieces]:
     """An array with an object for each row, each on its own line."""
-    before = "[\n"
-    for batch in batches:
-        if len(set(batch.schema.names)) < batch.num_columns:
+    is_empty = True
+    for table in tables:
+        if len(set(table.column_names)) < table.num_columns:
             raise DataError("JSON cannot hold two columns of one name. Rename one, or write CSV.")
-        if rows := [json.dumps(plain(row), ensure_ascii=False) for row in batch.to_pylist()]:
-            file.write((before + ",\n".join(rows)).encode())
-            before = ",\n"
-    file.write(b"\n]\n" if before == ",\n" else b"[]\n")
+        columns, are_ready = zip(*map(for_json, table.columns), strict=True)
+        keys = [f", {json.dumps(name, ensure_ascii=False)}: " for name in table.column_names]
+        keys[0] = ",\n{" + keys[0][2:]
+        table = pa.Table.from_arrays(columns, keys)
+        pieces = _core.text_of_rows(table, list(zip(keys, are_ready, strict=True)), "}", None)
+        if pieces and is_empty:
+            pieces[0][0], is_empty = ord("["), False
+        yield pieces
+    yield [np.frombuffer(b"[]\n" if is_empty else b"\n]\n", np.uint8)]
 
 
-def write_parquet(batches: Iterator[Any], file: IO[bytes]) -> None:
+def for_json(column: Any) -> tuple[Any, bool]:
+    """A column as float64 or text, and whether that text is JSON already."""
+    dtype = column.type.value_type if pa.types.is_dictionary(column.type) else column.type
+    if column.type in (pa.float64(), pa.string()):
+        return column, False
+    if pa.types.is_floating(dtype):
+        return column.cast(pa.float64()), False
+    if pa.types.is_nested(dtype) or "binary" in str(dtype):
+        cells = [json.dumps(plain(cell), ensure_ascii=False) for cell in column.to_pylist()]
+        return pa.array(cells, pa.string()), True
+    return column.cast(pa.string()), pa.types.is_integer(dtype) or pa.types.is_boolean(dtype)
+
+
+def write_pieces(content: Iterator[Pieces], file: IO[bytes], gzipped: bool) -> None:
+    for pieces in content:
+        file.writelines(piece.data for piece in (_core.gzip(pieces) if gzipped else pieces))
+
+
+def write_parquet(tables: Iterator[Any], file: IO[bytes]) -> None:
     from pyarrow.parquet import ParquetWriter
 
-    first = next(batches)
+    first = next(tables)
     with ParquetWriter(file, first.schema) as writer:
-        for batch in itertools.chain([first], batches):
-            writer.write_batch(batch)
+        for table in itertools.chain([first], tables):
+            writer.write(table)

@@ -1,4 +1,4 @@
-"""Parquet files. pyarrow reads them, since DuckDB would lose a categorical's order of levels."""
+"""Parquet files, through pyarrow."""
 
 from __future__ import annotations
 
@@ -6,10 +6,10 @@ import contextlib
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from .._core import thread_count
 from ..errors import DataError, require
-from .reader import BATCH_ROWS, Kinds, Reader
+from .reader import BATCH_ROWS, Kinds, Reader, pa
 
-pa = require("pyarrow", "files")
 pq = require("pyarrow.parquet", "files")
 
 BUFFER_BYTES = 1 << 18
@@ -47,7 +47,7 @@ class ParquetReader(Reader):
     def read(self, columns: Sequence[str], kinds: Kinds) -> Any:
         self.check_names(columns)
         with self._opened() as file:
-            return file.read(columns, use_threads=self.thread_cap() != 1).select(columns)
+            return file.read(columns, use_threads=thread_count(self.threads) > 1).select(columns)
 
     def batches(
         self, columns: Sequence[str], kinds: Kinds, rows: int = BATCH_ROWS
@@ -62,7 +62,7 @@ class ParquetReader(Reader):
         # Without a buffer, a whole row group is in memory, however long it is.
         with self._opened(read_dictionary=coded, buffer_size=BUFFER_BYTES) as file:
             for batch in file.iter_batches(
-                rows, columns=columns, use_threads=self.thread_cap() != 1
+                rows, columns=columns, use_threads=thread_count(self.threads) > 1
             ):
                 yield batch.select(columns)
 
@@ -70,6 +70,6 @@ class ParquetReader(Reader):
         self.check_names(kinds)
         with self._opened() as file:
             empty = pa.RecordBatch.from_pylist([], self.schema)
-            batches = file.iter_batches(BATCH_ROWS, use_threads=self.thread_cap() != 1)
+            batches = file.iter_batches(BATCH_ROWS, use_threads=thread_count(self.threads) > 1)
             for batch in batches if file.metadata.num_rows else [empty]:
                 yield batch, batch.select(list(kinds))

@@ -2,17 +2,15 @@
 
 from __future__ import annotations
 
-import os
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from ..columns import Table
-from ..errors import DataError
+from ..errors import DataError, require
 
-if TYPE_CHECKING:
-    import pyarrow as pa
+pa = require("pyarrow", "files")
 
 Kinds = Mapping[str, str]
 """Whether each of some columns is to be read as a "number", a "logical" or "text"."""
@@ -33,7 +31,7 @@ class Reader(ABC):
     """Where its bytes are read from."""
     names: Sequence[str]
     threads: int | None = None
-    """A cap on the threads that read, in place of FASTLOGIT_THREADS."""
+    """A cap on the threads that read."""
     sep = ","
     """What to put between cells when the rows are written as CSV."""
 
@@ -46,18 +44,18 @@ class Reader(ABC):
         """About the number of rows, without reading them."""
 
     @abstractmethod
-    def read(self, columns: Sequence[str], kinds: Kinds) -> pa.Table:
-        """Some columns, whole."""
+    def read(self, columns: Sequence[str], kinds: Kinds) -> Any:
+        """Some columns, whole, as a table."""
 
     @abstractmethod
     def batches(
         self, columns: Sequence[str], kinds: Kinds, rows: int = BATCH_ROWS
-    ) -> Iterator[pa.RecordBatch]:
+    ) -> Iterator[Any]:
         """Some columns, in order, in batches of at most `rows` rows that all have one schema."""
 
     @abstractmethod
-    def originals(self, kinds: Kinds) -> Iterator[tuple[pa.RecordBatch, pa.RecordBatch]]:
-        """At least one batch of all the columns as they are stored, each with those of `kinds`."""
+    def originals(self, kinds: Kinds) -> Iterator[tuple[Any, Any]]:
+        """Batches or tables, at least one, of all the columns as stored and of those in `kinds`."""
 
     def kinds(self, columns: Sequence[str]) -> Kinds:
         """The kinds to give `batches`, so that it need not find them on every pass."""
@@ -66,10 +64,6 @@ class Reader(ABC):
     def guessed_kinds(self, columns: Sequence[str]) -> Kinds:
         """As `kinds`, from the first rows. A later cell of another kind is then an error."""
         return {}
-
-    def thread_cap(self) -> int | None:
-        setting = os.environ.get("FASTLOGIT_THREADS", "")
-        return self.threads or (int(setting) if setting.isdecimal() else 0) or None
 
     def advice(self) -> str:
         """A sentence, with a space before it, on why a column may seem absent; or nothing."""

@@ -104,6 +104,11 @@ class Files(Stream):
             for name in self.names[len(first.names) :]
         }
 
+    @property
+    def is_one_file(self) -> bool:
+        """Whether the rows are just those of the first reader."""
+        return len(self.readers) == 1 and not self._keys
+
     def advice(self) -> str:
         return str(self.readers[0].advice())
 
@@ -128,7 +133,7 @@ class Files(Stream):
             first = self.carefully(self._first_rows)
             if rows * size_of(first) > room * len(first):
                 return None
-        if len(self.readers) > 1 or self._keys:
+        if not self.is_one_file:
             return self.carefully(super().in_memory)
         table = self.whole()
         table.expect(self.columns, self._given)
@@ -139,7 +144,7 @@ class Files(Stream):
             return next(batches)
 
     def whole(self) -> Table:
-        if len(self.readers) > 1 or self._keys:
+        if not self.is_one_file:
             return super().whole()
         table = FileTable(self.readers[0])
         table.threads = self.threads
@@ -167,7 +172,7 @@ class Files(Stream):
         schema = None
         for position, reader in enumerate(self.readers):
             for original, inputs in reader.originals(stored):
-                if len(self.readers) > 1 or self._keys:
+                if not self.is_one_file:
                     original = self._with_keys(original, position, self.names, {})
                     schema = schema or self._common(original.select(self.names).schema)
                     original = original.select(self.names).cast(schema)

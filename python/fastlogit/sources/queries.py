@@ -39,11 +39,12 @@ class Relation(Stream):
         self._projection = ", ".join('"' + name.replace('"', '""') + '"' for name in self.columns)
 
     def _batches(self, *, coded: bool = False) -> Batches:
-        from ..files.delimited import arrow_reader, pa
+        from ..files.reader import pa
 
-        with (
-            _ONE_RESULT,
-            arrow_reader(self._relation.project(self._projection), self.batch_rows) as batches,
-        ):
+        query = self._relation.project(self._projection)
+        # Older releases of DuckDB have only the second name.
+        is_new = hasattr(type(query), "to_arrow_reader")
+        start = query.to_arrow_reader if is_new else query.fetch_arrow_reader
+        with _ONE_RESULT, start(self.batch_rows) as batches:
             yield next(batches, pa.RecordBatch.from_pylist([], batches.schema))
             yield from batches

@@ -151,7 +151,7 @@ fn child(rows: &StructArray, position: usize) -> ArrayRef {
 }
 
 /// The arrays are read only if their type is `wanted`.
-fn read_arrow(
+pub fn read_arrow(
     source: &Bound<'_, PyAny>,
     wanted: fn(&DataType) -> bool,
 ) -> PyResult<(Field, Vec<ArrayRef>)> {

@@ -5,6 +5,7 @@ mod borrow;
 mod cell;
 mod clusters;
 mod column;
+mod delimited;
 mod design;
 mod error;
 mod fingerprint;
@@ -25,6 +26,7 @@ fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<design::Design>()?;
     clusters::register(module)?;
     average::register(module)?;
+    delimited::register(module)?;
     score::register(module)?;
     table::register(module)?;
     module.add_class::<rows::Rows>()?;

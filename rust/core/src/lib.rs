@@ -2,6 +2,7 @@
 
 pub mod average;
 pub mod clusters;
+pub mod delimited;
 pub mod design;
 mod error;
 pub mod fingerprint;
