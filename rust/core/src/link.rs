@@ -113,7 +113,7 @@ impl Link {
     #[inline(always)]
     pub fn at(self, eta: f64) -> Point {
         match self {
-            Link::Logit => logit(eta),
+            Link::Logit => logit(eta, lesser_odds(eta)),
             Link::Probit => probit(eta),
             Link::Cloglog => cloglog(eta),
         }
@@ -185,9 +185,14 @@ fn by_sign(eta: f64, likely: Outcome, unlikely: Outcome) -> Point {
     Point { event: outcome(likely, unlikely), other: outcome(unlikely, likely) }
 }
 
+/// The odds of the less likely outcome under the logit.
 #[inline(always)]
-fn logit(eta: f64) -> Point {
-    let odds = exp(-eta.abs());
+pub(crate) fn lesser_odds(eta: f64) -> f64 {
+    exp(-eta.abs())
+}
+
+#[inline(always)]
+pub(crate) fn logit(eta: f64, odds: f64) -> Point {
     let (high, loss) = (1.0 / (1.0 + odds), ln_1p(odds));
     let low = odds * high;
     let curvature = low * high;

@@ -4,9 +4,9 @@ use std::array::from_fn;
 
 use serde::{Deserialize, Serialize};
 
-use crate::link::{Link, Point, for_link};
+use crate::link::{Link, Point, for_link, lesser_odds, logit};
 use crate::simd::Level;
-use crate::simd::math::{exp, sum_of_ln_1p};
+use crate::simd::math::sum_of_ln_1p;
 use crate::vectorized;
 
 /// A row far on the wrong side keeps this much curvature for each unit of its pull, so that a
@@ -31,51 +31,51 @@ pub(crate) fn weigh_rows(
     score: &mut [f64],
     information: &mut [f64],
 ) -> f64 {
-    let rows = Rows { kind, y, weights, score, information };
     let is_unweighted = || vectorized!(weights.iter().fold(true, |all, &w| all & (w * w == w)));
     if link == Link::Logit && is_unweighted() {
-        // The logit's loss is a hinge plus ln(1 + odds), and a sum of those needs few logarithms.
-        return vectorized!({
-            let hinges = sum_of_hinges(y, weights, eta);
-            rows.weigh(
-                Link::Logit,
-                eta,
-                #[inline(always)]
-                |_, eta, _, weight| weight * exp(-eta.abs()),
-            );
-            hinges + sum_of_ln_1p(eta)
-        });
+        return vectorized!(weigh_plain_rows(kind, (y, weights), eta, score, information));
     }
-    for_link!(link, |link| rows.weigh(link, eta, |at, _, y, _| at.loss(y)));
+    let rows = eta.iter_mut().zip(y).zip(weights).zip(score).zip(information);
+    for_link!(link, |link| for ((((eta, &y), &weight), score), information) in rows {
+        let at = link.at(*eta);
+        (*eta, (*score, *information)) = (at.loss(y), slopes(link, kind, at, y, weight));
+    });
     Level::current().dot(eta, weights)
 }
 
-struct Rows<'a> {
+/// For the logit, and weights of 0 or 1. The loss is then a hinge plus ln(1 + odds), and a sum of
+/// those needs few logarithms.
+#[inline(always)]
+fn weigh_plain_rows(
     kind: Information,
-    y: &'a [f64],
-    weights: &'a [f64],
-    score: &'a mut [f64],
-    information: &'a mut [f64],
+    (y, weights): (&[f64], &[f64]),
+    eta: &mut [f64],
+    score: &mut [f64],
+    information: &mut [f64],
+) -> f64 {
+    // Two short loops overlap more rows than one long one.
+    let odds = &mut score[..eta.len()];
+    for ((odds, &eta), weight) in odds.iter_mut().zip(&*eta).zip(weights) {
+        *odds = weight * lesser_odds(eta);
+    }
+    let loss = sum_of_hinges(y, weights, eta) + sum_of_ln_1p(odds);
+    for ((((&eta, &y), &weight), score), information) in
+        eta.iter().zip(y).zip(weights).zip(score).zip(information)
+    {
+        (*score, *information) = slopes(Link::Logit, kind, logit(eta, *score), y, weight);
+    }
+    loss
 }
 
-impl Rows<'_> {
-    /// Each η is replaced by what `keep` makes of the link there, the η, the response and the weight.
-    #[inline(always)]
-    fn weigh(self, link: Link, eta: &mut [f64], keep: impl Fn(Point, f64, f64, f64) -> f64) {
-        let observed = self.kind == Information::Observed;
-        for ((((eta, &y), &weight), score), information) in
-            eta.iter_mut().zip(self.y).zip(self.weights).zip(self.score).zip(self.information)
-        {
-            let at = link.at(*eta);
-            let least = LEAST_CURVATURE * at.score(y).abs();
-            let curvature = match observed && link != Link::Logit {
-                true => at.observed_information(y),
-                false => at.expected_information(),
-            };
-            (*eta, *score) = (keep(at, *eta, y, weight), weight * at.score(y));
-            *information = weight * if observed & (curvature < least) { least } else { curvature };
-        }
-    }
+/// A row's weighted score and information.
+#[inline(always)]
+fn slopes(link: Link, kind: Information, at: Point, y: f64, weight: f64) -> (f64, f64) {
+    let (observed, least) = (kind == Information::Observed, LEAST_CURVATURE * at.score(y).abs());
+    let curvature = match observed && link != Link::Logit {
+        true => at.observed_information(y),
+        false => at.expected_information(),
+    };
+    (weight * at.score(y), weight * if observed & (curvature < least) { least } else { curvature })
 }
 
 #[inline(always)]
@@ -88,7 +88,7 @@ fn sum_of_hinges(y: &[f64], weights: &[f64], eta: &[f64]) -> f64 {
         sums = from_fn(|k| sums[k] + hinge(y[k], weights[k], eta[k]));
     }
     let rest = (0..eta_rest.len()).map(|k| hinge(y_rest[k], weights_rest[k], eta_rest[k]));
-    sums.into_iter().chain(rest).sum()
+    rest.fold(sums.iter().sum(), |sum, hinge| sum + hinge)
 }
 
 #[cfg(test)]
