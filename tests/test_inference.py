@@ -13,7 +13,7 @@ from scipy import sparse
 
 import fastlogit as fl
 from fastlogit import _core
-from fastlogit.inference import refits
+from fastlogit.inference import refits, sandwich
 from fastlogit.inference.clusters import LabelledScores
 from fastlogit.training import Training, prepare_again, rows_of
 from inference_cases import data_set, quietly
@@ -245,6 +245,50 @@ def test_cluster_sums_of_factors_equal_those_of_their_dummies(cluster):
     half = sums.to_numpy() @ np.linalg.inv(X.T * p * (1 - p) @ X)
     expected = np.sqrt((half**2).sum(axis=0) * len(sums) / (len(sums) - 1))
     assert_allclose(model.robust(cluster=cluster).se, expected, rtol=1e-5)
+
+
+@pytest.mark.parametrize("cluster", [None, "site"])
+@pytest.mark.parametrize("options", [{}, {"link": "cloglog", "weights": "copies"}, {"firth": True}])
+def test_a_corrected_covariance_gives_the_sandwich_of_a_refit(monkeypatch, options, cluster):
+    model = fl.glm(FORMULA, BIRTHS, **options)
+    corrected = model.robust("HC1", cluster=cluster).vcov
+    monkeypatch.setattr(sandwich, "_NARROW", 0)
+    assert_allclose(corrected, model.robust("HC1", cluster=cluster).vcov, rtol=1e-5)
+
+
+@pytest.mark.parametrize("value", [30.0, np.nan])
+@pytest.mark.parametrize(
+    "work",
+    [
+        lambda model: model.robust("HC0"),
+        lambda model: model.robust("HC3"),
+        lambda model: model.robust(cluster=BIRTHS["site"]),
+        lambda model: model.fitted,
+        fl.Model.hosmer_lemeshow,
+        fl.Model.binned_residuals,
+    ],
+)
+def test_passes_that_check_the_rows_themselves_notice_a_change(work, value):
+    X = np.array(BIRTHS[NUMBERS], dtype=float)
+    model = fl.glm_fit(X, BIRTHS["low"].to_numpy())
+    X[5, 0] = value
+    with pytest.raises(fl.DataError, match="changed since"):
+        work(model)
+
+
+def test_columns_of_one_name_but_other_values_are_not_nested():
+    smaller = fl.glm("low ~ age", BIRTHS.assign(age=BIRTHS["age"].mask(BIRTHS.index == 7, 99)))
+    with pytest.raises(fl.DataError, match="not nested"):
+        MODEL.lr_test(smaller)
+
+
+def test_bins_of_many_rows_are_those_of_pandas():
+    data = simulated(150_000)
+    model = fl.glm("y ~ x", data)
+    expected = model.residuals("response").groupby(pd.qcut(model.fitted, 37), observed=True)
+    found = model.binned_residuals(bins=37)
+    assert_array_equal(found["weight"], expected.size())
+    assert_allclose(found["residual"], expected.mean(), rtol=1e-9)
 
 
 def test_cluster_sums_of_chunks_merge_by_label():

@@ -6,12 +6,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ._core import Column
+from ._core import Column, group_codes
 from .arguments import check_share, generator_of
 from .columns import Mask, Table, as_table, vector_table
 from .controls import check_count
 from .errors import DataError
-from .formula.values import one_of
 from .sources import is_source
 from .vectors import library_of
 
@@ -92,28 +91,16 @@ def codes_of(values: Any, argument: str, table: Table, needed: Mask | None = Non
 
     Missing is a value like any other, but is refused in the rows that are `needed`.
     """
-    import pandas as pd
-
     if isinstance(values, str):
         source, name = table, values
     else:
         source, name = vector_table(values, argument), argument
         table.with_values({argument: values})  # Checks the length and the index.
-    expr = {"column": name}
-    if source.kind(name) == "text":
-        # The core tests text for membership, so each pass finds one bit of a value's position.
-        levels = source.distinct(expr, None, name)[0]
-        numbers = np.zeros(table.n_rows)
-        for bit in range(max(len(levels) - 1, 1).bit_length()):
-            with_bit = (level for position, level in enumerate(levels) if position >> bit & 1)
-            numbers += source.numbers(one_of(expr, with_bit), None, name) * 2**bit
-    else:
-        numbers = source.numbers(expr, None, name)
     # Codes follow first appearance, so they do not depend on how a library stores the values.
-    codes, distinct = pd.factorize(numbers, use_na_sentinel=False)
-    if needed is not None and (missing := np.isnan(numbers) & needed).any():
+    codes, count = group_codes(source.column(name), None, table.threads)
+    if needed is not None and (missing := (codes >= count) & needed).any():
         raise DataError(f"{argument} is missing in row {missing.argmax()}. Fill it in.")
-    return codes.astype(np.min_scalar_type(-len(distinct)))
+    return np.minimum(codes, count, out=codes).astype(np.min_scalar_type(-count - 1))
 
 
 def take_rows(data: Any, rows: NDArray[np.intp]) -> Any:

@@ -14,7 +14,7 @@ from . import rformat
 from .controls import check_count
 from .errors import DataError, listing
 from .estimates import Floats
-from .residuals import residual_values
+from .residuals import row_values
 from .training import training_of
 
 if TYPE_CHECKING:
@@ -162,10 +162,11 @@ def _residual_lines(model: Model, digits: int, scipen: int) -> list[str]:
     if model.training is None or model.training.prepared is None:
         return []
     with suppress(DataError):
-        values = residual_values(model, training_of(model), "deviance")
-        names = [str(row) for row in range(len(values))]
+        values = row_values(model, training_of(model, check=False), "deviance")
         if model.df_residual > 5 or len(values) > 30:
             names, values = ["Min", "1Q", "Median", "3Q", "Max"], _quartiles(values)
+        else:
+            names = [str(row) for row in range(len(values))]
         largest = np.abs(values).max()
         decimals = max(0, round(digits + 1 - math.log10(largest))) if largest > 1e-7 else 0
         cells = rformat.numbers(values.round(decimals).tolist(), digits, scipen)
@@ -174,12 +175,14 @@ def _residual_lines(model: Model, digits: int, scipen: int) -> list[str]:
 
 
 def _quartiles(values: Floats) -> Floats:
-    # NumPy's vectorised sort is quicker than its selection of several ranks.
-    values.sort()
-    low, share = np.divmod(np.linspace(0, len(values) - 1, 5), 1)
-    below = low.astype(int)
-    above = np.minimum(below + 1, len(values) - 1)
-    return np.asarray(values[below] * (1 - share) + values[above] * share)
+    """R's quantiles, a rank at a time: NumPy does not vectorise the selection of several."""
+    found, rest, passed = [values.min()], values, 0
+    for quarter in (1, 2, 3):
+        rank, share = divmod(quarter * (len(values) - 1), 4)
+        rest.partition(rank - passed)
+        rest, passed = rest[rank - passed :], rank
+        found.append(rest[0] + (rest[1:].min() - rest[0]) * share / 4 if share else rest[0])
+    return np.array([*found, rest.max()])
 
 
 def _coefficient_table(model: Model, digits: int, scipen: int) -> list[list[str]]:

@@ -66,10 +66,11 @@ def rows_of(prepared: Prepared, link: str, threads: int | None = None) -> _core.
     return _core.Rows(prepared.design, *arrays, link, threads)
 
 
-def training_of(model: Model, data: Any = None) -> Training:
+def training_of(model: Model, data: Any = None, *, check: bool = True) -> Training:
     """The rows that the model was fitted to: its own, or `data` for a model that was loaded.
 
-    For a model of a matrix, `data` is the pair ``(X, y)``.
+    For a model of a matrix, `data` is the pair ``(X, y)``. A caller whose own pass gives the fit's
+    sums saves the `check`, and gives those to :func:`check_unchanged`.
     """
     if model.settings.intercept_shift:
         raise UnsupportedError(
@@ -82,24 +83,31 @@ def training_of(model: Model, data: Any = None) -> Training:
         raise DataError(
             "this needs the training rows, which a loaded model does not hold. Pass them as data=."
         )
-    training = model.training
-    try:
-        is_same = _gives_the_fit(model, training)
-    except DataError:
-        is_same = False
-    if not is_same:
-        raise DataError(
-            "the training data has been changed since the model was fitted. Fit it again, or pass "
-            "the original rows as data=."
-        )
-    return training
+    if check:
+        check_unchanged(model, model.training)
+    return model.training
+
+
+def check_unchanged(model: Model, training: Training, *sums: float) -> None:
+    """Refuse rows that have changed. `sums`, as ``Rows.recheck`` gives them, can save a pass."""
+    if sums and _are_the_fits(model, *sums):
+        return
+    with suppress(DataError):
+        if _gives_the_fit(model, training):
+            return
+    raise DataError(
+        "the training data has been changed since the model was fitted. Fit it again, or pass "
+        "the original rows as data=."
+    )
 
 
 def _gives_the_fit(model: Model, training: Training) -> bool:
     if training.fit is None:
-        deviance, distance = training.rows.deviance_at(model.estimates.coefficients), 0.0
-    else:
-        deviance, distance = training.rows.recheck(training.fit)
+        return _are_the_fits(model, training.rows.deviance_at(model.estimates.coefficients))
+    return _are_the_fits(model, *training.rows.recheck(training.fit))
+
+
+def _are_the_fits(model: Model, deviance: float, distance: float = 0.0) -> bool:
     same_deviance = math.isclose(deviance, model.deviance, rel_tol=1e-10, abs_tol=1e-5)
     return same_deviance and (distance < 1e-3 or model.settings.firth)
 

@@ -34,7 +34,7 @@ class Clusters(NamedTuple):
         """From a column's name, or a label for each row."""
         table, name = vector_of(cluster, "cluster", prepared)
         keep = None if prepared.weights is None else prepared.weights > 0
-        codes, size = _core.cluster_codes(table.column(name), keep, threads)
+        codes, size = _core.group_codes(table.column(name), keep, threads)
         lost = codes >= size if keep is None else (codes >= size) & keep
         if lost.any():
             raise DataError(
@@ -66,17 +66,21 @@ class ClusterScores(NamedTuple):
 
         return cls(csr_array(indexed, shape=(clusters.size, width)), dense)
 
-    def filling(self, fit: _core.Fit) -> Floats:
-        """The sum of the clusters' outer products, as ``Rows.sandwich_filling`` gives the rows'."""
+    def meat(self) -> Floats:
+        """The sum of the clusters' outer products."""
         indexed: Any = self.indexed
-        meat = self.dense.T @ self.dense
+        meat: Floats = self.dense.T @ self.dense
         if indexed is not None:
             if is_full := 16 * indexed.nnz > np.prod(indexed.shape):
                 indexed = indexed.toarray()
             own, across = indexed.T @ indexed, indexed.T @ self.dense
             meat = np.block([[own if is_full else own.toarray(), across], [across.T, meat]])
+        return meat
+
+    def filling(self, fit: _core.Fit) -> Floats:
+        """The meat in the axes of the fit's covariance root, as ``Rows.sandwich_filling`` is."""
         root = _core.root_by_slot(fit)
-        filling: Floats = root.T @ meat @ root
+        filling: Floats = root.T @ self.meat() @ root
         return filling
 
 

@@ -6,10 +6,8 @@ import math
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from .. import normal
-from .._core import link_term
+from .. import _core, normal
 from ..controls import check_count
 from ..errors import DataError, UnsupportedError, check_choice
 from ..estimates import Floats
@@ -34,7 +32,7 @@ class _Fitted(NamedTuple):
     @classmethod
     def of(cls, model: Model, training: Training) -> _Fitted:
         eta, y = linear_predictor(model, training), training.in_memory("a fitted value").y
-        p, q = (link_term(model.link, term, eta) for term in ("probability", "complement"))
+        p, q = (_core.link_term(model.link, term, eta) for term in ("probability", "complement"))
         return cls(weights_of(training), training.used(y), p, q)
 
 
@@ -47,7 +45,7 @@ def pseudo_r2(model: Model, kind: str = "mcfadden", *, data: Any = None) -> floa
     size, null = model.statistics.sample_size, model.null_deviance
     needs_rows = model.response.grouped or model.settings.weight_type == "sampling"
     if kind == "tjur" or needs_rows:
-        weights, y, p, _ = _Fitted.of(model, training_of(model, data))
+        weights, y, p, _ = _Fitted.of(model, training_of(model, data, check=False))
         if kind == "tjur":
             return float(
                 np.average(p, weights=weights * y) - np.average(p, weights=weights * (1 - y))
@@ -75,14 +73,16 @@ def hosmer_lemeshow(model: Model, groups: int = 10, *, data: Any = None) -> ChiS
             "the Hosmer-Lemeshow test counts independent trials, which sampling weights and "
             "clusters do not give. Look at binned_residuals instead."
         )
-    weights, y, p, q = _Fitted.of(model, training_of(model, data))
-    bins = _bins(p, weights, groups)
-    if (count := int(bins.max()) + 1) < 3:
+    weights, y, p, q = _Fitted.of(model, training_of(model, data, check=False))
+    edges = _edges(p, weights, groups)
+    size, observed, events, others = bin_sums(p, edges, weights, y, p, q)
+    if (count := len(size)) < 3:
         raise DataError(
             f"the test needs at least 3 groups, and these fitted probabilities make {count}. Ask "
             "for more groups, or test the model against one with more terms."
         )
-    excess, events, others = (np.bincount(bins, weights * v) for v in (y * q - (1 - y) * p, p, q))
+    # The rarer outcome's expectation has more digits.
+    excess = np.where(events < others, observed - events, others - (size - observed))
     variance = events * others / (events + others)
     parts = np.divide(excess**2, variance, out=np.zeros(count), where=variance > 0)
     return ChiSquared.of(parts.sum(), count - 2, "Hosmer-Lemeshow test")
@@ -101,7 +101,7 @@ def binned_residuals(
         bins: By default the square root of the number of rows, and at most 100.
         data: The training rows, which a loaded model needs.
     """
-    training = training_of(model, data)
+    training = training_of(model, data, check=False)
     weights, y, p, q = _Fitted.of(model, training)
     is_sampled, x = model.settings.weight_type == "sampling", p
     if by is not None:
@@ -110,35 +110,35 @@ def binned_residuals(
         x = training.used(values_of(vector, None))
         if not (known := ~np.isnan(x)).any():
             raise DataError("by is missing in every row that the model uses.")
-        weights, y, p, q, x = (values[known] for values in (weights, y, p, q, x))
+        if not known.all():
+            weights, y, p, q, x = (values[known] for values in (weights, y, p, q, x))
     counts = np.ones(len(x)) if is_sampled else weights
     if bins is None:
         bins = max(1, min(100, math.isqrt(int(counts.sum()))))
     check_count("bins", bins)
-    codes = _bins(x, counts, bins)
-    weight = np.bincount(codes, weights)
-    mean, residual, variance = (
-        np.bincount(codes, weights * values) / weight
-        for values in (x, y - p, p * q * (weights if is_sampled else 1))
-    )
+    spread = p * q * weights if is_sampled else p * q
+    weight, *sums = bin_sums(x, _edges(x, counts, bins), weights, x, y - p, spread)
+    mean, residual, variance = sums / weight
     columns = {"mean": mean, "weight": weight, "residual": residual}
     bound = normal.quantile(0.95) * np.sqrt(variance / weight)
     return table_of(model, "bin", range(len(weight)), **columns, bound=bound)
 
 
-def _bins(x: Floats, counts: Floats, most: int) -> NDArray[np.intp]:
-    """Each row's bin, cut at R's quantiles of the values repeated `counts` times. None is empty."""
-    if counts.min() == counts.max():
-        ordered, ends = np.sort(x), np.cumsum(counts)
-    else:
-        order = np.argsort(x)
-        ordered, ends = x[order], np.cumsum(counts[order])
+def bin_sums(x: Floats, edges: Floats, weights: Floats | None, *columns: Floats) -> Floats:
+    """The weight, then each column's weighted sum, in each bin of `x` that has any rows."""
+    sums = _core.binned_sums(x, edges.tolist(), weights, columns)
+    return sums[sums[:, 0] > 0].T
+
+
+def _edges(x: Floats, counts: Floats, most: int) -> Floats:
+    """R's inner quantiles of the values repeated `counts` times."""
+    # A curve of one class is its distribution function, from the top down.
+    weights = None if counts.min() == counts.max() == 1 else counts
+    falling, _, ends = (own[1:] for own in _core.roc_curve(np.zeros(len(x), np.uint8), -x, weights))
     most = min(most, math.ceil(ends[-1]))
     place, share = np.divmod(np.arange(most + 1) * (ends[-1] - 1) / most, 1)
     below, above = (
-        ordered[np.searchsorted(ends, place + step, "right").clip(max=len(x) - 1)]
+        -falling[np.searchsorted(ends, place + step, "right").clip(max=len(ends) - 1)]
         for step in (0, 1)
     )
-    codes = np.searchsorted(np.unique(below + share * (above - below))[1:-1], x)
-    renumbered: NDArray[np.intp] = np.cumsum(np.bincount(codes) > 0) - 1
-    return renumbered[codes]
+    return np.unique(below + share * (above - below))[1:-1]

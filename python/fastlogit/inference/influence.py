@@ -8,7 +8,7 @@ import numpy as np
 
 from ..errors import check_choice
 from ..estimates import Floats
-from ..residuals import residual_values
+from ..residuals import row_values
 from ..training import Training
 from .common import WHOLE_LEVERAGE, normalised, table_of
 from .refits import Refits
@@ -27,15 +27,13 @@ def standardized_residuals(model: Model, type: str = "deviance", *, data: Any = 
     """The "deviance" or "pearson" residuals over √(1 − leverage), as R's ``rstandard``."""
     check_choice("type", type, ("deviance", "pearson"))
     training, hat = _hat_values(model, data)
-    return training.by_row(
-        residual_values(model, training, type) / np.sqrt(_spare(hat)), "residual"
-    )
+    return training.by_row(row_values(model, training, type) / np.sqrt(_spare(hat)), "residual")
 
 
 def cooks_distance(model: Model, *, data: Any = None) -> Any:
     """How far the estimate would move without each row, as R's ``cooks.distance``."""
     training, hat = _hat_values(model, data)
-    moved = (residual_values(model, training, "pearson") / _spare(hat)) ** 2 * hat
+    moved = (row_values(model, training, "pearson") / _spare(hat)) ** 2 * hat
     return training.by_row(moved / model.statistics.rank, "cooks_distance")
 
 

@@ -122,14 +122,9 @@ def _held(refits: Refits, column: int, value: float, start: Floats | None) -> _c
     start = None if estimates.diverging else start
     try:
         # An aliased column would take the place of the one that is held.
-        fit = refits.fit(start, fixed=[(column, value)], omitted=estimates.aliased)
+        return refits.fit(start, fixed=[(column, value)], omitted=estimates.aliased)
     except ConvergenceError:
         return None
-    if estimates.diverging and not fit.separation:
-        # Coefficients that have run off unnoticed leave a deviance with no digits in it.
-        again = refits.training.rows.deviance_at(fit.coefficients)
-        return fit if math.isclose(again, fit.deviance, rel_tol=1e-9, abs_tol=1e-5) else None
-    return fit
 
 
 def _height(refits: Refits, fit: _core.Fit | None) -> float:

@@ -45,7 +45,7 @@ def check_nested(larger: Model, smaller: Model, outer: Training, inner: Training
         _check_by_sums(larger, smaller, outer, inner)
     elif not _have_same_rows(outer, inner):
         raise DataError(_OTHER_ROWS)
-    elif not spans(outer, inner):
+    elif not (_has_same_columns(larger, smaller, outer, inner) or spans(outer, inner)):
         raise DataError(
             "the models are not nested: the smaller has a term or an offset that the larger cannot "
             "reproduce. Compare them by AIC, or test each against a model that holds both."
@@ -72,16 +72,34 @@ def _check_by_sums(larger: Model, smaller: Model, outer: Training, inner: Traini
         raise DataError(_OTHER_ROWS)
 
 
-def _have_same_rows(*trainings: Training) -> bool:
+def _have_same_rows(outer: Training, inner: Training) -> bool:
+    one, other = outer.in_memory("this test"), inner.in_memory("this test")
+    if one.weights is None and other.weights is None:
+        return np.array_equal(one.y, other.y)
+
     def observed(training: Training) -> Floats:
         prepared = training.in_memory("this test")
         weights = np.ones(len(prepared.y)) if prepared.weights is None else prepared.weights
         return np.stack([weights, prepared.y * weights])
 
-    first, second = map(observed, trainings)
+    first, second = observed(outer), observed(inner)
     if first.shape != second.shape:
         first, second = first[:, first[0] > 0], second[:, second[0] > 0]
     return first.shape == second.shape and np.allclose(first, second, rtol=1e-9, atol=0)
+
+
+def _has_same_columns(larger: Model, smaller: Model, outer: Training, inner: Training) -> bool:
+    """The usual case, which needs no fit: columns of one name give one random combination."""
+    places = {name: column for column, name in enumerate(larger.names)}
+    if smaller.estimates.diverging or not places.keys() >= set(smaller.names):
+        return False
+    sizes = np.nan_to_num(smaller.standard_errors()) * math.sqrt(smaller.statistics.sample_size)
+    own = sizes * np.random.default_rng(0).uniform(1, 2, len(sizes))
+    padded = np.zeros(len(larger.names))
+    padded[[places[name] for name in smaller.names]] = own
+    gaps = outer.used(outer.rows.linear_predictor(padded))
+    gaps -= inner.used(inner.rows.linear_predictor(own))
+    return bool(max(gaps.max(), -gaps.min()) < 1e-8)
 
 
 def spans(outer: Training, inner: Training, omitted: list[int] | None = None) -> bool:

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from .. import _core
-from ..errors import DataError, UnsupportedError, check_choice
+from ..errors import DataError, NotFiniteError, UnsupportedError, check_choice
 from ..estimates import Floats
-from ..training import Training, sandwich_root
+from ..training import Training, check_unchanged, sandwich_root, training_of
 from .clusters import Clusters, ClusterScores, adjusted_filling
 from .common import refuse_whole_leverage
 from .refits import Refits
@@ -17,6 +18,8 @@ if TYPE_CHECKING:
     from ..model import Model
 
 _LEVERAGE_POWERS = {"HC0": 0, "HC1": 0, "HC2": 1, "HC3": 2}
+# With more coefficients, correcting the fit's covariance takes longer than fitting again.
+_NARROW = 100
 
 
 def robust(
@@ -33,52 +36,75 @@ def robust(
     if type is None:
         type = "HC3" if cluster is None else "HC0"
     check_choice("type", type, _LEVERAGE_POWERS)
-    refits, power = Refits(model, data), _LEVERAGE_POWERS[type]
-    training, fit = refits.training, refits.exact()
-    size, rank = model.statistics.sample_size, model.statistics.rank
+    model.covariance_root()
+    power, size, rank = _LEVERAGE_POWERS[type], model.statistics.sample_size, model.statistics.rank
     if type == "HC1" and size <= rank:
         raise UnsupportedError("HC1 needs more rows than coefficients, and this model has no more.")
+    training, clusters = training_of(model, data, check=False), None
+    if cluster is not None and (power or training.passes is None):
+        prepared = training.in_memory("clustered HC2 or HC3, unlike HC0 and HC1,")
+        clusters = Clusters.of(prepared, cluster, training.threads)
+    root = None
+    if not power and rank <= _NARROW and (cluster is None or (clusters and clusters.size > rank)):
+        root = _without_refit(model, training, clusters)
+    if root is None:
+        root = _by_refit(model, training, clusters or cluster, power)
+    if type == "HC1":
+        root *= math.sqrt((size - (cluster is not None)) / (size - rank))
+    root.setflags(write=False)
+
+    if cluster is not None:
+        name = cluster if isinstance(cluster, str) else getattr(cluster, "name", None)
+        type += ", clustered" + (f" by {name}" if name else "")
+    settings = model.settings._replace(covariance=type)
+    estimates = model.estimates._replace(covariance_root=root)
+    described = model.columns, model.formula, model.response
+    return model.__class__(*described, settings, estimates, model.statistics, training)
+
+
+def _without_refit(model: Model, training: Training, clusters: Clusters | None) -> Floats | None:
+    """A root of HC0, unless that is singular."""
+    fit, meat, is_frequency = training.fit, None, model.settings.weight_type == "frequency"
+    assert fit is not None, "only a penalised model has none"
+    if clusters:
+        meat = _scores(model, training, fit, clusters).meat()
+        meat *= clusters.size / (clusters.size - 1)
+    try:
+        root, deviance, distance = _core.robust_root(training.rows, fit, is_frequency, meat)
+    except NotFiniteError:
+        return None
+    check_unchanged(model, training, deviance, distance)
+    return root
+
+
+def _by_refit(model: Model, training: Training, cluster: Any, power: int) -> Floats:
+    """`cluster` is None, `Clusters`, or for rows that are not in memory a column's name."""
+    fit, most = Refits(replace(model, training=training)).exact(), None
     if cluster is None:
         if power:
             _check_leverage(model, training, fit)
         is_frequency = model.settings.weight_type == "frequency"
         filling = training.rows.sandwich_filling(fit, power, is_frequency)
-        filling *= size / (size - rank) if type == "HC1" else 1
-        root, description = sandwich_root(fit.covariance_root(), filling), type
     else:
-        filling, count = _cluster_filling(model, training, fit, cluster, power)
-        filling *= (size - 1) / (size - rank) if type == "HC1" else 1
-        # The clusters' scores sum to 0, so in any further axes there is only rounding.
-        root = sandwich_root(fit.covariance_root(), filling, count - (not model.settings.firth))
-        name = cluster if isinstance(cluster, str) else getattr(cluster, "name", None)
-        description = f"{type}, clustered" + (f" by {name}" if name else "")
-    root.setflags(write=False)
-    return replace(
-        model,
-        settings=model.settings._replace(covariance=description),
-        estimates=model.estimates._replace(covariance_root=root),
-        training=training,
-    )
-
-
-def _cluster_filling(
-    model: Model, training: Training, fit: _core.Fit, cluster: Any, power: int
-) -> tuple[Floats, int]:
-    """The filling, and the number of clusters."""
-    request = _core.cluster_request(fit, model.link)
-    if training.passes is not None and not power:
-        from .chunked import scores_by_cluster
-
-        labels, scores = scores_by_cluster(training.passes, request, cluster)
-        count = _several(len(labels))
-    else:
-        prepared = training.in_memory("clustered HC2 or HC3, unlike HC0 and HC1,")
-        clusters = Clusters.of(prepared, cluster, training.threads)
-        count = _several(clusters.size)
         if power:
-            return adjusted_filling(training, fit, model.link, clusters, power), count
-        scores = ClusterScores.of(request, prepared, clusters, training.threads)
-    return scores.filling(fit) * count / (count - 1), count
+            count = _several(cluster.size)
+            filling = adjusted_filling(training, fit, model.link, cluster, power)
+        else:
+            scores = _scores(model, training, fit, cluster)
+            count = _several(len(scores.dense))
+            filling = scores.filling(fit) * count / (count - 1)
+        # The clusters' scores sum to 0, so in any further axes there is only rounding.
+        most = count - (not model.settings.firth)
+    return sandwich_root(fit.covariance_root(), filling, most)
+
+
+def _scores(model: Model, training: Training, fit: _core.Fit, cluster: Any) -> ClusterScores:
+    request = _core.cluster_request(fit, model.link)
+    if training.passes is None:
+        return ClusterScores.of(request, training.in_memory("a cluster"), cluster, training.threads)
+    from .chunked import scores_by_cluster
+
+    return scores_by_cluster(training.passes, request, cluster).scores
 
 
 def _several(count: int) -> int:

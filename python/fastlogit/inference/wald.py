@@ -36,16 +36,26 @@ def wald_test(model: Model, hypothesis: Any = None, rhs: Any = None) -> ChiSquar
         equations = np.vstack([equations_of(text, model) for text in texts])
     else:
         equations = _from_matrix(model, hypothesis, rhs)
-    return _test(model, equations[:, :-1], equations[:, -1])
+    weights, values = equations[:, :-1], equations[:, -1]
+    unknown = [model.names[j] for j in model.estimates.inestimable if weights[:, j].any()]
+    if unknown:
+        raise UnsupportedError(
+            f"there is no finite estimate of {listing(unknown)}, and so no Wald test. Leave "
+            "aliased columns out of it. Under separation, use drop1, lr_test or firth=True."
+        )
+    if hypothesis is not None and len(weights):
+        weights, values = _independent(weights, values)
+    gaps = weights @ model.estimates.coefficients - values
+    return _test(model, gaps, weights @ model.covariance_root())
 
 
 def wald_test_of_term(model: Model, term: Term) -> ChiSquared:
     """Whether a term's coefficients are all 0. NaN if one of them has no finite estimate."""
-    columns = columns_of_terms([term])
-    equations = zero_rows(model, columns)
-    if not dict(model.estimates.diverging).keys().isdisjoint(columns):
-        return ChiSquared(np.nan, len(equations), np.nan, _method(model))
-    return _test(model, equations[:, :-1], equations[:, -1])
+    estimates = model.estimates
+    columns = [column for column in columns_of_terms([term]) if column not in estimates.aliased]
+    if not dict(estimates.diverging).keys().isdisjoint(columns):
+        return ChiSquared(np.nan, len(columns), np.nan, _method(model))
+    return _test(model, estimates.coefficients[columns], model.covariance_root()[columns])
 
 
 def _method(model: Model) -> str:
@@ -75,25 +85,19 @@ def _from_matrix(model: Model, matrix: Any, rhs: Any) -> Floats:
     return equations
 
 
-def _test(model: Model, weights: Floats, values: Floats) -> ChiSquared:
-    estimates, root = model.estimates, model.covariance_root()
-    if unknown := [model.names[j] for j in estimates.inestimable if weights[:, j].any()]:
-        raise UnsupportedError(
-            f"there is no finite estimate of {listing(unknown)}, and so no Wald test. Leave "
-            "aliased columns out of it. Under separation, use drop1, lr_test or firth=True."
-        )
-    if not len(weights):
+def _test(model: Model, gaps: Floats, root: Floats) -> ChiSquared:
+    """Whether these estimates, whose covariance has this root, are all 0."""
+    if not len(gaps):
         return ChiSquared.of(0.0, 0, _method(model))
-    weights, values = _independent(weights, values)
-    spread, errors = normalised(weights @ root)
-    axes, sizes, _ = np.linalg.svd(spread, full_matrices=False)
-    if len(sizes) < len(weights) or not sizes[-1] > 1e-13:
+    spread, errors = normalised(root[:, root.any(axis=0)])
+    triangle = np.asarray(np.linalg.qr(spread.T, mode="r"))
+    if len(triangle) < len(gaps) or not np.abs(triangle.diagonal()).min() > 1e-13:
         raise UnsupportedError(
-            f"the covariance is singular along these {len(weights)} hypotheses, as it is when they "
+            f"the covariance is singular along these {len(gaps)} hypotheses, as it is when they "
             "are at least as many as the clusters. Test fewer at a time."
         )
-    distances = (weights @ estimates.coefficients - values) / errors @ axes / sizes
-    return ChiSquared.of(float(distances @ distances), len(weights), _method(model))
+    distances = np.linalg.solve(triangle.T, gaps / errors)
+    return ChiSquared.of(float(distances @ distances), len(gaps), _method(model))
 
 
 def _independent(weights: Floats, values: Floats) -> tuple[Floats, Floats]:

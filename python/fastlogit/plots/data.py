@@ -11,6 +11,7 @@ from ..columns import Table, as_table, vector_table
 from ..errors import DataError
 from ..estimates import Floats
 from ..formula.levels import in_order
+from ..inference.goodness import bin_sums
 from ..metrics.inputs import choose_classes, read_labels
 from ..metrics.outcomes import Outcomes, observe, product
 from ..metrics.reliability import wilson_interval
@@ -65,14 +66,11 @@ def response_against(
         values = values_of((table, x), None)
         ax = axes(ax, x, label)
         caption(ax, draw_outcomes(ax, values, outcomes, described))
-        edges = np.unique(
-            np.quantile(values[:: len(values) // 100_000 + 1], np.arange(1, _BINS) / _BINS)
-        )
-        bins = np.add.reduce([values > edge for edge in edges], dtype=np.uint8).astype(np.intp)
-        sizes, sums, events = (np.bincount(bins, own) for own in (None, values, outcomes.shares))
-        filled = sizes > 0
-        _draw_rates(ax, sums[filled] / sizes[filled], events[filled], sizes[filled], "o-")
-        legend_beside(ax, events[filled] / sizes[filled])
+        sample = values[:: len(values) // 100_000 + 1]
+        edges: Any = np.unique(np.quantile(sample, np.arange(1, _BINS) / _BINS))
+        sizes, sums, events = bin_sums(values, edges, None, values, outcomes.shares)
+        _draw_rates(ax, sums / sizes, events, sizes, "o-")
+        legend_beside(ax, events / sizes)
     else:
         levels = _levels(table, x)
         codes = codes_of(x, "x", table)

@@ -6,30 +6,16 @@ use fastlogit::pool::Workers;
 use numpy::{IntoPyArray, PyArray1, PyArray2, PyReadonlyArray1};
 use pyo3::prelude::*;
 
-use crate::column::Column;
 use crate::design::Design;
 use crate::error::{detached, to_python};
 use crate::fit::Fit;
 use crate::link::parse_link;
 use crate::rows::Vector;
-use crate::table::Keep;
 
 type Floats<'py> = PyReadonlyArray1<'py, f64>;
 type Positions<'py> = Bound<'py, PyArray1<i64>>;
 type Matrix<'py> = Bound<'py, PyArray2<f64>>;
 type Compressed<'py> = (Vector<'py>, Positions<'py>, Positions<'py>);
-
-#[pyfunction]
-fn cluster_codes<'py>(
-    labels: &Bound<'py, Column>,
-    keep: Keep<'py>,
-    threads: Option<usize>,
-) -> PyResult<(Bound<'py, PyArray1<u32>>, usize)> {
-    let (py, labels) = (labels.py(), &labels.get().inner);
-    let keep = keep.as_ref().map(|keep| keep.as_slice()).transpose()?;
-    let (codes, count) = detached(py, || clusters::codes_of(labels, keep, &Workers::new(threads)))?;
-    Ok((codes.into_pyarray(py), count))
-}
 
 #[pyfunction]
 fn cluster_request(fit: &Fit, link: &str) -> PyResult<Vec<u8>> {
@@ -72,7 +58,6 @@ fn thread_count(cap: Option<usize>) -> usize {
 }
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
-    module.add_function(wrap_pyfunction!(cluster_codes, module)?)?;
     module.add_function(wrap_pyfunction!(cluster_request, module)?)?;
     module.add_function(wrap_pyfunction!(cluster_scores, module)?)?;
     module.add_function(wrap_pyfunction!(root_by_slot, module)?)?;

@@ -7,6 +7,7 @@ mod clusters;
 mod column;
 mod delimited;
 mod design;
+mod diagnostics;
 mod error;
 mod fingerprint;
 mod fit;
@@ -25,6 +26,7 @@ fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
     module.add_class::<design::Design>()?;
     clusters::register(module)?;
+    diagnostics::register(module)?;
     average::register(module)?;
     delimited::register(module)?;
     score::register(module)?;

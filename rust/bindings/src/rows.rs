@@ -216,7 +216,7 @@ impl Rows {
         leverage_power: i32,
         weights_are_frequencies: bool,
     ) -> PyResult<Bound<'py, PyArray2<f64>>> {
-        let kind = Sandwich { leverage_power, weights_are_frequencies };
+        let kind = Sandwich { leverage_power, weights_are_frequencies, with_information: false };
         Ok(self.solve(py, None, |problem| problem.sandwich_filling(&fit.0, kind))?.into_pyarray(py))
     }
 

@@ -3,19 +3,17 @@
 //! They are taken by slot of the fit's working basis. A cluster meets few of a factor's levels, so
 //! that part of its sum is sparse.
 
-use foldhash::HashMap;
 use ndarray::Array2;
 use serde::{Deserialize, Serialize};
 
 use crate::link::{Link, for_link};
-use crate::pass::{Basis, Observations, Scratch, Tile, add_to};
+use crate::pass::{Basis, Observations, Scratch, Tile, add_scaled, add_to};
 use crate::pool::Workers;
+use crate::simd::{Level, Strided};
 use crate::solver::Fit;
-use crate::table::{Column, Encoding, Reader, Symbols, Text, Value, ranges};
-use crate::{Error, Result};
+use crate::table::ranges;
+use crate::{Error, Result, vectorized};
 
-/// The code of a row that is in no cluster.
-pub const NO_CLUSTER: u32 = u32::MAX;
 const MOST_CHUNKS: usize = 16;
 const CLUSTERS_PER_JOB: usize = 4096;
 
@@ -100,7 +98,7 @@ impl Request {
             for span in ranges(first..first + by_row.len(), Tile::capacity(basis)) {
                 workers.checkpoint()?;
                 tile.load(basis, span.clone(), 0..0, true, &mut scratch);
-                let ([scores], _) = scratch.lines(tile.len());
+                let ([scores], panel) = scratch.lines(tile.len());
                 tile.linear_predictor(&self.coefficients, scores);
                 let outcomes = tile.y().iter().zip(tile.weights());
                 for_link!(self.link, |link| for (eta, (&y, &weight)) in
@@ -109,15 +107,22 @@ impl Request {
                     *eta = if weight == 0.0 { 0.0 } else { weight * link.at(*eta).score(y) };
                 });
                 by_row[span.start - first..][..span.len()].copy_from_slice(&scores[..span.len()]);
-                let x = tile.dense().0;
-                for (row, (&code, score)) in codes[span].iter().zip(&*scores).enumerate() {
+                let (x, by_rows) = (tile.dense().0, panel.first(span.len() * width));
+                let from = Strided { values: x.values, stride: x.stride };
+                let to = Strided { values: &mut *by_rows, stride: width };
+                Level::current().transpose(
+                    from,
+                    to,
+                    (width, span.len()),
+                    #[inline(always)]
+                    |_, x| x,
+                );
+                let rows = codes[span].iter().zip(&*scores).zip(by_rows.chunks(width.max(1)));
+                vectorized!(for ((&code, &score), row) in rows {
                     if (code as usize) < count {
-                        let sum = &mut sums[code as usize * width..][..width];
-                        for (j, sum) in sum.iter_mut().enumerate() {
-                            *sum += score * x.values[j * x.stride + row];
-                        }
+                        add_scaled(&mut sums[code as usize * width..][..width], score, row);
                     }
-                }
+                });
             }
             Ok(sums)
         })?;
@@ -198,38 +203,4 @@ impl Members {
 pub fn root_by_slot(fit: &Fit) -> Result<Array2<f64>> {
     let root = fit.factor.inverse_root_by_slot(&fit.at.basis)?;
     Ok(Array2::from_shape_fn((root.ncols(), root.nrows()), |(slot, axis)| root[(axis, slot)]))
-}
-
-/// Numbers the labels of the kept rows in order of first appearance, and counts them. A row that
-/// is missing or not kept gets [`NO_CLUSTER`].
-pub fn codes_of(
-    labels: &Column,
-    keep: Option<&[bool]>,
-    workers: &Workers,
-) -> Result<(Vec<u32>, usize)> {
-    let (labels, mut symbols) = (labels.coded(workers)?, Symbols::default());
-    for category in labels.categories() {
-        if let Value::Text(text) = category {
-            symbols.intern(Text::new(text));
-        }
-    }
-    let (mut codes, mut known) = (vec![NO_CLUSTER; labels.rows()], HashMap::default());
-    let mut largest = 0f64;
-    Reader::new(labels, Encoding::Symbols(&symbols)).blocks(0..codes.len(), |first, values| {
-        for (row, &label) in (first..).zip(values) {
-            if !label.is_nan() && keep.is_none_or(|keep| keep.get(row) == Some(&true)) {
-                let next = known.len() as u32;
-                // Adding 0 makes -0 the same label as 0.
-                codes[row] = *known.entry((label + 0.0).to_bits()).or_insert(next);
-                largest = largest.max(label.abs());
-            }
-        }
-    });
-    if largest >= 2f64.powi(53) {
-        return Err(Error::Data(format!(
-            "a cluster's label is as large as {largest:e}, and such numbers cannot be told apart. \
-             Convert the labels to text."
-        )));
-    }
-    Ok((codes, known.len()))
 }

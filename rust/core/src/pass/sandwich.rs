@@ -2,8 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Basis, Gram, Pass, Scratch, Tile, add_to};
+use super::{Basis, Gram, Information, Pass, Scratch, Tile, add_to, weigh_rows};
 use crate::link::{Link, for_link};
+use crate::vectorized;
 
 /// Which heteroscedasticity-consistent covariance to take.
 #[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
@@ -13,6 +14,8 @@ pub struct Sandwich {
     pub leverage_power: i32,
     /// Whether a prior weight stands for that many independent rows, not for one that counts more.
     pub weights_are_frequencies: bool,
+    /// Whether to take the information too.
+    pub with_information: bool,
 }
 
 /// The sum of the outer products of the rows' scores.
@@ -26,48 +29,77 @@ pub(crate) struct Meat {
     pub kind: Sandwich,
 }
 
+/// The meat, and the likelihood's own sums, which cost little more.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct MeatSum {
+    meat: Gram,
+    pub loss: f64,
+    pub gradient: Vec<f64>,
+    pub information: Option<Gram>,
+}
+
+impl MeatSum {
+    pub fn to_matrix(&self, basis: &Basis) -> Vec<f64> {
+        self.meat.to_matrix(basis)
+    }
+}
+
 impl Pass for Meat {
     const NAME: &'static str = "meat";
-    type Sum = Gram;
+    type Sum = MeatSum;
 
-    fn zero(&self, basis: &Basis) -> Gram {
-        Gram::zeros(basis)
+    fn zero(&self, basis: &Basis) -> MeatSum {
+        MeatSum {
+            meat: Gram::zeros(basis),
+            loss: 0.0,
+            gradient: vec![0.0; basis.slots()],
+            information: self.kind.with_information.then(|| Gram::zeros(basis)),
+        }
     }
 
-    fn add(&self, tile: &Tile, scratch: &mut Scratch, sum: &mut Gram) {
-        let ([eta, variance, unit, squares], panel) = scratch.lines(tile.len());
+    fn add(&self, tile: &Tile, scratch: &mut Scratch, sum: &mut MeatSum) {
+        let ([eta, scores, information, repeats], panel) = scratch.lines(tile.len());
         tile.linear_predictor(&self.coefficients, eta);
-        match &self.covariance {
-            Some(covariance) => tile.quadratic_form(covariance, panel, variance),
-            None => variance.fill(0.0),
+        let outcomes = (tile.y(), tile.weights());
+        sum.loss +=
+            weigh_rows(self.link, Information::Expected, outcomes, eta, scores, information);
+        tile.add_transposed(scores, &mut sum.gradient);
+        sum.information.iter_mut().for_each(|gram| gram.add(tile, information, panel));
+
+        // How many independent rows each stands for.
+        match self.kind.weights_are_frequencies {
+            true => repeats.copy_from_slice(tile.weights()),
+            false => repeats.fill(1.0),
         }
-        // The weight of one independent observation.
-        match (self.kind.weights_are_frequencies, tile.observations.trials) {
-            (false, _) => unit.copy_from_slice(tile.weights()),
-            (true, None) => unit.fill(1.0),
-            (true, Some(trials)) => {
-                unit[..tile.rows.len()].copy_from_slice(&trials[tile.rows.clone()])
-            }
-        }
-        let power = self.kind.leverage_power;
-        let rows = tile.y().iter().zip(tile.weights()).zip(&*eta).zip(&*variance).zip(&*unit);
-        for_link!(self.link, |link| for (square, ((((&y, &weight), &eta), variance), unit)) in
-            squares.iter_mut().zip(rows)
+        if let Some(trials) = tile.observations.trials.filter(|_| self.kind.weights_are_frequencies)
         {
-            let at = link.at(eta);
-            let spare = 1.0 - unit * at.expected_information() * variance;
+            repeats
+                .iter_mut()
+                .zip(&trials[tile.rows.clone()])
+                .for_each(|(own, trials)| *own /= trials);
+        }
+        let (variances, power) = (eta, self.kind.leverage_power);
+        match &self.covariance {
+            Some(covariance) => tile.quadratic_form(covariance, panel, variances),
+            None => variances.fill(0.0),
+        }
+        let rows = scores.iter_mut().zip(&*information).zip(&*variances).zip(&*repeats);
+        vectorized!(for (((score, information), variance), repeats) in rows {
+            let spare = 1.0 - information * variance / repeats;
             let divisor = if power > 0 { spare } else { 1.0 } * if power > 1 { spare } else { 1.0 };
-            *square = if weight == 0.0 {
-                0.0
-            } else {
-                weight * unit * at.score(y) * at.score(y) / divisor
-            };
+            *score = if *score == 0.0 { 0.0 } else { *score / (repeats * divisor) * *score };
         });
-        sum.add(tile, squares, panel);
+        sum.meat.add(tile, scores, panel);
     }
 
-    fn merge(sum: &mut Gram, later: Gram) {
-        sum.merge(&later);
+    fn merge(sum: &mut MeatSum, later: MeatSum) {
+        sum.meat.merge(&later.meat);
+        sum.loss += later.loss;
+        add_to(&mut sum.gradient, &later.gradient);
+        sum.information
+            .iter_mut()
+            .zip(&later.information)
+            .for_each(|(sum, later)| sum.merge(later));
     }
 
     fn is_quadratic(&self) -> bool {

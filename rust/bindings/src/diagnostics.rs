@@ -1,0 +1,83 @@
+//! Residuals, robust covariances, and sums by group.
+
+use fastlogit::pool::Workers;
+use fastlogit::{groups, residuals, robust};
+use numpy::{IntoPyArray, PyArray1, PyArray2, PyArrayMethods, PyReadonlyArray1, PyReadonlyArray2};
+use pyo3::prelude::*;
+use serde::Deserialize;
+use serde::de::value::{Error, StrDeserializer};
+
+use crate::column::Column;
+use crate::error::{data_error, detached};
+use crate::fit::Fit;
+use crate::rows::{Rows, Vector};
+use crate::table::Keep;
+
+type Floats<'py> = PyReadonlyArray1<'py, f64>;
+type Matrix<'py> = Bound<'py, PyArray2<f64>>;
+
+pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add_function(wrap_pyfunction!(row_values, module)?)?;
+    module.add_function(wrap_pyfunction!(robust_root, module)?)?;
+    module.add_function(wrap_pyfunction!(group_codes, module)?)?;
+    module.add_function(wrap_pyfunction!(binned_sums, module)?)
+}
+
+#[pyfunction]
+fn row_values<'py>(
+    rows: &Rows,
+    coefficients: Floats<'py>,
+    kind: &str,
+) -> PyResult<(Vector<'py>, f64)> {
+    let kind = residuals::Kind::deserialize(StrDeserializer::<Error>::new(kind));
+    let kind = kind.map_err(|error| data_error(error.to_string()))?;
+    let (py, at) = (coefficients.py(), coefficients.as_array().to_vec());
+    let (values, deviance) =
+        rows.solve(py, None, |problem| residuals::by_row(problem, &at, kind))?;
+    Ok((values.into_pyarray(py), deviance))
+}
+
+/// The covariance's root, of the rows' own scores or else of this meat, and the rows' sums.
+#[pyfunction]
+fn robust_root<'py>(
+    py: Python<'py>,
+    rows: &Rows,
+    fit: &Fit,
+    frequencies: bool,
+    meat: Option<PyReadonlyArray2<f64>>,
+) -> PyResult<(Option<Matrix<'py>>, f64, f64)> {
+    let meat = meat.as_ref().map(|meat| meat.as_array());
+    let found = rows.solve(py, None, |problem| match meat {
+        None => robust::of_rows(problem, &fit.0, frequencies),
+        Some(meat) => robust::of_meat(problem, &fit.0, meat),
+    })?;
+    Ok((found.root.map(|root| root.into_pyarray(py)), found.deviance, found.distance))
+}
+
+#[pyfunction]
+fn group_codes<'py>(
+    labels: &Bound<'py, Column>,
+    keep: Keep<'py>,
+    threads: Option<usize>,
+) -> PyResult<(Bound<'py, PyArray1<u32>>, usize)> {
+    let (py, labels) = (labels.py(), &labels.get().inner);
+    let keep = keep.as_ref().map(|keep| keep.as_slice()).transpose()?;
+    let (codes, count) = detached(py, || groups::codes_of(labels, keep, &Workers::new(threads)))?;
+    Ok((codes.into_pyarray(py), count))
+}
+
+/// A row for each bin.
+#[pyfunction]
+fn binned_sums<'py>(
+    x: Floats<'py>,
+    edges: Vec<f64>,
+    weights: Option<Floats<'py>>,
+    columns: Vec<Floats<'py>>,
+) -> PyResult<Matrix<'py>> {
+    let (py, x) = (x.py(), x.as_slice()?);
+    let weights = weights.as_ref().map(|weights| weights.as_slice()).transpose()?;
+    let columns = columns.iter().map(|column| column.as_slice()).collect::<Result<Vec<_>, _>>()?;
+    let sums =
+        detached(py, || groups::binned_sums(x, &edges, weights, &columns, &Workers::default()))?;
+    sums.into_pyarray(py).reshape([edges.len() + 1, columns.len() + 1])
+}
