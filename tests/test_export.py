@@ -34,6 +34,8 @@ FORMULAS = [
     "cut(k, c(1, 2, 4, 5), right = FALSE, include.lowest = TRUE) + cut(p, c(0, 1, 2, 100))",
     "factor(k) + relevel(g, ref = 'c') + factor(h, levels = c('b', 'a'), labels = c('B', 'A'))",
     "C(g, contr.sum) * x + C(factor(k), contr.poly) + factor(k > 2):h",
+    "sin(2 * pi * x) + cos(n / 7) + plogis(x) + qlogis(p / 100) + trunc(x) + round(p, 1)",
+    "interaction(g, flag) + as.numeric(factor(h))",
     "x + I(2 * x) + offset(log(p))",
 ]
 

@@ -82,3 +82,20 @@ def test_curves_are_rs_within_the_data_and_far_beyond_it(r):
             np.array(curve["coefficients"])[:, piece].T,
         )
         assert values == pytest.approx(expected, abs=1e-9 * np.abs(expected).max() + 1e-14)
+
+
+@pytest.mark.parametrize("digits", range(-2, 3))
+def test_halves_are_rounded_as_r_rounds_them(digits):
+    x = np.arange(-495, 496, 10) / 10.0 ** (digits + 1)
+    data = {"x": x, "y": x > 0}
+    offset = prepare_formula(f"y ~ offset(round(x, {digits}))", data).offset
+    assert_allclose(offset, R["rounded"][digits + 2], rtol=1e-12)
+
+
+def test_a_new_level_has_no_number_and_no_cell():
+    train, new = data_set("Mroz")[0], {"wc": ["perhaps"], "hc": ["no"]}
+    with pytest.raises(fl.DataError, match="no finite value in row 0, where 'wc' is 'perhaps'"):
+        fl.glm("lfp ~ as.numeric(factor(wc))", train).predict(new)
+    assert np.isnan(fl.glm("lfp ~ interaction(wc, hc)", train).predict(new, unseen="nan"))
+    with pytest.raises(fl.FormulaError, match="R would number these levels from 1"):
+        fl.glm("lfp ~ as.numeric(factor(age))", train)

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from . import _core, sources
 from .errors import DataError, listing, suggestion
-from .vectors import index_of, library_of, to_column, unusable
+from .vectors import checked_name, index_of, library_of, to_column, unusable
 
 Mask = NDArray[np.bool_]
 Expr = dict[str, Any]
@@ -74,7 +74,7 @@ class Table:
 
         None stands for all rows, and is given only if `keep` is None.
         """
-        return _core.complete_rows(self, list(names), keep)
+        return _core.complete_rows(self, list(map(checked_name, names)), keep)
 
     def numbers(self, expr: Expr, keep: Mask | None, label: str) -> NDArray[np.float64]:
         """The value of `expr` in each row, or NaN where it is missing or not kept."""

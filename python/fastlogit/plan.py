@@ -114,6 +114,15 @@ class Plan:
         return f"<Plan: {len(self.terms)} terms, {len(self.names)} columns>"
 
 
+def width_of(variable: dict[str, Any], coding: Any = None) -> int:
+    """How many columns a variable gives a term in which it has this coding."""
+    if variable["kind"] != "factor":
+        return len(variable["coefficients"]) if variable["kind"] == "curve" else 1
+    if isinstance(coding, dict):
+        return len(coding["matrix"][0])
+    return len(variable["levels"]) - int(coding != "full")
+
+
 def operands_of(expr: Expr) -> list[Expr]:
     """The expressions directly inside this one."""
     ((tag, body),) = expr.items()

@@ -11,8 +11,8 @@ from . import _core
 from .columns import Table, as_table, vector_table
 from .errors import DataError, FormulaError, check_choice
 from .estimates import Floats
-from .formula.coding import check_memory
 from .formula.draft import Draft, Settings, column_of, outcome_of
+from .formula.memory import check_memory
 from .formula.questions import Fold, settle
 from .matrices import as_matrix, design_of, is_table, nan_in_missing_rows
 from .plan import Plan

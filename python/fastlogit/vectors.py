@@ -36,13 +36,24 @@ def unusable(name: str, dtype: object) -> DataError:
     )
 
 
-def to_column(values: Any, name: str, first_row: int = 0) -> Column:
-    """A Series, an array or a list as a column."""
-    if not name.isascii() and any("\ud800" <= character <= "\udfff" for character in name):
+def checked_name(name: str) -> str:
+    """A column's name, unless it is text that neither the core nor a file can hold."""
+    if not name.isascii() and has_surrogate(name):
         raise DataError(
             f"the column name {name!a} is not valid Unicode. Rename the column, or read the data "
             "again in its own encoding."
         )
+    return name
+
+
+def has_surrogate(text: str) -> bool:
+    """Whether text holds half of a character, as text that was wrongly decoded does."""
+    return any("\ud800" <= character <= "\udfff" for character in text)
+
+
+def to_column(values: Any, name: str, first_row: int = 0) -> Column:
+    """A Series, an array or a list as a column."""
+    checked_name(name)
     if isinstance(values, np.ndarray):
         return _from_numpy(values, name, first_row)
     if isinstance(values, Column):

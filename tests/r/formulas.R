@@ -51,6 +51,10 @@ cases <- list(
     "lfp ~ cut(inc*1000, c(-100, 15000, 25000, 1e5))",
     "lfp ~ cut(age, c(0, 40, 50, 99), labels = c('young', 'middle', 'old'), ordered_result = TRUE)",
     "lfp ~ cut(age, c(0, 40, 50, 99), labels = FALSE)",
+    "lfp ~ round(lwg) + round(inc, 1) + round(age, -1) + trunc(lwg*3) + sign(age - 40)",
+    "lfp ~ sin(2*pi*age/12) + cos(2*pi*age/12) + plogis(lwg) + offset(qlogis(age/100))",
+    "as.integer(inc > 20) ~ as.logical(k5) + as.double(age) + as.integer(lwg)",
+    "lfp ~ interaction(wc, hc) + age", "lfp ~ interaction(k5 > 0, wc, hc):age",
     "lfp ~ relevel(cut(age, c(0, 40, 50, 99)), ref = '(40,50]')"
   ),
   birthwt = c(
@@ -80,6 +84,7 @@ cases <- list(
   esoph = c(
     "cbind(ncases, ncontrols) ~ agegp + alcgp + tobgp", "cbind(ncases, ncontrols) ~ alcgp*tobgp",
     "cbind(ncases, ncontrols) ~ 0 + alcgp + tobgp", "cbind(ncases, ncontrols) ~ .",
+    "cbind(ncases, ncontrols) ~ agegp + as.numeric(alcgp)*as.integer(tobgp)",
     "cbind(ncases, ncontrols) ~ I(agegp >= '55-64') + C(alcgp, treatment) + factor(tobgp, ordered = FALSE)"
   ),
   menarche = c("cbind(Menarche, Total - Menarche) ~ Age")
@@ -89,6 +94,8 @@ cases <- list(
 relearnt <- list(Mroz = c(
   "lfp ~ cut(age, 3) + cut(lwg, 2, dig.lab = 2)", "lfp ~ I(scale(age)^2) + poly(scale(inc), 2)",
   "lfp ~ cut(inc, quantile(inc, seq(0, 1, 0.25)), include.lowest = TRUE)",
+  "lfp ~ cut(inc, quantile(inc, names = FALSE), include.lowest = TRUE) + as.ordered(pmin(k5, 2))",
+  "lfp ~ I(inc/IQR(inc)) + I(lwg/var(lwg)) + ns(age, knots = 40, Boundary.knots = range(age))",
   "lfp ~ I((age - mean(age))/sd(age)) + I(inc > median(inc)) + I(lwg/(max(lwg) - min(lwg)))"
 ), birthwt = "low ~ factor(ui, labels = c('calm', 'irritable')) + factor(race, labels = 'r')")
 
@@ -121,7 +128,13 @@ bases <- lapply(
   function(text) list(term = text, values = unclass(predict(eval(str2lang(text)), at))[, ])
 )
 
+# Halves, which as floats are a little above or below.
+rounded <- lapply(-2:2, function(digits) round(seq(-495, 495, by = 10)/10^(digits + 1), digits))
+
 jsonlite::write_json(
-  list(models = c(answers(cases, TRUE), answers(relearnt, FALSE)), at = at, bases = bases),
+  list(
+    models = c(answers(cases, TRUE), answers(relearnt, FALSE)), at = at, bases = bases,
+    rounded = rounded
+  ),
   "formulas.json", auto_unbox = TRUE, digits = I(11), na = "null"
 )

@@ -45,6 +45,10 @@ def derivative(expr: Expr, column: str) -> Expr:
             return _times(expr, du)
         case "sqrt":
             return _over(du, call("*", 2.0, expr))
+        case "sin":
+            return _times(call("cos", u), du)
+        case "cos":
+            return _times(call("negate", call("sin", u)), du)
         case "abs":
             return derivative(call("pmax", u, call("negate", u)), column)
         case "pmin" | "pmax":

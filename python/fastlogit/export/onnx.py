@@ -148,6 +148,11 @@ class Graph:
                 return self.fold("Add", args)
             case "!=":
                 return self.node("Not", self.node("Equal", *args))
+            case "cos":
+                # Not every onnxruntime has it for float64. It is 1 - 2 sin(x / 2)^2.
+                sine = self.node("Sin", self.node("Mul", args[0], self.constant(0.5)))
+                twice = self.node("Add", sine, sine)
+                return self.node("Sub", self.constant(1.0), self.node("Mul", twice, sine))
             case "in":
                 return self.found(self.position(args[0], Levels(step.detail)))
             case "where" if step.kind == "condition":

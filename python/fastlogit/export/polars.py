@@ -31,6 +31,8 @@ def normal_distribution(values: pl.Series) -> pl.Series:
 FUNCTIONS: dict[str, Callable[..., pl.Expr]] = {
     **CONDITIONS,
     **{name: getattr(pl.Expr, name) for name in ("exp", "sqrt", "abs", "floor", "tanh", "log1p")},
+    "sin": pl.Expr.sin,
+    "cos": pl.Expr.cos,
     "not": operator.invert,
     "+": lambda *addends: functools.reduce(operator.add, addends),
     "-": operator.sub,

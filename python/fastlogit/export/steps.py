@@ -33,6 +33,8 @@ NUMBERS: dict[str, Callable[..., Any]] = {
     "sqrt": np.sqrt,
     "abs": np.abs,
     "floor": np.floor,
+    "sin": np.sin,
+    "cos": np.cos,
     "tanh": np.tanh,
     "min": np.minimum,
     "max": np.maximum,

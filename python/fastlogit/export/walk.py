@@ -11,7 +11,7 @@ import numpy as np
 
 from ..errors import UnsupportedError, check_choice
 from ..estimates import Floats
-from ..plan import Expr, Plan, columns_of
+from ..plan import Expr, Plan, columns_of, width_of
 from .arithmetic import HUGE, Arithmetic
 from .steps import (
     CONDITIONS,
@@ -116,7 +116,7 @@ class Walk(Arithmetic):
         self, variables: tuple[Variable, ...], codings: list[Any], weights: Floats, brief: bool
     ) -> Step:
         """A term's part of the linear predictor. Its factors become one table of effects."""
-        widths = [width(*part) for part in zip(variables, codings, strict=True)]
+        widths = [width_of(*part) for part in zip(variables, codings, strict=True)]
         table = weights.reshape(widths, order="F")
         keyed, numeric, factor_axes = [], [], []
         for axis, (variable, coding) in enumerate(zip(variables, codings, strict=True)):
@@ -266,6 +266,8 @@ class Walk(Arithmetic):
                 return self.power(*args)
             case "log" | "log2" | "log10":
                 return self.log(args[0], {"log2": 2, "log10": 10}.get(function))
+            case "sin" | "cos":
+                return step(function, *args, bound=1.0)
             case "log1p":
                 return self.log1p(*args)
             case "exp":
@@ -278,15 +280,6 @@ class Walk(Arithmetic):
 def names_levels(variable: Variable) -> bool:
     """Whether it is a factor of a raw column, where a value of the wrong type matches no level."""
     return variable["kind"] == "factor" and "column" in variable["expr"]
-
-
-def width(variable: Variable, coding: Any) -> int:
-    """How many columns one part of a term has."""
-    if variable["kind"] != "factor":
-        return len(variable["coefficients"]) if variable["kind"] == "curve" else 1
-    if isinstance(coding, dict):
-        return len(coding["matrix"][0])
-    return len(variable["levels"]) - int(coding == "treatment")
 
 
 def by_level(weights: Floats, coding: Any) -> Floats:

@@ -1,24 +1,16 @@
 """Gives each term its columns, with R's contrasts and R's names."""
 
 import math
-import os
 from collections.abc import Iterator
-from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from ..errors import DataError
-from ..plan import Plan
+from ..plan import width_of
 from . import limits
 from .curves import orthonormalise
-
-
-class Variable(NamedTuple):
-    """An entry of the plan's variables, and a factor's kind of contrasts."""
-
-    entry: dict[str, Any]
-    contrasts: str | None = None
+from .variables import Variable
 
 
 def code_terms(
@@ -90,9 +82,7 @@ def _in_full(
 
 
 def _width(variable: Variable, full: bool) -> int:
-    if variable.contrasts:
-        return len(variable.entry["labels"]) - (not full)
-    return len(variable.entry.get("coefficients", [None]))
+    return width_of(variable.entry, "full" if full else None)
 
 
 def _code(variable: Variable, full: bool) -> tuple[str | dict[str, Any] | None, list[str]]:
@@ -119,48 +109,3 @@ def _code(variable: Variable, full: bool) -> tuple[str | dict[str, Any] | None, 
     else:
         matrix = np.diag(np.arange(1.0, width + 1), -1)[:, :-1] - np.tri(width, width + 1).T
     return {"matrix": matrix.tolist()}, suffixes
-
-
-def check_memory(plan: Plan, n_rows: int) -> None:
-    """Refuse a design whose computed columns alone would not fit in memory.
-
-    The system may lend more than it has, and end the process when the columns are filled.
-    """
-    if n_rows * len(plan.names) < 1 << 24 or not hasattr(os, "sysconf"):
-        return
-    memory = _memory_limit()
-    stored = {term["name"]: _stored(term, plan.data["variables"]) for term in plan.data["terms"]}
-    if (needed := 8 * n_rows * sum(stored.values())) > memory:
-        raise DataError(
-            f"the design needs {needed / 2**30:,.1f} GiB, and the limit is the memory allowed, "
-            f"{memory / 2**30:,.1f} GiB. Use fewer terms: the largest is "
-            f"{max(stored, key=stored.__getitem__)}."
-        )
-
-
-def _memory_limit() -> int:
-    """The least of the machine's memory, the container's and the process's."""
-    import resource
-
-    limits = [os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")]
-    limits.append(resource.getrlimit(resource.RLIMIT_AS)[0])
-    with suppress(OSError, ValueError), open("/sys/fs/cgroup/memory.max") as container:
-        limits.append(int(container.read()))
-    return min(limit for limit in limits if limit > 0)
-
-
-def _stored(term: dict[str, Any], variables: list[dict[str, Any]]) -> float:
-    """How many columns of float64 a term takes. Raw numbers are borrowed, and factors are codes."""
-    dense, coded = 1, False
-    for part in term["parts"]:
-        variable, coding = variables[part["variable"]], part.get("coding")
-        if isinstance(coding, str):
-            coded = True
-        else:
-            dense *= len(coding["matrix"][0] if coding else variable.get("coefficients", [None]))
-    if all(isinstance(part.get("coding"), str) for part in term["parts"]):
-        return 0.5
-    borrowed = (
-        len(term["parts"]) == 1 and variable["kind"] == "number" and "column" in variable["expr"]
-    )
-    return 0 if borrowed else dense + coded / 2

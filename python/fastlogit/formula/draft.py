@@ -12,18 +12,19 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..columns import Table
-from ..errors import DataError, DataWarning, warn
+from ..errors import DataWarning, warn
 from ..plan import Expr, Plan, columns_of
 from ..response import Outcome
 from ..weights import Selection, check_numeric
 from .arguments import bind
-from .coding import Variable, code_terms
+from .coding import code_terms
 from .deparse import deparse
 from .expressions import evaluate
-from .levels import Level, Levels, label_of
+from .levels import Level, Levels
 from .parser import Node
 from .terms import Layout, lay_out
 from .values import Column, Constant, Curve, Factor, Pending, Scope, Value, reduce_shallowly
+from .variables import Variable, variable_of
 
 # Drafts with more levels than this cost more to keep than to make again.
 _CACHED_LEVELS = 5_000
@@ -176,51 +177,7 @@ class Draft:
     def _variable(self, name: str, node: Node) -> Variable:
         if node.kind == "chain" and node.text == "|":
             raise node.error("there are no random effects. For a logical 'or', write I(a | b).")
-        value = self._value(node)
-        entry = {"name": name, "expr": value.expr}
-        if isinstance(value, Curve):
-            if not np.isfinite(value.pieces.coefficients).all():
-                raise DataError(f"{name} overflows on these values. Rescale the column.")
-            pieces = value.pieces._asdict() | {"coefficients": value.pieces.coefficients.tolist()}
-            return Variable({"kind": "curve", **entry, **pieces})
-        if value.kind == "number" and not value.factor:
-            return Variable({"kind": "number", **entry})
-        levels, labels = self._levels(name, value)
-        if len(labels) < 2:
-            raise DataError(
-                f"{name} has only the level {labels[0]!r} in the rows that are used, so it has "
-                "no effect to estimate. Leave it out of the formula."
-            )
-        factor = value.factor or Factor()
-        contrasts = factor.contrasts or ("poly" if factor.ordered else "treatment")
-        return Variable({"kind": "factor", **entry, "levels": levels, "labels": labels}, contrasts)
-
-    def _levels(self, name: str, column: Column) -> tuple[list[list[Level]], list[str]]:
-        """The levels in the rows that are used. Values that are shown alike are one level."""
-        expr, kind, factor = column
-        if factor is None and kind == "logical":
-            return [[0.0], [1.0]], ["FALSE", "TRUE"]
-        if factor is None:
-            question = Levels(expr, name, kind, False, None, True, self._rows_are_groups)
-        else:
-            question = Levels(expr, name, kind, allowed=factor.order if factor.listed else None)
-        values = self._scope.learn(question)
-        if not values:
-            raise DataError(f"{name} has no values in the rows that are used.")
-        if factor is None or factor.order is None:
-            if kind == "text":
-                return [[value] for value in values], list(values)
-            labels = [label_of(value, kind) for value in values]
-        else:
-            present = set(values)
-            used = [p for p in zip(factor.order, column.labels(), strict=True) if p[0] in present]
-            if len(used) < len(present):
-                raise DataError(f"{name} has values that are not among its categories.")
-            values, labels = [value for value, _ in used], [label for _, label in used]
-        levels: dict[str, list[Level]] = {}
-        for value, label in zip(values, labels, strict=True):
-            levels.setdefault(label, []).append(value)
-        return list(levels.values()), list(levels)
+        return variable_of(name, self._value(node), self._scope, self._rows_are_groups)
 
 
 @lru_cache(maxsize=128)

@@ -1,17 +1,15 @@
 """Works out what a variable stands for. Nothing in a formula is ever run as Python."""
 
-import math
-
 from ..errors import suggestion
-from . import factors, functions
+from . import factors, functions, learnt
 from .arguments import Call
 from .operators import apply, chain
 from .parser import Node
-from .values import Constant, Curve, Scope, Value, within_limits
+from .values import CONSTANTS, Constant, Curve, Scope, Value, within_limits
 
-_FUNCTIONS = functions.FUNCTIONS | factors.FUNCTIONS
+_FUNCTIONS = functions.FUNCTIONS | learnt.FUNCTIONS | factors.FUNCTIONS
 _NUMPY_NAMES = {
-    **{name: name for name in ("log", "log2", "log10", "log1p", "exp", "sqrt", "abs", "floor")},
+    **{name: name for name in ("log", *functions.POINTWISE)},
     "ceil": "ceiling",
     "minimum": "pmin",
     "maximum": "pmax",
@@ -23,12 +21,13 @@ _MISPLACED = {
     "offset": "offset() must be a term of its own, as in y ~ x + offset(z).",
     "cbind": "cbind(successes, failures) can only be the response.",
 }
-_CONSTANTS = {
-    **dict.fromkeys(("TRUE", "T", "True"), Constant((1.0,), "logical")),
-    **dict.fromkeys(("FALSE", "F", "False"), Constant((0.0,), "logical")),
-    **dict.fromkeys(("NULL", "None"), Constant(())),
-    **dict.fromkeys(("Inf", "np.inf"), Constant((math.inf,))),
-    **dict.fromkeys(("pi", "np.pi"), Constant((math.pi,))),
+_INSTEAD = {
+    **dict.fromkeys(("s", "rcs", "cr", "pspline"), "For a smooth curve, write ns(x, df = 4)."),
+    **dict.fromkeys(("paste", "paste0"), "To cross factors, write interaction(a, b)."),
+    "is.na": "A row with a missing value is left out, so mark and fill the gaps in the data first.",
+    "droplevels": "Leave it out: unused levels are always dropped.",
+    "between": "Write I(x >= low & x <= high).",
+    "findInterval": "Write cut(x, breaks, right = FALSE).",
 }
 
 
@@ -55,8 +54,8 @@ def _evaluate(node: Node, scope: Scope) -> Value:
     if kind == "dot":
         raise node.error("'.' stands for the other columns only as a term, outside functions.")
     if kind in ("name", "keyword"):
-        if text in _CONSTANTS:
-            return _CONSTANTS[text]
+        if text in CONSTANTS:
+            return CONSTANTS[text]
         if kind == "name":
             raise node.error("a constant is needed here. A level goes in quotes.")
         raise node.error(f"a formula cannot make {text}. To leave rows out, pass subset=.")
@@ -64,8 +63,7 @@ def _evaluate(node: Node, scope: Scope) -> Value:
         package, _, name = text.rpartition("::")
         function = _FUNCTIONS.get(name if package in _PACKAGES else text)
         if function is None:
-            hint = suggestion(text, [*_FUNCTIONS, *_MISPLACED]) or " Compute it as a column first."
-            raise node.error(_MISPLACED.get(text, f"formulas have no function {text!r}.{hint}"))
+            raise node.error(_MISPLACED.get(text) or _no_such_function(text))
         return function.apply(Call(node, function.signature, scope, evaluate))
     values = scope.each(lambda arg: evaluate(arg, scope), node.args)
     if kind == "chain":
@@ -76,3 +74,10 @@ def _evaluate(node: Node, scope: Scope) -> Value:
     if text == "+":
         return apply("*", [*operands, (Constant((1.0,)), node)], node, scope)
     return apply("negate" if text == "-" else "!", operands, node, scope)
+
+
+def _no_such_function(name: str) -> str:
+    advice = suggestion(name, [*_FUNCTIONS, *_MISPLACED]) or " Compute it as a column first."
+    if name in _INSTEAD:
+        advice = f" {_INSTEAD[name]}"
+    return f"formulas have no function {name!r}.{advice}"

@@ -7,12 +7,23 @@ from itertools import pairwise
 import numpy as np
 
 from ..errors import listing, suggestion
+from ..plan import Expr
 from . import limits
 from .arguments import Call, Function, bind
-from .functions import spread_of
-from .levels import Level, Levels, label_of
+from .learnt import spread_of
+from .levels import Level, Levels, is_number, label_of
 from .parser import Node
-from .values import Column, Constant, Factor, Value, call, matching
+from .values import (
+    Column,
+    Constant,
+    Factor,
+    Value,
+    bin_of,
+    call,
+    matching,
+    one_of,
+    reduce_shallowly,
+)
 
 _CONTRASTS = {
     spelling: name
@@ -126,6 +137,56 @@ def _with_contrasts(args: Call) -> Value:
     return column._replace(factor=factor._replace(contrasts=_CONTRASTS[node.text]))
 
 
+def _positions(column: Column, args: Call) -> tuple[Expr, list[str]]:
+    """Each row's level counted from 1, or 0 for any other value; and the levels' labels."""
+    factor, order = _with_order(column, args)
+    groups: dict[str, list[Level]] = {}
+    for value, label in zip(order, column._replace(factor=factor).labels(), strict=True):
+        groups.setdefault(label, []).append(value)
+    if not 0 < len(groups) <= limits.NUMBERED_LEVELS:
+        raise args.node.error(
+            f"{args.node.text}() takes factors of 1 to {limits.NUMBERED_LEVELS} levels, and one "
+            f"has {len(groups):,}. Compute it as a column first."
+        )
+    ranks = enumerate(groups.values(), 1)
+    addends = [call("*", one_of(column.expr, values), float(rank)) for rank, values in ranks]
+    return reduce_shallowly("+", addends), list(groups)
+
+
+def codes_of(column: Column, args: Call) -> Column:
+    """A factor's levels as the numbers 1, 2 and so on. Any other value is out of the domain."""
+    position, labels = _positions(column, args)
+    if all(map(is_number, labels)) and labels != [str(k + 1) for k in range(len(labels))]:
+        raise args.error(
+            "x",
+            f"R would number these levels from 1, and not read {listing(labels)} as numbers. "
+            "Convert the column to the numbers that you mean.",
+        )
+    breaks = [float(k) for k in range(len(labels) + 1)]
+    return Column(call("+", bin_of(position, breaks, True, False), 1.0))
+
+
+def _interaction(args: Call) -> Value:
+    """A level for each combination, the first factor varying fastest."""
+    if not 2 <= len(args.values) <= limits.INTERACTION:
+        raise args.node.error(f"interaction() needs from 2 to {limits.INTERACTION} factors.")
+    parts = args.scope.each(lambda name: _positions(args.column(name), args), args.values)
+    if (count := math.prod(len(labels) for _, labels in parts)) > limits.CONSTANTS:
+        raise args.node.error(f"the limit is {limits.CONSTANTS:,} combinations. Use ':' for more.")
+    args.scope.spend(count, args.node)
+    addends, cells, stride = [], {0.0: list[str]()}, 1.0
+    for position, labels in parts:
+        addends.append(call("*", position, stride))
+        cells = {
+            key + stride * rank: [*earlier, label]
+            for rank, label in enumerate(labels, 1)
+            for key, earlier in cells.items()
+        }
+        stride *= len(labels) + 1
+    names = tuple(map(".".join, cells.values()))
+    return Column(reduce_shallowly("+", addends), "number", Factor(tuple(cells), names))
+
+
 def _cut(args: Call) -> Value:
     expr, breaks = args.numeric("x"), sorted(args.numbers("breaks", finite=False))
     right, include_lowest = args.flag("right", True), args.flag("include.lowest", False)
@@ -139,18 +200,17 @@ def _cut(args: Call) -> Value:
     args.scope.spend(len(breaks), args.node)
     if len(set(breaks)) < len(breaks):
         raise args.error("breaks", f"the breaks must all differ, and are {listing(breaks)}.")
-    finite = [None if math.isinf(value) else value for value in breaks]
-    binned = {"expr": expr, "breaks": finite, "right": right, "include_lowest": include_lowest}
+    binned = bin_of(expr, breaks, right, include_lowest)
     if args.values.get("labels") == Constant((0.0,), "logical"):
         if ordered:
             raise args.error("ordered_result", "labels = FALSE gives numbers, not a factor.")
-        return Column(call("+", {"bin": binned}, 1.0))
+        return Column(call("+", binned, 1.0))
     if "labels" in args:
         labels = _labels(args, len(breaks) - 1, prefix=False)
     else:
         labels = _interval_labels(breaks, digits, right, include_lowest)
     order = tuple(map(float, range(len(labels))))
-    return Column({"bin": binned}, "number", Factor(order, tuple(labels), ordered=ordered))
+    return Column(binned, "number", Factor(order, tuple(labels), ordered=ordered))
 
 
 def _interval_labels(breaks: list[float], digits: int, right: bool, closed: bool) -> list[str]:
@@ -174,6 +234,8 @@ def _interval_labels(breaks: list[float], digits: int, right: bool, closed: bool
 FUNCTIONS = {
     "factor": Function("x levels labels * ordered", partial(_factor, False)),
     "as.factor": Function("x", partial(_factor, False)),
+    "as.ordered": Function("x", partial(_factor, True)),
+    "interaction": Function("...", _interaction),
     "ordered": Function("x levels labels", partial(_factor, True)),
     "relevel": Function("x ref", _relevel),
     "C": Function("object contr * levels", _with_contrasts),

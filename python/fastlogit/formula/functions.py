@@ -1,20 +1,21 @@
-"""The formula language's functions of numbers."""
+"""The formula language's functions of a row's own values, and of constants."""
 
 import math
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
 
-from ..errors import DataError
-from . import curves, limits
+from . import limits
 from .arguments import Call, Function
+from .factors import codes_of
 from .levels import label_of
 from .operators import apply, sequence
-from .questions import Moments, Quantiles, Spread
-from .values import Column, Constant, Curve, Value, call
+from .values import Column, Constant, Value, call
 
-# The rounding error allowed in a column of poly(), relative to its root mean square.
-_POLY_TOLERANCE = 1e-6
+POINTWISE = ("log2", "log10", "log1p", "exp", "sqrt", "abs", "floor", "sin", "cos")
+
+Make = Callable[..., Value]
 
 
 def _apply(function: str, args: Call, *names: str) -> Value:
@@ -33,21 +34,64 @@ def _log(args: Call) -> Value:
     return apply("/", logs, args.node, args.scope)
 
 
-def _ceiling(args: Call) -> Value:
-    value = _apply("negate", args, "x")
-    for function in ("floor", "negate"):
-        value = apply(function, [(value, args.node)], args.node, args.scope)
-    return value
+def _maker(args: Call) -> Make:
+    """Builds on values with the plan's functions. What depends on no row stays a constant."""
+
+    def make(function: str, *operands: Value | float) -> Value:
+        values = (Constant((x,)) if isinstance(x, float) else x for x in operands)
+        node = next(iter(args.nodes.values()))
+        return apply(function, [(value, node) for value in values], args.node, args.scope)
+
+    return make
+
+
+def _ceiling(f: Make, x: Value) -> Value:
+    return f("negate", f("floor", f("negate", x)))
+
+
+def _sign(f: Make, x: Value) -> Value:
+    return f("-", f(">", x, 0.0), f("<", x, 0.0))
+
+
+def _trunc(f: Make, x: Value) -> Value:
+    return f("*", _sign(f, x), f("floor", f("abs", x)))
+
+
+def _qlogis(f: Make, p: Value) -> Value:
+    return f("log", f("/", p, f("-", 1.0, p)))
+
+
+def _plogis(f: Make, q: Value) -> Value:
+    # Beyond this the exponential would overflow, and the result is below 1e-299.
+    return f("/", 1.0, f("+", 1.0, f("exp", f("pmin", f("negate", q), 690.0))))
+
+
+def _composed(formula: Callable[[Make, Value], Value], parameter: str) -> Function:
+    return Function(parameter, lambda args: formula(_maker(args), args.value(parameter)))
+
+
+def _round(args: Call) -> Value:
+    """As in R: the nearer of the two candidates as floats, or else the even one."""
+    f, x = _maker(args), args.value("x")
+    unit = 10.0 ** args.whole("digits", -15, 15, default=0)
+    below, above = f("floor", f("*", x, unit)), _ceiling(f, f("*", x, unit))
+    lead = f("-", f("-", x, f("/", below, unit)), f("-", f("/", above, unit), x))
+    is_odd = f("!=", below, f("*", f("floor", f("*", below, 0.5)), 2.0))
+    rises = f("|", f(">", lead, 0.0), f("&", f("==", lead, 0.0), is_odd))
+    return f("/", f("+", below, f("*", rises, f("!=", below, above))), unit)
+
+
+def _as_numeric(args: Call) -> Value:
+    value = args.value("x")
+    if isinstance(value, Column) and value.factor:
+        return codes_of(value, args)
+    return Column(args.numeric("x"))
 
 
 def _extreme(function: str, args: Call) -> Value:
     if len(args.values) < 2:
         raise args.node.error(f"{args.node.text}() needs two or more arguments.")
     return _apply(function, args, *args.values)
-
-
-def _as_numeric(args: Call) -> Value:
-    return Column(args.numeric("x"))
 
 
 def _ifelse(args: Call) -> Value:
@@ -90,132 +134,22 @@ def _seq(args: Call) -> Value:
     return Constant(tuple(np.linspace(start, stop, count).tolist()))
 
 
-def spread_of(args: Call, degree: int = 1) -> Spread:
-    """The range and moments of the argument `x`."""
-    spread: Spread = args.scope.learn(Moments(args.numeric("x"), args.label, degree))
-    return spread
-
-
-def _statistic(name: str, args: Call) -> Value:
-    """A summary of the training rows, which new rows then share."""
-    if not args.flag("na.rm", True):
-        raise args.error("na.rm", "missing values are always left out of a summary.")
-    if name in ("median", "quantile"):
-        probabilities = args.numbers("probs") if name == "quantile" else [0.5]
-        if not all(0 <= probability <= 1 for probability in probabilities):
-            raise args.error("probs", "'probs' must be from 0 to 1.")
-        question = Quantiles(args.numeric("x"), args.label, tuple(probabilities))
-        return Constant(args.scope.learn(question))
-    spread = spread_of(args)
-    mean = spread.alphas[0]
-    known = {"mean": mean, "sd": spread.root_mean_square(mean), "min": spread.low}
-    return Constant((known.get(name, spread.high),))
-
-
-def _scale(args: Call) -> Value:
-    def given(name: str) -> float | bool:
-        is_number = name in args and args.constant(name).kind == "number"
-        return args.number(name) if is_number else args.flag(name, True)
-
-    expr, centre, divisor = args.numeric("x"), given("center"), given("scale")
-    if centre is True:
-        centre = spread_of(args).alphas[0]
-    if divisor is True:
-        divisor = spread_of(args).root_mean_square(centre)
-    if centre is not False:
-        expr = call("-", expr, centre)
-    if divisor is False:
-        return Column(expr)
-    if divisor == 0:
-        raise DataError(f"{args.label} divides by zero. Is the column constant? Then leave it out.")
-    return Column(call("/", expr, divisor))
-
-
-def _poly(args: Call) -> Value:
-    if isinstance(args.values.get("degree"), Column):
-        raise args.error("degree", "poly() takes one column. Cross two as poly(x, 2) * poly(z, 2).")
-    degree = args.whole("degree", 1, limits.POLY_DEGREE, default=1)
-    if args.flag("raw", False):
-        return Curve(args.numeric("x"), curves.powers(degree))
-    n, low, high, alphas, betas = spread_of(args, degree)
-    if len(betas) < degree:
-        raise DataError(
-            f"{args.label} needs more than {degree} different values, and there "
-            f"{f'are {len(alphas)}' if betas else 'is 1'}. Lower the degree."
-        )
-    pieces = curves.orthogonal(alphas, betas, n, max(high - alphas[0], alphas[0] - low))
-    rounding = np.abs(pieces.coefficients).sum(axis=(1, 2)) * math.sqrt(n) * np.finfo(float).eps
-    if rounding[-1] > _POLY_TOLERANCE:
-        raise DataError(
-            f"{args.label} cannot be computed accurately on these values beyond degree "
-            f"{np.argmax(rounding > _POLY_TOLERANCE)}. Lower the degree, or use a spline: ns()."
-        )
-    return Curve(args.numeric("x"), pieces)
-
-
-def _knots(args: Call, without_knots: int) -> tuple[list[float], float, float]:
-    """A spline's inner and boundary knots. With no inner ones it has `without_knots` columns."""
-    df = args.whole("df", without_knots, without_knots + limits.SPLINE_KNOTS, without_knots)
-    inner = sorted(args.numbers("knots")) if "knots" in args else []
-    if len(inner) > limits.SPLINE_KNOTS:
-        raise args.error("knots", f"the limit is {limits.SPLINE_KNOTS} knots.")
-    if inner and "df" in args and df != without_knots + len(inner):
-        raise args.error(
-            "df", f"these knots make df = {without_knots + len(inner)}. Give only one."
-        )
-    ends = sorted(args.numbers("Boundary.knots")) if "Boundary.knots" in args else []
-    if ends and (len(ends) != 2 or not 0 < ends[1] - ends[0] < math.inf):
-        raise args.error("Boundary.knots", "'Boundary.knots' must be two different numbers.")
-    if not inner and df > without_knots:
-        probabilities = tuple(np.linspace(0, 1, df - without_knots + 2).tolist())
-        question = Quantiles(args.numeric("x"), args.label, probabilities)
-        if ends:
-            question = Quantiles(question.expr, args.label, probabilities, ends[0], ends[1])
-        least, *inner, greatest = args.scope.learn(question)
-        ends = ends or [least, greatest]
-    low, high = ends or spread_of(args)[1:3]
-    if low == high:
-        raise DataError(f"{args.label} needs different values, and all are {low:g}.")
-    if inner and not low <= inner[0] <= inner[-1] <= high:
-        raise args.error(
-            "knots", f"the knots must lie between the boundaries, {low:g} and {high:g}."
-        )
-    return inner, low, high
-
-
-def _ns(args: Call) -> Value:
-    intercept = args.flag("intercept", False)
-    return Curve(args.numeric("x"), curves.natural_spline(*_knots(args, 1 + intercept), intercept))
-
-
-def _bs(args: Call) -> Value:
-    intercept = args.flag("intercept", False)
-    degree = args.whole("degree", 1, limits.SPLINE_DEGREE, default=3)
-    pieces = curves.b_spline(*_knots(args, degree + intercept), degree, intercept)
-    return Curve(args.numeric("x"), pieces)
-
-
 FUNCTIONS = {
     "I": Function("x", lambda args: args.value("x")),
     "log": Function("x base", _log),
-    **{
-        name: Function("x", partial(_pointwise, name))
-        for name in ("log2", "log10", "log1p", "exp", "sqrt", "abs", "floor")
-    },
-    "ceiling": Function("x", _ceiling),
+    **{name: Function("x", partial(_pointwise, name)) for name in POINTWISE},
+    "ceiling": _composed(_ceiling, "x"),
+    "trunc": _composed(_trunc, "x"),
+    "sign": _composed(_sign, "x"),
+    "round": Function("x digits", _round),
+    "qlogis": _composed(_qlogis, "p"),
+    "plogis": _composed(_plogis, "q"),
     "np.power": Function("x1 x2", lambda args: _apply("^", args, "x1", "x2")),
     **{name: Function("...", partial(_extreme, name)) for name in ("pmin", "pmax")},
-    "as.numeric": Function("x", _as_numeric),
+    **dict.fromkeys(("as.numeric", "as.double"), Function("x", _as_numeric)),
+    "as.integer": Function("x", lambda args: _trunc(_maker(args), _as_numeric(args))),
+    "as.logical": _composed(lambda f, x: f("!=", x, 0.0), "x"),
     "ifelse": Function("test yes no", _ifelse),
     "c": Function("...", _combine),
     "seq": Function("from to by length.out", _seq),
-    **{
-        name: Function("x * na.rm", partial(_statistic, name))
-        for name in ("mean", "sd", "min", "max", "median")
-    },
-    "quantile": Function("x probs na.rm", partial(_statistic, "quantile")),
-    "scale": Function("x center scale", _scale),
-    "poly": Function("x degree * raw", _poly),
-    "ns": Function("x df knots intercept Boundary.knots", _ns),
-    "bs": Function("x df knots degree intercept Boundary.knots", _bs),
 }

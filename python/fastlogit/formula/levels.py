@@ -36,6 +36,11 @@ def label_of(value: Level, kind: str) -> str:
     return str(int(value)) if value % 1 == 0 and abs(value) < 1e16 else number_text(value)
 
 
+def is_number(value: Level) -> bool:
+    """Whether a level reads as a plain number."""
+    return _PLAIN_NUMBER.fullmatch(str(value)) is not None
+
+
 class Tally(NamedTuple):
     """Distinct values, how many rows have each, and the first such row."""
 
@@ -144,6 +149,6 @@ class WhyText(Levels):
 
 
 def _first_non_number(tally: Tally) -> str:
-    plain = {value for value in tally.values if _PLAIN_NUMBER.fullmatch(str(value))}
+    plain = set(filter(is_number, tally.values))
     row, value = tally.first_outside(plain) or min(zip(tally.first_rows, tally.values, strict=True))
     return f"row {row} has {value!r}"

@@ -22,7 +22,7 @@ OPERATIONS = 5_000
 """Operations in one variable."""
 
 CONSTANTS = 10_000
-"""Values in a sequence such as ``1:5``, or intervals of ``cut``."""
+"""Values in a sequence such as ``1:5``, intervals of ``cut``, or cells of ``interaction``."""
 
 NUMBERS = 5_000_000
 """Constants and curves' coefficients in a whole formula; and entries of its contrast matrices."""
@@ -36,6 +36,9 @@ COLUMNS = 2_000_000
 POLY_DEGREE = 25
 SPLINE_DEGREE = 10
 SPLINE_KNOTS = 200
+
+NUMBERED_LEVELS = 200
+"""Levels of a factor in ``as.numeric`` or ``interaction``, each of which costs a row a test."""
 
 CONTRAST_LEVELS = {"poly": 95, "sum": 1_000, "helmert": 1_000}
 """Levels of a factor whose contrasts are a matrix."""

@@ -9,7 +9,17 @@ from ..errors import suggestion
 from . import limits
 from .levels import label_of
 from .parser import COMPARISONS, Node
-from .values import Column, Constant, Scope, Value, call, matching, one_of, reduce_shallowly
+from .values import (
+    Column,
+    Constant,
+    Scope,
+    Value,
+    call,
+    matching,
+    one_of,
+    reduce_shallowly,
+    too_deep,
+)
 
 Operand = tuple[Value, Node]
 
@@ -37,6 +47,8 @@ _ON_CONSTANTS: dict[str, Callable[..., Any]] = {
     "sqrt": np.sqrt,
     "abs": np.abs,
     "floor": np.floor,
+    "sin": np.sin,
+    "cos": np.cos,
     "pmin": np.minimum,
     "pmax": np.maximum,
 }
@@ -77,7 +89,7 @@ def chain(node: Node, values: list[Value], scope: Scope) -> Value:
                 operands[position] = apply("negate", [operands[position]], node, scope), node
         return apply("+", operands, node, scope)
     if len(node.labels) > limits.DEPTH:
-        raise node.error(f"this is too deep: the limit is {limits.DEPTH} nested operations.")
+        raise too_deep(node)
     left = operands[0]
     for operator, right in zip(node.labels, operands[1:], strict=True):
         left = _binary(operator, left, right, node, scope), node

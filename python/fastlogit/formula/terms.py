@@ -8,12 +8,10 @@ from ..errors import FormulaError, suggestion
 from . import limits
 from .deparse import deparse, name_text
 from .parser import Node, parse
+from .values import CONSTANTS
 
 Terms = dict[frozenset[int], None]
 """An ordered set of terms, each a set of variables."""
-
-CONSTANT_NAMES = frozenset(("T", "F", "True", "False", "None", "pi", "np.pi", "np.inf"))
-"""What these mean gives way to a column of the same name."""
 
 _OPERATORS = frozenset(("+", "-", "*", "/", ":", "^", "%in%"))
 
@@ -85,7 +83,7 @@ def _columns(node: Node, known: Collection[str]) -> Iterator[str]:
     """The columns that a variable reads. An unknown name is an error."""
     if node.kind == "name" and node.text in known:
         yield node.text
-    elif node.kind == "name" and node.text not in CONSTANT_NAMES:
+    elif node.kind == "name" and node.text not in CONSTANTS:
         raise _unknown_column(node, known)
     elif node.kind == "call" and node.text == "C":
         # Its other arguments are constants, or name contrasts, as `sum` does.

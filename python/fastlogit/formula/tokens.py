@@ -5,6 +5,7 @@ import unicodedata
 from typing import NamedTuple
 
 from ..errors import FormulaError
+from ..vectors import has_surrogate
 from . import limits
 
 # Any character beyond ASCII may be in a name here: `\w` leaves out the vowel signs of many scripts.
@@ -100,7 +101,7 @@ def _unescape(body: str, place: Place) -> str:
         return ESCAPES.get(code, code)
 
     text = _ESCAPE.sub(replace, body)
-    if any("\ud800" <= character <= "\udfff" for character in text):
+    if has_surrogate(text):
         raise place.error("this is not valid Unicode text.")
     return text
 

@@ -1,8 +1,10 @@
 """What the parts of a variable stand for, and the scope in which they are worked out."""
 
+import math
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple, TypeVar
 
+from ..errors import FormulaError
 from ..plan import Expr, operands_of
 from . import limits
 from .curves import Pieces
@@ -20,6 +22,16 @@ class Constant(NamedTuple):
 
     values: tuple[Level, ...]
     kind: str = "number"
+
+
+CONSTANTS = {
+    **dict.fromkeys(("TRUE", "T", "True"), Constant((1.0,), "logical")),
+    **dict.fromkeys(("FALSE", "F", "False"), Constant((0.0,), "logical")),
+    **dict.fromkeys(("NULL", "None"), Constant(())),
+    **dict.fromkeys(("Inf", "np.inf"), Constant((math.inf,))),
+    **dict.fromkeys(("pi", "np.pi"), Constant((math.pi,))),
+}
+"""Those that are not keywords give way to a column of the same name."""
 
 
 class Factor(NamedTuple):
@@ -108,7 +120,7 @@ class Scope:
             raise node.error("this gives several columns, so it can only be a term of its own.")
         if len(value.values) != 1:
             raise node.error("one value is needed here. To match one of several, use %in%.")
-        if value.values[0] in (float("inf"), -float("inf")):
+        if value.values[0] in (math.inf, -math.inf):
             raise node.error("a finite number is needed here.")
         return Column({"value": value.values[0]}, value.kind)
 
@@ -143,6 +155,12 @@ def one_of(expr: Expr, values: Iterable[Level]) -> Expr:
     return {"in": {"expr": expr, "values": list(values)}}
 
 
+def bin_of(expr: Expr, breaks: list[float], right: bool, include_lowest: bool) -> Expr:
+    """The interval that holds `expr`, counted from 0."""
+    ends = [None if math.isinf(value) else value for value in breaks]
+    return {"bin": {"expr": expr, "breaks": ends, "right": right, "include_lowest": include_lowest}}
+
+
 def reduce_shallowly(function: str, operands: list[Expr]) -> Expr:
     """Join operands with an associative function: from the left, or by halves if they are many."""
     if len(operands) == 1:
@@ -167,7 +185,7 @@ def matching(column: Column, wanted: Constant, node: Node) -> list[list[Level]]:
     except ValueError:
         held = "numbers" if column.kind == "number" else "TRUE and FALSE"
         raise node.error(f"this is text, but the column holds {held}.") from None
-    return [[number] if abs(number) < float("inf") else [] for number in numbers]
+    return [[number] if math.isfinite(number) else [] for number in numbers]
 
 
 def within_limits(expr: Expr, node: Node) -> Expr:
@@ -180,4 +198,9 @@ def within_limits(expr: Expr, node: Node) -> Expr:
             return expr
         if count > limits.OPERATIONS:
             raise node.error(f"this is too long: the limit is {limits.OPERATIONS:,} operations.")
-    raise node.error(f"this is too deep: the limit is {limits.DEPTH} nested operations.")
+    raise too_deep(node)
+
+
+def too_deep(node: Node) -> FormulaError:
+    """The error for operations nested beyond the limit."""
+    return node.error(f"this is too deep: the limit is {limits.DEPTH} nested operations.")

@@ -203,9 +203,10 @@ impl Program {
                 self.tells_all_text_apart |= a.is_text;
                 ([a.register, b.register, a.register], false)
             }
-            (Negate | Not | Log | Log2 | Log10 | Log1p | Exp | Sqrt | Abs | Floor, [a]) => {
-                ([self.number(a)?; 3], false)
-            }
+            (
+                Negate | Not | Log | Log2 | Log10 | Log1p | Exp | Sqrt | Abs | Sin | Cos | Floor,
+                [a],
+            ) => ([self.number(a)?; 3], false),
             (Add | Subtract | Multiply | Divide | Power | Pmin | Pmax, [a, b])
             | (Less | LessOrEqual | Greater | GreaterOrEqual | And | Or, [a, b]) => {
                 let (a, b) = (self.number(a)?, self.number(b)?);

@@ -163,6 +163,8 @@ pub enum Function {
     Exp,
     Sqrt,
     Abs,
+    Sin,
+    Cos,
     /// `%/%` and `%%` are written with this.
     Floor,
     /// Of two arguments.

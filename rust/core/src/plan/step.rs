@@ -193,6 +193,8 @@ fn call(function: Function, a: &[f64], b: &[f64], c: &[f64], out: &mut [f64]) {
         Exp => unary(a, out, f64::exp),
         Sqrt => unary(a, out, f64::sqrt),
         Abs => unary(a, out, f64::abs),
+        Sin => unary(a, out, f64::sin),
+        Cos => unary(a, out, f64::cos),
         Floor => unary(a, out, f64::floor),
         Pmin => binary(a, b, out, f64::min),
         Pmax => binary(a, b, out, f64::max),
