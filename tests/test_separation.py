@@ -133,3 +133,15 @@ def test_an_offset_that_leaves_separated_rows_no_weight_does_not_hide_them(reach
     rest = fl.glm("y ~ x + g", data, link=link, weights=weights * (g != "a"), offset=offset)
     assert model.deviance == pytest.approx(rest.deviance, rel=1e-9)
     assert model.coef["x"] == pytest.approx(rest.coef["x"], abs=1e-4 * rest.se["x"])
+
+
+@pytest.mark.parametrize("unit", [1e-12, 1e12])
+def test_the_units_of_a_slope_do_not_hide_that_it_diverges(unit):
+    rng = np.random.default_rng(4)
+    x, g = 100 + rng.normal(size=90), np.resize(["a", "b", "c"], 90)
+    y = np.where(g == "b", x > 100, rng.random(90) < 0.5)
+    data = {"y": y, "x": x * unit, "g": g}
+    with pytest.warns(fl.SeparationWarning):
+        model = fl.glm("y ~ x * g", data)
+    assert model.coef[~np.isfinite(model.coef)].to_dict() == {"gb": -np.inf, "x:gb": np.inf}
+    np.testing.assert_allclose(model.predict(data)[g == "b"], y[g == "b"], atol=1e-7)

@@ -103,6 +103,8 @@ def _code(variable: Variable, full: bool) -> tuple[str | dict[str, Any] | None, 
     suffixes = [str(k + 1) for k in range(width)]
     if contrasts == "poly":
         matrix = orthonormalise(np.linspace(-1, 1, width + 1), None, width)[0][1:].T
+        # The odd polynomials are 0 at a middle level, where rounding would pass for a value.
+        matrix[np.arange(width + 1) * 2 == width, ::2] = 0
         suffixes = [".L", ".Q", ".C", *(f"^{suffix}" for suffix in suffixes[3:])][:width]
     elif contrasts == "sum":
         matrix = np.vstack([np.eye(width), -np.ones(width)])

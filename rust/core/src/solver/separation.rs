@@ -145,16 +145,23 @@ pub(crate) fn go_to_limit(
             add_scaled(moving, distance, &separator.direction);
         }
     }
-    let count = at.escaped.len();
-    let by_slot = (0..combination.len())
-        .map(|slot| at.escaped.iter().map(|free| free.combination[slot]).collect());
+    // Slots differ in size by any factor, so an entry is judged by how far it moves the rows.
+    basis.is_bare = true;
+    let [_, squares] = problem.rows.fold(&basis, &ColumnMoments)?;
+    let sizes: Vec<f64> = squares.iter().map(|square| square.sqrt()).collect();
+    let free = at.escaped.iter().map(|free| {
+        let largest = largest_part(&free.combination, &sizes);
+        free.combination.iter().map(|value| value / largest).collect()
+    });
+    let (count, free): (_, Vec<Vec<f64>>) = (free.len(), free.collect());
+    let by_slot = (0..combination.len()).map(|slot| free.iter().map(|free| free[slot]).collect());
     let pass =
         Constraints { separators: at.basis.separated.clone(), directions: by_slot.collect() };
     let constraints: Vec<_> = problem.rows.fold(&basis, &pass)?.into_values().collect();
     let free_directions: Vec<_> =
-        at.escaped.iter().map(|free| original_direction(&basis, &free.combination)).collect();
+        free.iter().map(|free| original_direction(&basis, free, &sizes)).collect();
     Ok(Separation {
-        direction: original_direction(&basis, &direction),
+        direction: original_direction(&basis, &direction, &sizes),
         free_directions: Array2::from_shape_fn((basis.width(), count), |(i, k)| {
             free_directions[k][i]
         }),
@@ -162,12 +169,16 @@ pub(crate) fn go_to_limit(
     })
 }
 
+fn largest_part(combination: &[f64], sizes: &[f64]) -> f64 {
+    combination.iter().zip(sizes).fold(0.0, |most, (value, size)| most.max(value.abs() * size))
+}
+
 /// In the design's own coefficients, with 0 where only rounding is left.
-fn original_direction(basis: &Basis, combination: &[f64]) -> Vec<f64> {
-    let largest = combination.iter().fold(0.0, |most: f64, value| most.max(value.abs()));
-    let cleaned: Vec<f64> = combination
-        .iter()
-        .map(|&value| if value.abs() < 1e-9 * largest { 0.0 } else { value })
+fn original_direction(basis: &Basis, combination: &[f64], sizes: &[f64]) -> Vec<f64> {
+    let least = 1e-9 * largest_part(combination, sizes);
+    let cleaned = combination.iter().zip(sizes);
+    let cleaned: Vec<f64> = cleaned
+        .map(|(&value, size)| if value.abs() * size < least { 0.0 } else { value })
         .collect();
     let mut direction = basis.to_original(&cleaned);
     let shift = |column: usize| {
