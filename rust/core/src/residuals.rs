@@ -6,6 +6,7 @@ use serde::Deserialize;
 
 use crate::link::{Link, Point, for_link};
 use crate::pass::{Basis, Tile};
+use crate::score::Order;
 use crate::simd::Level;
 use crate::simd::math::{ln, ln_1p};
 use crate::solver::Problem;
@@ -29,10 +30,10 @@ pub fn by_row(problem: &Problem, coefficients: &[f64], kind: Kind) -> Result<(Ve
     let misfit =
         || Error::Data("this needs rows in memory, and a coefficient for each column".into());
     let (by_slot, loss) = (basis.spread(coefficients), Mutex::new(0.0));
-    let has_shares = problem.totals.mixed_rows > 0;
+    let (has_shares, order) = (problem.totals.mixed_rows > 0, Order::of(basis.layout()));
     let values = memory.ok_or_else(misfit)?.map(&basis, |tile, scratch, out| {
         let ([losses], _) = scratch.lines(tile.len());
-        tile.linear_predictor(&by_slot, out);
+        order.sum(tile, &by_slot, out);
         convert(link, kind, tile, out, losses);
         let own = Level::current().dot(losses, tile.weights());
         if kind == Kind::Deviance {

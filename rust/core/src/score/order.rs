@@ -48,9 +48,10 @@ impl Order {
                     design.factors[factor].add_product(tile.rows.clone(), by_level, eta);
                 }
                 Block::Sparse => {
-                    for (row, eta) in tile.rows.clone().zip(&mut *eta) {
-                        let entries = tile.sparse().into_iter().flat_map(|sparse| sparse.row(row));
-                        *eta = entries.fold(*eta, |sum, (slot, x)| sum + by_slot[slot] * x);
+                    let Some(sparse) = tile.sparse() else { continue };
+                    for at in tile.counted_rows() {
+                        let entries = sparse.row(tile.rows.start + at);
+                        eta[at] = entries.fold(eta[at], |sum, (slot, x)| sum + by_slot[slot] * x);
                     }
                 }
             }

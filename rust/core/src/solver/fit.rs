@@ -145,8 +145,7 @@ impl Problem<'_> {
             return Err(Error::Data("the design needs one coefficient for each column".into()));
         }
         let by_slot = basis.spread(coefficients);
-        let order = crate::score::Order::of(basis.layout());
-        self.by_row(&basis, |tile, _, out| order.sum(tile, &by_slot, out))
+        self.by_row(&basis, |tile, _, out| tile.linear_predictor(&by_slot, out))
     }
 
     /// Each row's hat value: 0 in a row that does not count, or is separated.
