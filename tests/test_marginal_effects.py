@@ -256,3 +256,9 @@ def test_a_curve_averages_predictions_over_the_range():
 def test_bad_arguments_are_refused(arguments, message):
     with pytest.raises(fl.DataError, match=message):
         fl.glm("lfp ~ log(age) + wc", MROZ).marginal_effects(**arguments)
+
+
+def test_the_slope_of_a_wave_is_that_of_its_predictions():
+    model = fl.glm("low ~ sin(age/3) + cos(age/3)", BIRTHS)
+    above, below = (model.predict(BIRTHS.assign(age=BIRTHS.age + h)) for h in (1e-4, -1e-4))
+    assert model.marginal_effects().effect.item() == pytest.approx((above - below).mean() / 2e-4)
