@@ -165,8 +165,8 @@ class Census(Question):
             classes = _binary(int(np.count_nonzero(failures)), int(np.count_nonzero(values)))
             whole = _nearly_whole(values) and _nearly_whole(failures)
             return Count(classes, rows.n_missing, (), whole_weights, whole)
-        ones = int(np.count_nonzero(values))
-        if ones == np.count_nonzero(values == 1):
+        ones = int(np.count_nonzero(values == 1))
+        if ones + np.count_nonzero(values == 0) == len(values):
             return Count(_binary(len(values) - ones, ones), rows.n_missing, (), whole_weights)
         distinct, counts = np.unique(values + 0.0, return_counts=True)
         classes = dict(zip(distinct[:_COUNTED].tolist(), counts[:_COUNTED].tolist(), strict=True))

@@ -1,12 +1,14 @@
 //! A checksum of rows, to notice a source that changes between reads.
 
 use std::hash::BuildHasher;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 
 use foldhash::quality::FixedState;
 
 use crate::plan::Kind;
 use crate::pool::Workers;
-use crate::table::{Encoding, JOB_ROWS, Numbers, Reader, Table, Value, ranges};
+use crate::table::{Encoding, JOB_ROWS, Numbers, Reader, Table, Value, all_finite, ranges};
 use crate::{Result, vectorized};
 
 /// The wrapping sum of a hash of each row, so neither the rows' order nor their chunks matter.
@@ -19,26 +21,36 @@ pub fn fingerprint(table: Table, workers: &Workers) -> Result<u64> {
             _ => Reader::new(column, Encoding::Plain),
         });
     }
+    let clean: Vec<_> = readers.iter().map(|_| AtomicBool::new(true)).collect();
     let sums = workers.map(ranges(0..table.rows, JOB_ROWS), |job| {
         // A long run of one column at a time, which the processor can fetch ahead.
         let mut hashes = vec![0u64; job.len()];
-        for ((_, column), reader) in table.columns.iter().zip(&readers) {
+        for (((_, column), reader), clean) in table.columns.iter().zip(&readers).zip(&clean) {
+            let mut absorb = |start: usize, values: &[f64]| {
+                if !absorb(&mut hashes[start - job.start..], values) {
+                    clean.store(false, Relaxed);
+                }
+            };
             match column.as_numbers().and_then(Numbers::floats) {
-                Some(values) => absorb(&mut hashes, &values[job.clone()]),
-                None => reader.blocks(job.clone(), |start, values| {
-                    absorb(&mut hashes[start - job.start..], values)
-                }),
+                Some(values) => absorb(job.start, &values[job.clone()]),
+                None => reader.blocks(job.clone(), absorb),
             }
         }
         Ok(vectorized!(hashes.iter().fold(0u64, |sum, &hash| sum.wrapping_add(mix(hash)))))
     })?;
+    // This saves the read that would look for missing values.
+    for ((_, column), clean) in table.columns.iter().zip(clean) {
+        column.note_clean(clean.into_inner());
+    }
     Ok(sums.into_iter().fold(0, u64::wrapping_add))
 }
 
-fn absorb(hashes: &mut [u64], values: &[f64]) {
+/// Gives whether all the values are finite.
+fn absorb(hashes: &mut [u64], values: &[f64]) -> bool {
     vectorized!(for (hash, &value) in hashes.iter_mut().zip(values) {
         *hash = mix(*hash ^ if value.is_nan() { u64::MAX } else { value.to_bits() });
     });
+    all_finite(values)
 }
 
 #[inline(always)]

@@ -138,10 +138,14 @@ pub fn sum_of_ln_1p(values: &[f64]) -> f64 {
             products = std::array::from_fn(|k| times(products[k], group[k]));
         }
         for half in [8, 4, 2, 1] {
-            (0..half).for_each(|k| products[k] = times(products[k], products[k + half]));
+            for k in 0..half {
+                products[k] = times(products[k], products[k + half]);
+            }
         }
-        let product = rest.iter().fold(products[0], |product, &value| times(product, value));
-        sum += product.ln_1p();
+        for &value in rest {
+            products[0] = times(products[0], value);
+        }
+        sum += products[0].ln_1p();
     }
     sum
 }

@@ -227,7 +227,11 @@ impl Column {
             }
             Ok(clean)
         })?;
-        Ok(*self.clean.get_or_init(|| !jobs.contains(&false)))
+        Ok(self.note_clean(!jobs.contains(&false)))
+    }
+
+    pub(crate) fn note_clean(&self, clean: bool) -> bool {
+        *self.clean.get_or_init(|| clean)
     }
 }
 
