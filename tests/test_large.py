@@ -177,7 +177,7 @@ def test_aliased_columns_are_found_throughout_a_wide_design():
     kept = np.delete(np.arange(301), [101, 291])
     exact = maximum_likelihood(np.c_[np.ones(len(y)), X][:, kept], y)
     model = fl.glm_fit(X, y)
-    assert model.estimates.aliased == (101, 291)
+    assert model.estimates.aliased == [101, 291]
     assert_is_exact(model, exact, kept)
 
 

@@ -123,15 +123,18 @@ def test_a_source_within_the_budget_is_read_once_and_only_for_its_columns(folder
     np.testing.assert_allclose(model.fitted, expected.fitted)
 
 
-@pytest.mark.parametrize(("rate", "most"), [(0.3, 3), (0.002, 4)])
-def test_a_long_source_takes_few_reads(tmp_path, reads, rate, most):
+@pytest.mark.parametrize(
+    ("formula", "rate", "most"),
+    [("y ~ x + g", 0.3, 3), ("y ~ x + g", 0.002, 4), ("y ~ g + offset(x / 2)", 0.3, 3)],
+)
+def test_a_long_source_takes_few_reads(tmp_path, reads, formula, rate, most):
     rng = np.random.default_rng(1)
     x = np.sort(rng.normal(size=600_000))
     data = pd.DataFrame({"x": x, "g": rng.choice(list("abc"), len(x))})
     data["y"] = rng.random(len(x)) < rate * 2 / (1 + np.exp(-x))
     data.to_parquet(tmp_path / "long.parquet")
-    model = fl.glm("y ~ x + g", tmp_path / "long.parquet", memory="1 MB")
-    assert_same_fit(model, fl.glm("y ~ x + g", data))
+    model = fl.glm(formula, tmp_path / "long.parquet", memory="1 MB")
+    assert_same_fit(model, fl.glm(formula, data))
     assert 2 < len(reads) <= most
 
 

@@ -60,12 +60,14 @@ class Passes:
     def sharing_reads(self, job: Job) -> Iterator[None]:
         """Save reads of the fit `job` by answering requests before they are made.
 
-        Its first step is taken along with the survey, if it is the one that the sample would ask
-        for, and each read takes the fit of the null model one step further.
+        Its first step and the null model's are taken along with the survey, if they are those that
+        the sample would ask for, and each later read takes the null model one step further.
         """
         if (sample := self._sample) is not None:
             (survey,) = self._next_request(job, {})
-            self._foreseen = self._next_request(job, {survey: [sample.serve(survey)]})
+            guessed = {survey: [sample.serve(survey)]}
+            for own in job, _core.Rows.baseline:
+                self._foreseen += self._next_request(own, guessed)
         self._is_fitting = True
         try:
             yield
@@ -82,7 +84,7 @@ class Passes:
 
         try:
             with suppress(Error):
-                job(_core.Rows.remote(self.described.design, replay, self._link))
+                job(_core.Rows.remote(self.described.design, replay, self._link, self._sample))
         except _UnansweredError as stop:
             return list(stop.args)
         return []

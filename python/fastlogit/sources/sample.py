@@ -19,7 +19,8 @@ from .chunks import Chunk, join, take
 
 _CELLS = 1 << 20
 _FEWEST_ROWS = 1 << 14
-_LARGEST_SHARE = 1 / 16
+_USUAL_SHARE, _LARGEST_SHARE = 1 / 128, 1 / 16
+_MOST_QUOTAS = 4
 # The solver centres its columns on the first few rows. A sample that starts with the same ones
 # shows what it will ask of the whole.
 _LEADING_ROWS = 8
@@ -42,7 +43,9 @@ class Piece(NamedTuple):
         # Where their number is unknown, the shares fall off, and their sum grows as its logarithm.
         share = 1 / (chunks or 1 + chunk.first_row / len(chunk.data))
         quota = share * max(_CELLS // len(chunk.table.names), _FEWEST_ROWS)
-        each = max(1, int(min(quota, count * _LARGEST_SHARE)) // 2)
+        # The longer a read takes, the more a closer start is worth.
+        quota = min(max(quota, count * _USUAL_SHARE), _MOST_QUOTAS * quota, count * _LARGEST_SHARE)
+        each = max(1, int(quota) // 2)
         marks = _classes(rows, outcome)[slice(None) if rows.keep is None else rows.keep]
         generator = np.random.default_rng(0)
         positions = [np.arange(min(count, _LEADING_ROWS) if chunk.first_row == 0 else 0)]

@@ -114,6 +114,11 @@ impl<'a> Problem<'a> {
         if !self.totals.has_offset {
             return Ok((intercept, self.flat_deviance(intercept)));
         }
+        if self.rows.memory().is_none()
+            && let Some(mut sample) = self.sample(1)?
+        {
+            intercept = sample.null_fit()?.0;
+        }
         // Newton's method, kept inside a bracket, and within a reach that doubles until it has one.
         let basis = Basis::plain(self.rows.layout());
         let (mut low, mut high, mut reach) = (f64::NEG_INFINITY, f64::INFINITY, 2.0);
@@ -121,11 +126,13 @@ impl<'a> Problem<'a> {
             let [loss, score, information] =
                 self.rows.fold(&basis, &NullLikelihood { link: self.link, intercept })?;
             let step = score / information;
-            if !has_intercept
-                || score == 0.0
-                || step.abs().min(high - low) < 1e-7 * (1.0 + 1e-6 * intercept.abs())
+            if !has_intercept || score == 0.0 || high - low < 1e-7 * (1.0 + 1e-6 * intercept.abs())
             {
                 return Ok((intercept, self.deviance(loss)));
+            }
+            // So short a step needs no pass: its error is its square, and that of the loss its cube.
+            if step.abs() < 1e-4 {
+                return Ok((intercept + step, self.deviance(loss - score * step / 2.0)));
             }
             *(if score > 0.0 { &mut low } else { &mut high }) = intercept;
             let (next, width) = (intercept + step.clamp(-reach, reach), high - low);
