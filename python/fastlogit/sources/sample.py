@@ -20,7 +20,7 @@ from .chunks import Chunk, join, take
 _CELLS = 1 << 20
 _FEWEST_ROWS = 1 << 14
 _USUAL_SHARE, _LARGEST_SHARE = 1 / 128, 1 / 16
-_MOST_QUOTAS = 4
+_MOST_QUOTAS = 8
 # The solver centres its columns on the first few rows. A sample that starts with the same ones
 # shows what it will ask of the whole.
 _LEADING_ROWS = 8
