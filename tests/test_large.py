@@ -8,7 +8,7 @@ from scipy import sparse
 import fastlogit as fl
 from exact import assert_is_exact, maximum_likelihood
 
-ROWS = 120_000
+ROWS = 135_000
 
 
 def simulate(rows=ROWS, columns=6, intercept=-1.0):
@@ -60,7 +60,7 @@ def test_an_outlier_that_the_sample_misses(size, label):
 
 def test_a_sample_with_the_opposite_effect():
     X, y = simulate()
-    sampled = np.arange(ROWS) // 512 % 14 == 0
+    sampled = np.arange(ROWS) // 512 % 16 == 0
     y[sampled] = X[sampled, 0] < 0
     check(X, y)
 

@@ -1,4 +1,4 @@
-//! What a sample adds to a Newton step on all the rows, so that two passes do the work of three.
+//! What a sample adds to a Newton step on all the rows, so that a pass is saved.
 //!
 //! The step is exact for a quadratic, and misses by the likelihood's higher terms. Those are
 //! small, so a sample's estimate of them is enough.
@@ -11,6 +11,9 @@ use crate::{Error, Result};
 /// A sample needs about this many rows of the rarer class for each coefficient, to leave a second
 /// step so short that no pass need follow it.
 const RARER_ROWS_FOR_EACH: usize = 1100;
+/// With fewer rows than these, the start's own sample is nearly as large.
+const FEWEST_ROWS: usize = 1 << 17;
+const FEWEST_FOR_EACH: usize = 256;
 /// A larger share of the rows costs as much as it saves.
 const LEAST_STRIDE: usize = 5;
 pub(super) const MOST_STRIDE: usize = 32;
@@ -26,10 +29,11 @@ impl<'a> Problem<'a> {
 
     /// A sample that can save a pass. One of rows that are elsewhere is always worth trying.
     pub(super) fn close_sample(&self, at: &Position) -> Result<Option<Problem<'a>>> {
-        let stride = self.totals.rarer_rows() / (RARER_ROWS_FOR_EACH * at.free.len().max(1));
-        let repays = stride >= LEAST_STRIDE || self.rows.memory().is_none();
+        let for_each = self.totals.rarer_rows() / at.free.len().max(1);
+        let is_long = self.totals.rows >= FEWEST_ROWS && for_each >= FEWEST_FOR_EACH;
+        let repays = is_long || self.rows.memory().is_none();
         match repays && !at.basis.is_bare && at.basis.layout().sparse_width() == 0 {
-            true => self.sample(stride.min(MOST_STRIDE)),
+            true => self.sample((for_each / RARER_ROWS_FOR_EACH).clamp(LEAST_STRIDE, MOST_STRIDE)),
             false => Ok(None),
         }
     }
