@@ -50,6 +50,7 @@ class Objective(NamedTuple):
                 tol=controls.tol or TOLERANCE,
                 max_iter=controls.max_iter or _MOST_ITERATIONS,
                 start=start,
+                matrix=self.prepared.table,
                 threads=controls.threads,
             )
         except SeparationError as error:

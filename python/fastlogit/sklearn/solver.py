@@ -24,7 +24,8 @@ def solve(
     weights, design, root = sample.weights, sample.design, None
     if l1_ratio == 0 and start is None:
         heaviest = 1 if weights is None else weights.max()
-        if (root := _kernel_root(sample.X, model.tol * min(alphas) / heaviest)) is not None:
+        most_noise = model.tol * min(alphas) / heaviest
+        if (root := _kernel_root(sample.X, len(alphas), most_noise)) is not None:
             design = design_of(root, bool(model.fit_intercept))
     factors = np.ones(design.n_columns)
     total = len(sample.events) if weights is None else weights.sum()
@@ -46,6 +47,7 @@ def solve(
             slope_tol=model.tol,
             max_iter=model.max_iter,
             start=start,
+            matrix=sample.X if root is None else root,
         )
     except NotFiniteError:
         assert_all_finite(sample.X, input_name="X")
@@ -74,12 +76,12 @@ def keep(model: Any, coefficients: Floats, dtype: Any = np.float64) -> None:
     model.intercept_ = np.array([coefficients[0] if model.fit_intercept else 0], dtype)
 
 
-def _kernel_root(X: Any, most_noise: float) -> Floats | None:
+def _kernel_root(X: Any, fits: int, most_noise: float) -> Floats | None:
     """For a few very long rows, a square L with LL' = XX', on which the ridge has the same fit.
 
     None if that would not be quicker, or if rounding in XX' could exceed `most_noise`.
     """
-    if type(X) is not np.ndarray or len(X) > min(_MOST_KERNEL_ROWS, X.shape[1] // 4):
+    if type(X) is not np.ndarray or len(X) > min(_MOST_KERNEL_ROWS, X.shape[1] // (4 if fits > 1 else 8)):
         return None
     with np.errstate(all="ignore"):
         X = X.astype(np.float64, copy=False)

@@ -1,16 +1,21 @@
 use fastlogit::pool::Workers;
 use fastlogit::solver::{ElasticNet, Penalties};
-use numpy::{IntoPyArray, PyReadonlyArray1, PyReadonlyArray2, PyUntypedArrayMethods};
+use ndarray::ArrayView2;
+use numpy::{
+    Element, IntoPyArray, PyArray2, PyReadonlyArray1, PyReadonlyArray2, PyUntypedArrayMethods,
+};
 use pyo3::prelude::*;
 
+use crate::borrow::Owners;
 use crate::rows::{Rows, Vector};
 
 /// The penalties, all their coefficients in turn, the deviances, the iterations, and which converged.
 type Path<'py> = (Vector<'py>, Vector<'py>, Vector<'py>, Vec<usize>, Vec<bool>);
 
-/// `penalties` are the values, or a count and the ratio of the last to the first.
+/// `penalties` are the values, or a count and the ratio of the last to the first. `matrix` is
+/// what the design was made from: an array of floats is read in place, which is quicker.
 #[pyfunction]
-#[pyo3(signature = (rows, penalties, l1_ratio, factors, *, standardize, tol, max_iter, start=None, slope_tol=0.0, threads=None))]
+#[pyo3(signature = (rows, penalties, l1_ratio, factors, *, standardize, tol, max_iter, start=None, slope_tol=0.0, matrix=None, threads=None))]
 #[expect(clippy::too_many_arguments, reason = "they are keywords in Python")]
 fn elastic_net<'py>(
     py: Python<'py>,
@@ -23,6 +28,7 @@ fn elastic_net<'py>(
     max_iter: usize,
     start: Option<PyReadonlyArray1<f64>>,
     slope_tol: f64,
+    matrix: Option<&Bound<'py, PyAny>>,
     threads: Option<usize>,
 ) -> PyResult<Path<'py>> {
     let net = ElasticNet {
@@ -38,11 +44,20 @@ fn elastic_net<'py>(
         slope_tolerance: slope_tol,
         max_iterations: max_iter,
     };
-    let path =
-        rows.solve(py, threads, |problem| problem.elastic_net(&net, &Workers::new(threads)))?;
+    let mut owners = Owners::default();
+    let matrix = (view_of(matrix, &mut owners), view_of(matrix, &mut owners));
+    let path = rows
+        .solve(py, threads, |problem| problem.elastic_net(&net, matrix, &Workers::new(threads)))?;
     let [penalties, coefficients, deviances] =
         [path.penalties, path.coefficients, path.deviances].map(|values| values.into_pyarray(py));
     Ok((penalties, coefficients, deviances, path.iterations, path.converged))
+}
+
+fn view_of<T: Element + 'static>(
+    matrix: Option<&Bound<'_, PyAny>>,
+    owners: &mut Owners,
+) -> Option<ArrayView2<'static, T>> {
+    owners.view(matrix?.cast::<PyArray2<T>>().ok()?).ok()
 }
 
 /// The deviance at each row of `coefficients`.

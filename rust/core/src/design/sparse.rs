@@ -2,7 +2,10 @@
 
 use std::ops::Range;
 
+use crate::simd::prefetch;
 use crate::{Error, Result, vectorized};
+
+const AHEAD: usize = 512;
 
 /// A row's entries may be in any order, and repeated ones add up.
 #[derive(Debug, Clone)]
@@ -50,9 +53,20 @@ impl<'a> Sparse<'a> {
         columns.zip(self.values[entries].iter().copied())
     }
 
+    /// Asks for the entries that lie this far beyond a row's.
+    #[inline(always)]
+    fn prefetch(&self, row: usize, ahead: usize) {
+        for at in (self.starts[row] + ahead..self.starts[row + 1] + ahead).step_by(16) {
+            prefetch(self.columns.as_ptr().wrapping_add(at));
+            prefetch(self.values.as_ptr().wrapping_add(at));
+            prefetch(self.values.as_ptr().wrapping_add(at + 8));
+        }
+    }
+
     /// `out += X coefficients`.
     pub fn add_product(&self, rows: Range<usize>, coefficients: &[f64], out: &mut [f64]) {
         for (row, out) in rows.zip(out) {
+            self.prefetch(row, AHEAD);
             *out += self.row(row).map(|(column, value)| value * coefficients[column]).sum::<f64>();
         }
     }

@@ -6,7 +6,16 @@ use serde::{Deserialize, Serialize};
 
 use super::{Basis, Information, Pass, Scratch, Tile, add_to, weigh_rows};
 use crate::link::Link;
+use crate::simd::Level;
+use crate::table::all_finite;
 use crate::vectorized;
+
+/// The tile's loss. The lines are scratch, each row's score and its information.
+fn weigh(tile: &Tile, link: Link, coefficients: &[f64], lines: [&mut [f64]; 3]) -> f64 {
+    let [eta, score, information] = lines;
+    tile.linear_predictor(coefficients, eta);
+    weigh_rows(link, Information::Observed, (tile.y(), tile.weights()), eta, score, information)
+}
 
 /// The loss and its gradient, with as much of the Hessian as preconditions its products.
 #[derive(Serialize, Deserialize)]
@@ -14,12 +23,15 @@ pub(crate) struct Slopes {
     pub link: Link,
     /// By slot, as are the sums.
     pub coefficients: Vec<f64>,
+    /// Whether to sum the diagonal and the products with ones.
+    pub profiles: bool,
     pub keeps_information: bool,
 }
 
 #[derive(Serialize, Deserialize)]
 pub(crate) struct SlopesSum {
     pub loss: f64,
+    pub total_information: f64,
     pub gradient: Vec<f64>,
     pub diagonal: Vec<f64>,
     /// Each slot's product with a column of ones.
@@ -28,27 +40,32 @@ pub(crate) struct SlopesSum {
     pub information: Vec<f64>,
 }
 
+impl SlopesSum {
+    pub fn is_finite(&self) -> bool {
+        self.loss.is_finite() && all_finite(&self.gradient) && all_finite(&self.diagonal)
+    }
+}
+
 impl Pass for Slopes {
     const NAME: &'static str = "slopes";
     type Sum = SlopesSum;
 
     fn zero(&self, basis: &Basis) -> SlopesSum {
-        let [gradient, diagonal, with_ones] = [(); 3].map(|()| vec![0.0; basis.slots()]);
-        SlopesSum { loss: 0.0, gradient, diagonal, with_ones, information: vec![] }
+        let [diagonal, with_ones] =
+            [(); 2].map(|()| vec![0.0; if self.profiles { basis.slots() } else { 0 }]);
+        let (gradient, information) = (vec![0.0; basis.slots()], vec![]);
+        SlopesSum { loss: 0.0, total_information: 0.0, gradient, diagonal, with_ones, information }
     }
 
     fn add(&self, tile: &Tile, scratch: &mut Scratch, sum: &mut SlopesSum) {
         let ([eta, score, information], _) = scratch.lines(tile.len());
-        tile.linear_predictor(&self.coefficients, eta);
-        sum.loss += weigh_rows(
-            self.link,
-            Information::Observed,
-            (tile.y(), tile.weights()),
-            eta,
-            score,
-            information,
-        );
+        sum.loss += weigh(tile, self.link, &self.coefficients, [eta, score, information]);
+        eta.fill(1.0);
+        sum.total_information += Level::current().dot(eta, information);
         tile.add_transposed(score, &mut sum.gradient);
+        if !self.profiles {
+            return;
+        }
         tile.add_transposed(information, &mut sum.with_ones);
         let (x, width) = tile.dense();
         let first_dense = sum.diagonal.len() - width;
@@ -67,6 +84,7 @@ impl Pass for Slopes {
 
     fn merge(sum: &mut SlopesSum, later: SlopesSum) {
         sum.loss += later.loss;
+        sum.total_information += later.total_information;
         add_to(&mut sum.gradient, &later.gradient);
         add_to(&mut sum.diagonal, &later.diagonal);
         add_to(&mut sum.with_ones, &later.with_ones);
@@ -107,15 +125,7 @@ impl Pass for HessianProduct {
     fn add(&self, tile: &Tile, scratch: &mut Scratch, sum: &mut Vec<f64>) {
         let ([along, score, information], _) = scratch.lines(tile.len());
         if self.information.is_empty() {
-            tile.linear_predictor(&self.coefficients, along);
-            weigh_rows(
-                self.link,
-                Information::Observed,
-                (tile.y(), tile.weights()),
-                along,
-                score,
-                information,
-            );
+            weigh(tile, self.link, &self.coefficients, [along, score, information]);
         } else {
             let (known, padding) = information.split_at_mut(tile.rows.len());
             known.copy_from_slice(&self.information[tile.rows.clone()]);
@@ -149,15 +159,7 @@ impl Pass for Losses {
     fn add(&self, tile: &Tile, scratch: &mut Scratch, sum: &mut Vec<f64>) {
         let ([eta, score, information], _) = scratch.lines(tile.len());
         for (coefficients, sum) in self.coefficients.iter().zip(sum) {
-            tile.linear_predictor(coefficients, eta);
-            *sum += weigh_rows(
-                self.link,
-                Information::Observed,
-                (tile.y(), tile.weights()),
-                eta,
-                score,
-                information,
-            );
+            *sum += weigh(tile, self.link, coefficients, [eta, score, information]);
         }
     }
 

@@ -1,181 +1,31 @@
 //! The loss through a copy of the design by columns, so that work on a few costs only their share.
-//! Factors and sparse columns stay sparse.
 
+use faer::Mat;
+
+use super::sketch::{Probe, Sketch};
+use super::store::{Column, Store};
 use super::surface::{Lines, Surface};
-use crate::pass::{Basis, Information, Tile, add_to, weigh_rows, weighted_square};
+use crate::pass::{Basis, Information, Tile, add_to, weigh_rows};
 use crate::pool::Workers;
 use crate::simd::linear::PADDING;
-use crate::simd::{Aligned, Strided};
 use crate::solver::Problem;
-use crate::solver::curvature::dot;
 use crate::{Error, Result, vectorized};
 
-/// Fewer entries than this do not repay waking a thread.
-const SMALLEST_SHARE: usize = 1 << 17;
-const MOST_SHARES: usize = 16;
-const ROWS_AT_A_TIME: usize = 256;
+/// A [`Sketch`] takes about as long to make as this many gradients save.
+const SCREENS_BEFORE_SKETCH: usize = 8;
 
 pub(super) struct Columns<'s, 'p> {
     problem: &'s mut Problem<'p>,
     workers: &'s Workers,
     store: Store,
+    sketch: Option<Sketch>,
+    screens: usize,
     /// These and the rest are padded, and 0 in the rows that do not count.
     y: Vec<f64>,
     weights: Vec<f64>,
     offset: Vec<f64>,
     score: Vec<f64>,
     information: Vec<f64>,
-}
-
-struct Store {
-    basis: Basis,
-    /// With the padding.
-    rows: usize,
-    dense: Aligned,
-    /// Where each slot that is not dense has its entries.
-    starts: Vec<usize>,
-    entry_rows: Vec<u32>,
-    entry_values: Vec<f64>,
-}
-
-enum Column<'a> {
-    Dense(&'a [f64]),
-    Sparse(&'a [u32], &'a [f64]),
-}
-
-impl Column<'_> {
-    fn len(&self) -> usize {
-        let (Self::Dense(values) | Self::Sparse(_, values)) = self;
-        values.len()
-    }
-
-    #[inline]
-    fn dot(&self, by_row: &[f64]) -> f64 {
-        match *self {
-            Self::Dense(values) => dot(values, by_row),
-            Self::Sparse(rows, values) => {
-                rows.iter().zip(values).map(|(&row, x)| x * by_row[row as usize]).sum()
-            }
-        }
-    }
-
-    /// Its weighted sum of squares, and its weighted sum.
-    fn moments(&self, weights: &[f64]) -> (f64, f64) {
-        match *self {
-            Self::Dense(values) => (weighted_square(values, weights), dot(values, weights)),
-            Self::Sparse(rows, values) => {
-                rows.iter().zip(values).fold((0.0, 0.0), |(squares, sum), (&row, x)| {
-                    let weighted = x * weights[row as usize];
-                    (squares + weighted * x, sum + weighted)
-                })
-            }
-        }
-    }
-
-    fn add_to(&self, amount: f64, by_row: &mut [f64]) {
-        match *self {
-            Self::Dense(values) => vectorized!(for (to, x) in by_row.iter_mut().zip(values) {
-                *to += amount * x;
-            }),
-            Self::Sparse(rows, values) => {
-                rows.iter().zip(values).for_each(|(&row, x)| by_row[row as usize] += amount * x)
-            }
-        }
-    }
-}
-
-impl Store {
-    /// `tile` spans all the rows.
-    fn new(tile: &Tile, basis: Basis, weights: &[f64], workers: &Workers) -> Result<Self> {
-        let (design, rows) = (tile.observations.design, weights.len());
-        let mut dense = Aligned::zeros(basis.dense_width() * rows);
-        let (mut first, mut scratch) =
-            (usize::from(basis.layout().has_intercept()), Aligned::default());
-        dense[..first * rows].fill(1.0);
-        for block in design.dense.iter().filter(|block| block.width() > 0) {
-            let by = &basis.standardisation[first..][..block.width()];
-            for start in (0..design.rows()).step_by(ROWS_AT_A_TIME) {
-                workers.checkpoint()?;
-                let to = Strided { values: &mut dense[first * rows + start..], stride: rows };
-                block.load(start..design.rows().min(start + ROWS_AT_A_TIME), by, to, &mut scratch);
-            }
-            first += block.width();
-        }
-        let (counted, left_out): (Vec<usize>, Vec<usize>) =
-            (0..design.rows()).partition(|&row| weights[row] != 0.0);
-        for column in dense.chunks_exact_mut(rows) {
-            left_out.iter().for_each(|&row| column[row] = 0.0);
-        }
-
-        let slots = basis.layout().first_dense();
-        let mut starts = vec![0; slots + 1];
-        counted.iter().for_each(|&row| tile.indexed_entries(row, |slot, _| starts[slot + 1] += 1));
-        (0..slots).for_each(|slot| starts[slot + 1] += starts[slot]);
-        let (mut entry_rows, mut entry_values) = (vec![0; starts[slots]], vec![0.0; starts[slots]]);
-        let mut next = starts.clone();
-        for some in counted.chunks(16 * ROWS_AT_A_TIME) {
-            workers.checkpoint()?;
-            for &row in some {
-                tile.indexed_entries(row, |slot, value| {
-                    (entry_rows[next[slot]], entry_values[next[slot]]) = (row as u32, value);
-                    next[slot] += 1;
-                });
-            }
-        }
-        Ok(Self { basis, rows, dense, starts, entry_rows, entry_values })
-    }
-
-    #[inline]
-    fn column(&self, column: usize) -> Column<'_> {
-        let slot = self.basis.working_slot(column);
-        match slot.checked_sub(self.starts.len() - 1) {
-            Some(dense) => Column::Dense(&self.dense[dense * self.rows..][..self.rows]),
-            None => {
-                let entries = self.starts[slot]..self.starts[slot + 1];
-                Column::Sparse(&self.entry_rows[entries.clone()], &self.entry_values[entries])
-            }
-        }
-    }
-
-    fn entries(&self, columns: &[usize]) -> usize {
-        columns.iter().map(|&j| self.column(j).len()).sum()
-    }
-
-    /// How many of these columns make one thread's job. It does not depend on the thread count.
-    fn share(&self, columns: &[usize]) -> usize {
-        let jobs = self.entries(columns) / SMALLEST_SHARE.max(8 * self.rows);
-        columns.len().div_ceil(jobs.clamp(1, MOST_SHARES)).max(1)
-    }
-
-    fn each<T: Send + Clone>(
-        &self,
-        workers: &Workers,
-        columns: &[usize],
-        work: impl Fn(Column) -> T + Sync,
-    ) -> Result<Vec<T>> {
-        let parts = workers.map(columns.chunks(self.share(columns)), |part| {
-            Ok(part.iter().map(|&j| work(self.column(j))).collect::<Vec<T>>())
-        })?;
-        Ok(parts.concat())
-    }
-
-    /// `X values`, over these columns.
-    fn combine(&self, workers: &Workers, columns: &[usize], values: &[f64]) -> Result<Vec<f64>> {
-        let share = self.share(columns);
-        let parts =
-            workers.map(columns.chunks(share).zip(values.chunks(share)), |(part, values)| {
-                let mut sum = vec![0.0; self.rows];
-                for (&j, &value) in part.iter().zip(values).filter(|(_, value)| **value != 0.0) {
-                    self.column(j).add_to(value, &mut sum);
-                }
-                Ok(sum)
-            })?;
-        let total = parts.into_iter().reduce(|mut sum, later| {
-            add_to(&mut sum, &later);
-            sum
-        });
-        Ok(total.unwrap_or_else(|| vec![0.0; self.rows]))
-    }
 }
 
 impl<'s, 'p> Columns<'s, 'p> {
@@ -195,7 +45,18 @@ impl<'s, 'p> Columns<'s, 'p> {
         tile.rows = 0..count;
         let store = Store::new(&tile, basis, &weights, workers)?;
         let (score, information) = (vec![0.0; rows], vec![0.0; rows]);
-        Ok(Self { problem, workers, store, y, weights, offset, score, information })
+        Ok(Self {
+            problem,
+            workers,
+            store,
+            sketch: None,
+            screens: 0,
+            y,
+            weights,
+            offset,
+            score,
+            information,
+        })
     }
 }
 
@@ -229,20 +90,38 @@ impl<'p> Surface<'p> for Columns<'_, 'p> {
     }
 
     fn gradient(&self, columns: &[usize], out: &mut [f64]) -> Result<()> {
-        let score = &self.score;
-        let values = self.store.each(self.workers, columns, |column| column.dot(score))?;
+        let values = self.store.dots(self.workers, columns, &self.score)?;
         columns.iter().zip(values).for_each(|(&j, value)| out[j] = value);
         Ok(())
     }
 
-    fn profile(&self, columns: &[usize]) -> Result<Vec<(f64, f64)>> {
-        let information = &self.information;
-        self.store.each(self.workers, columns, |column| column.moments(information))
+    fn screen(&mut self, columns: &[usize], out: &mut [f64]) -> Result<()> {
+        let (store, score) = (&self.store, &self.score);
+        self.screens += 1;
+        if self.screens <= SCREENS_BEFORE_SKETCH {
+            return self.gradient(columns, out);
+        }
+        let sketch = &*self.sketch.get_or_insert_with(|| Sketch::new(&store.dense, store.rows));
+        let probe = Probe::new(score);
+        let bounds = store.each(self.workers, columns, |j| match store.dense_place(j) {
+            Some(place) => sketch.bound(place, &probe),
+            None => store.column(j).dot(score),
+        })?;
+        columns.iter().zip(bounds).for_each(|(&j, bound)| out[j] = bound);
+        Ok(())
+    }
+
+    fn information(&self) -> f64 {
+        self.information.iter().sum()
+    }
+
+    fn profile(&mut self, columns: &[usize]) -> Result<Vec<(f64, f64)>> {
+        let (store, information) = (&self.store, &self.information);
+        store.each(self.workers, columns, |j| store.column(j).moments(information))
     }
 
     fn product(&mut self, columns: &[usize], values: &[f64]) -> Result<Vec<f64>> {
-        let image = self.image(columns, values)?;
-        self.store.each(self.workers, columns, |column| column.dot(&image))
+        self.read_all(columns, &self.image(columns, values)?)
     }
 
     fn lines(&self) -> Option<&dyn Lines> {
@@ -251,11 +130,18 @@ impl<'p> Surface<'p> for Columns<'_, 'p> {
 
     fn direct_cost(&self, columns: &[usize]) -> f64 {
         let (size, entries) = (columns.len() as f64, self.store.entries(columns).max(1) as f64);
-        size / 4.0 + (size.powi(3) / 48.0 + size * self.store.rows as f64 / 8.0) / entries
+        let cells = size * self.store.rows as f64;
+        // Dense columns are multiplied as matrices, and others one by one.
+        let block = if entries >= cells { size / 10.0 } else { size / 4.0 + cells / 8.0 / entries };
+        block + size.powi(3) / 24.0 / entries
     }
 
     fn refresh_cost(&self) -> Option<f64> {
         None
+    }
+
+    fn patience(&self) -> f64 {
+        f64::INFINITY
     }
 
     fn suits_working_sets(&self) -> bool {
@@ -289,5 +175,29 @@ impl Lines for Columns<'_, '_> {
 
     fn read(&self, column: usize, image: &[f64]) -> f64 {
         self.store.column(column).dot(image)
+    }
+
+    fn read_all(&self, columns: &[usize], image: &[f64]) -> Result<Vec<f64>> {
+        self.store.dots(self.workers, columns, image)
+    }
+
+    fn square(&self, _: &[usize], _: &[f64], image: &[f64]) -> f64 {
+        let rows = image.iter().zip(&self.information).filter(|(_, weight)| **weight > 0.0);
+        rows.map(|(value, weight)| value / weight * value).sum()
+    }
+
+    fn block(&self, columns: &[usize]) -> Result<Mat<f64>> {
+        if let Some(block) = self.store.dense_block(self.workers, columns, &self.information)? {
+            return Ok(block);
+        }
+        let mut block = Mat::zeros(columns.len(), columns.len());
+        for (at, &column) in columns.iter().enumerate() {
+            block.col_as_slice_mut(at)[at..].copy_from_slice(&self.line(column, &columns[at..])?);
+        }
+        Ok(block)
+    }
+
+    fn entries(&self, columns: &[usize]) -> usize {
+        2 * self.store.entries(columns)
     }
 }

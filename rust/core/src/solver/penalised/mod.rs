@@ -7,11 +7,21 @@
 //! through [`passes`], or through a copy of the [`columns`] where coordinate descent needs one.
 
 mod columns;
+mod face;
+mod factor;
+mod in_place;
+mod kernels;
 mod newton;
 mod orthant;
 mod passes;
 mod quadratic;
+mod secants;
+mod sketch;
+mod store;
+mod stored;
 mod surface;
+
+use ndarray::ArrayView2;
 
 use super::cholesky::{Cholesky, Diagonal};
 use super::problem::Position;
@@ -19,7 +29,8 @@ use super::{Options, Problem};
 use crate::pass::{Basis, CrossProducts, Losses};
 use crate::pool::Workers;
 use crate::{Error, Result};
-use newton::{Newton, Solution};
+use in_place::Matrix;
+use newton::{Newton, Solution, Stop};
 use surface::Penalty;
 
 /// The ridge zeroes nothing at any penalty, so its sequence starts where this share's would.
@@ -69,7 +80,15 @@ pub struct Path {
 
 impl Problem<'_> {
     /// Fails with [`Error::Separation`] if the unpenalised columns separate any rows.
-    pub fn elastic_net(&mut self, net: &ElasticNet, workers: &Workers) -> Result<Path> {
+    ///
+    /// `matrix` is the one that the design holds beside its intercept, in one of the two types.
+    /// The fit is the same without it, but slower.
+    pub fn elastic_net(
+        &mut self,
+        net: &ElasticNet,
+        matrix: (Option<ArrayView2<f64>>, Option<ArrayView2<f32>>),
+        workers: &Workers,
+    ) -> Result<Path> {
         let has_intercept = self.rows.layout().has_intercept();
         if net.factors.len() != self.rows.layout().width() {
             return Err(Error::Data("the design needs one penalty factor for each column".into()));
@@ -91,7 +110,9 @@ impl Problem<'_> {
             None => None,
         };
         let (totals, basis) = (self.totals.clone(), at.basis.clone());
-        let surface = surface::choose(self, at.clone(), net.l1_ratio > 0.0, workers)?;
+        let (double, single) = (matrix.0.map(|x| x.reborrow()), matrix.1.map(|x| x.reborrow()));
+        let matrix = double.map(Matrix::Double).or(single.map(Matrix::Single));
+        let surface = surface::choose(self, at.clone(), net.l1_ratio > 0.0, matrix, workers)?;
         let mut newton = Newton::new(surface, at.coefficients.clone(), has_intercept, &totals);
 
         let has_unpenalised =
@@ -121,6 +142,9 @@ impl Problem<'_> {
             }
         };
 
+        let &ElasticNet { tolerance, slope_tolerance, max_iterations, .. } = net;
+        let stop =
+            Stop { tolerance, slope_tolerance, max_iterations, may_glide: net.l1_ratio == 0.0 };
         let mut path = Path::default();
         let mut null = null.filter(|_| is_sequence && net.l1_ratio >= LEAST_L1_RATIO);
         for (index, &size) in penalties.iter().enumerate() {
@@ -130,12 +154,7 @@ impl Problem<'_> {
             }
             let solution = match null.take() {
                 Some((_, null)) => null,
-                None => newton.approach(&penalty)?.minimise(
-                    &penalty,
-                    net.tolerance,
-                    net.slope_tolerance,
-                    net.max_iterations,
-                )?,
+                None => newton.approach(&penalty)?.minimise(&penalty, stop)?,
             };
             let deviance = (2.0 * (solution.loss - totals.saturated_loss)).max(0.0);
             let gain = path.deviances.last().map_or(1.0, |last| (last - deviance) / null_deviance);
@@ -201,8 +220,10 @@ fn fit_unpenalised(
 ) -> Result<(Solution, Solution)> {
     let used = unit.used.iter().copied().filter(|&column| unit.is_free(column)).collect();
     let penalty = Penalty { used, ..unit.clone() };
-    let rough = newton.minimise(&penalty, if may_diverge { 1e-5 } else { 1e-9 }, 0.0, 50)?;
-    let exact = newton.minimise(&penalty, 1e-9, 0.0, 50)?;
+    let stop =
+        |tolerance| Stop { tolerance, slope_tolerance: 0.0, max_iterations: 50, may_glide: false };
+    let rough = newton.minimise(&penalty, stop(if may_diverge { 1e-5 } else { 1e-9 }))?;
+    let exact = newton.minimise(&penalty, stop(1e-9))?;
     Ok((rough, exact))
 }
 

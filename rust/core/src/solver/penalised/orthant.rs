@@ -1,15 +1,7 @@
 //! Steps that change no coefficient's sign.
 
-use faer::MatMut;
-use faer::linalg::solvers::{Llt, Solve};
-
+use super::factor::Factor;
 use crate::pass::add_scaled;
-
-pub(super) fn solve(factor: &Llt<f64>, mut vector: Vec<f64>) -> Vec<f64> {
-    let size = vector.len();
-    factor.solve_in_place(MatMut::from_column_major_slice_mut(&mut vector, size, 1));
-    vector
-}
 
 /// The coefficients that are under the lasso may go as far as 0, and the others anywhere.
 #[derive(Clone, Copy)]
@@ -38,29 +30,28 @@ impl Orthant<'_> {
     }
 
     /// Follows Newton's direction, and at each zero turns to that of the coefficients that are
-    /// left. Holding one is a rank-one change of the inverse, so the factor serves throughout.
-    pub fn walk(self, factor: &Llt<f64>, direction: &[f64]) -> Vec<f64> {
+    /// left. Those that stop leave the factor.
+    pub fn walk(self, factor: &mut Factor, direction: &[f64]) -> Vec<f64> {
         let (mut at, mut direction) = (self.now.to_vec(), direction.to_vec());
-        let mut held: Vec<(usize, Vec<f64>)> = vec![];
+        let mut free: Vec<usize> = (0..at.len()).collect();
         loop {
             let here = Orthant { now: &at, ..self };
             let stop = here.first_zero(&direction);
             let change = here.clipped(&direction, stop.map_or(1.0, |(_, share)| share));
             add_scaled(&mut at, 1.0, &change);
             let Some((stopped, share)) = stop else { break };
-            let mut line = solve(factor, (0..at.len()).map(|k| f64::from(k == stopped)).collect());
-            for (earlier, other) in &held {
-                add_scaled(&mut line, -other[stopped] / other[*earlier], other);
-            }
-            if line[stopped].is_nan() || line[stopped] <= 0.0 {
+            let place = free.partition_point(|&k| k < stopped);
+            let line = factor.solve(free.iter().map(|&k| f64::from(k == stopped)).collect());
+            if line[place].is_nan() || line[place] <= 0.0 {
                 break;
             }
-            let turn = -direction[stopped] / line[stopped];
-            for ((direction, line), &at) in direction.iter_mut().zip(&line).zip(&at) {
-                *direction =
-                    if at == 0.0 { 0.0 } else { (1.0 - share) * (*direction + turn * line) };
+            let turn = -direction[stopped] / line[place];
+            for (&k, line) in free.iter().zip(&line) {
+                direction[k] =
+                    if at[k] == 0.0 { 0.0 } else { (1.0 - share) * (direction[k] + turn * line) };
             }
-            held.push((stopped, line));
+            factor.remove(place);
+            free.remove(place);
         }
         at.iter().zip(self.now).map(|(at, now)| at - now).collect()
     }

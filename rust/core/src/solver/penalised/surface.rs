@@ -1,6 +1,9 @@
 //! The two parts of the objective, as the solver sees them. All is by working column.
 
+use faer::Mat;
+
 use super::columns::Columns;
+use super::in_place::{InPlace, Matrix};
 use super::passes::Passes;
 use crate::pool::Workers;
 use crate::solver::problem::Position;
@@ -67,15 +70,23 @@ pub(super) trait Surface<'p> {
     /// What turns a working coefficient into the design's own.
     fn scale(&self, column: usize) -> f64;
 
-    /// Moves to a point, and gives the loss there. A Hessian that is stored is only corrected,
-    /// unless `refresh` is set.
+    /// Moves to a point, and gives the loss there. Unless `refresh` is set, a stored Hessian is only
+    /// corrected, and nothing is learnt of one that is not.
     fn evaluate(&mut self, coefficients: &[f64], refresh: bool) -> Result<f64>;
 
     /// Writes at least these columns' entries of the log likelihood's gradient.
     fn gradient(&self, columns: &[usize], out: &mut [f64]) -> Result<()>;
 
+    /// Like [`Surface::gradient`], but an entry may be only a close bound on its size.
+    fn screen(&mut self, columns: &[usize], out: &mut [f64]) -> Result<()> {
+        self.gradient(columns, out)
+    }
+
+    /// The sum of the rows' information, while the Hessian is not stored.
+    fn information(&self) -> f64;
+
     /// These columns' entries of the Hessian's diagonal, and of its line for the intercept.
-    fn profile(&self, columns: &[usize]) -> Result<Vec<(f64, f64)>>;
+    fn profile(&mut self, columns: &[usize]) -> Result<Vec<(f64, f64)>>;
 
     /// The Hessian's block for these columns, times a vector.
     fn product(&mut self, columns: &[usize], values: &[f64]) -> Result<Vec<f64>>;
@@ -88,6 +99,17 @@ pub(super) trait Surface<'p> {
 
     /// If the Hessian is stored, how many evaluations take as long as one that refreshes it.
     fn refresh_cost(&self) -> Option<f64>;
+
+    /// How many more gradients take as long as a fit by the Hessian.
+    fn patience(&self) -> f64;
+
+    /// Stores the Hessian from now on, if it can be stored.
+    fn lose_patience(&mut self) {}
+
+    /// Whether a fit should go well past a tolerance on its slopes.
+    fn has_cheap_digits(&self) -> bool {
+        false
+    }
 
     /// Whether work on a few columns is cheaper than work on all.
     fn suits_working_sets(&self) -> bool;
@@ -104,6 +126,24 @@ pub(super) trait Lines {
 
     /// One entry of the product.
     fn read(&self, column: usize, image: &[f64]) -> f64;
+
+    fn read_all(&self, columns: &[usize], image: &[f64]) -> Result<Vec<f64>> {
+        Ok(columns.iter().map(|&column| self.read(column, image)).collect())
+    }
+
+    /// `vector' Hessian vector`, for the vector of this image.
+    fn square(&self, columns: &[usize], values: &[f64], image: &[f64]) -> f64;
+
+    /// These columns' entries of one column's line.
+    fn line(&self, column: usize, columns: &[usize]) -> Result<Vec<f64>> {
+        self.read_all(columns, &self.image(&[column], &[1.0])?)
+    }
+
+    /// At least the lower triangle of these columns' block.
+    fn block(&self, columns: &[usize]) -> Result<Mat<f64>>;
+
+    /// How many numbers a product with these columns reads.
+    fn entries(&self, columns: &[usize]) -> usize;
 }
 
 /// The quickest way to see a design of this shape.
@@ -111,6 +151,7 @@ pub(super) fn choose<'s, 'p>(
     problem: &'s mut Problem<'p>,
     at: Position,
     has_lasso: bool,
+    matrix: Option<Matrix<'s>>,
     workers: &'s Workers,
 ) -> Result<Box<dyn Surface<'p> + 's>> {
     let (width, rows) = (at.basis.width(), problem.totals.rows);
@@ -121,15 +162,17 @@ pub(super) fn choose<'s, 'p>(
                  the rows in memory. Load them, or use l1_ratio=0."
             )));
         }
-        return Ok(Box::new(Passes::new(problem, at, has_lasso, workers)));
+        return Ok(Box::new(Passes::new(problem, at, has_lasso, None, workers)));
     };
+    let in_place = matrix.and_then(|x| InPlace::new(x, memory.observations, &at.basis, workers));
     let cycles = rows as f64 * memory.cycles_per_row(&at.basis, false);
     let wants_columns = match has_lasso {
         true => width > WIDEST_LASSO_HESSIAN || 8.0 * (width * width) as f64 > cycles,
+        false if in_place.is_some() => false,
         false => at.basis.dense_width() > WIDEST_TILE.min(rows) && rows < 4 * WIDEST_TILE,
     };
     Ok(match wants_columns && width > NARROW {
         true => Box::new(Columns::new(problem, at.basis, workers)?),
-        false => Box::new(Passes::new(problem, at, has_lasso, workers)),
+        false => Box::new(Passes::new(problem, at, has_lasso, in_place, workers)),
     })
 }

@@ -1,16 +1,17 @@
 //! The proximal Newton method, which keeps its place from one penalty to the next.
 
+mod glide;
+mod working;
+
+use super::face::Kept;
 use super::quadratic::{self, Accuracy, Step};
+use super::secants::Secants;
 use super::surface::{Penalty, Surface};
 use crate::pass::Totals;
 use crate::solver::Problem;
+use crate::table::all_finite;
 use crate::{Error, Result};
 
-/// A column at 0 joins the working set if its pull is this near the threshold: the strong rule,
-/// for penalties as far apart as those of the default sequence.
-const NEAR_THRESHOLD: f64 = 0.9;
-/// The working set may always grow by this many, and otherwise by as many as are not 0.
-const FEWEST_NEWCOMERS: usize = 100;
 /// No step is trusted to leave less than this share of its length undone.
 const BEST_CONTRACTION: f64 = 0.01;
 /// A step of this relative length that is no shorter than the last is rounding.
@@ -19,6 +20,16 @@ const ROUNDING: f64 = 1e-9;
 const STRIDE: f64 = 4.0;
 /// The bound on a column's move is rough, so it must not slow a fit for ever.
 const CAUTIOUS_STEPS: usize = 12;
+
+/// When a fit at one penalty is over. See the fields of [`super::ElasticNet`].
+#[derive(Clone, Copy)]
+pub(super) struct Stop {
+    pub tolerance: f64,
+    pub slope_tolerance: f64,
+    pub max_iterations: usize,
+    /// Only for a ridge, and always on the same columns.
+    pub may_glide: bool,
+}
 
 pub(super) struct Solution {
     pub coefficients: Vec<f64>,
@@ -36,12 +47,15 @@ pub(super) struct Newton<'s, 'p> {
     /// NaN before the first evaluation.
     loss: f64,
     gradient: Vec<f64>,
-    /// Whether the gradient is up to date outside the working set too.
+    /// Whether the gradient is up to date outside the working set too, where it may be only a
+    /// bound on the size.
     is_complete: bool,
-    hessian_is_stale: bool,
     /// The columns that may move, in ascending order.
     working: Vec<usize>,
     all: Vec<usize>,
+    kept: Kept,
+    secants: Option<Secants>,
+    has_given_up_secants: bool,
 }
 
 impl<'s, 'p> Newton<'s, 'p> {
@@ -58,10 +72,12 @@ impl<'s, 'p> Newton<'s, 'p> {
             loss: f64::NAN,
             gradient: vec![0.0; coefficients.len()],
             is_complete: false,
-            hessian_is_stale: false,
             working: vec![],
             all: (0..coefficients.len()).collect(),
             coefficients,
+            kept: Kept::default(),
+            secants: None,
+            has_given_up_secants: false,
         }
     }
 
@@ -71,17 +87,21 @@ impl<'s, 'p> Newton<'s, 'p> {
 
     /// The log likelihood's whole gradient.
     pub fn gradient(&mut self) -> Result<&[f64]> {
+        self.screen()?;
+        self.surface.gradient(&self.all, &mut self.gradient)?;
+        Ok(&self.gradient)
+    }
+
+    /// Brings the gradient up to date outside the working set.
+    fn screen(&mut self) -> Result<()> {
         if self.loss.is_nan() {
             self.loss = self.surface.evaluate(&self.coefficients, true)?;
         }
         if !self.is_complete && !self.loss.is_nan() {
-            self.surface.gradient(&self.all, &mut self.gradient)?;
-            self.is_complete = true;
+            self.surface.screen(&self.all, &mut self.gradient)?;
+            self.is_complete = all_finite(&self.gradient);
         }
-        match self.is_complete && self.gradient.iter().all(|value| value.is_finite()) {
-            true => Ok(&self.gradient),
-            false => Err(Error::NotFinite),
-        }
+        if self.is_complete { Ok(()) } else { Err(Error::NotFinite) }
     }
 
     /// Moves to `start`, unless its objective is above `acceptable`.
@@ -100,40 +120,44 @@ impl<'s, 'p> Newton<'s, 'p> {
     /// more coefficients than the rows can determine.
     pub fn approach(&mut self, penalty: &Penalty) -> Result<&mut Self> {
         if self.surface.suits_working_sets() && penalty.l1.iter().any(|&l1| l1 > 0.0) {
-            let mut excess = penalty.least_to_zero(self.gradient()?).min(1e20);
+            self.screen()?;
+            let mut excess = penalty.least_to_zero(&self.gradient).min(1e20);
+            let stop = Stop {
+                tolerance: 1e-7,
+                slope_tolerance: 5e-3,
+                max_iterations: 6,
+                may_glide: false,
+            };
             while excess > STRIDE * STRIDE {
                 excess /= STRIDE;
-                self.minimise(&penalty.times(excess, 1.0), 1e-7, 5e-3, 6)?;
+                self.minimise(&penalty.times(excess, 1.0), stop)?;
             }
         }
         Ok(self)
     }
 
-    pub fn minimise(
-        &mut self,
-        penalty: &Penalty,
-        tolerance: f64,
-        slope_tolerance: f64,
-        max_iterations: usize,
-    ) -> Result<Solution> {
-        self.gradient()?;
-        let mut is_growing = self.choose_working_set(penalty, false).1;
-        let (mut iterations, mut last_length) = (0, 0.0);
+    pub fn minimise(&mut self, penalty: &Penalty, stop: Stop) -> Result<Solution> {
+        let Stop { tolerance, slope_tolerance, max_iterations, .. } = stop;
+        let mut is_growing = self.choose_working_set(penalty, false)?.1;
+        let (mut iterations, is_over) = self.glide(penalty, stop)?;
+        if is_over {
+            return Ok(self.solution(&Step::default(), penalty, iterations, true));
+        }
+        let mut last_length = 0.0;
         loop {
-            let objective = self.loss + penalty.at(&self.working, &self.coefficients);
-            let far = objective.max(1e-30 * self.weight).sqrt();
+            let (objective, far) = self.objective(penalty);
             let steepness = self.steepness(penalty, slope_tolerance);
-            let negligible = 0.01 * tolerance.max(1e-13) * far;
+            let allowed = tolerance.max(1e-13) * far;
             let step = match steepness <= 1.0 {
-                true => Step { change: vec![], length: 0.0, slack: 0.0 },
+                true => Step::default(),
                 false => quadratic::step(
-                    &mut *self.surface,
+                    (&mut *self.surface, &mut self.kept),
                     (&self.working, self.has_intercept),
                     (&self.coefficients, &self.gradient),
                     penalty,
                     Accuracy {
                         far,
-                        negligible,
+                        allowed,
                         enough: 0.4 / steepness,
                         is_cautious: iterations < CAUTIOUS_STEPS,
                     },
@@ -144,28 +168,34 @@ impl<'s, 'p> Newton<'s, 'p> {
             let is_rounding = iterations > 1 && rate > 0.9 && step.length < ROUNDING * far;
             if error <= tolerance * far || is_rounding {
                 let solution = self.solution(&step, penalty, iterations, true);
-                self.gradient()?;
+                self.screen()?;
                 if !self.has_outside_violations(penalty) {
                     return Ok(solution);
                 }
-                (is_growing, last_length) = (self.choose_working_set(penalty, true).1, 0.0);
+                (is_growing, last_length) = (self.choose_working_set(penalty, true)?.1, 0.0);
                 continue;
             }
-            if let Some(cost) = self.surface.refresh_cost() {
+            let refresh = self.surface.refresh_cost().is_none_or(|cost| {
                 let is_slow = last_length > 0.0 && rate > (0.01 * cost * cost).min(0.5);
-                self.hessian_is_stale |= is_slow || step.length > 0.02 * cost * far;
-            }
-            if iterations >= max_iterations || !self.descend(&step, penalty, objective)? {
-                let stay = Step { change: vec![], length: 0.0, slack: 0.0 };
-                return Ok(self.solution(&stay, penalty, iterations, false));
+                is_slow || step.length > 0.02 * cost * far
+            });
+            if iterations >= max_iterations
+                || !self.descend(&step, penalty, objective, [refresh, true])?
+            {
+                return Ok(self.solution(&Step::default(), penalty, iterations, false));
             }
             (iterations, last_length) = (iterations + 1, step.length);
             if is_growing {
-                self.gradient()?;
-                let (has_newcomers, is_crowded) = self.choose_working_set(penalty, false);
+                let (has_newcomers, is_crowded) = self.choose_working_set(penalty, false)?;
                 is_growing = has_newcomers || is_crowded;
             }
         }
+    }
+
+    /// The objective, and the length of a step that would change it by about its own size.
+    fn objective(&self, penalty: &Penalty) -> (f64, f64) {
+        let objective = self.loss + penalty.at(&self.working, &self.coefficients);
+        (objective, objective.max(1e-30 * self.weight).sqrt())
     }
 
     /// The point after a step so small that the quadratic model gives its loss.
@@ -185,11 +215,22 @@ impl<'s, 'p> Newton<'s, 'p> {
         Solution { coefficients, loss, iterations, converged }
     }
 
-    /// Takes as much of the step as lowers the objective, if any does.
-    fn descend(&mut self, step: &Step, penalty: &Penalty, objective: f64) -> Result<bool> {
+    /// Takes as much of the step as lowers the objective, if any does. `refresh` says whether to
+    /// renew the Hessian at the first try, and at later ones.
+    fn descend(
+        &mut self,
+        step: &Step,
+        penalty: &Penalty,
+        objective: f64,
+        refresh: [bool; 2],
+    ) -> Result<bool> {
         let (origin, mut share) = (self.coefficients.clone(), 1.0);
-        for _ in 0..60 {
-            let reached = self.go(&origin, step, share, penalty)?;
+        for tries in 0..60 {
+            for (&j, change) in self.working.iter().zip(&step.change) {
+                self.coefficients[j] = origin[j] + share * change;
+            }
+            self.loss = self.surface.evaluate(&self.coefficients, refresh[tries.min(1)])?;
+            let reached = self.objective(penalty).0;
             let (rise, promised) = (reached - objective, share * step.length * step.length);
             if rise <= 1e-12 * objective - 1e-4 * promised {
                 self.surface.gradient(&self.working, &mut self.gradient)?;
@@ -199,21 +240,10 @@ impl<'s, 'p> Newton<'s, 'p> {
             // The minimum of a parabola through what is known, within bounds. NaN gives the least.
             let shrink = promised / (2.0 * (rise + promised));
             share *= if shrink > 0.1 { shrink.min(0.5) } else { 0.1 };
-            self.hessian_is_stale = true;
         }
         (self.loss, self.is_complete) = (self.surface.evaluate(&origin, true)?, false);
         self.coefficients = origin;
         Ok(false)
-    }
-
-    /// Evaluates a share of the step, and gives the objective there.
-    fn go(&mut self, origin: &[f64], step: &Step, share: f64, penalty: &Penalty) -> Result<f64> {
-        for (&j, change) in self.working.iter().zip(&step.change) {
-            self.coefficients[j] = origin[j] + share * change;
-        }
-        let refresh = std::mem::take(&mut self.hessian_is_stale);
-        self.loss = self.surface.evaluate(&self.coefficients, refresh)?;
-        Ok(self.loss + penalty.at(&self.working, &self.coefficients))
     }
 
     /// The steepest slope of the mean objective in the working set, as a multiple of the tolerance.
@@ -221,8 +251,7 @@ impl<'s, 'p> Newton<'s, 'p> {
         if tolerance == 0.0 {
             return f64::INFINITY;
         }
-        // With a stored Hessian, more digits cost next to nothing.
-        let tolerance = tolerance * if self.surface.refresh_cost().is_some() { 1e-5 } else { 1.0 };
+        let tolerance = tolerance * if self.surface.has_cheap_digits() { 1e-5 } else { 1.0 };
         let slope = |&j: &usize| {
             // Which coefficients are 0 is decided on the scale of the threshold.
             let threshold = if penalty.l1[j] > 0.0 { 100.0 * penalty.l1[j] } else { f64::INFINITY };
@@ -230,44 +259,5 @@ impl<'s, 'p> Newton<'s, 'p> {
             penalty.violation(j, self.coefficients[j], self.gradient[j]) / unit
         };
         self.working.iter().map(slope).fold(0.0, f64::max) / tolerance
-    }
-
-    fn is_outside_violation(&self, penalty: &Penalty, column: usize) -> bool {
-        self.gradient[column].abs() > penalty.l1[column] * (1.0 + 1e-9)
-            && self.working.binary_search(&column).is_err()
-    }
-
-    fn has_outside_violations(&self, penalty: &Penalty) -> bool {
-        self.working.len() < penalty.used.len()
-            && penalty.used.iter().any(|&j| self.is_outside_violation(penalty, j))
-    }
-
-    /// Chooses from the whole gradient. Gives whether the last set lacked a column that should
-    /// move, and whether this one does.
-    fn choose_working_set(&mut self, penalty: &Penalty, only_grow: bool) -> (bool, bool) {
-        if !self.surface.suits_working_sets() {
-            self.working.clone_from(&penalty.used);
-            return (false, false);
-        }
-        let had_violations = self.has_outside_violations(penalty);
-        let (mut working, mut waiting) = (vec![], vec![]);
-        for &j in &penalty.used {
-            let is_kept = only_grow && self.working.binary_search(&j).is_ok();
-            if is_kept || self.coefficients[j] != 0.0 || penalty.l1[j] == 0.0 {
-                working.push(j);
-            } else if self.gradient[j].abs() > NEAR_THRESHOLD * penalty.l1[j] {
-                waiting.push((self.gradient[j].abs() / penalty.l1[j], j));
-            }
-        }
-        let room = FEWEST_NEWCOMERS.max(working.len());
-        let mut is_crowded = false;
-        if waiting.len() > room {
-            is_crowded = waiting.select_nth_unstable_by(room, |a, b| b.0.total_cmp(&a.0)).1.0 > 1.0;
-            waiting.truncate(room);
-        }
-        working.extend(waiting.iter().map(|&(_, j)| j));
-        working.sort_unstable();
-        self.working = working;
-        (had_violations, is_crowded)
     }
 }

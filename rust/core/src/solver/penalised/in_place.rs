@@ -1,0 +1,280 @@
+//! Gradients and Hessian products of a dense matrix, read where it lies.
+//!
+//! These take only two multiplications of each number, so a copy into tiles would be most of their
+//! cost. A block of rows is read from memory for `X b`, and then from the cache for `X' r`.
+
+use std::array::from_fn;
+use std::ops::Range;
+
+use ndarray::ArrayView2;
+
+use super::kernels::{GROUP, LANES, Lanes, Read, combine, dots, lanes, padded};
+use crate::design::{Element, Standardisation};
+use crate::pass::{Basis, Information, Observations, Pass, Slopes, add_to, weigh_rows};
+use crate::pool::Workers;
+use crate::simd::prefetch;
+use crate::solver::curvature::dot;
+use crate::{Result, vectorized};
+
+/// Smaller matrices stay in their tiles from pass to pass, and narrower ones fill no vector.
+const FEWEST_NUMBERS: usize = 1 << 16;
+const SHORTEST_SIDE: usize = 2 * LANES;
+/// Less than this does not repay waking a thread.
+const SMALLEST_SHARE: usize = 1 << 18;
+const MOST_SHARES: usize = 32;
+
+/// The matrix that a design holds, if that is all it holds but for the intercept.
+#[derive(Debug, Clone, Copy)]
+pub(super) enum Matrix<'a> {
+    Double(ArrayView2<'a, f64>),
+    Single(ArrayView2<'a, f32>),
+}
+
+#[derive(Clone, Copy)]
+enum Values<'a> {
+    Double(&'a [f64]),
+    Single(&'a [f32]),
+}
+
+type SlopesSum = <Slopes as Pass>::Sum;
+
+pub(super) struct InPlace<'a> {
+    values: Values<'a>,
+    is_by_rows: bool,
+    seen: Observations<'a>,
+    /// The slot of the matrix's first column: 1 if there is an intercept.
+    first: usize,
+    centres: Vec<f64>,
+    scales: Vec<f64>,
+    /// The last block takes any rows that are left over too.
+    block_rows: usize,
+    workers: &'a Workers,
+}
+
+impl<'a> InPlace<'a> {
+    /// `None` where tiles are the better way.
+    pub fn new(
+        matrix: Matrix<'a>,
+        seen: Observations<'a>,
+        basis: &Basis,
+        workers: &'a Workers,
+    ) -> Option<Self> {
+        let (values, (rows, width), is_by_rows, size) = match matrix {
+            Matrix::Double(x) => {
+                (Values::Double(x.to_slice_memory_order()?), x.dim(), order_of(x)?, 8)
+            }
+            Matrix::Single(x) => {
+                (Values::Single(x.to_slice_memory_order()?), x.dim(), order_of(x)?, 4)
+            }
+        };
+        let first = usize::from(basis.layout().has_intercept());
+        let by = &basis.standardisation[first..];
+        // Sums are scaled last, so they must be in range before that.
+        let is_moderate = |by: &Standardisation| (1e-50..1e50).contains(&by.scale);
+        let fits = (rows, first + width, width) == (seen.y.len(), basis.slots(), by.len());
+        let is_large = rows * width > FEWEST_NUMBERS && rows.min(width) >= SHORTEST_SIDE;
+        let block_rows = match is_by_rows {
+            true => ((1 << 15) / (width * size).max(1)).clamp(16, 256),
+            false => ((1 << 19) / (width * size).max(1)).clamp(256, 2048),
+        };
+        (fits && is_large && by.iter().all(is_moderate)).then(|| Self {
+            values,
+            is_by_rows,
+            seen,
+            first,
+            centres: by.iter().map(|by| by.centre).collect(),
+            scales: by.iter().map(|by| by.scale).collect(),
+            block_rows: 1 << block_rows.ilog2(),
+            workers,
+        })
+    }
+
+    /// What a fold of this pass gives, unless a row that does not count holds a NaN.
+    pub fn slopes(&self, pass: &Slopes, basis: &Basis) -> Result<SlopesSum> {
+        let coefficients = self.scaled(pass.coefficients.clone(), 1);
+        let add = |rows: Range<usize>, lines: [&mut [f64]; 4], sum: &mut SlopesSum| {
+            let [eta, score, information, ones] = lines;
+            self.product(rows.clone(), &coefficients, eta);
+            if let Some(offset) = self.seen.offset {
+                add_to(eta, &offset[rows.clone()]);
+            }
+            let weights = self.seen.weights.map_or(&*ones, |weights| &weights[rows.clone()]);
+            let seen = (&self.seen.y[rows.clone()], weights);
+            sum.loss += weigh_rows(pass.link, Information::Observed, seen, eta, score, information);
+            sum.total_information += dot(information, ones);
+            self.add_transposed::<1>(rows.clone(), score, &mut sum.gradient);
+            if pass.profiles {
+                self.add_transposed::<1>(rows.clone(), information, &mut sum.with_ones);
+                self.add_transposed::<2>(rows, information, &mut sum.diagonal);
+                sum.information.extend_from_slice(information);
+            }
+        };
+        let sum = self.fold(|| pass.zero(basis), add, Slopes::merge)?;
+        Ok(SlopesSum {
+            gradient: self.scaled(sum.gradient, 1),
+            with_ones: self.scaled(sum.with_ones, 1),
+            diagonal: self.scaled(sum.diagonal, 2),
+            ..sum
+        })
+    }
+
+    /// `X' diag(information) X direction`, by slot.
+    pub fn hessian_product(&self, information: &[f64], direction: &[f64]) -> Result<Vec<f64>> {
+        let direction = self.scaled(direction.to_vec(), 1);
+        let add = |rows: Range<usize>, [along, ..]: [&mut [f64]; 4], sum: &mut Vec<f64>| {
+            self.product(rows.clone(), &direction, along);
+            along.iter_mut().zip(&information[rows.clone()]).for_each(|(x, weight)| *x *= weight);
+            self.add_transposed::<1>(rows, along, sum);
+        };
+        let merge = |sum: &mut Vec<f64>, later: Vec<f64>| add_to(sum, &later);
+        Ok(self.scaled(self.fold(|| vec![0.0; direction.len()], add, merge)?, 1))
+    }
+
+    fn scaled(&self, mut by_slot: Vec<f64>, power: usize) -> Vec<f64> {
+        for _ in 0..power {
+            by_slot.iter_mut().skip(self.first).zip(&self.scales).for_each(|(x, by)| *x *= by);
+        }
+        by_slot
+    }
+
+    /// `add` gets a block's rows, and a line of scratch for each but the last, which holds ones.
+    /// Shares are fixed by the shape, so that sums don't depend on the thread count.
+    fn fold<S: Send>(
+        &self,
+        zero: impl Fn() -> S + Sync,
+        add: impl Fn(Range<usize>, [&mut [f64]; 4], &mut S) + Sync,
+        merge: impl Fn(&mut S, S),
+    ) -> Result<S> {
+        let (rows, size) = (self.seen.y.len(), self.block_rows);
+        let blocks = (rows / size).max(1);
+        let most = (rows * self.centres.len() / SMALLEST_SHARE).min(rows / 64).min(blocks);
+        let shares = 1usize << most.clamp(1, MOST_SHARES).ilog2();
+        let start = |block: usize| if block < blocks { block * size } else { rows };
+        let sums = self.workers.map(0..shares, |share| {
+            let (mut sum, mut lines) = (zero(), [(); 4].map(|()| vec![1.0; 2 * size]));
+            for block in share * blocks / shares..(share + 1) * blocks / shares {
+                if block % 64 == 63 {
+                    self.workers.checkpoint()?;
+                }
+                let rows = start(block)..start(block + 1);
+                add(rows.clone(), lines.each_mut().map(|line| &mut line[..rows.len()]), &mut sum);
+            }
+            Ok(sum)
+        })?;
+        let merged = sums.into_iter().reduce(|mut sum, later| {
+            merge(&mut sum, later);
+            sum
+        });
+        Ok(merged.unwrap_or_else(zero))
+    }
+
+    /// `out = X by_slot`, centred but not scaled.
+    fn product(&self, rows: Range<usize>, by_slot: &[f64], out: &mut [f64]) {
+        out.fill(if self.first == 1 { by_slot[0] } else { 0.0 });
+        self.multiply::<1>(rows, false, &by_slot[self.first..], out);
+    }
+
+    /// `by_slot += X' values`, where each number of `X` is centred and raised to the power.
+    fn add_transposed<const POWER: i32>(
+        &self,
+        rows: Range<usize>,
+        values: &[f64],
+        by_slot: &mut [f64],
+    ) {
+        let (intercept, slopes) = by_slot.split_at_mut(self.first);
+        intercept.iter_mut().for_each(|sum| *sum += values.iter().sum::<f64>());
+        self.multiply::<POWER>(rows, true, values, slopes);
+    }
+
+    fn multiply<const POWER: i32>(
+        &self,
+        rows: Range<usize>,
+        is_transposed: bool,
+        vector: &[f64],
+        out: &mut [f64],
+    ) {
+        let (height, width) = (self.seen.y.len(), self.centres.len());
+        let (start, stride, next) = match self.is_by_rows {
+            true => (rows.start * width, width, rows.len() * width),
+            false => (rows.start, height, rows.len()),
+        };
+        // Each of a block's two reads fetches half of the next, which keeps memory evenly busy.
+        let ahead = next + usize::from(is_transposed) * next / 2;
+        let is_along = self.is_by_rows != is_transposed;
+        let lines = Block { stride, ahead, centres: &self.centres, is_along };
+        match (self.values, self.is_by_rows) {
+            (Values::Double(x), true) => lines.add::<_, true, POWER>(&x[start..], vector, out),
+            (Values::Double(x), false) => lines.add::<_, false, POWER>(&x[start..], vector, out),
+            (Values::Single(x), true) => lines.add::<_, true, POWER>(&x[start..], vector, out),
+            (Values::Single(x), false) => lines.add::<_, false, POWER>(&x[start..], vector, out),
+        }
+    }
+}
+
+/// Whether the rows are contiguous, or else the columns.
+fn order_of<T>(matrix: ArrayView2<T>) -> Option<bool> {
+    let is_by_rows = matrix.is_standard_layout();
+    (is_by_rows || matrix.t().is_standard_layout()).then_some(is_by_rows)
+}
+
+/// Contiguous lines: whole rows, or parts of columns.
+struct Block<'a> {
+    stride: usize,
+    /// How far ahead of each read to prefetch.
+    ahead: usize,
+    centres: &'a [f64],
+    /// Whether the vector runs along each line, or else has a factor for each.
+    is_along: bool,
+}
+
+impl Block<'_> {
+    fn add<T: Element, const ARE_ROWS: bool, const POWER: i32>(
+        &self,
+        values: &[T],
+        vector: &[f64],
+        out: &mut [f64],
+    ) {
+        let Self { stride, ahead, centres, is_along } = *self;
+        let group = |first: usize, count: usize, len: usize| {
+            let places: [usize; GROUP] = from_fn(|k| (first + k).min(count - 1));
+            Group::<T, ARE_ROWS, POWER> {
+                lines: places.map(|place| &values[place * stride..][..len]),
+                upcoming: places.map(|place| {
+                    values
+                        .as_ptr()
+                        .wrapping_add(ahead + place * stride / (1 + usize::from(ARE_ROWS)))
+                }),
+                own_centres: places.map(|place| if ARE_ROWS { 0.0 } else { centres[place] }),
+                centres: if ARE_ROWS { &centres[..len] } else { centres },
+            }
+        };
+        match is_along {
+            true => vectorized!(for first in (0..out.len()).step_by(GROUP) {
+                let sums = dots(group(first, out.len(), vector.len()), vector);
+                add_to(&mut out[first..], &sums);
+            }),
+            false => vectorized!(for first in (0..vector.len()).step_by(GROUP) {
+                combine(group(first, vector.len(), out.len()), padded(&vector[first..]), out);
+            }),
+        }
+    }
+}
+
+struct Group<'a, T, const ARE_ROWS: bool, const POWER: i32> {
+    lines: [&'a [T]; GROUP],
+    upcoming: [*const T; GROUP],
+    /// For each line if they are columns, and else for each place along them.
+    own_centres: [f64; GROUP],
+    centres: &'a [f64],
+}
+
+impl<T: Element, const ARE_ROWS: bool, const POWER: i32> Read for Group<'_, T, ARE_ROWS, POWER> {
+    #[inline(always)]
+    fn read(&self, line: usize, at: usize) -> Lanes {
+        prefetch(self.upcoming[line].wrapping_add(at / 2));
+        let centres =
+            if ARE_ROWS { lanes(self.centres, at) } else { [self.own_centres[line]; LANES] };
+        let x = lanes(self.lines[line], at);
+        from_fn(|k| (x[k] - centres[k]).powi(POWER))
+    }
+}
