@@ -234,29 +234,43 @@ impl Block<'_> {
         vector: &[f64],
         out: &mut [f64],
     ) {
-        let Self { stride, ahead, centres, is_along } = *self;
-        let group = |first: usize, count: usize, len: usize| {
-            let places: [usize; GROUP] = from_fn(|k| (first + k).min(count - 1));
-            Group::<T, ARE_ROWS, POWER> {
-                lines: places.map(|place| &values[place * stride..][..len]),
-                upcoming: places.map(|place| {
-                    values
-                        .as_ptr()
-                        .wrapping_add(ahead + place * stride / (1 + usize::from(ARE_ROWS)))
-                }),
-                own_centres: places.map(|place| if ARE_ROWS { 0.0 } else { centres[place] }),
-                centres: if ARE_ROWS { &centres[..len] } else { centres },
-            }
-        };
-        match is_along {
+        match self.is_along {
             true => vectorized!(for first in (0..out.len()).step_by(GROUP) {
-                let sums = dots(group(first, out.len(), vector.len()), vector);
-                add_to(&mut out[first..], &sums);
+                let lines =
+                    self.group::<T, ARE_ROWS, POWER>(values, first..out.len(), vector.len());
+                add_to(&mut out[first..], &dots(lines, vector));
             }),
             false => vectorized!(for first in (0..vector.len()).step_by(GROUP) {
-                combine(group(first, vector.len(), out.len()), padded(&vector[first..]), out);
+                let lines =
+                    self.group::<T, ARE_ROWS, POWER>(values, first..vector.len(), out.len());
+                combine(lines, padded(&vector[first..]), out);
             }),
         }
+    }
+
+    /// The first of these lines. The last stands in for any that are lacking.
+    #[inline(always)]
+    fn group<'a, T, const ARE_ROWS: bool, const POWER: i32>(
+        &'a self,
+        values: &'a [T],
+        lines: Range<usize>,
+        len: usize,
+    ) -> Group<'a, T, ARE_ROWS, POWER> {
+        let mut group = Group {
+            lines: [&[]; GROUP],
+            upcoming: [values.as_ptr().wrapping_add(self.ahead); GROUP],
+            own_centres: [0.0; GROUP],
+            centres: self.centres,
+        };
+        for k in 0..GROUP {
+            let place = (lines.start + k).min(lines.end - 1);
+            let start = place * self.stride;
+            group.lines[k] = &values[start..][..len];
+            group.upcoming[k] =
+                group.upcoming[k].wrapping_add(if ARE_ROWS { start / 2 } else { start });
+            group.own_centres[k] = if ARE_ROWS { 0.0 } else { self.centres[place] };
+        }
+        group
     }
 }
 
@@ -270,11 +284,18 @@ struct Group<'a, T, const ARE_ROWS: bool, const POWER: i32> {
 
 impl<T: Element, const ARE_ROWS: bool, const POWER: i32> Read for Group<'_, T, ARE_ROWS, POWER> {
     #[inline(always)]
-    fn read(&self, line: usize, at: usize) -> Lanes {
-        prefetch(self.upcoming[line].wrapping_add(at / 2));
+    fn spans(&self, vectors: usize) -> bool {
+        self.lines.spans(vectors) && (!ARE_ROWS || self.centres.len() / LANES == vectors)
+    }
+
+    #[inline(always)]
+    fn read(&self, line: usize, index: Option<usize>) -> Lanes {
+        if let Some(index) = index {
+            prefetch(self.upcoming[line].wrapping_add(index * LANES / 2));
+        }
         let centres =
-            if ARE_ROWS { lanes(self.centres, at) } else { [self.own_centres[line]; LANES] };
-        let x = lanes(self.lines[line], at);
+            if ARE_ROWS { lanes(self.centres, index) } else { [self.own_centres[line]; LANES] };
+        let x = self.lines.read(line, index);
         from_fn(|k| (x[k] - centres[k]).powi(POWER))
     }
 }

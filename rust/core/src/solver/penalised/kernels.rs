@@ -15,19 +15,31 @@ pub(super) type Lanes = [f64; LANES];
 
 /// A group of lines.
 pub(super) trait Read {
-    fn read(&self, line: usize, at: usize) -> Lanes;
+    /// Whether each has this many whole vectors. Asserting it spares the loops their own checks.
+    fn spans(&self, vectors: usize) -> bool;
+
+    /// One of a line's whole vectors or, for `None`, its last numbers.
+    fn read(&self, line: usize, index: Option<usize>) -> Lanes;
 }
 
-impl Read for [&[f64]; GROUP] {
+impl<T: Element> Read for [&[T]; GROUP] {
     #[inline(always)]
-    fn read(&self, line: usize, at: usize) -> Lanes {
-        lanes(self[line], at)
+    fn spans(&self, vectors: usize) -> bool {
+        self.iter().all(|line| line.as_chunks::<LANES>().0.len() == vectors)
+    }
+
+    #[inline(always)]
+    fn read(&self, line: usize, index: Option<usize>) -> Lanes {
+        lanes(self[line], index)
     }
 }
 
 #[inline(always)]
-pub(super) fn lanes<T: Element>(line: &[T], at: usize) -> Lanes {
-    let values = &line[at..at + LANES];
+pub(super) fn lanes<T: Element>(line: &[T], index: Option<usize>) -> Lanes {
+    let values: &[T] = match index {
+        Some(index) => &line.as_chunks::<LANES>().0[index],
+        None => &line[line.len() - LANES..],
+    };
     from_fn(|k| values[k].as_())
 }
 
@@ -46,15 +58,16 @@ fn tail(values: Lanes, len: usize) -> Lanes {
 #[inline(always)]
 pub(super) fn dots(lines: impl Read, vector: &[f64]) -> [f64; GROUP] {
     let (mut sums, len) = ([[0.0; LANES]; GROUP], vector.len());
+    assert!(lines.spans(len / LANES));
     for (index, &values) in vector.as_chunks().0.iter().enumerate() {
         for (line, sum) in sums.iter_mut().enumerate() {
-            *sum = plus_product(*sum, lines.read(line, index * LANES), values);
+            *sum = plus_product(*sum, lines.read(line, Some(index)), values);
         }
     }
     if len % LANES > 0 {
-        let values = tail(lanes(vector, len - LANES), len);
+        let values = tail(lanes(vector, None), len);
         for (line, sum) in sums.iter_mut().enumerate() {
-            *sum = plus_product(*sum, lines.read(line, len - LANES), values);
+            *sum = plus_product(*sum, lines.read(line, None), values);
         }
     }
     // Seeing the totals, the compiler would vectorise across the lines and not along them.
@@ -66,19 +79,25 @@ pub(super) fn dots(lines: impl Read, vector: &[f64]) -> [f64; GROUP] {
 #[inline(always)]
 pub(super) fn combine(lines: impl Read, factors: [f64; GROUP], out: &mut [f64]) {
     let len = out.len();
+    assert!(lines.spans(len / LANES));
     for (index, out) in out.as_chunks_mut().0.iter_mut().enumerate() {
-        *out = plus_lines(*out, &lines, factors, index * LANES);
+        *out = plus_lines(*out, &lines, factors, Some(index));
     }
     if let Some(out) = out.last_chunk_mut::<LANES>().filter(|_| !len.is_multiple_of(LANES)) {
-        let more = tail(plus_lines([0.0; LANES], &lines, factors, len - LANES), len);
+        let more = tail(plus_lines([0.0; LANES], &lines, factors, None), len);
         *out = from_fn(|k| out[k] + more[k]);
     }
 }
 
 #[inline(always)]
-fn plus_lines(mut sum: Lanes, lines: &impl Read, factors: [f64; GROUP], at: usize) -> Lanes {
+fn plus_lines(
+    mut sum: Lanes,
+    lines: &impl Read,
+    factors: [f64; GROUP],
+    index: Option<usize>,
+) -> Lanes {
     for (line, factor) in factors.into_iter().enumerate() {
-        sum = plus_product(sum, lines.read(line, at), [factor; LANES]);
+        sum = plus_product(sum, lines.read(line, index), [factor; LANES]);
     }
     sum
 }
