@@ -22,6 +22,9 @@ const SHORTEST_SIDE: usize = 2 * LANES;
 /// Less than this does not repay waking a thread.
 const SMALLEST_SHARE: usize = 1 << 18;
 const MOST_SHARES: usize = 32;
+/// Prefetching only gets in the way of rows this long, or of a matrix this small.
+const WIDE_BYTES: usize = 1 << 13;
+const CACHED_BYTES: usize = 1 << 23;
 
 /// The matrix that a design holds, if that is all it holds but for the intercept.
 #[derive(Debug, Clone, Copy)]
@@ -48,6 +51,7 @@ pub(super) struct InPlace<'a> {
     scales: Vec<f64>,
     /// The last block takes any rows that are left over too.
     block_rows: usize,
+    prefetches: bool,
     workers: &'a Workers,
 }
 
@@ -73,9 +77,12 @@ impl<'a> InPlace<'a> {
         let is_moderate = |by: &Standardisation| (1e-50..1e50).contains(&by.scale);
         let fits = (rows, first + width, width) == (seen.y.len(), basis.slots(), by.len());
         let is_large = rows * width > FEWEST_NUMBERS && rows.min(width) >= SHORTEST_SIDE;
-        let block_rows = match is_by_rows {
-            true => ((1 << 15) / (width * size).max(1)).clamp(16, 256),
-            false => ((1 << 19) / (width * size).max(1)).clamp(256, 2048),
+        let row_bytes = (width * size).max(1);
+        let is_wide = row_bytes >= WIDE_BYTES;
+        let block_rows = match (is_by_rows, is_wide) {
+            (true, _) => ((1 << 15) / row_bytes).clamp(16, 256),
+            (false, false) => ((1 << 19) / row_bytes).clamp(256, 2048),
+            (false, true) => 1024,
         };
         (fits && is_large && by.iter().all(is_moderate)).then(|| Self {
             values,
@@ -85,6 +92,7 @@ impl<'a> InPlace<'a> {
             centres: by.iter().map(|by| by.centre).collect(),
             scales: by.iter().map(|by| by.scale).collect(),
             block_rows: 1 << block_rows.ilog2(),
+            prefetches: !is_wide && rows * row_bytes > CACHED_BYTES,
             workers,
         })
     }
@@ -199,7 +207,7 @@ impl<'a> InPlace<'a> {
             false => (rows.start, height, rows.len()),
         };
         // Each of a block's two reads fetches half of the next, which keeps memory evenly busy.
-        let ahead = next + usize::from(is_transposed) * next / 2;
+        let ahead = self.prefetches.then_some(next + usize::from(is_transposed) * next / 2);
         let is_along = self.is_by_rows != is_transposed;
         let lines = Block { stride, ahead, centres: &self.centres, is_along };
         match (self.values, self.is_by_rows) {
@@ -221,7 +229,7 @@ fn order_of<T>(matrix: ArrayView2<T>) -> Option<bool> {
 struct Block<'a> {
     stride: usize,
     /// How far ahead of each read to prefetch.
-    ahead: usize,
+    ahead: Option<usize>,
     centres: &'a [f64],
     /// Whether the vector runs along each line, or else has a factor for each.
     is_along: bool,
@@ -258,7 +266,8 @@ impl Block<'_> {
     ) -> Group<'a, T, ARE_ROWS, POWER> {
         let mut group = Group {
             lines: [&[]; GROUP],
-            upcoming: [values.as_ptr().wrapping_add(self.ahead); GROUP],
+            upcoming: [values.as_ptr().wrapping_add(self.ahead.unwrap_or(0)); GROUP],
+            prefetches: self.ahead.is_some(),
             own_centres: [0.0; GROUP],
             centres: self.centres,
         };
@@ -277,6 +286,7 @@ impl Block<'_> {
 struct Group<'a, T, const ARE_ROWS: bool, const POWER: i32> {
     lines: [&'a [T]; GROUP],
     upcoming: [*const T; GROUP],
+    prefetches: bool,
     /// For each line if they are columns, and else for each place along them.
     own_centres: [f64; GROUP],
     centres: &'a [f64],
@@ -290,7 +300,9 @@ impl<T: Element, const ARE_ROWS: bool, const POWER: i32> Read for Group<'_, T, A
 
     #[inline(always)]
     fn read(&self, line: usize, index: Option<usize>) -> Lanes {
-        if let Some(index) = index {
+        if let Some(index) = index
+            && self.prefetches
+        {
             prefetch(self.upcoming[line].wrapping_add(index * LANES / 2));
         }
         let centres =

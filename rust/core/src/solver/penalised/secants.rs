@@ -19,6 +19,7 @@ const SWAMPED: f64 = 10.0;
 pub(super) struct Secants {
     /// Whether the first column is the intercept.
     has_intercept: bool,
+    rows: usize,
     /// The diagonal and the line of the intercept, for each unit of information.
     profile: Vec<(f64, f64)>,
     profiled_at: f64,
@@ -39,9 +40,10 @@ struct Pair {
 }
 
 impl Secants {
-    pub fn new(has_intercept: bool, capacity: usize) -> Self {
+    pub fn new(has_intercept: bool, rows: usize, capacity: usize) -> Self {
         Self {
             has_intercept,
+            rows,
             profile: vec![],
             profiled_at: f64::NAN,
             information: f64::NAN,
@@ -111,7 +113,8 @@ impl Secants {
             vectorized!(add_scaled(&mut step, -share, &pair.fall));
             shares.push(share);
         }
-        let (size, first) = (self.pairs.front().map_or(1.0, |pair| self.size_from(pair)), step[0]);
+        let size = self.pairs.front().map_or_else(|| self.first_size(), |p| self.size_from(p));
+        let first = step[0];
         for ((step, mean), inverse) in step.iter_mut().zip(&self.means).zip(&self.inverse) {
             *step = (*step - mean * first) * inverse * size;
         }
@@ -121,6 +124,12 @@ impl Secants {
             vectorized!(add_scaled(&mut step, correction, &pair.step));
         }
         step
+    }
+
+    /// Even independent columns overlap by chance, the more so the fewer the rows.
+    fn first_size(&self) -> f64 {
+        let columns = self.l2.len() as f64 - dot(&self.l2, &self.inverse);
+        1.0 / (1.0 + columns / self.rows as f64)
     }
 
     /// By how much to multiply the diagonal's step, in the directions that no pair has explored.

@@ -64,7 +64,9 @@ impl Newton<'_, '_> {
     fn ready_secants(&mut self, penalty: &Penalty) -> Result<Secants> {
         let has_intercept = self.has_intercept && self.working[0] == 0;
         let capacity = (REMEMBERED_NUMBERS / self.working.len()).clamp(5, 20);
-        let mut secants = self.secants.take().unwrap_or(Secants::new(has_intercept, capacity));
+        let rows = self.problem().totals.rows;
+        let mut secants =
+            self.secants.take().unwrap_or(Secants::new(has_intercept, rows, capacity));
         let information = self.surface.information();
         if secants.wants_profile(information) {
             secants.set_profile(&self.surface.profile(&self.working)?, information);
