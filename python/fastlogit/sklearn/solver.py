@@ -81,7 +81,10 @@ def _kernel_root(X: Any, fits: int, most_noise: float) -> Floats | None:
 
     None if that would not be quicker, or if rounding in XX' could exceed `most_noise`.
     """
-    if type(X) is not np.ndarray or len(X) > min(_MOST_KERNEL_ROWS, X.shape[1] // (4 if fits > 1 else 8)):
+    rows, columns = X.shape
+    # XX' costs a pass over X for every few dozen rows, which one fit does not always repay.
+    least_width = rows * (4 if fits > 1 or rows <= _MOST_KERNEL_ROWS // 4 else 8)
+    if type(X) is not np.ndarray or rows > _MOST_KERNEL_ROWS or columns < least_width:
         return None
     with np.errstate(all="ignore"):
         X = X.astype(np.float64, copy=False)
@@ -90,7 +93,7 @@ def _kernel_root(X: Any, fits: int, most_noise: float) -> Floats | None:
     noise = 1e-13 * kernel.diagonal().max()
     if not 0 < noise < most_noise:
         return None
-    kernel[np.diag_indices(len(X))] += noise
+    kernel[np.diag_indices(rows)] += noise
     try:
         return np.linalg.cholesky(kernel)
     except np.linalg.LinAlgError:
