@@ -250,6 +250,9 @@ class CsvScan:
         columns: Sequence[tuple[int, str]],
     ) -> CsvScan: ...
     def read(self, threads: int | None) -> object | None: ...
+    def gather(
+        self, rows: int, expected_rows: int, advance: Callable[[int], object], threads: int | None
+    ) -> object | None: ...
 
 def text_of_rows(
     table: object, columns: Sequence[tuple[str, bool]], end: str, csv: tuple[str, str] | None

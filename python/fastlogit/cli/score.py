@@ -12,8 +12,6 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
 from .. import files
 from ..columns import as_table
 from ..errors import DataError
@@ -86,16 +84,13 @@ def scored(
     advance: Callable[[int], object],
     parts: Iterator[tuple[Any, Any]],
 ) -> Iterator[Any]:
-    from ..files.reader import pa
+    from . import writers
 
     first_row = 0
     for original, inputs in parts:
         table = as_table(inputs)
         table.first_row = first_row
         probability = model.predict(table, **given(args, ("unseen",)))
-        # `pa.array` would import pandas, which takes longer than scoring a small file.
-        buffers = np.packbits(~np.isnan(probability), bitorder="little"), probability
-        column = pa.Array.from_buffers(pa.float64(), table.n_rows, [*map(pa.py_buffer, buffers)])
-        yield original.append_column(args.column, column)
+        yield original.append_column(args.column, writers.floats(probability))
         first_row += table.n_rows
         advance(table.n_rows)

@@ -3,7 +3,8 @@
 import itertools
 import json
 from collections.abc import Iterator
-from typing import IO, Any
+from concurrent.futures import ThreadPoolExecutor
+from typing import IO, Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +14,10 @@ from ..errors import DataError
 from ..files.reader import pa
 from .output import plain
 
+# A column with more distinct values than fit in this gains little from the time spent coding it.
+DICTIONARY_BYTES = 1 << 16
+
+Item = TypeVar("Item")
 Pieces = list[NDArray[np.uint8]]
 """Some of a file's bytes."""
 
@@ -34,8 +39,13 @@ def csv_pieces(
         yield lines(list(map(for_csv, table.column_names, table.columns)))
 
 
+def floats(values: NDArray[np.float64]) -> Any:
+    """An array with null for NaN. `pa.array` would import pandas, which takes a while."""
+    buffers = np.packbits(~np.isnan(values), bitorder="little"), values
+    return pa.Array.from_buffers(pa.float64(), len(values), list(map(pa.py_buffer, buffers)))
+
+
 def one_text(text: str) -> Any:
-    # `pa.array` would import pandas, which takes longer than scoring a small file.
     data = text.encode()
     ends = np.array([0, len(data)], np.int32)
     return pa.StringArray.from_buffers(1, pa.py_buffer(ends), pa.py_buffer(data))
@@ -82,8 +92,20 @@ def for_json(column: Any) -> tuple[Any, bool]:
     return column.cast(pa.string()), pa.types.is_integer(dtype) or pa.types.is_boolean(dtype)
 
 
+def ahead(items: Iterator[Item]) -> Iterator[Item]:
+    """The items, each made by another thread while the one before it is being written."""
+    if _core.thread_count(None) == 1:
+        yield from items
+        return
+    with ThreadPoolExecutor(1, "fastlogit-score") as pool:
+        coming = pool.submit(next, items, None)
+        while (item := coming.result()) is not None:
+            coming = pool.submit(next, items, None)
+            yield item
+
+
 def write_pieces(content: Iterator[Pieces], file: IO[bytes], gzipped: bool) -> None:
-    for pieces in content:
+    for pieces in ahead(content):
         file.writelines(piece.data for piece in (_core.gzip(pieces) if gzipped else pieces))
 
 
@@ -91,6 +113,6 @@ def write_parquet(tables: Iterator[Any], file: IO[bytes]) -> None:
     from pyarrow.parquet import ParquetWriter
 
     first = next(tables)
-    with ParquetWriter(file, first.schema) as writer:
-        for table in itertools.chain([first], tables):
+    with ParquetWriter(file, first.schema, dictionary_pagesize_limit=DICTIONARY_BYTES) as writer:
+        for table in itertools.chain([first], ahead(tables)):
             writer.write(table)

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import itertools
 import os
-from collections.abc import Iterable, Iterator, Sequence
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 from typing import Any
 
 from .._core import CsvFault, CsvScan
@@ -64,18 +66,16 @@ class CsvReader(Reader):
         return self._whole(columns, {**self.kinds(unknown), **kinds})
 
     def _whole(self, columns: Sequence[str], kinds: Kinds) -> Any:
-        tables = []
-        with progress("Reading", self.rough_count()) as advance:
-            for table in self._scan(columns, self._readings(columns, kinds)):
-                tables.append(table)
-                advance(table.num_rows)
-        return pa.concat_tables(tables)
+        with progress("Reading") as advance:
+            readings = self._readings(columns, kinds)
+            return pa.concat_tables(self._scan(columns, readings, sys.maxsize, advance))
 
     def batches(
         self, columns: Sequence[str], kinds: Kinds, rows: int = BATCH_ROWS
     ) -> Iterator[Any]:
         settled = {**self.kinds([name for name in columns if name not in kinds]), **kinds}
-        return regrouped(self._scan(columns, self._readings(columns, settled)), rows)
+        for table in self._scan(columns, self._readings(columns, settled), rows):
+            yield from table.to_batches()
 
     def originals(self, kinds: Kinds) -> Iterator[tuple[Any, Any]]:
         cells = self.header.cells
@@ -116,14 +116,21 @@ class CsvReader(Reader):
             return "text"
         return "logical" if logical else "number"
 
-    def _scan(self, names: Sequence[str], readings: Readings) -> Iterator[Any]:
-        """One table or more, each of a few megabytes of the file."""
+    def _scan(
+        self,
+        names: Sequence[str],
+        readings: Readings,
+        rows: int | None = None,
+        advance: Callable[[int], object] = lambda _: None,
+    ) -> Iterator[Any]:
+        """One table or more: each a batch of up to `rows` rows, or else the next few megabytes."""
         options, header = self.options, self.header
         text = self.path, self.text.gzipped, header.end
         spelling = options.decimal or ".", options.na, header.spaced
         scan = CsvScan(text, self.sep, len(header.cells), spelling, readings)
+        read = scan.read if rows is None else partial(scan.gather, rows, self.rough_count(), advance)
         try:
-            while batches := scan.read(self.threads):
+            while batches := read(self.threads):
                 table = pa.RecordBatchReader.from_stream(batches).read_all()
                 yield table.rename_columns(list(names)) if names else table
         except CsvFault as fault:
@@ -159,15 +166,3 @@ class CsvReader(Reader):
             f"{line[:60]!r}. Mend or remove that line, or quote a cell that holds {self.sep!r}. "
             f"If the first row is a title, use {option('skip', self.text.skipped + 1)}."
         )
-
-
-def regrouped(tables: Iterator[Any], rows: int) -> Iterator[Any]:
-    """Batches of so many rows, and then one of the rest."""
-    held = None
-    for table in tables:
-        held = table if held is None else pa.concat_tables([held, table])
-        while held.num_rows >= rows:
-            yield from held.slice(0, rows).combine_chunks().to_batches()
-            held = held.slice(rows)
-    if held is not None and held.num_rows:
-        yield from held.combine_chunks().to_batches()

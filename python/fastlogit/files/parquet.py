@@ -59,17 +59,17 @@ class ParquetReader(Reader):
     ) -> Iterator[Any]:
         """Batches in which the text columns `coded` stay in the file's own dictionaries."""
         self.check_names(columns)
-        # Without a buffer, a whole row group is in memory, however long it is.
-        with self._opened(read_dictionary=coded, buffer_size=BUFFER_BYTES) as file:
-            for batch in file.iter_batches(
-                rows, columns=columns, use_threads=thread_count(self.threads) > 1
-            ):
-                yield batch.select(columns)
+        return (batch.select(columns) for batch in self._batches(columns, rows, coded))
 
     def originals(self, kinds: Kinds) -> Iterator[tuple[Any, Any]]:
         self.check_names(kinds)
-        with self._opened() as file:
-            empty = pa.RecordBatch.from_pylist([], self.schema)
-            batches = file.iter_batches(BATCH_ROWS, use_threads=thread_count(self.threads) > 1)
-            for batch in batches if file.metadata.num_rows else [empty]:
-                yield batch, batch.select(list(kinds))
+        for batch in self._batches(None, BATCH_ROWS) if self._count else [self.schema.empty_table()]:
+            yield batch, batch.select(list(kinds))
+
+    def _batches(
+        self, columns: Sequence[str] | None, rows: int, coded: Sequence[str] = ()
+    ) -> Iterator[Any]:
+        # Without a buffer, a whole row group is in memory, however long it is.
+        with self._opened(read_dictionary=coded, buffer_size=BUFFER_BYTES) as file:
+            threaded = thread_count(self.threads) > 1
+            yield from file.iter_batches(rows, columns=columns, use_threads=threaded)

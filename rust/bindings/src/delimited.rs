@@ -1,5 +1,6 @@
 //! Reading CSV, and writing CSV and JSON.
 
+use std::collections::VecDeque;
 use std::fs::File;
 use std::path::PathBuf;
 
@@ -8,7 +9,7 @@ use arrow_array::ffi_stream::FFI_ArrowArrayStream;
 use arrow_array::{RecordBatch, RecordBatchIterator};
 use arrow_schema::DataType;
 use fastlogit::delimited::write::{self, Format, Template};
-use fastlogit::delimited::{Fault, Layout, Scan, Spelling};
+use fastlogit::delimited::{Fault, Gather, Layout, Scan, Spelling};
 use fastlogit::pool::Workers;
 use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1};
 use pyo3::exceptions::PyException;
@@ -24,7 +25,11 @@ type Pieces<'py> = Vec<Bound<'py, PyArray1<u8>>>;
 
 /// One read of a CSV file.
 #[pyclass(module = "fastlogit._core")]
-struct CsvScan(Scan);
+struct CsvScan {
+    scan: Scan,
+    /// Rows that have been read and not yet given.
+    pending: VecDeque<RecordBatch>,
+}
 
 #[pymethods]
 impl CsvScan {
@@ -49,13 +54,44 @@ impl CsvScan {
             spelling: Spelling::new(decimal as u8, &missing, spaced),
             columns: columns.collect::<PyResult<_>>()?,
         };
-        Ok(Self(Scan::open(File::open(path)?, gzipped, start, layout)?))
+        let scan = Scan::open(File::open(path)?, gzipped, start, layout)?;
+        Ok(Self { scan, pending: VecDeque::new() })
     }
 
-    /// The next rows, or `None` after the last.
+    /// The next few megabytes of rows, or `None` after the last.
     fn read(&mut self, py: Python<'_>, threads: Option<usize>) -> PyResult<Option<Batches>> {
-        let batches = detached(py, || self.0.read(&Workers::new(threads)))?.map_err(raised)?;
-        Ok((!batches.is_empty()).then_some(Batches(batches)))
+        let has_rows = self.refill(py, &Workers::new(threads))?;
+        Ok(has_rows.then(|| Batches(self.pending.drain(..).collect())))
+    }
+
+    /// As `read`, in one batch of at most `rows` rows. `advance` is told of rows as they come.
+    fn gather(
+        &mut self,
+        rows: usize,
+        expected_rows: usize,
+        advance: &Bound<'_, PyAny>,
+        threads: Option<usize>,
+    ) -> PyResult<Option<Batches>> {
+        let (py, workers) = (advance.py(), Workers::new(threads));
+        if !self.refill(py, &workers)? {
+            return Ok(None);
+        }
+        let mut batch = Gather::new(&self.pending[0], rows.max(1), expected_rows);
+        while !batch.is_full() && self.refill(py, &workers)? {
+            let before = batch.rows;
+            detached(py, || batch.take(&mut self.pending, &workers))?;
+            advance.call1((batch.rows - before,))?;
+        }
+        Ok(Some(Batches(vec![batch.finish()])))
+    }
+}
+
+impl CsvScan {
+    fn refill(&mut self, py: Python<'_>, workers: &Workers) -> PyResult<bool> {
+        if self.pending.is_empty() {
+            self.pending = detached(py, || self.scan.read(workers))?.map_err(raised)?.into();
+        }
+        Ok(!self.pending.is_empty())
     }
 }
 

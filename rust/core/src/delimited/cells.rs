@@ -24,7 +24,8 @@ pub enum Reading {
     /// The text of the whole row, without its line end.
     Line,
     /// Not a value for each row, but four: the first cell that is a number, the first that is TRUE
-    /// or FALSE, the first number with commas, and the first of any other text.
+    /// or FALSE, the first number with commas, and the first of any other text. Other
+    /// readings cannot be mixed with this one.
     Examples,
 }
 

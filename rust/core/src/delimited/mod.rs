@@ -4,6 +4,7 @@
 //! that it starts a row. A block that proves to start inside a quoted cell is parsed again.
 
 mod cells;
+mod gather;
 mod number;
 mod rows;
 pub mod write;
@@ -16,6 +17,7 @@ use arrow_array::RecordBatch;
 use flate2::read::MultiGzDecoder;
 
 pub use cells::{Reading, Spelling};
+pub use gather::Gather;
 pub use rows::Layout;
 
 use crate::pool::Workers;

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use arrow_array::{RecordBatch, RecordBatchOptions};
+use arrow_array::{ArrayRef, RecordBatch, RecordBatchOptions};
 use arrow_schema::{Field, Schema};
 use csv_core::{ReadRecordResult, Reader, ReaderBuilder};
 
@@ -46,14 +46,17 @@ impl Layout {
             }
             rows += tile.lines.len();
         }
-        let arrays: Vec<_> = builders.into_iter().map(Builder::finish).collect();
-        let fields = arrays.iter().map(|array| Field::new("", array.data_type().clone(), true));
-        let schema = Arc::new(Schema::new(fields.collect::<Vec<_>>()));
-        let rows = arrays.first().map_or(rows, |array| array.len());
-        let options = RecordBatchOptions::new().with_row_count(Some(rows));
-        let batch = RecordBatch::try_new_with_options(schema, arrays, &options);
-        Ok((batch.map_err(|error| Fault::Unreadable(error.to_string()))?, tile.byte))
+        Ok((batch_of(builders.into_iter().map(Builder::finish).collect(), rows), tile.byte))
     }
+}
+
+/// A batch with unnamed columns, which has so many rows if there are none.
+pub fn batch_of(arrays: Vec<ArrayRef>, rows: usize) -> RecordBatch {
+    let fields = arrays.iter().map(|array| Field::new("", array.data_type().clone(), true));
+    let schema = Arc::new(Schema::new(fields.collect::<Vec<_>>()));
+    let rows = arrays.first().map_or(rows, |array| array.len());
+    let options = RecordBatchOptions::new().with_row_count(Some(rows));
+    RecordBatch::try_new_with_options(schema, arrays, &options).expect("columns have one length")
 }
 
 /// A few of a block's rows at a time, so that each column is converted in a tight loop.
