@@ -1,4 +1,4 @@
-"""The command on a file of a few million rows, beside scripts that do the same.
+"""The command on a short file and a long one, beside scripts that do the same.
 
 Each entrant is a new process, so start-up counts. The peers read and write with pandas or Polars.
 """
@@ -13,7 +13,6 @@ import pytest
 import fastlogit as fl
 import simulate
 
-ROWS = 3_000_000
 FORMULA = "y ~ ."
 FIT = {
     "pandas + glum": """
@@ -47,9 +46,16 @@ pl.scan_csv(sys.argv[2]).with_columns(fl.load(sys.argv[1]).to_polars()).sink_csv
 }
 
 
+@pytest.fixture(params=[5_000, 3_000_000])
+def rows(request):
+    return request.param
+
+
 @pytest.fixture
-def folder(tmp_path):
-    data = simulate.table(ROWS, 8, [4, 12, 50]).round(4)
+def folder(tmp_path, monkeypatch, rows):
+    # An installed package has its bytecode.
+    monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
+    data = simulate.table(rows, 8, [4, 12, 50]).round(4)
     pl.from_pandas(data).write_csv(tmp_path / "data.csv")
     fl.glm(FORMULA, data).save(tmp_path / "model.json")
     yield tmp_path
@@ -62,8 +68,8 @@ def python(folder, *arguments):
 
 
 @pytest.mark.parametrize("entrant", ["fastlogit", *FIT])
-def test_fit_a_csv(race, folder, entrant):
-    workload = f"fit a CSV of {ROWS:,} rows"
+def test_fit_a_csv(race, folder, rows, entrant):
+    workload = f"fit a CSV of {rows:,} rows"
     if entrant in FIT:
         race(workload, entrant, python(folder, "-c", FIT[entrant], "data.csv"), answer=json.loads)
         return
@@ -77,12 +83,12 @@ def test_fit_a_csv(race, folder, entrant):
 
 
 @pytest.mark.parametrize("entrant", ["fastlogit", *SCORE])
-def test_score_a_csv(race, folder, entrant):
+def test_score_a_csv(race, folder, rows, entrant):
     command = ["-m", "fastlogit", "score", "model.json", "data.csv", "-o", "out.csv"]
     if entrant in SCORE:
         command = ["-c", SCORE[entrant], "model.json", "data.csv", "out.csv"]
     race(
-        f"score a CSV of {ROWS:,} rows",
+        f"score a CSV of {rows:,} rows",
         entrant,
         python(folder, *command),
         answer=lambda _: pl.read_csv(folder / "out.csv", n_rows=5000)["probability"],

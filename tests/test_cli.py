@@ -108,6 +108,7 @@ def test_fit_prints_the_summary_and_saves_the_model(model, run):
         (["--link", "probit", "--weights", "n"], {"link": "probit", "weights": "n"}),
         (["--event", "0", "--offset", "x"], {"event": 0, "offset": "x"}),
         (["--penalty", "0.1"], {"penalty": 0.1}),
+        (["--memory", "100"], {}),
     ],
 )
 def test_fit_takes_the_options_of_glm(run, arguments, options):
@@ -123,6 +124,14 @@ def test_the_event_is_read_as_the_response_s_kind(run):
     )
     sample().replace({"code": {"A1": "x", "7": "x"}}).to_csv("two.csv")
     assert strict_json(run("fit", "two.csv", "code ~ x", "--event=007", "--json"))["event"] == "007"
+
+
+@pytest.mark.parametrize(
+    ("response", "event"), [("factor(y)", 0), ('ifelse(y > 0, "1", "0")', "0"), ("I(y > 0)", False)]
+)
+def test_the_event_of_a_computed_response_is_read_as_its_kind(run, response, event):
+    found = strict_json(run("fit", "data.csv", f"{response} ~ x", "--event=0", "--json"))["event"]
+    assert (found, type(found)) == (event, type(event))
 
 
 def test_json_has_null_for_an_aliased_coefficient(run):
@@ -170,6 +179,44 @@ def test_score_writes_as_the_input_was_written(model, run):
     np.testing.assert_array_equal(
         probabilities(scored, separator=";", decimal_comma=True), model.predict(sample())
     )
+
+
+@pytest.mark.parametrize("sep", [",", ", "])
+def test_score_copies_each_row_s_text(run, sep):
+    lines = [line.replace(",", sep) for line in ('"x",n,code,flag', '1.0,"3","007",true')]
+    scored = run("score", "model.json", write("in.csv", "\r\n".join(lines))).splitlines()
+    assert [line.rpartition(sep)[0] for line in scored] == lines
+
+
+def test_the_cells_of_several_files_are_quoted_where_they_need_it(run):
+    os.mkdir("parts")
+    write("parts/1.csv", AWKWARD)
+    write("parts/2.csv", AWKWARD)
+    header, rows = run("score", "model.json", "parts/1.csv").split("\n", 1)
+    assert run("score", "model.json", "parts") == f"{header}\n{rows}{rows}"
+
+
+def test_json_holds_any_of_parquet_s_types(run):
+    extra = {
+        "int": [2**60 + 1, None],
+        "float": pa.array([0.5, float("inf")], pa.float32()),
+        'a "name"': pa.array(['é"\n', None]).dictionary_encode(),
+        "list": [[1, 2], None],
+        "day": pa.array([0, None], pa.date32()),
+    }
+    pq.write_table(pa.table(sample(2).to_dict("list") | extra), "in.parquet")
+    first, second = strict_json(run("score", "model.json", "in.parquet", "--json"))
+    assert [first[name] for name in extra] == [2**60 + 1, 0.5, 'é"\n', [1, 2], "1970-01-01"]
+    assert [second[name] for name in extra] == [None] * 5
+    assert first["flag"] is bool(sample(2).flag[0])
+
+
+def test_report_takes_a_folder(run):
+    fl.glm("y ~ x", sample()).save("small.json")
+    os.mkdir("parts")
+    sample()[:100].to_csv("parts/1.csv", index=False)
+    sample()[100:].to_csv("parts/2.csv", index=False)
+    assert "Validation" in run("report", "small.json", "parts")
 
 
 def test_score_writes_gzip_json_and_parquet(model, run):
@@ -242,6 +289,10 @@ def test_export_writes_what_the_methods_do(model, run, tmp_path):
         (["fit", "data.csv", "y ~ x", "--sep", ";"], 1, "--sep"),
         (["fit", "data.csv", "y ~ x", "-o", "absent/model.json"], 1, "'absent/model.json'"),
         (["fit", "data.parquet", "y ~ x", "--skip", "1"], 1, "takes no skip"),
+        (["fit", "data.csv", "y ~ x", "-o", "./data.csv"], 1, "would replace the input"),
+        (["score", "model.json", "data.csv", "-o", "model.json"], 1, "would replace the input"),
+        (["score", "model.json", "data.csv", "-o", "out.xlsx"], 1, "spreadsheet"),
+        (["fit", "data.csv", "y ~ x", "--event", "yes"], 1, "event='yes' is not a value"),
         (["fit", "data.csv"], 2, "FORMULA"),
         (["score", "data.csv", "data.csv"], 1, "model"),
         (["score", "model.json", "data.csv", "--column", "x"], 1, "already has a column 'x'"),
@@ -262,3 +313,17 @@ def test_starting_loads_no_heavy_library():
     heavy = "{'pandas', 'scipy', 'duckdb', 'pyarrow', 'onnx', 'polars', 'tqdm'}"
     script = f"import sys, fastlogit.cli as c; c.build_parser(); print({heavy} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "set()\n"
+
+
+def test_fitting_and_scoring_load_neither_pandas_nor_scipy():
+    sample().to_parquet("data.parquet")
+    script = """
+import sys
+from fastlogit.cli import main
+for file in ("data.csv", "data.parquet"):
+    main(["fit", file, "y ~ x + code"])
+    main(["score", "model.json", file])
+sys.exit(" ".join({"pandas", "scipy"} & set(sys.modules)) or None)
+"""
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (0, "")

@@ -8,6 +8,7 @@ import pytest
 
 import fastlogit as fl
 from fastlogit import files
+from fastlogit.columns import as_table
 
 FORMULA = "y ~ x + n + g + flag"
 
@@ -64,6 +65,10 @@ SAME = {
     "spaces after separators": text(sep=";").replace(";", "; "),
     "no last line end": text().rstrip(),
     "separator at each end": text().replace("\n", ",\n"),
+    "spaces before quotes": text(sep=";", quoting=2).replace(";", "; "),
+    "a comma in a name": sample().assign(**{"cost, net": 1}).to_csv(sep=";", index=False),
+    "a semicolon in a name": sample().assign(**{"cost; net": 1}).to_csv(index=False),
+    "inches": sample().assign(size="SIZE").to_csv(index=False).replace("SIZE", '5" pipe'),
     "row names": text(index=True),
     "spaces round names": text().replace("g,x,n", "g, x , n", 1),
     "a name on two lines": sample()
@@ -92,16 +97,17 @@ SETTLED = {
 def test_a_message_names_the_option_that_settles_a_file(save, form):
     content, advice, options = SETTLED[form]
     with pytest.raises(fl.Error, match=advice):
-        files.open_table(save(content)).column("x")
+        as_table(save(content)).column("x")
     assert_same_fit(fl.csv(save(content), **options), clean())
 
 
 def test_a_file_without_a_header_has_numbered_columns(save):
     path = save(text(header=False))
     with pytest.raises(fl.Error, match="header=False"):
-        files.open_table(path).column("x")
+        as_table(path).column("x")
     numbered = clean().set_axis(["V1", "V2", "V3", "V4", "V5"], axis=1)
     assert_same_fit(fl.csv(path, header=False), numbered, "V5 ~ .")
+    assert files.open_file(fl.csv(save("1,5;2,5\n"), header=False)).names == ["V1", "V2"]
 
 
 def test_a_few_values_with_decimal_commas_are_not_taken_for_levels(save):
@@ -129,6 +135,35 @@ def test_a_late_cell_counts_as_it_does_in_pandas(save, column, cell):
     path = save(data.to_csv(index=False))
     missing = {"keep_default_na": False, "na_values": ["NA"]}
     assert_same_fit(path, pd.read_csv(path, low_memory=False, **missing))
+
+
+def test_numbers_are_the_nearest_floats(save):
+    rng = np.random.default_rng(0)
+    values = rng.normal(size=3000) * 10.0 ** rng.integers(-8, 12, 3000)
+    cells = [f"{x:.{j % 18}{'fe'[j % 7 == 0]}}" for j, x in enumerate(values)]
+    cells += ["+1", ".5", "5.", " 2 ", "-0", "1E400", "5e-324", "9007199254740993", "0" * 40 + ".1"]
+    for mark in ".,":
+        path = save("\n".join(["x", *cells]).replace(".", mark))
+        table = files.open_file(fl.csv(path, ";", mark)).read(["x"], {})
+        assert table["x"].to_pylist() == list(map(float, cells))
+
+
+@pytest.mark.parametrize("threads", [1, 2])
+def test_a_long_file_is_read_as_a_short_one_is(save, threads):
+    data = sample(60_000).assign(note=lambda table: table.g + "\n1,2,3,TRUE,No,\n")
+    # Only a cell far beyond the first block shows that this column is text.
+    data["n"] = [*data.n[:-1].astype(str), "3+"]
+    reader = files.open_file(save(data.to_csv(index=False)))
+    reader.threads, names = threads, ["note", "x", "n"]
+    assert reader.read(names, {}).to_pydict() == data[names].to_dict("list")
+    assert [len(batch) for batch in reader.batches(names, {}, 25_000)] == [25_000, 25_000, 10_000]
+    with pytest.raises(fl.DataError, match=r"'3\+' in row 59999"):
+        reader.read(["n"], {"n": "number"})
+
+
+def test_the_rough_count_allows_for_gzip_and_blank_lines(save):
+    content = gzip.compress(b"x,y\n" + b"1,2\n\n" * 10_000)
+    assert files.open_file(save(content, "a.csv.gz")).rough_count() == pytest.approx(10_000, 0.01)
 
 
 def test_stray_text_among_numbers_is_named(save):
@@ -163,7 +198,7 @@ def test_a_name_with_brackets_or_quotes_is_not_a_pattern(save):
 
 
 def test_names_that_differ_in_case_stay_apart_and_repeated_ones_are_refused(save):
-    table = files.open_table(save("a,A,b,b\n1,x,2,3\n"))
+    table = as_table(save("a,A,b,b\n1,x,2,3\n"))
     assert (table.kind("a"), table.kind("A")) == ("number", "text")
     with pytest.raises(fl.DataError, match="2 columns named 'b'"):
         table.column("b")
@@ -177,7 +212,8 @@ def test_codes_keep_their_zeros_when_the_model_knows_them_as_text(save):
 
 
 def test_a_fit_reads_only_its_columns_and_in_one_pass(save, monkeypatch):
-    table, passes = files.open_table(save(text()), ["y", "x", "g", "n"]), []
+    table, passes = as_table(save(text())), []
+    table.expect(["y", "x", "g", "n"])
     read = table.reader.read
     monkeypatch.setattr(
         table.reader, "read", lambda *given: passes.append(given[0]) or read(*given)
@@ -208,10 +244,14 @@ BROKEN = {
     "long row": (LONG + "1,2,3,4\n1,2,3\n", "data.csv", "line 8002.*more cells.*'1,2,3,4'"),
     "short row": (LONG + "1,2\n1,2,3\n", "data.csv", "line 8002.*fewer cells"),
     "open quote": (LONG + '1,2,"3\n1,2,3\n', "data.csv", "line 8002.*quote"),
+    "two stray quotes": (LONG + '1,2,"3\n1,2,"3\n', "data.csv", "line 8002.*quote"),
+    "open quote in the header": ('y,x,"z\n' + LONG[6:], "data.csv", "line 1 .*quote"),
+    "cut row": ("\n" + LONG.replace("\n", "\r") + "1,2", "data.csv", "line 8003.*fewer cells"),
     "late encoding": ((LONG + "1,é,3\n").encode("cp1252"), "data.csv", "encoding"),
     "empty": ("\n", "data.csv", "is empty"),
     "cut gzip": (gzip.compress(sample(9000).to_csv().encode())[:-2000], "data.csv.gz", "gzip"),
     "false parquet": (LONG, "data.parquet", "cannot be read as Parquet"),
+    "zip": ("PK", "data.csv.zip", "Unpack"),
     "spreadsheet": ("PK", "data.xlsx", "spreadsheet"),
 }
 

@@ -1,5 +1,6 @@
 """The arguments that several subcommands take."""
 
+import os
 from argparse import SUPPRESS, ArgumentParser, Namespace
 from collections.abc import Iterable
 from typing import Any
@@ -52,6 +53,14 @@ def add_data(parser: ArgumentParser) -> None:
         action="append",
         help="a cell that is missing, in place of NA, NULL and their like; can be repeated",
     )
+
+
+def check_output(args: Namespace, *inputs: str | None) -> None:
+    """Refuse to replace one of these files by something else."""
+    if args.output not in (None, "-") and os.path.isfile(args.output):
+        for path in filter(os.path.isfile, filter(None, inputs)):
+            if os.path.samefile(path, args.output):
+                raise DataError(f"-o would replace the input {path!r}. Name another file.")
 
 
 def data_of(args: Namespace) -> str | files.Csv:

@@ -9,7 +9,7 @@ from argparse import SUPPRESS, ArgumentParser, Namespace
 
 from ..errors import DataError
 from ..storage import load
-from .arguments import add_model, given
+from .arguments import add_model, check_output, given
 from .output import opened
 
 EXAMPLES = (
@@ -38,6 +38,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
+    check_output(args, args.model)
     model, dialect = load(args.model), given(args, ("dialect",))
     if args.to == "sql":
         content = (model.to_sql(**dialect, type=args.type) + "\n").encode()

@@ -9,14 +9,26 @@ from typing import TYPE_CHECKING, Any
 from ..errors import DataError
 from ..estimates import LINKS
 from ..fit import glm
-from ..formula.terms import lay_out
-from ..sources import open_source
-from .arguments import add_data, data_of, given
+from .arguments import add_data, check_output, data_of, given
 from .output import print_json
 
 if TYPE_CHECKING:
     from ..model import Model
-    from ..sources.base import Source
+
+
+class Event(str):
+    """A value as it was typed. The response's kind is not yet known, so it equals any it spells."""
+
+    __hash__ = str.__hash__
+
+    def __eq__(self, value: object) -> bool:
+        if isinstance(value, str):
+            return str(self) == value
+        try:
+            return float({"true": "1", "false": "0"}.get(self.lower(), self)) == value
+        except ValueError:
+            return False
+
 
 EXAMPLES = (
     "fastlogit fit loans.csv 'default ~ balance + student' -o model.json",
@@ -27,7 +39,11 @@ OPTIONS: dict[str, dict[str, Any]] = {
     "weights": {"metavar": "COLUMN", "help": "frequencies, sampling weights or numbers of trials"},
     "weight_type": {"choices": ("frequency", "sampling"), "help": "say what the weights are"},
     "offset": {"metavar": "COLUMN", "help": "a column to add to the linear predictor"},
-    "event": {"metavar": "VALUE", "help": "the value to model (default: 1, TRUE or the second)"},
+    "event": {
+        "metavar": "VALUE",
+        "type": Event,
+        "help": "the value to model (default: 1, TRUE or the second)",
+    },
     "link": {"choices": LINKS, "help": "default: logit"},
     "firth": {"action": "store_true", "help": "reduce bias, and cope with separation"},
     "penalty": {"metavar": "LAMBDA", "type": float, "help": "glmnet's lambda (default: 0)"},
@@ -37,7 +53,11 @@ OPTIONS: dict[str, dict[str, Any]] = {
     "tol": {"type": float, "help": "the bound on the last change in deviance (default: 1e-8)"},
     "max_iter": {"metavar": "N", "type": int, "help": "the most steps to take"},
     "threads": {"metavar": "N", "type": int, "help": "the most threads to use"},
-    "memory": {"metavar": "SIZE", "help": "read in batches beyond this much data (default: 1GB)"},
+    "memory": {
+        "metavar": "SIZE",
+        "type": lambda text: int(text) if text.isdecimal() else text,
+        "help": "read in batches beyond this much data (default: 1GB)",
+    },
 }
 STATISTICS = (
     *("formula", "event", "link", "nobs", "deviance", "null_deviance", "df_residual", "df_null"),
@@ -58,10 +78,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> None:
     if args.output == "-":
         raise DataError("the summary takes standard output. Name a file for the model with -o.")
-    source, options = open_source(data_of(args)), given(args, OPTIONS)
-    if "event" in options:
-        options["event"] = typed(options["event"], source, args.formula)
-    model = glm(args.formula, source, **options)
+    check_output(args, args.file)
+    model = glm(args.formula, data_of(args), **given(args, OPTIONS))
     if args.output:
         model.save(args.output)
     # Labelled results would import pandas, which takes longer than a small fit.
@@ -70,21 +88,6 @@ def run(args: Namespace) -> None:
         print_json(results(model))
     else:
         print(model.summary())
-
-
-def typed(event: str, source: Source, formula: str) -> object:
-    """The event as the response holds it."""
-    try:
-        number = float({"true": "1", "false": "0"}.get(event.lower(), event))
-        response = lay_out(formula, tuple(source.names), (None, None)).response.text
-    except ValueError:
-        # The event is text, or the formula has a fault that the fit will report.
-        return event
-    if response not in source.names:
-        return event if response in ("factor", "relevel") else number
-    column = source.select([response])
-    column.settle()
-    return event if column.types[response].kind == "text" else number
 
 
 def results(model: Model) -> dict[str, Any]:

@@ -5,12 +5,11 @@ FILE to be the training rows. Any other FILE serves as the test rows.
 """
 
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
-from typing import Any
 
-from .. import files
+from ..columns import Table, as_table
 from ..report import html_of
 from ..storage import load
-from .arguments import add_data, add_model, data_of
+from .arguments import add_data, add_model, check_output, data_of
 from .output import opened
 
 EXAMPLES = (
@@ -44,12 +43,14 @@ def unit(text: str) -> tuple[str, float]:
 
 
 def run(args: Namespace) -> None:
+    check_output(args, args.model, args.file, args.test)
     model = load(args.model)
 
-    def table_in(path: str) -> Any:
+    def table_in(path: str) -> Table:
         columns = filter(None, [*model.response.columns, model.settings.weights_column])
-        data = data_of(Namespace(**vars(args) | {"file": path}))
-        return files.open_table(data, columns, dict(model.plan.inputs))
+        table = as_table(data_of(Namespace(**vars(args) | {"file": path})))
+        table.expect(columns, dict(model.plan.inputs))
+        return table
 
     options = {"per": args.per and dict(args.per), "threshold": args.threshold, "title": args.title}
     page = html_of(model, table_in(args.file), test=args.test and table_in(args.test), **options)

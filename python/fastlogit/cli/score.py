@@ -17,7 +17,7 @@ from ..columns import as_table
 from ..errors import DataError
 from ..progress import progress
 from ..storage import load
-from .arguments import add_data, add_model, add_unseen, data_of, given
+from .arguments import add_data, add_model, add_unseen, check_output, data_of, given
 from .output import opened
 
 if TYPE_CHECKING:
@@ -50,6 +50,9 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
+    check_output(args, args.model)
+    if files.is_spreadsheet(args.output):
+        raise DataError(f"{args.output!r} names a spreadsheet. Write a .csv file, and open that.")
     if args.json and files.is_parquet(args.output):
         raise DataError(f"--json cannot be written to the Parquet file {args.output!r}.")
     from ..files.delimited import CsvReader
@@ -67,14 +70,19 @@ def run(args: Namespace) -> None:
         if files.is_parquet(name):
             writers.write_parquet(with_scores(source.originals(kinds)), file)
             return
+        options = given(args, ("decimal", "header"))
         if args.json or name.endswith((".json", ".json.gz")):
             content = writers.json_pieces(with_scores(source.originals(kinds)))
+        elif isinstance(reader, CsvReader) and source.is_one_file:
+            # These rows need not be taken apart and put together again.
+            tables, joint = (
+                with_scores(reader.lines(kinds)),
+                reader.sep + " " * reader.header.spaced,
+            )
+            content = writers.csv_pieces(tables, reader.sep, joint, **options)
         else:
-            # The rows of one CSV file need not be taken apart and put together again.
-            as_lines = isinstance(reader, CsvReader) and source.is_one_file
-            tables = with_scores(reader.lines(kinds) if as_lines else source.originals(kinds))
-            options = given(args, ("decimal", "header"))
-            content = writers.csv_pieces(tables, reader.sep, as_lines=as_lines, **options)
+            tables = with_scores(source.originals(kinds))
+            content = writers.csv_pieces(tables, reader.sep, None, **options)
         writers.write_pieces(content, file, gzipped=name.endswith(".gz"))
 
 

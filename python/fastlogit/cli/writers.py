@@ -23,12 +23,15 @@ Pieces = list[NDArray[np.uint8]]
 
 
 def csv_pieces(
-    tables: Iterator[Any], sep: str, decimal: str = ".", header: bool = True, as_lines: bool = False
+    tables: Iterator[Any], sep: str, joint: str | None, decimal: str = ".", header: bool = True
 ) -> Iterator[Pieces]:
-    """Quotes only the cells that need it. If `as_lines`, the first column is CSV already."""
+    """Quotes only the cells that need it.
+
+    With `joint`, the first column is whole lines of CSV already, and that comes after each.
+    """
 
     def lines(columns: list[Any]) -> Pieces:
-        places = [("", as_lines), *[(sep, False)] * (len(columns) - 1)]
+        places = [("", joint is not None), *[(joint or sep, False)] * (len(columns) - 1)]
         table = pa.Table.from_arrays(columns, [""] * len(columns))
         return _core.text_of_rows(table, places, "\n", (sep, decimal))
 

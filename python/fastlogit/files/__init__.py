@@ -3,21 +3,15 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from ..errors import DataError
 from .options import Csv, csv
 
 if TYPE_CHECKING:
-    from .reader import FileTable, Reader
+    from .reader import Reader
 
-__all__ = ["Csv", "csv", "is_file", "is_parquet", "open_file", "open_table"]
-
-
-def is_file(data: object) -> bool:
-    """Whether `data` names a file."""
-    return isinstance(data, str | os.PathLike | Csv)
+__all__ = ["Csv", "csv", "is_parquet", "is_spreadsheet", "open_file"]
 
 
 def is_parquet(path: str | os.PathLike[str]) -> bool:
@@ -25,28 +19,21 @@ def is_parquet(path: str | os.PathLike[str]) -> bool:
     return os.fspath(path).lower().endswith((".parquet", ".parq", ".pq"))
 
 
-def open_file(data: Any) -> Reader:
+def is_spreadsheet(path: str) -> bool:
+    return path.lower().endswith((".xls", ".xlsx", ".xlsm", ".ods", ".numbers"))
+
+
+def open_file(data: str | os.PathLike[str] | Csv) -> Reader:
     """The reader of a path or of `fl.csv(...)`."""
-    if not is_file(data):
-        raise DataError(f"the data must be a table or a file's path, not {type(data).__name__}.")
     if not isinstance(data, Csv) and is_parquet(data):
         from .parquet import ParquetReader
 
         return ParquetReader(os.path.expanduser(data))
     from .delimited import CsvReader
 
-    return CsvReader(data if isinstance(data, Csv) else csv(data))
-
-
-def open_table(
-    data: Any, columns: Iterable[str] = (), kinds: Mapping[str, str] | None = None
-) -> FileTable:
-    """A file as a table that reads a column only when it is asked for.
-
-    `columns` and `kinds` are as for `FileTable.expect`.
-    """
-    from .reader import FileTable
-
-    table = FileTable(open_file(data))
-    table.expect(columns, kinds)
-    return table
+    options = data if isinstance(data, Csv) else csv(data)
+    if is_spreadsheet(path := options.path):
+        raise DataError(f"{path!r} is a spreadsheet. Save it as CSV, or read it in pandas.")
+    if path.lower().endswith((".zip", ".bz2", ".xz", ".zst", ".7z")):
+        raise DataError(f"{path!r} is compressed, and not by gzip. Unpack it first.")
+    return CsvReader(options)

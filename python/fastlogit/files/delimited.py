@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import itertools
-import os
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
@@ -19,8 +18,6 @@ from .text import Text
 
 Readings = Sequence[tuple[int, str]]
 """For each column to make, a cell's place in its row and what the core is to make of it."""
-
-GZIP_RATIO = 4
 
 
 class WrongKindError(DataError):
@@ -40,8 +37,8 @@ class CsvReader(Reader):
 
     def rough_count(self) -> int:
         lines = self.text.head[1:] or self.text.head
-        size = os.path.getsize(self.path) * (GZIP_RATIO if self.text.gzipped else 1)
-        return size * len(lines) // sum(map(len, lines))
+        filled = sum(not line.isspace() for line in lines)
+        return self.text.rough_size * filled // sum(map(len, lines))
 
     def advice(self) -> str:
         return self.header.advice()
@@ -128,7 +125,9 @@ class CsvReader(Reader):
         text = self.path, self.text.gzipped, header.end
         spelling = options.decimal or ".", options.na, header.spaced
         scan = CsvScan(text, self.sep, len(header.cells), spelling, readings)
-        read = scan.read if rows is None else partial(scan.gather, rows, self.rough_count(), advance)
+        read = (
+            scan.read if rows is None else partial(scan.gather, rows, self.rough_count(), advance)
+        )
         try:
             while batches := read(self.threads):
                 table = pa.RecordBatchReader.from_stream(batches).read_all()
@@ -155,14 +154,10 @@ class CsvReader(Reader):
         )
 
     def _wrong_row(self, cause: str, number: int, line: str) -> DataError:
-        place = f"line {number} of {self.label}"
         if cause == "quote":
-            return DataError(
-                f"{place} has a quote that does not close its cell: {line[:60]!r}. "
-                'Inside quotes, a quote is written twice: "".'
-            )
+            return self.text.open_quote(number, line)
         return DataError(
-            f"{place} has {cause} cells than the {len(self.header.cells)} of the first row: "
-            f"{line[:60]!r}. Mend or remove that line, or quote a cell that holds {self.sep!r}. "
-            f"If the first row is a title, use {option('skip', self.text.skipped + 1)}."
+            f"line {number} of {self.label} has {cause} cells than the {len(self.header.cells)} of "
+            f"the first row: {line[:60]!r}. Mend or remove that line, or quote a cell that holds "
+            f"{self.sep!r}. If the first row is a title, use {self.header.skip_a_line}."
         )

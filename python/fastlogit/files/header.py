@@ -8,8 +8,8 @@ from ..errors import DataError
 from .options import option
 from .text import Text
 
-# Where the first line has several, a comma or a bar is the likeliest to be part of a name.
 SEPARATORS = "\t;,|"
+SNIFFED = 2000
 NUMBER = re.compile(r"[-+]?[\d.,]*\d(e[-+]?\d+)?", re.IGNORECASE)
 
 
@@ -25,9 +25,12 @@ class Header:
 
     def __init__(self, text: Text) -> None:
         options, lines = text.options, text.head
-        self.sep = options.sep or separator_of(lines[0])
-        self._skip_a_line = option("skip", text.skipped + 1)
+        self.sep = options.sep or separator_of(lines[0], options.header)
+        self.skip_a_line = option("skip", text.skipped + 1)
         rows, first_lines = rows_of(lines, self.sep)
+        if not rows:
+            fault = text.open_quote(text.skipped + 1, lines[0])
+            raise DataError(f"{fault} If that line is a title, use {self.skip_a_line}.")
         refuse_title(text, rows)
         self.cells = rows[0] if options.header else [f"V{j + 1}" for j in range(len(rows[0]))]
         written = "".join(lines[:first_lines]) if options.header else ""
@@ -46,35 +49,36 @@ class Header:
         if len(self.cells) == 1:
             return (
                 " The file seems to have one column. Name its separator, as in "
-                f"{option('sep', ' ')}, or pass over a title with {self._skip_a_line}."
+                f"{option('sep', ' ')}, or pass over a title with {self.skip_a_line}."
             )
         if any(map(NUMBER.fullmatch, self.cells)):
             return f" If the first row is data, use {option('header', False)}."
         if "" in self.cells[1:]:
-            return f" If the first row is a title, use {self._skip_a_line}."
+            return f" If the first row is a title, use {self.skip_a_line}."
         return ""
 
 
-def separator_of(line: str) -> str:
+def separator_of(line: str, is_header: bool) -> str:
     sniffer = csv.Sniffer()
-    sniffer.preferred = list(SEPARATORS)
+    # Among names, the commonest. A row of data can have more decimal commas than semicolons.
+    sniffer.preferred = sorted(SEPARATORS, key=lambda sep: -line.count(sep) * is_header)
     try:
-        return sniffer.sniff(line.rstrip("\r\n"), SEPARATORS).delimiter
+        return sniffer.sniff(line[:SNIFFED].rstrip("\r\n"), SEPARATORS).delimiter
     except csv.Error:
         return ","
 
 
 def rows_of(lines: list[str], sep: str) -> tuple[list[list[str]], int]:
     """Rows with no spaces round their cells, and how many lines the first one takes."""
-    reader = csv.reader(lines, delimiter=sep, skipinitialspace=sep != " ")
+    reader = csv.reader(lines, delimiter=sep, skipinitialspace=sep != " ", strict=True)
     rows: list[list[str]] = []
     first_lines = 0
-    # A cell too long for this parser only ends the preview.
+    # A fault only ends the preview: the core reports it, if it is one.
     with contextlib.suppress(csv.Error):
         for row in reader:
             rows.append([cell.strip() for cell in row])
             first_lines = first_lines or reader.line_num
-    return rows or [[lines[0][:80]]], first_lines
+    return rows, first_lines
 
 
 def refuse_title(text: Text, rows: list[list[str]]) -> None:

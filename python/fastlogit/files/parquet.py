@@ -63,7 +63,9 @@ class ParquetReader(Reader):
 
     def originals(self, kinds: Kinds) -> Iterator[tuple[Any, Any]]:
         self.check_names(kinds)
-        for batch in self._batches(None, BATCH_ROWS) if self._count else [self.schema.empty_table()]:
+        for batch in (
+            self._batches(None, BATCH_ROWS) if self._count else [self.schema.empty_table()]
+        ):
             yield batch, batch.select(list(kinds))
 
     def _batches(

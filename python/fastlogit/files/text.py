@@ -10,13 +10,14 @@ import tempfile
 import weakref
 import zlib
 from collections.abc import Iterator
-from typing import TextIO
+from functools import cached_property
+from typing import Any, TextIO
 
 from ..errors import DataError
 from .options import Csv, option
 
 HEAD_LINES = 100
-SPREADSHEETS = (".xls", ".xlsx", ".xlsm", ".ods", ".numbers")
+GZIP_SAMPLE_BYTES = 1 << 20
 
 
 class Text:
@@ -33,8 +34,6 @@ class Text:
         self.options, self.path = options, options.path
         self.label = "standard input" if self.path == "-" else repr(self.path)
         self.gzipped = self.path.lower().endswith(".gz")
-        if self.path.lower().endswith(SPREADSHEETS):
-            raise DataError(f"{self.label} is a spreadsheet. Save it as CSV, or read it in pandas.")
         is_utf8 = codecs.lookup(options.encoding).name.startswith("utf-8")
         if self.path == "-" or not (is_utf8 and os.path.isfile(self.path)):
             self._copy()
@@ -65,6 +64,15 @@ class Text:
         if "\0" in first:
             raise self.wrong_encoding()
 
+    @cached_property
+    def rough_size(self) -> int:
+        """About how many bytes of text there are."""
+        size = os.path.getsize(self.path)
+        if not self.gzipped:
+            return size
+        with self._explained(), open(self.path, "rb") as file, gzip.open(file) as stream:
+            return size * len(stream.read(GZIP_SAMPLE_BYTES)) // file.tell()
+
     def line_at(self, byte: int) -> tuple[int, str]:
         """The line that holds a byte, and its number from 1."""
         # In this encoding, each byte is one character.
@@ -76,19 +84,16 @@ class Text:
 
     @contextlib.contextmanager
     def _opened(self, encoding: str) -> Iterator[TextIO]:
-        is_stdin = self.path == "-"
+        opener: Any = gzip.open if self.gzipped else open
+        # Standard input is opened afresh, since `sys.stdin` has an encoding of its own.
+        place = os.dup(0) if self.path == "-" else self.path
+        with self._explained(), opener(place, "rt", encoding=encoding, newline="") as stream:
+            yield stream
+
+    @contextlib.contextmanager
+    def _explained(self) -> Iterator[None]:
         try:
-            with (
-                gzip.open(self.path, "rt", encoding=encoding, newline="")
-                if self.gzipped
-                else open(
-                    0 if is_stdin else self.path,
-                    encoding=encoding,
-                    newline="",
-                    closefd=not is_stdin,
-                )
-            ) as stream:
-                yield stream
+            yield
         except UnicodeError:
             raise self.wrong_encoding() from None
         except (gzip.BadGzipFile, EOFError, zlib.error) as error:
@@ -97,6 +102,12 @@ class Text:
     def unreadable(self, why: object) -> DataError:
         fault = "is not a whole gzip file" if self.gzipped else "cannot be read"
         return DataError(f"{self.label} {fault}: {why}.")
+
+    def open_quote(self, number: int, line: str) -> DataError:
+        return DataError(
+            f"line {number} of {self.label} has a quote that does not close its cell: "
+            f'{line.rstrip()[:60]!r}. Inside quotes, a quote is written twice: "".'
+        )
 
     def wrong_encoding(self) -> DataError:
         return DataError(

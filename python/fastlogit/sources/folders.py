@@ -18,7 +18,7 @@ from ..errors import DataError, listing, require
 from ..files import Csv, is_parquet, open_file
 from ..files.reader import FileTable, Kinds, Reader
 from .base import Batches, ChangedError, Stream
-from .chunks import size_of
+from .chunks import Chunk, ColumnType, size_of, types_of
 
 pa = require("pyarrow", "files")
 
@@ -209,6 +209,9 @@ class CsvFiles(Files):
             self._kinds = {**self.readers[0].guessed_kinds(self._open), **self._given}
         for reader in self.readers:
             yield reader.batches(self._stored, self._kinds, rows)
+
+    def _first_types(self) -> dict[str, ColumnType]:
+        return types_of(Chunk(self._first_rows()))
 
     def settle(self) -> bool:
         if not self._open or self._seen:

@@ -15,6 +15,9 @@ use crate::{Error, Result};
 /// A batch ends early at this much text, since Arrow's offsets have 31 bits.
 const MOST_TEXT: usize = 1 << 30;
 
+/// The expected rows are a guess, and a failed allocation would end the process.
+const MOST_RESERVED: usize = 1 << 24;
+
 enum Column {
     Numbers(Vec<f64>),
     Logical(BooleanBuilder),
@@ -32,7 +35,7 @@ pub struct Gather {
 impl Gather {
     /// For columns like these. Room that goes unused is never touched, so it takes no memory.
     pub fn new(like: &RecordBatch, most_rows: usize, expected_rows: usize) -> Self {
-        let rows = most_rows.min(expected_rows + expected_rows / 4);
+        let rows = most_rows.min(expected_rows + expected_rows / 4).min(MOST_RESERVED);
         let columns = like.columns().iter().map(|array| match array.data_type() {
             DataType::Float64 => Column::Numbers(Vec::with_capacity(rows)),
             DataType::Boolean => Column::Logical(BooleanBuilder::with_capacity(rows)),

@@ -205,7 +205,7 @@ mod tests {
 
     #[test]
     fn a_quote_that_swallows_rows_or_text_is_a_fault() {
-        for bad in ["1,\"a\n2,b\n", "1,\"a\n2,\"b\n", "1,\"a\"b\n", "\"a\"b\",\"c\"\n"] {
+        for bad in ["1,\"a\n2,b\n", "1,\"a\n2,\"b\n", "1,\"a\"b\n", "\"\"a\"\",\"b\"\n"] {
             let text = "0,z\n".repeat(500) + bad;
             assert_eq!(cells_of(&text, 512), Err(Fault::Quote { byte: 2000 }), "{bad}");
         }

@@ -65,6 +65,7 @@ struct Tile<'a> {
     /// How much of the block has been read.
     byte: usize,
     reader: Reader,
+    sep: u8,
     width: usize,
     lines: Vec<&'a [u8]>,
     /// A margin, and then the cells end to end.
@@ -81,7 +82,7 @@ impl<'a> Tile<'a> {
         // Or else it would look for a byte-order mark in every block.
         reader.read_record(b"\n", &mut [0], &mut [0]);
         let (text, bounds) = (vec![0; MARGIN + block.len() + 1], vec![0; Self::ROWS * width + 2]);
-        Self { block, byte: 0, reader, width, lines: Vec::new(), text, bounds }
+        Self { block, byte: 0, reader, sep, width, lines: Vec::new(), text, bounds }
     }
 
     /// Moves on to the next rows, if there are any whole ones.
@@ -99,6 +100,7 @@ impl<'a> Tile<'a> {
                 ReadRecordResult::Record => &rest[..read - 1],
                 ReadRecordResult::OutputEndsFull => return Err(Fault::MoreCells { byte }),
                 _ => {
+                    // What is left is not a whole row, so it is for the next block.
                     self.block = &self.block[..byte];
                     self.reader.reset();
                     break;
@@ -106,7 +108,9 @@ impl<'a> Tile<'a> {
             };
             self.byte += read;
             match count {
-                _ if !quotes_are_whole(line, text, &ends[..count]) => Err(Fault::Quote { byte })?,
+                _ if !quotes_are_whole(line, text, &ends[..count], self.sep) => {
+                    Err(Fault::Quote { byte })?
+                }
                 1 if line.trim_ascii().is_empty() => continue,
                 _ if count > self.width => Err(Fault::MoreCells { byte })?,
                 _ if count < self.width => Err(Fault::FewerCells { byte })?,
@@ -128,7 +132,7 @@ impl<'a> Tile<'a> {
 /// Whether each cell that starts with a quote ends with its closing one. The reader accepts any
 /// text, so it would join all the rows between two stray quotes into one.
 #[inline]
-fn quotes_are_whole(line: &[u8], text: &[u8], ends: &[usize]) -> bool {
+fn quotes_are_whole(line: &[u8], text: &[u8], ends: &[usize], sep: u8) -> bool {
     let separators = ends.len() - 1;
     if line.len() == ends[ends.len() - 1] + separators {
         return true;
@@ -139,7 +143,8 @@ fn quotes_are_whole(line: &[u8], text: &[u8], ends: &[usize]) -> bool {
         start = end;
         if line.get(at) == Some(&b'"') {
             at += 2 + cell.iter().filter(|&&byte| byte == b'"').count();
-            if line.get(at + cell.len() - 1) != Some(&b'"') {
+            let after = line.get(at + cell.len()).unwrap_or(&sep);
+            if line.get(at + cell.len() - 1) != Some(&b'"') || *after != sep {
                 return false;
             }
         }
