@@ -17,7 +17,7 @@ import fastlogit as fl
 from fastlogit import progress
 from fastlogit.cli import main
 from fastlogit.files.parquet import ParquetReader
-from fastlogit.sources import base, bins, scoring
+from fastlogit.sources import base, bins, scoring, stream
 from in_chunks import FORMULA, assert_same_fit, rows, write_parts
 
 KINDS = ["file", "folder", "pattern", "list", "csv", "polars", "duckdb"]
@@ -145,7 +145,7 @@ def test_the_sample_of_a_query_of_unknown_length_is_bounded(monkeypatch):
     monkeypatch.setattr(sample, "join", lambda p: sizes.append(sum(map(len, p))) or original(p))
     monkeypatch.setattr(sample, "_CELLS", 0)
     monkeypatch.setattr(sample, "_FEWEST_ROWS", 500)
-    monkeypatch.setattr(base, "_BATCH_CELLS", 0)
+    monkeypatch.setattr(stream, "_BATCH_CELLS", 0)
     data = rows(100_000)
     model = fl.glm(FORMULA, pl.from_pandas(data).lazy(), memory=0)
     assert_same_fit(model, fl.glm(FORMULA, data))

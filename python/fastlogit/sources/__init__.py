@@ -1,8 +1,9 @@
 """Rows that need not fit in memory: files, queries and Dask DataFrames.
 
-A `Source` (in ``base``) runs a function on each chunk of its rows; ``folders``, ``queries`` and
-``cluster`` are the three kinds. ``fit`` learns a plan and draws a ``sample`` in one read, and
-``passes`` then carries the solver's requests to the chunks. ``scoring`` predicts and evaluates.
+A `Source` (in ``base``) runs a function on each chunk of its rows; ``folders`` and ``queries``
+are read as a ``stream``, and a ``cluster`` holds its own. ``fit`` learns a plan and draws a
+``sample`` in one read, and ``passes`` then carries the solver's requests to the chunks. ``scoring``
+predicts and evaluates.
 """
 
 from __future__ import annotations

@@ -17,8 +17,9 @@ from ..columns import Table
 from ..errors import DataError, listing, require
 from ..files import Csv, is_parquet, open_file
 from ..files.reader import FileTable, Kinds, Reader
-from .base import Batches, ChangedError, Stream
+from .base import ChangedError
 from .chunks import Chunk, ColumnType, size_of, types_of
+from .stream import Batches, Stream
 
 pa = require("pyarrow", "files")
 

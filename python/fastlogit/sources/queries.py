@@ -6,7 +6,7 @@ import threading
 from collections.abc import Mapping
 from typing import Any
 
-from .base import Batches, Stream
+from .stream import Batches, Stream
 
 # A connection has one open result at a time, and a relation does not say which is its own.
 _ONE_RESULT = threading.Lock()
