@@ -1,7 +1,7 @@
 //! ROC curves and their areas.
 
 use fastlogit::pool::Workers;
-use fastlogit::ranking::Scored;
+use fastlogit::ranking::{Scored, plain_events};
 use numpy::{
     Element, IntoPyArray, PyArray1, PyArrayMethods, PyReadonlyArray1, PyUntypedArray,
     PyUntypedArrayMethods,
@@ -42,14 +42,10 @@ fn roc_area(events: Flags<'_>, scores: Floats<'_>, weights: Option<Floats<'_>>) 
 fn plain_roc_area(labels: &Bound<'_, PyAny>, scores: &Bound<'_, PyAny>) -> PyResult<Option<f64>> {
     let Some(array) = vector::<f64>(scores) else { return Ok(None) };
     let Ok(scores) = array.as_slice() else { return Ok(None) };
-    let events = events_of(labels, [0.0, 1.0]).or_else(|| events_of(labels, [0i64, 1]));
-    let Some(events) = events.or_else(|| events_of(labels, [0u8, 1])) else { return Ok(None) };
-    let has_gap = scores.iter().fold(false, |found, score| found | score.is_nan());
-    let (Ok(scored), false) = (Scored::new(&events, scores, None), has_gap) else {
-        return Ok(None);
-    };
-    let area = detached(labels.py(), || scored.auc(&Workers::default()))?;
-    Ok(Some(area).filter(|area| !area.is_nan()))
+    let area = plain_area(labels, [0.0, 1.0], scores)
+        .or_else(|| plain_area(labels, [0i64, 1], scores))
+        .or_else(|| plain_area(labels, [0u8, 1], scores));
+    Ok(area.transpose()?.filter(|area| !area.is_nan()))
 }
 
 fn vector<'py, T: Element>(values: &Bound<'py, PyAny>) -> Option<PyReadonlyArray1<'py, T>> {
@@ -58,14 +54,18 @@ fn vector<'py, T: Element>(values: &Bound<'py, PyAny>) -> Option<PyReadonlyArray
     array.cast::<PyArray1<T>>().ok()?.try_readonly().ok()
 }
 
-fn events_of<T: Element + Copy + PartialEq>(
+/// `None` if the labels are of another type, and NaN if they or the scores are not plain.
+fn plain_area<T: Element + Copy + PartialEq + Sync>(
     labels: &Bound<'_, PyAny>,
-    [other, event]: [T; 2],
-) -> Option<Vec<u8>> {
+    classes: [T; 2],
+    scores: &[f64],
+) -> Option<PyResult<f64>> {
     let array = vector::<T>(labels)?;
-    let labels = array.as_slice().ok()?;
-    let are_known = labels.iter().fold(true, |all, &own| all & ((own == other) | (own == event)));
-    are_known.then(|| labels.iter().map(|&own| u8::from(own == event)).collect())
+    let (py, labels, workers) = (labels.py(), array.as_slice().ok()?, Workers::default());
+    Some(detached(py, || match plain_events(labels, classes, scores, &workers)? {
+        Some(events) => Scored::new(&events, scores, None)?.auc(&workers),
+        None => Ok(f64::NAN),
+    }))
 }
 
 #[pyfunction]

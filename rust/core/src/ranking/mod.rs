@@ -13,7 +13,7 @@ use buckets::{Bucket, map_buckets};
 use sorted::{Item, Tally, Weight, key_of, score_of};
 
 use crate::pool::Workers;
-use crate::{Error, Result};
+use crate::{Error, Result, vectorized};
 
 /// Scores, each with its class and perhaps a weight.
 #[derive(Debug, Clone, Copy)]
@@ -83,7 +83,8 @@ impl<'a> Scored<'a> {
             let scores = self.scores[rows.clone()].iter().zip(rows);
             scores.map(|(&score, payload)| (false, Item { key: key_of(score), payload }))
         };
-        let buckets = map_buckets(self.scores.len(), read, workers, |[all, _]| sorted::sort(all))?;
+        let buckets =
+            map_buckets(self.scores.len(), read, workers, |[all, _]| sorted::sort(all.concat()))?;
         let mut points = vec![0; self.scores.len()];
         let (mut point, mut previous) = (0, u64::MAX);
         for bucket in buckets.iter().rev() {
@@ -122,6 +123,31 @@ impl<'a> Scored<'a> {
     }
 }
 
+/// Classes for [`Scored`], if every label is one of the two and has a score that is not NaN.
+pub fn plain_events<T: Copy + PartialEq + Sync>(
+    labels: &[T],
+    [other, event]: [T; 2],
+    scores: &[f64],
+    workers: &Workers,
+) -> Result<Option<Vec<u8>>> {
+    const JOB_ROWS: usize = 1 << 17;
+    if labels.len() != scores.len() {
+        return Ok(None);
+    }
+    let mut events = vec![0; labels.len()];
+    let jobs =
+        events.chunks_mut(JOB_ROWS).zip(labels.chunks(JOB_ROWS)).zip(scores.chunks(JOB_ROWS));
+    let faults = workers.map(jobs, |((events, labels), scores)| {
+        let mut faults = 0;
+        vectorized!(for ((flag, &label), score) in events.iter_mut().zip(labels).zip(scores) {
+            *flag = u8::from(label == event);
+            faults |= u8::from((label != event) & (label != other) | score.is_nan());
+        });
+        Ok(faults)
+    })?;
+    Ok((!faults.contains(&1)).then_some(events))
+}
+
 fn map_rows<P: Weight, T: Send, I: Iterator<Item = (bool, Item<P>)>>(
     rows: usize,
     read: impl Fn(Range<usize>) -> I + Sync,
@@ -156,11 +182,12 @@ struct Pairs {
 impl Pairs {
     /// Only the smaller class is sorted.
     fn within<P: Weight>(bucket: Bucket<P>) -> Self {
-        let [others, events] = bucket.each_ref().map(|class| P::total(class));
+        let [others, events] = bucket.map(|class| class.iter().map(|piece| P::total(piece)).sum());
+        let rows = |class: &[&[Item<P>]]| class.iter().map(|piece| piece.len()).sum::<usize>();
         let [other_rows, event_rows] = bucket;
-        let won = match other_rows.len() < event_rows.len() {
-            true => Tally::new(other_rows).outranked_by(&event_rows),
-            false => others * events - Tally::new(event_rows).outranked_by(&other_rows),
+        let won = match rows(other_rows) < rows(event_rows) {
+            true => Tally::new(other_rows).outranked_by(event_rows),
+            false => others * events - Tally::new(event_rows).outranked_by(other_rows),
         };
         Self { others, events, won }
     }

@@ -1,7 +1,14 @@
-//! Sorting and searching the scores of one bucket, which are spread about evenly over their range.
+//! Sorting and searching scores: quickest where they are spread evenly over their range.
+
+use std::hint::select_unpredictable;
+
+use crate::simd::prefetch;
+use crate::vectorized;
 
 /// Up to this many items are sorted by comparison alone.
 const FEW: usize = 24;
+/// Searches that run side by side, to hide each other's latency.
+pub const LANES: usize = 8;
 
 /// A row: its score as an integer of the same order, and whatever must travel with it.
 #[derive(Clone, Copy, Default)]
@@ -100,17 +107,24 @@ pub fn sort<P: Copy + Default>(mut items: Vec<Item<P>>) -> Vec<Item<P>> {
         return items;
     }
     let widen = |(low, high): (u64, u64), item: &Item<P>| (low.min(item.key), high.max(item.key));
-    let (lowest, highest) = items.iter().fold((u64::MAX, 0), widen);
+    let (lowest, highest) = vectorized!(items.iter().fold((u64::MAX, 0), widen));
     if lowest == highest {
         return items;
     }
     let slots = Slots::new(lowest, highest, items.len());
-    let bins: Vec<u16> = items.iter().map(|item| slots.of(item.key) as u16).collect();
+    let mut bins = vec![0; items.len()];
+    vectorized!(for (bin, item) in bins.iter_mut().zip(&items) {
+        *bin = slots.of(item.key) as u16;
+    });
     let mut bounds = vec![0; slots.count() + 1];
     let mut sorted = vec![Item::default(); items.len()];
     distribute(items.into_iter(), &bins, &mut bounds, &mut sorted);
-    for slot in bounds.windows(2).filter(|slot| (slot[1] - slot[0]) as usize > FEW) {
-        sorted[slot[0] as usize..slot[1] as usize].sort_unstable_by_key(|item| item.key);
+    let sizes = bounds.iter().zip(&bounds[1..]).map(|(start, end)| end - start);
+    let is_crowded = vectorized!(sizes.fold(0, u32::max)) as usize > FEW;
+    let slots = bounds.windows(2).take_while(|_| is_crowded);
+    for slot in slots.filter(|slot| (slot[1] - slot[0]) as usize > FEW) {
+        let crowd = &mut sorted[slot[0] as usize..slot[1] as usize];
+        crowd.copy_from_slice(&sort(crowd.to_vec()));
     }
     insertion_sort(&mut sorted);
     sorted
@@ -123,8 +137,8 @@ fn insertion_sort<P: Copy>(items: &mut [Item<P>]) {
     for next in 1..items.len() {
         let item = items[next];
         let swap = item.key < highest.key;
-        let lower = std::hint::select_unpredictable(swap, item, highest);
-        highest = std::hint::select_unpredictable(swap, highest, item);
+        let lower = select_unpredictable(swap, item, highest);
+        highest = select_unpredictable(swap, highest, item);
         let mut place = next - 1;
         while place > 0 && lower.key < items[place - 1].key {
             items[place] = items[place - 1];
@@ -135,19 +149,67 @@ fn insertion_sort<P: Copy>(items: &mut [Item<P>]) {
     items[items.len() - 1] = highest;
 }
 
+/// Finds keys' places among sorted ones: a table gives the slot, and a bisection without branches
+/// takes as many steps as the fullest slot needs.
+pub struct Index {
+    slots: Slots,
+    starts: Vec<u32>,
+    /// Followed by `u64::MAX` for as far as a search can reach.
+    keys: Vec<u64>,
+    reach: usize,
+}
+
+impl Index {
+    /// The table has some `room` slots.
+    pub fn new(keys: &[u64], room: usize) -> Self {
+        let ends = [keys.first(), keys.last()].map(|key| key.copied().unwrap_or(0));
+        let slots = Slots::new(ends[0], ends[1], room);
+        let mut starts = vec![0; slots.count()];
+        keys.iter().for_each(|&key| starts[slots.of(key)] += 1);
+        let reach =
+            (starts.iter().fold(0, |all, count| all | count) as usize + 1).next_power_of_two();
+        counts_to_starts(&mut starts);
+        let mut padded = Vec::with_capacity(keys.len() + reach);
+        padded.extend_from_slice(keys);
+        padded.resize(keys.len() + reach, u64::MAX);
+        Self { slots, starts, keys: padded, reach }
+    }
+
+    /// How many of the sorted keys are below each of these.
+    #[inline(always)]
+    pub fn places(&self, keys: [u64; LANES]) -> [usize; LANES] {
+        let mut places = [0; LANES];
+        for (place, key) in places.iter_mut().zip(keys) {
+            *place = self.starts[self.slots.of(key)] as usize;
+        }
+        let mut step = self.reach / 2;
+        while step > 0 {
+            let ahead = &self.keys[step - 1..];
+            for (place, key) in places.iter_mut().zip(keys) {
+                // SAFETY: no start is past the padding's, and the steps add up to less than its
+                // length. A check here would nearly double the cost.
+                let own = unsafe { *ahead.get_unchecked(*place) };
+                *place = select_unpredictable(own < key, *place + step, *place);
+            }
+            step /= 2;
+        }
+        places
+    }
+}
+
 /// The distinct keys of one class, rising, with the weight below each.
 pub struct Tally {
-    /// Followed by `PADDING` times `u64::MAX`, so that searches and merges need not test for the end.
+    /// Followed by `u64::MAX`, so that searches and merges need not test for the end.
     pub keys: Vec<u64>,
     /// One longer than the distinct keys: the last is the total.
     pub below: Vec<f64>,
 }
 
-const PADDING: usize = 2;
-
 impl Tally {
-    pub fn new<P: Weight>(items: Vec<Item<P>>) -> Self {
-        let mut keys = vec![u64::MAX; items.len() + PADDING];
+    pub fn new<P: Weight>(pieces: &[&[Item<P>]]) -> Self {
+        pieces.iter().for_each(|piece| fetch(piece));
+        let items = pieces.concat();
+        let mut keys = vec![u64::MAX; items.len() + 1];
         let mut below = vec![0.0; items.len() + 1];
         let (mut distinct, mut total, mut previous) = (0, 0.0, u64::MAX);
         for Item { key, payload } in sort(items) {
@@ -155,7 +217,7 @@ impl Tally {
             total += payload.weight();
             (keys[distinct - 1], below[distinct], previous) = (key, total, key);
         }
-        keys.truncate(distinct + PADDING);
+        keys.truncate(distinct + 1);
         below.truncate(distinct + 1);
         Self { keys, below }
     }
@@ -169,28 +231,28 @@ impl Tally {
     }
 
     /// The weight of the pairs in which one of `rivals` is above one of these. Ties count half.
-    /// The rivals need no sorting: a table takes each to within a key or two of its place.
-    pub fn outranked_by<P: Weight>(&self, rivals: &[Item<P>]) -> f64 {
-        let distinct = &self.keys[..self.distinct()];
-        let (Some(&lowest), Some(&highest)) = (distinct.first(), distinct.last()) else {
-            return 0.0;
+    pub fn outranked_by<P: Weight>(&self, rivals: &[&[Item<P>]]) -> f64 {
+        let (index, mut twice) = (Index::new(&self.keys[..self.distinct()], self.distinct()), 0.0);
+        let beaten = |item: &Item<P>, place: usize| {
+            let tied = usize::from(self.keys[place] == item.key);
+            item.payload.weight() * (self.below[place] + self.below[place + tied])
         };
-        let slots = Slots::new(lowest, highest, distinct.len());
-        let mut starts = vec![0; slots.count() + 1];
-        distinct.iter().for_each(|&key| starts[slots.of(key)] += 1);
-        counts_to_starts(&mut starts);
-        let twice = rivals.iter().map(|&Item { key, payload }| {
-            let slot = slots.of(key);
-            let start = starts[slot] as usize;
-            let near = &self.keys[start..start + PADDING];
-            let mut place = start + near.iter().map(|&own| usize::from(own < key)).sum::<usize>();
-            if self.keys[place] < key {
-                place +=
-                    self.keys[place..starts[slot + 1] as usize].partition_point(|&own| own < key);
+        for (at, piece) in rivals.iter().enumerate() {
+            rivals.get(at + 1).inspect(|next| fetch(next));
+            let (groups, rest) = piece.as_chunks::<LANES>();
+            for group in groups {
+                let places = index.places(std::array::from_fn(|at| group[at].key));
+                twice += group.iter().zip(places).map(|(item, at)| beaten(item, at)).sum::<f64>();
             }
-            let tied = usize::from(self.keys[place] == key);
-            payload.weight() * (self.below[place] + self.below[place + tied])
-        });
-        twice.sum::<f64>() / 2.0
+            let places = index.places(std::array::from_fn(|at| rest.get(at).map_or(0, |i| i.key)));
+            twice += rest.iter().zip(places).map(|(item, at)| beaten(item, at)).sum::<f64>();
+        }
+        twice / 2.0
     }
+}
+
+/// Pieces lie far apart, and are too short for the processor to fetch ahead by itself.
+fn fetch<T>(piece: &[T]) {
+    let lines = (0..size_of_val(piece).min(4096)).step_by(64);
+    lines.for_each(|at| prefetch(piece.as_ptr().wrapping_byte_add(at)));
 }
