@@ -251,7 +251,9 @@ def _vector(values: Any, name: str) -> Table:
 
 
 def array_in(values: Any) -> Any:
-    """The values of a pandas Series, if NumPy holds them as they are. Anything else stays."""
+    """A pandas Series that NumPy holds as it is, or a list of plain numbers, as an array."""
+    if type(values) is list and set(map(type, values)) in ({float}, {bool}, {int}):
+        return np.array(values)
     if type(values) is np.ndarray or index_of(values) is None:
         return values
     return values.values if isinstance(values.dtype, np.dtype) else values

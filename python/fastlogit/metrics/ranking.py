@@ -183,11 +183,11 @@ def auc(actual: Any, score: Any, positive: Any = None, *, weights: Any = None) -
     """The area under the ROC curve. A higher score always means `positive`; ties count half."""
     if positive is None and weights is None:
         # On a few rows, the general checks would take longer than the ranking.
-        labels = array_in(actual)
+        labels, scores = array_in(actual), array_in(score)
         flags = (
             labels.view(np.uint8) if type(labels) is np.ndarray and labels.dtype == bool else labels
         )
-        if (area := _core.plain_roc_area(flags, array_in(score))) is not None:
+        if (area := _core.plain_roc_area(flags, scores)) is not None:
             if labels is not actual:
                 check_aligned(actual=actual, score=score)
             return area

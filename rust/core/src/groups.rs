@@ -4,6 +4,7 @@ use foldhash::HashMap;
 
 use crate::pass::add_to;
 use crate::pool::Workers;
+use crate::ranking::{Index, LANES, key_of};
 use crate::table::{
     Column, Encoding, JOB_ROWS, Reader, Symbols, Text, Value, exact_position, ranges,
 };
@@ -11,8 +12,6 @@ use crate::{Error, Result};
 
 /// The code of a row that is in no group.
 pub const NO_GROUP: u32 = u32::MAX;
-/// Searches that run side by side, to hide each other's latency.
-const LANES: usize = 8;
 
 /// Numbers the labels of the kept rows in order of first appearance, and counts them. A row that
 /// is missing or not kept gets [`NO_GROUP`].
@@ -75,14 +74,16 @@ pub fn binned_sums(
         return Err(Error::Data("the columns to be summed differ in length".into()));
     }
     let (width, bins) = (1 + columns.len(), edges.len() + 1);
-    let mut padded = edges.to_vec();
-    padded.resize(bins.next_power_of_two(), f64::INFINITY);
+    if !edges.is_sorted() || edges.iter().any(|edge| edge.is_nan()) {
+        return Err(Error::Data("the edges of the bins do not rise".into()));
+    }
+    let keys: Vec<_> = edges.iter().map(|&edge| key_of(edge)).collect();
+    let index = Index::new(&keys, x.len() / 256);
     let parts = workers.map(ranges(0..x.len(), (4 * JOB_ROWS).max(8 * bins)), |job| {
         let mut sums = vec![0.0; bins * width];
         for rows in ranges(job, LANES) {
-            let values = std::array::from_fn(|lane| x[(rows.start + lane).min(rows.end - 1)]);
-            for (row, bin) in rows.zip(search(&padded, values)).filter(|(row, _)| !x[*row].is_nan())
-            {
+            let keys = std::array::from_fn(|lane| key_of(x[(rows.start + lane).min(rows.end - 1)]));
+            for (row, bin) in rows.zip(index.places(keys)).filter(|(row, _)| !x[*row].is_nan()) {
                 let (weight, sums) =
                     (weights.map_or(1.0, |all| all[row]), &mut sums[bin * width..]);
                 sums[0] += weight;
@@ -94,17 +95,4 @@ pub fn binned_sums(
     let mut total = vec![0.0; bins * width];
     parts.iter().for_each(|part| add_to(&mut total, part));
     Ok(total)
-}
-
-/// How many of the edges, whose number is a power of two, lie below each value.
-#[inline(always)]
-fn search(edges: &[f64], values: [f64; LANES]) -> [usize; LANES] {
-    let (mut places, mut step) = ([0; LANES], edges.len() / 2);
-    while step > 0 {
-        for (place, value) in places.iter_mut().zip(values) {
-            *place += std::hint::select_unpredictable(edges[*place + step - 1] < value, step, 0);
-        }
-        step /= 2;
-    }
-    places
 }

@@ -4,10 +4,12 @@ use std::ops::Range;
 
 use super::sorted::{Index, Item, LANES, distribute};
 use crate::pool::Workers;
-use crate::table::{BLOCK_ROWS, ranges};
+use crate::table::ranges;
 use crate::{Result, vectorized};
 
 const CHUNK_ROWS: usize = 1 << 18;
+/// Few enough that reading goes on while the last block is searched.
+const BLOCK_ROWS: usize = 64;
 const BUCKET_ROWS: usize = 1 << 15;
 const MOST_BUCKETS: usize = 1 << 11;
 const SAMPLE_PER_BUCKET: usize = 16;

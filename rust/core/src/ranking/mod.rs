@@ -10,7 +10,8 @@ mod ties;
 use std::ops::Range;
 
 use buckets::{Bucket, map_buckets};
-use sorted::{Item, Tally, Weight, key_of, score_of};
+pub(crate) use sorted::{Index, LANES, key_of};
+use sorted::{Item, Tally, Weight, score_of};
 
 use crate::pool::Workers;
 use crate::{Error, Result, vectorized};
@@ -138,12 +139,11 @@ pub fn plain_events<T: Copy + PartialEq + Sync>(
     let jobs =
         events.chunks_mut(JOB_ROWS).zip(labels.chunks(JOB_ROWS)).zip(scores.chunks(JOB_ROWS));
     let faults = workers.map(jobs, |((events, labels), scores)| {
-        let mut faults = 0;
-        vectorized!(for ((flag, &label), score) in events.iter_mut().zip(labels).zip(scores) {
+        let rows = events.iter_mut().zip(labels).zip(scores);
+        Ok(vectorized!(rows.fold(0, move |faults, ((flag, &label), score)| {
             *flag = u8::from(label == event);
-            faults |= u8::from((label != event) & (label != other) | score.is_nan());
-        });
-        Ok(faults)
+            faults | u8::from((label != event) & (label != other) | score.is_nan())
+        })))
     })?;
     Ok((!faults.contains(&1)).then_some(events))
 }
