@@ -88,9 +88,16 @@ def test_a_user_s_text_stays_text_in_every_format():
     assert r"\<b\>\&amp;\|\*x\*\_\$5%\#{}\\\~^ \[1\]" in lines[0]
     escaped = (
         r"\textless{}b\textgreater{}\&amp;\textbar{}{*}x{*}\_\$5\%\#\{\}\textbackslash{}"
-        r"\textasciitilde{}\textasciicircum{} {[}1{]}\textquotedbl{}"
+        r"\textasciitilde{}\textasciicircum{} {[}1{]}\texttt{\char34}"
     )
     assert table.to_latex().count(escaped) == 3
+
+
+def test_latex_sets_what_its_text_fonts_lack_as_mathematics():
+    data = BIRTHS.assign(g=np.where(BIRTHS["age"] >= 25, "≥25", "β-1--2"))
+    latex = fl.table(fl.glm("low ~ g + lwt", data), exponentiate=False).to_latex()
+    assert latex.isascii()
+    assert all(part in latex for part in (r"$\ge$25", r"$\beta$-1-{}-2", "lwt & $-$0.01"))
 
 
 def test_the_path_s_ending_chooses_the_format(tmp_path):

@@ -11,6 +11,11 @@ Cells = Sequence[Sequence[str]]
 
 INDENT = "\N{EM SPACE}"
 
+# pdfLaTeX knows these only as mathematics.
+_SIGNS = "≤≥≠≈∞αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΦΨΩ"
+_SIGN_NAMES = """le ge ne approx infty alpha beta gamma delta varepsilon zeta eta theta iota kappa
+lambda mu nu xi pi rho sigma tau upsilon phi chi psi omega
+Gamma Delta Theta Lambda Xi Pi Sigma Phi Psi Omega"""
 _LATEX = {
     **{sign: f"\\{sign}" for sign in "&%$#_{}"},
     # After the end of a row, a bracket or a star would be read as that command's option.
@@ -21,10 +26,14 @@ _LATEX = {
     "<": r"\textless{}",
     ">": r"\textgreater{}",
     "|": r"\textbar{}",
-    '"': r"\textquotedbl{}",
+    # The default font encoding has a straight double quote only in its typewriter face.
+    '"': r"\texttt{\char34}",
+    "'": r"\textquotesingle{}",
     "`": r"\textasciigrave{}",
     "†": r"\dag{}",
     INDENT: r"\quad{}",
+    **{sign: f"$\\{name}$" for sign, name in zip(_SIGNS, _SIGN_NAMES.split(), strict=True)},
+    "\N{MINUS SIGN}": "$-$",
 }
 
 
@@ -67,7 +76,9 @@ def markdown_table(cells: Cells, sides: str) -> str:
 
 def latex_text(text: str) -> str:
     escaped = one_line(text).translate(str.maketrans(_LATEX))
-    return re.sub("-(?=-)", "-{}", escaped)
+    signed = re.sub(r"(^|[ (]|\\dag\{\})-(?=[0-9]|Inf)", r"\1$-$", escaped)
+    # A pair of hyphens or commas would become one other character.
+    return re.sub(r"([-,])(?=\1)", r"\1{}", signed)
 
 
 def latex_table(cells: Cells, sides: str, rule_before: int) -> str:

@@ -64,8 +64,8 @@ class PaperTable:
     def to_latex(self) -> str:
         """As a `tabular`, which needs the booktabs package, and then the notes."""
         table = markup.latex_table(self.cells, self._sides, self.first_statistic)
-        notes = (rf"{{\footnotesize {markup.latex_text(note)}\par}}" for note in self.notes)
-        return "\n\n".join([table, "\n".join(notes)])
+        notes = (rf"{{\noindent\footnotesize {markup.latex_text(n)}\par}}" for n in self.notes)
+        return "\n".join([r"\noindent", table, r"\par\smallskip", *notes])
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write it in the format that the path ends with: .txt, .md, .html or .tex."""
