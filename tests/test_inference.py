@@ -291,6 +291,12 @@ def test_bins_of_many_rows_are_those_of_pandas():
     assert_allclose(found["residual"], expected.mean(), rtol=1e-9)
 
 
+@pytest.mark.parametrize("type", ["HC2", "HC3"])
+def test_clusters_of_one_row_give_the_errors_of_rows(type):
+    model = fl.glm("y ~ x + h", simulated(2000))
+    assert_allclose(model.robust(type, cluster=np.arange(2000)).se, model.robust(type).se, 1e-9)
+
+
 def test_cluster_sums_of_chunks_merge_by_label():
     request = _core.cluster_request(MODEL.training.fit, "logit")
     chunks = (BIRTHS[:7], BIRTHS[7:150], BIRTHS[150:])

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -118,7 +119,7 @@ def adjusted_filling(
     """The filling of HC2 (`power` 1) or HC3 (2), as R's vcovCL defines them.
 
     A cluster's scores are multiplied by (I − ZZ'W)^(−power/2), where Z is its rows of the design
-    times the covariance root. A thin SVD gives that without a matrix the size of the cluster.
+    times the covariance root. That needs no matrix the size of the cluster: see `_grown`.
     """
     prepared, root = training.in_memory("clustered HC2 or HC3"), fit.covariance_root()
     weights, repeats, rank = weights_of(training), repeats_of(training), root.shape[1]
@@ -130,9 +131,10 @@ def adjusted_filling(
     eta = training.used(training.rows.linear_predictor(fit.coefficients))
     scores, information = score_and_information(link, eta, training.used(prepared.y))
     # Separated rows have no leverage, and no part in the covariance.
-    repeats = repeats * (training.used(training.rows.leverage(fit)) > 0)
+    leverage = training.used(training.rows.leverage(fit))
+    repeats = repeats * (leverage > 0)
     weights = weights * (repeats > 0)
-    scores, spread = weights * scores, np.sqrt(weights * information)
+    scores, information = weights * scores, weights * information
     unit_scores = np.divide(scores, repeats, out=np.zeros(len(scores)), where=repeats > 0)
     plain = _core.Rows(
         prepared.design, prepared.y, prepared.weights, None, None, link, training.threads
@@ -143,21 +145,41 @@ def adjusted_filling(
 
     filling = np.zeros((rank, rank))
     for rows in _equal_clusters(clusters.codes[clusters.codes < clusters.size], rank):
-        z = whitened[rows]
-        left, sizes, right = np.linalg.svd(spread[rows, None] * z, full_matrices=False)
-        if (leverages := sizes**2).max() > WHOLE_LEVERAGE:
-            raise UnsupportedError(
-                "one cluster alone decides a coefficient, as when the model has a term for the "
-                "clusters, so HC2 and HC3 divide by zero. Use HC0 or HC1."
-            )
-        # ((1 − h)^(−power/2) − 1) / h, in a form that holds at h = 0.
-        spare = 1 - leverages
-        growth = 1 / (spare if power == 2 else spare + np.sqrt(spare))
-        along = growth * sizes * np.einsum("gik,gi->gk", left, spread[rows] * unit_scores[rows])
-        gains = np.einsum("gij,gj->gi", z, np.einsum("gkj,gk->gj", right, along))
-        sums = np.einsum("gij,gi->gj", z, scores[rows] + repeats[rows] * gains)
+        z, own = whitened.take(rows, axis=0), information[rows]
+        pull = _sum_rows(z, own * unit_scores[rows])
+        grown = _grown(z, own, pull, power, float(leverage[rows].sum(axis=1).max()))
+        sums = _sum_rows(z, scores[rows] + repeats[rows] * _times(z, grown))
         filling += sums.T @ sums
     return filling
+
+
+def _grown(z: Floats, information: Floats, pull: Floats, power: int, bound: float) -> Floats:
+    """f(Z'WZ) times each cluster's `pull`, where f(h) is ((1 − h)^(−power/2) − 1) / h.
+
+    No eigenvalue is above `bound`. Among many clusters that is small, and f's series is short.
+    """
+    if bound < 0.1:
+        term = total = pull * (power / 2)
+        for order in range(1, math.ceil(-12 / math.log10(max(bound, 1e-12)))):
+            term = _sum_rows(z, information * _times(z, term)) * ((power / 2 + order) / (order + 1))
+            total = total + term
+        return total
+    _, sizes, axes = np.linalg.svd(np.sqrt(information)[..., None] * z, full_matrices=False)
+    if (leverages := sizes**2).max() > WHOLE_LEVERAGE:
+        raise UnsupportedError(
+            "one cluster alone decides a coefficient, as when the model has a term for the "
+            "clusters, so HC2 and HC3 divide by zero. Use HC0 or HC1."
+        )
+    spare = 1 - leverages
+    return _sum_rows(axes, _times(axes, pull) / (spare if power == 2 else spare + np.sqrt(spare)))
+
+
+def _times(matrices: Floats, vectors: Floats) -> Floats:
+    return (matrices @ vectors[..., None])[..., 0]
+
+
+def _sum_rows(matrices: Floats, weights: Floats) -> Floats:
+    return (weights[:, None] @ matrices)[:, 0]
 
 
 def score_and_information(link: str, eta: Floats, y: Floats) -> tuple[Floats, Floats]:
@@ -170,7 +192,9 @@ def score_and_information(link: str, eta: Floats, y: Floats) -> tuple[Floats, Fl
 
 def _equal_clusters(codes: NDArray[np.uint32], width: int) -> Iterator[NDArray[np.intp]]:
     """The clusters in batches of one size: for each, a matrix of its clusters' rows."""
-    order, sizes = np.argsort(codes, kind="stable"), np.bincount(codes)
+    # Sorting a code and a row as one number is several times quicker than a stable argsort.
+    order = np.sort(codes * np.int64(_MOST_CELLS) + np.arange(len(codes))) % _MOST_CELLS
+    sizes = np.bincount(codes)
     starts = np.cumsum(sizes) - sizes
     for size in np.unique(sizes):
         firsts, step = starts[sizes == size], max(1, _CELLS_AT_A_TIME // (size * width))
