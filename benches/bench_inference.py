@@ -7,7 +7,7 @@ from functools import cache, partial
 
 import numpy as np
 import pytest
-from statsmodels.discrete.discrete_model import Logit
+from statsmodels.api import GLM, Logit, families
 from statsmodels.stats import sandwich_covariance as sandwich
 
 import fastlogit as fl
@@ -23,6 +23,11 @@ cat(jsonlite::toJSON(list(seconds = seconds, answer = answer), digits = NA, auto
 # Our call, R's, and the tolerance: R interpolates its bounds.
 WORK = {
     "profile intervals": (lambda model: model.confint(), "confint(model)", 1e-4),
+    "anova": (
+        lambda model: model.anova()["statistic"],
+        'anova(model, test = "LRT")$Deviance[-1]',
+        1e-4,
+    ),
     "drop1": (
         lambda model: model.drop1()["statistic"],
         'drop1(model, test = "LRT")$LRT[-1]',
@@ -93,3 +98,43 @@ def test_after_the_fit(race, work, rows, entrant):
     else:
         run = partial(theirs, Logit(y, np.c_[np.ones(rows), X]).fit(disp=False), clusters)
     race(f"{work}, {rows:,} × 20", entrant, run, tolerance=1e-4)
+
+
+def hosmer_lemeshow(X, y, coefficients):
+    p = 1 / (1 + np.exp(-X @ coefficients))
+    bins = np.searchsorted(np.quantile(p, np.arange(1, 10) / 10), p)
+    rows, events, expected = (np.bincount(bins, values) for values in (None, y, p))
+    return np.sum((events - expected) ** 2 / (expected * (1 - expected / rows)))
+
+
+# Our call, the peer, and its call on a fit by statsmodels.
+DIAGNOSTICS = {
+    "deviance residuals": (fl.Model.residuals, "statsmodels", lambda fit: fit.resid_deviance),
+    "Cook's distance": (
+        fl.Model.cooks_distance,
+        "statsmodels",
+        lambda fit: fit.get_influence().cooks_distance[0],
+    ),
+    "Hosmer-Lemeshow test": (
+        lambda model: model.hosmer_lemeshow().statistic,
+        "NumPy",
+        lambda fit: hosmer_lemeshow(fit.model.exog, fit.model.endog, fit.params),
+    ),
+}
+
+
+@pytest.mark.parametrize("is_ours", [True, False], ids=["fastlogit", "peer"])
+@pytest.mark.parametrize("rows", [500, 1_000_000])
+@pytest.mark.parametrize("work", DIAGNOSTICS)
+def test_diagnostics(race, work, rows, is_ours):
+    (X, y), (ours, peer, theirs) = simulate.matrix(rows, 8), DIAGNOSTICS[work]
+    if is_ours:
+        run = partial(ours, fl.glm_fit(X, y))
+    else:
+        fit = GLM(y, np.c_[np.ones(rows), X], families.Binomial()).fit()
+
+        def run():
+            fit._cache.clear()
+            return theirs(fit)
+
+    race(f"{work}, {rows:,} × 8", "fastlogit" if is_ours else peer, run, tolerance=1e-4)

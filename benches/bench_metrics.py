@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from matplotlib.figure import Figure
-from sklearn import metrics
+from sklearn import calibration, linear_model, metrics, model_selection
 
 import fastlogit as fl
 import simulate
@@ -17,6 +17,7 @@ SHAPES = {
     "log odds": lambda log_odds: log_odds,
     "tied": lambda log_odds: np.round(600 - 30 * log_odds),
     "clustered": lambda log_odds: np.round(log_odds) + 1e-9 * log_odds,
+    "near 0 and 1": lambda log_odds: 1 / (1 + np.exp(-20 * (log_odds + 1.5))),
 }
 
 
@@ -40,6 +41,14 @@ OTHERS = {
         lambda y, p: metrics.roc_curve(y, p, drop_intermediate=False)[1][1:],
     ),
     "log loss": (fl.log_loss, metrics.log_loss),
+    "average precision": (
+        lambda y, p: fl.precision_recall(y, p).average_precision,
+        metrics.average_precision_score,
+    ),
+    "calibration curve": (
+        lambda y, p: fl.calibration(y, p).curve["observed"],
+        lambda y, p: calibration.calibration_curve(y, p, n_bins=10, strategy="quantile")[0],
+    ),
     "confusion matrix": (
         lambda y, p: fl.confusion_matrix(y, p >= 0.5).tp,
         lambda y, p: metrics.confusion_matrix(y, p >= 0.5)[1, 1],
@@ -68,6 +77,43 @@ def test_auc_of_few_rows(race, entrant):
 def test_metric(race, metric, entrant):
     y, p = scores(2_000_000)
     race(f"{metric}, 2M rows", entrant, lambda: OTHERS[metric][entrant != "fastlogit"](y, p))
+
+
+def evaluated(model, data):
+    found = model.evaluate(data)
+    return found.auc, found.log_loss, found.accuracy
+
+
+def evaluated_by_peer(peer, data):
+    y, p = data["y"], peer.predict_proba(data.drop(columns="y"))[:, 1]
+    return metrics.roc_auc_score(y, p), metrics.log_loss(y, p), metrics.accuracy_score(y, p >= 0.5)
+
+
+def unpenalised():
+    return linear_model.LogisticRegression(C=np.inf, solver="newton-cholesky", tol=1e-8)
+
+
+@pytest.mark.parametrize("entrant", ["fastlogit", "scikit-learn"])
+@pytest.mark.parametrize("rows", [500, 1_000_000])
+@pytest.mark.parametrize("work", ["evaluate", "stratified split", "5-fold cross-validation"])
+def test_validation(race, work, rows, entrant):
+    data, folds = simulate.table(rows, 8, []), np.arange(rows) % 5
+    X, y = data.drop(columns="y"), data["y"]
+    model = fl.glm("y ~ .", data) if entrant == "fastlogit" else unpenalised().fit(X, y)
+    ours, theirs = {
+        "evaluate": (lambda: evaluated(model, data), lambda: evaluated_by_peer(model, data)),
+        "stratified split": (
+            lambda: len(fl.split(data, "y", seed=1)[0]),
+            lambda: len(model_selection.train_test_split(data, stratify=y, random_state=1)[0]),
+        ),
+        "5-fold cross-validation": (
+            lambda: fl.cross_validate("y ~ .", data, folds=folds).table["auc"],
+            lambda: model_selection.cross_val_score(
+                unpenalised(), X, y, scoring="roc_auc", cv=model_selection.PredefinedSplit(folds)
+            ),
+        ),
+    }[work]
+    race(f"{work}, {rows:,} rows", entrant, ours if entrant == "fastlogit" else theirs)
 
 
 @cache
