@@ -239,6 +239,12 @@ def test_text_where_the_model_needs_a_number_is_named_with_its_row(save):
         list(reader.batches(["x"], {"x": "number"}, rows=1000))
 
 
+@pytest.mark.parametrize(("cell", "remedy"), [("1,5", "decimal=','"), ("1,234.5", "thousands")])
+def test_a_number_with_commas_gets_the_remedy_that_suits_it(save, cell, remedy):
+    with pytest.raises(fl.DataError, match=remedy):
+        files.open_file(save(f"x;z\n{cell};a\n")).read(["x"], {"x": "number"})
+
+
 LONG = "y,x,z\n" + "1,2,3\n0,1,3\n0,2,3\n1,1,3\n" * 2000
 BROKEN = {
     "long row": (LONG + "1,2,3,4\n1,2,3\n", "data.csv", "line 8002.*more cells.*'1,2,3,4'"),

@@ -148,6 +148,8 @@ class CsvReader(Reader):
         if NUMBER.fullmatch(cell.strip()) and kind == "number":
             mark = "." if self.options.decimal == "," else ","
             remedy = f"If {mark!r} is the decimal mark, use {option('decimal', mark)}."
+            if cell.count(",") + cell.count(".") > 1:
+                remedy = "If its marks group thousands, save the file without them."
         return WrongKindError(
             f"column {name!r} of {self.label} has {cell!r} in row {row}, where the model needs "
             f"{wanted}. {remedy}"
