@@ -6,9 +6,16 @@ import subprocess
 import numpy as np
 import pytest
 from scipy import sparse
+from sklearn import linear_model
+from threadpoolctl import threadpool_limits
 
 import fastlogit as fl
 import simulate
+from fastlogit import sklearn as drop_ins
+
+HAS_ALPHA = hasattr(linear_model.LogisticRegression(), "alpha")
+# scikit-learn 1.10 deprecates liblinear for solvers of its own.
+LASSO_SOLVER = "auto" if HAS_ALPHA else "liblinear"
 
 GLMNET = """
 suppressMessages(library(glmnet))
@@ -68,13 +75,9 @@ def test_lasso_path(race, tmp_path, rows, columns, goal, entrant):
 
 
 def estimator(entrant, **options):
-    from sklearn.linear_model import LogisticRegression
-
-    from fastlogit.sklearn import LogisticRegression as DropIn
-
     if entrant == "fastlogit":
-        return DropIn(**options)
-    return LogisticRegression(**{"solver": entrant, "max_iter": 10_000} | options)
+        return drop_ins.LogisticRegression(**options)
+    return linear_model.LogisticRegression(**{"solver": entrant, "max_iter": 10_000} | options)
 
 
 @pytest.mark.parametrize("entrant", ["fastlogit", "newton-cg", "lbfgs"])
@@ -104,18 +107,52 @@ SHAPES = {
 }
 
 
+def objective(model, X, y):
+    """At the default tolerance, entrants are judged by the objective that they reach."""
+    loss = np.logaddexp(0, (1 - 2 * y) * model.decision_function(X)).sum()
+    return loss + (abs(model.coef_) if model.l1_ratio else model.coef_**2 / 2).sum()
+
+
 @pytest.mark.parametrize("entrant", ["fastlogit", "scikit-learn"])
 @pytest.mark.parametrize("l1_ratio", [0, 1])
 @pytest.mark.parametrize("shape", SHAPES)
 def test_drop_in(race, shape, l1_ratio, entrant):
-    """Both run at the default tolerance, so they are judged by the objective that they reach."""
     X, y = SHAPES[shape]()
-    solver = "liblinear" if l1_ratio else "lbfgs"
-    model = estimator(entrant, solver=solver, l1_ratio=l1_ratio)
+    model = estimator(entrant, solver=LASSO_SOLVER if l1_ratio else "lbfgs", l1_ratio=l1_ratio)
+    race(
+        f"drop-in, {'lasso' if l1_ratio else 'ridge'}, {shape}",
+        entrant,
+        lambda: model.fit(X, y),
+        answer=lambda model: objective(model, X, y),
+        tolerance=0.05,
+    )
 
-    def objective(model):
-        loss = np.logaddexp(0, (1 - 2 * y) * model.decision_function(X)).sum()
-        return loss + (abs(model.coef_) if l1_ratio else model.coef_**2 / 2).sum()
 
-    workload = f"drop-in, {'lasso' if l1_ratio else 'ridge'}, {shape}"
-    race(workload, entrant, lambda: model.fit(X, y), answer=objective, tolerance=0.05)
+@pytest.mark.parametrize("entrant", ["fastlogit", "lbfgs"])
+@pytest.mark.parametrize("shape", [(5000, 200), (20_000, 300), (500, 2000), (100_000, 100)])
+def test_drop_in_on_one_thread(race, monkeypatch, shape, entrant):
+    """As in a grid search's workers, and on independent columns, where lbfgs is at its best."""
+    # The core reads this at its first use, and each entrant has a process of its own.
+    monkeypatch.setenv("FASTLOGIT_THREADS", "1")
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal(shape)
+    y = simulate.draw_events(rng, X @ rng.normal(0, shape[1] ** -0.5, shape[1]))
+    model = estimator(entrant)
+    with threadpool_limits(1):
+        race(
+            f"drop-in, ridge, one thread, {shape[0]:,} × {shape[1]:,}",
+            entrant,
+            lambda: model.fit(X, y),
+            answer=lambda model: objective(model, X, y),
+            tolerance=0.05,
+        )
+
+
+@pytest.mark.parametrize("entrant", ["fastlogit", "scikit-learn"])
+def test_drop_in_search(race, entrant):
+    X, y = standardised(5000, 100)
+    layout = {} if HAS_ALPHA else {"use_legacy_attributes": False}
+    kind = (drop_ins if entrant == "fastlogit" else linear_model).LogisticRegressionCV
+    model = kind(l1_ratios=(0,), scoring="neg_log_loss", **layout)
+    workload = "drop-in, search of 10 ridges in 5 folds, 5,000 × 100"
+    race(workload, entrant, lambda: model.fit(X, y).scores_, tolerance=0.01)

@@ -84,6 +84,22 @@ def test_every_point_of_a_path_is_optimal(shape, l1_ratio):
     assert l1_ratio == 0 or (path.nonzero[0] == 0 and path.nonzero[1] > 0)
 
 
+@pytest.mark.parametrize("order", "CF")
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+@pytest.mark.parametrize("shape", [(2101, 67), (701, 403), (67, 4101)])
+def test_a_matrix_that_is_read_in_place_reaches_the_optimum(shape, dtype, order):
+    X, y = simulate(*shape)
+    X, rng = np.asarray(X, dtype, order), np.random.default_rng(1)
+    options = {"weights": rng.integers(0, 3, len(y)), "offset": rng.random(len(y))}
+    for intercept, given in [(True, {}), (False, options)]:
+        model = fl.glm_fit(X, y, penalty=0.01, intercept=intercept, **given)
+        assert_optimal(X.astype(float), y, model.coef, 0.01, 0, **given)
+    holed = X.copy("K")
+    holed[options["weights"].argmin(), 5] = np.nan
+    model = fl.glm_fit(holed, y, penalty=0.01, **options)
+    assert_optimal(X.astype(float), y, model.coef, 0.01, 0, **options)
+
+
 def awkward(kind):
     X, y = simulate(400, 6)
     if kind == "rare":
@@ -142,6 +158,10 @@ def test_storage_and_threads_do_not_change_the_answer(l1_ratio):
     assert_array_equal(
         fl.glm_fit(X, y, threads=1, **options).coef, fl.glm_fit(X.tocsc(), y, **options).coef
     )
+    X, y = simulate(5000, 300)
+    dense = fl.glm_fit(X, y, **options).coef
+    assert_array_equal(fl.glm_fit(X, y, threads=1, **options).coef, dense)
+    assert_allclose(X @ fl.glm_fit(X[::-1], y[::-1], **options).coef[1:], X @ dense[1:], atol=1e-6)
     X, y = simulate(200, 300, density=0.05)
     assert_allclose(
         fl.glm_fit(X, y, **options).coef, fl.glm_fit(X.toarray(), y, **options).coef, atol=1e-6

@@ -14,7 +14,7 @@ from sklearn.calibration import CalibratedClassifierCV
 from sklearn.callback import FitCallback
 from sklearn.datasets import make_classification
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.metrics import make_scorer, recall_score
+from sklearn.metrics import get_scorer, make_scorer, recall_score
 from sklearn.model_selection import GridSearchCV, GroupKFold, LeaveOneOut
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -233,6 +233,46 @@ def test_nan_is_an_error_wherever_it_is(l1_ratio, as_given, width):
     for weights in (None, WEIGHTS):
         with pytest.raises(ValueError, match="contains NaN"):
             LogisticRegression(l1_ratio=l1_ratio).fit(as_given(holed), Y, weights)
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8", "i8"])
+@pytest.mark.parametrize("as_given", [np.asarray, np.asfortranarray, pd.DataFrame, list])
+def test_predictions_are_scikit_learns_from_the_same_coefficients(as_given, dtype):
+    data = as_given(X.astype(dtype))
+    ours = LogisticRegression().fit(data, Y)
+    theirs = twin(ours)
+    vars(theirs).update(vars(ours))
+    for method in ("decision_function", "predict_proba", "predict"):
+        expected = getattr(theirs, method)(data)
+        tolerance = 1e-5 if dtype == "f4" else 1e-13
+        assert_allclose(getattr(ours, method)(data), expected, atol=tolerance, strict=True)
+
+
+@pytest.mark.parametrize(("value", "word"), [(np.nan, "NaN"), (np.inf, "infinity")])
+def test_a_prediction_refuses_what_is_not_finite_even_in_an_unused_column(value, word):
+    model, holed = LogisticRegression().fit(X, Y), X.copy()
+    model.coef_[0, 2], holed[100, 2] = 0, value
+    with pytest.raises(ValueError, match=f"contains {word}"):
+        model.predict(holed)
+
+
+@pytest.mark.parametrize("weights", [None, WEIGHTS], ids=["plain", "weighted"])
+@pytest.mark.parametrize("scoring", ["accuracy", "neg_log_loss", "roc_auc"])
+def test_a_named_score_is_that_of_scikit_learns_scorer(scoring, weights):
+    by_name, by_scorer = (
+        LogisticRegressionCV(cv=2, **SETTLED | {"scoring": given}).fit(30 * X, Y, weights).scores_
+        for given in (scoring, get_scorer(scoring))
+    )
+    assert_allclose(by_name, by_scorer, rtol=1e-12)
+
+
+@pytest.mark.parametrize("dtype", [object, str])
+def test_text_labels_are_sorted_and_counted(dtype):
+    labels = np.array(["yes", "no", "maybe"], dtype)
+    model = LogisticRegression().fit(X, labels[(Y != Y[0]).astype(int)])
+    assert_array_equal(model.classes_, labels[[1, 0]], strict=True)
+    with pytest.raises(ValueError, match="3 classes"):
+        model.fit(X, np.resize(labels, 200))
 
 
 def test_three_classes_are_refused():

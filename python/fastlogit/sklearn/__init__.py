@@ -1,7 +1,7 @@
 """Drop-ins for scikit-learn's binary logistic regressions.
 
 They are subclasses of scikit-learn's own, so their parameters, defaults and checks are those of the
-installed release. Only the fitting is replaced.
+installed release. Only the fitting and the linear predictor are replaced.
 """
 
 from typing import TYPE_CHECKING

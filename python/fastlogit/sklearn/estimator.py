@@ -5,11 +5,13 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from sklearn import linear_model
 from sklearn.base import _fit_context
+from sklearn.utils.validation import validate_data
 
+from .. import _core
 from ..errors import DataError
-from ..estimates import Floats
+from ..estimates import Estimates, Floats
 from .release import RELEASE, refuse_unknown
-from .sample import read_sample
+from .sample import is_plain, read_sample
 from .solver import keep, solve
 
 
@@ -24,6 +26,35 @@ class Binary:
         tags = super().__sklearn_tags__()  # type: ignore[misc]
         tags.classifier_tags.multi_class = tags.array_api_support = False
         return tags
+
+    def decision_function(self, X: Any) -> Any:
+        """Each row's log odds of `classes_[1]`."""
+        slopes, is_named = getattr(self, "coef_", None), hasattr(self, "feature_names_in_")
+        if is_plain(slopes) and len(self.coef_) == 1 and not hasattr(X, "tocsr"):
+            checked = X
+            if is_named or not is_plain(X):
+                checked = validate_data(self, X, reset=False, ensure_all_finite=False)
+            if (log_odds := _log_odds(checked, self.intercept_, self.coef_)) is not None:
+                return log_odds
+        return super().decision_function(X)  # type: ignore[misc]
+
+
+def _log_odds(X: Any, intercept: Any, slopes: Any) -> Any:
+    """From one read of X. None leaves it to scikit-learn to convert X, or to say what is wrong."""
+    if not (is_plain(X) and X.flags.aligned and X.shape[1] == slopes.shape[1]):
+        return None
+    estimates = Estimates(np.concatenate([intercept, slopes], None, dtype=np.float64), None)
+    out = np.empty(len(X))
+    try:
+        request = out, True, None, None, None
+        _core.predict_matrix(estimates.for_scoring, True, "logit", "raise", X, request)
+    except ValueError:
+        return None
+    return (
+        None
+        if np.isnan(out).any()
+        else out.astype(np.result_type(X, slopes, intercept), copy=False)
+    )
 
 
 class LogisticRegression(Binary, linear_model.LogisticRegression):  # type: ignore[misc]

@@ -29,17 +29,14 @@ class Sample(NamedTuple):
     """The samples' weights times their classes'."""
 
 
+def is_plain(X: Any) -> bool:
+    """Whether scikit-learn's checks would leave this as it is, unless it holds NaN or infinity."""
+    return type(X) is np.ndarray and X.ndim == 2 and X.size > 0 and X.dtype in _FLOATS
+
+
 def read_sample(model: Any, X: Any, y: Any, sample_weight: Any) -> Sample:
     """Check the data, but for NaN and infinity in X, which the solver meets anyway."""
-    is_plain = (
-        type(X) is type(y) is np.ndarray
-        and X.ndim == 2
-        and X.size > 0
-        and X.dtype in _FLOATS
-        and y.shape == X.shape[:1]
-        and y.dtype.kind in "biu"
-    )
-    if is_plain:
+    if is_plain(X) and type(y) is np.ndarray and y.shape == X.shape[:1] and y.dtype.kind in "biu":
         model.n_features_in_ = X.shape[1]
         model.__dict__.pop("feature_names_in_", None)
     else:
@@ -68,6 +65,11 @@ def _two_classes(y: Any) -> Any:
         ends = np.array([y.min(), y.max()])
         if not (ends % 1.0).any() and sum(np.count_nonzero(y == end) for end in ends) == len(y):
             return ends
+    elif isinstance(y[0], str):
+        # Sorting text would take longer than the fit.
+        others = y[y != y[0]]
+        if len(others) and isinstance(others[0], str) and (others == others[0]).all():
+            return np.array(sorted([y[0], others[0]]), y.dtype)
     check_classification_targets(y)
     classes = np.unique(y)
     if len(classes) == 1:

@@ -16,8 +16,9 @@ from sklearn.utils.parallel import Parallel, delayed
 from ..errors import DataError
 from ..estimates import Floats
 from .estimator import Binary, LogisticRegression
-from .release import RELEASE, Grid, is_routing, refuse_unknown
+from .release import RELEASE, Grid, is_routing, is_set, refuse_unknown
 from .sample import Sample, read_sample
+from .scoring import path_scores
 from .solver import keep, solve
 
 
@@ -89,12 +90,17 @@ class LogisticRegressionCV(Binary, linear_model.LogisticRegressionCV):  # type: 
         fold = sample._replace(weights=weights)
         path, iterations = solve(self, fold, _alphas(name, values), ratio)
 
-        scorer = self._scorer(sample.classes)
         params = {
             key: _safe_indexing(value, test) if np.shape(value)[:1] == rows.shape else value
             for key, value in params.items()
         }
-        X, y, scores = sample.X[test], sample.y[test], []
+        X, y, events = sample.X[test], sample.y[test], sample.events[test]
+        if set(params) <= {"sample_weight"}:
+            scoring = self.scoring if is_set(self, "scoring") and self.scoring else "accuracy"
+            held = X, events, params.get("sample_weight")
+            if scores := path_scores(scoring, *held, path, self.fit_intercept):
+                return path, scores, iterations
+        scorer, scores = self._scorer(sample.classes), []
         model = LogisticRegression(fit_intercept=self.fit_intercept)
         model.classes_ = sample.classes
         for value, coefficients in zip(values, path, strict=True):

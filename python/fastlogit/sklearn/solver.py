@@ -60,7 +60,7 @@ def solve(
         )
     if model.verbose:
         for alpha, count in zip(alphas, iterations, strict=True):
-            print(f"alpha={alpha:.4g}, l1_ratio={l1_ratio:g}: {count} Newton iterations")
+            print(f"alpha={alpha:.4g}, l1_ratio={l1_ratio:g}: {count} iterations")
     path = coefficients.reshape(len(iterations), -1)
     if root is not None:
         intercepts, slopes = np.hsplit(path, [int(model.fit_intercept)])

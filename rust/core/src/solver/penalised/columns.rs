@@ -13,6 +13,7 @@ use crate::{Error, Result, vectorized};
 
 /// A [`Sketch`] takes about as long to make as this many gradients save.
 const SCREENS_BEFORE_SKETCH: usize = 8;
+const CACHED_ENTRIES: f64 = 5e5;
 
 pub(super) struct Columns<'s, 'p> {
     problem: &'s mut Problem<'p>,
@@ -131,9 +132,12 @@ impl<'p> Surface<'p> for Columns<'_, 'p> {
     fn direct_cost(&self, columns: &[usize]) -> f64 {
         let (size, entries) = (columns.len() as f64, self.store.entries(columns).max(1) as f64);
         let cells = size * self.store.rows as f64;
-        // Dense columns are multiplied as matrices, and others one by one.
-        let block = if entries >= cells { size / 10.0 } else { size / 4.0 + cells / 8.0 / entries };
-        block + size.powi(3) / 24.0 / entries
+        let factorising = size.powi(3) / 24.0 / entries;
+        if entries < cells {
+            return size / 4.0 + cells / 8.0 / entries + factorising;
+        }
+        // Dense columns are multiplied as matrices, which unlike products never wait for memory.
+        (size / 10.0 + factorising) / if entries > CACHED_ENTRIES { 3.0 } else { 1.0 }
     }
 
     fn refresh_cost(&self) -> Option<f64> {

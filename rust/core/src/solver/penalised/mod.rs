@@ -5,6 +5,7 @@
 //!
 //! [`newton`] steps from one [`quadratic`] model to the next. It sees the loss as a [`surface`]:
 //! through [`passes`], or through a copy of the [`columns`] where coordinate descent needs one.
+//! A ridge first tries steps by [`secants`], which need only gradients.
 
 mod columns;
 mod face;
@@ -130,15 +131,8 @@ impl Problem<'_> {
         let penalties = match net.penalties {
             Penalties::Given(ref penalties) => penalties.clone(),
             Penalties::Sequence { count, ratio } => {
-                let largest =
-                    unit.least_to_zero(newton.gradient()?) / net.l1_ratio.max(LEAST_L1_RATIO);
-                if largest.is_nan() || largest <= 0.0 {
-                    return Err(Error::Data(
-                        "no penalised column varies with the response, so there is no path".into(),
-                    ));
-                }
-                let steps = count.saturating_sub(1).max(1) as f64;
-                (0..count).map(|k| largest * ratio.powf(k as f64 / steps)).collect()
+                let largest = unit.least_to_zero(newton.gradient()?);
+                sequence(largest / net.l1_ratio.max(LEAST_L1_RATIO), count, ratio)?
             }
         };
 
@@ -210,6 +204,15 @@ impl Problem<'_> {
         }
         Ok(unit)
     }
+}
+
+fn sequence(largest: f64, count: usize, ratio: f64) -> Result<Vec<f64>> {
+    if largest.is_nan() || largest <= 0.0 {
+        let message = "no penalised column varies with the response, so there is no path";
+        return Err(Error::Data(message.into()));
+    }
+    let steps = count.saturating_sub(1).max(1) as f64;
+    Ok((0..count).map(|k| largest * ratio.powf(k as f64 / steps)).collect())
 }
 
 /// The fit of the unpenalised columns alone: roughly, and then exactly.
