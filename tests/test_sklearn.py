@@ -269,7 +269,7 @@ def test_a_named_score_is_that_of_scikit_learns_scorer(scoring, weights):
 @pytest.mark.parametrize("dtype", [object, str])
 def test_text_labels_are_sorted_and_counted(dtype):
     labels = np.array(["yes", "no", "maybe"], dtype)
-    model = LogisticRegression().fit(X, labels[(Y != Y[0]).astype(int)])
+    model = LogisticRegression().fit(X, labels[(Y[0] != Y).astype(int)])
     assert_array_equal(model.classes_, labels[[1, 0]], strict=True)
     with pytest.raises(ValueError, match="3 classes"):
         model.fit(X, np.resize(labels, 200))
