@@ -81,6 +81,15 @@ def test_the_fitted_curve_holds_the_other_predictors_still(model):
     assert ax.get_title("right") == "At bmi = 30, ped = 0.5, age = 28"
 
 
+@pytest.mark.parametrize(
+    ("plot", "along"), [(plots.fitted_curve, "glu"), (plots.decision_boundary, ["glu", "bmi"])]
+)
+def test_a_predictor_that_never_moved_alone_cannot_be_drawn(plot, along):
+    data = TRAIN.assign(twice=2 * TRAIN.glu)
+    with pytest.raises(fl.DataError, match="does not determine predictions along 'glu'"):
+        plot(fl.glm("type ~ glu + bmi + twice", data), data, along)
+
+
 def test_a_model_without_a_covariance_has_no_band():
     X, y = TRAIN[["glu"]].to_numpy(), TRAIN["type"]
     ax = plots.fitted_curve(fl.LogisticRegressionGD(random_state=0).fit(X, y), X, y=y)

@@ -271,6 +271,13 @@ def text_data(cells):
     return pd.DataFrame({"y": np.arange(len(cells)) % 2, "t": cells})
 
 
+def test_a_valid_cell_is_not_blamed_for_one_in_a_row_that_is_left_out():
+    data = text_data(["kg", *(str(row % 25) for row in range(99))])
+    data.loc[0, "y"] = None
+    with pytest.raises(fl.DataError, match=r"numbers: every row that is used .* such as units"):
+        prepare_formula("y ~ t", data)
+
+
 @pytest.mark.parametrize("cell", ["n/a", "1,234", "12,5", "kg"])
 def test_numbers_held_as_text_are_refused_unless_declared_a_factor(cell):
     cells = [str(row % 25) for row in range(100)]

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from . import rformat
+from . import normal, rformat
 from .controls import check_count
 from .errors import DataError, listing
 from .estimates import Floats
@@ -199,12 +199,13 @@ def _coefficient_table(model: Model, digits: int, scipen: int) -> list[list[str]
     decimals = max(1, digits - 1 - math.floor(math.log10(smallest))) if smallest < np.inf else 1
     cells = rformat.numbers([round(value, decimals) for value in both.tolist()], digits, scipen)
     test_digits = max(1, min(5, digits - 1))
-    p_values = np.asarray(model.p_values).tolist()
+    z, tails = normal.tests(estimates, errors)
+    p_values = tails.tolist()
     columns = (
         model.names,
         cells[: len(errors)],
         cells[len(errors) :],
-        rformat.numbers(np.asarray(model.z).round(test_digits).tolist(), digits, scipen),
+        rformat.numbers(z.round(test_digits).tolist(), digits, scipen),
         rformat.p_values(p_values, test_digits, scipen),
         map(rformat.stars, p_values),
     )

@@ -82,8 +82,6 @@ def run(args: Namespace) -> None:
     model = glm(args.formula, data_of(args), **given(args, OPTIONS))
     if args.output:
         model.save(args.output)
-    # Labelled results would import pandas, which takes longer than a small fit.
-    model = replace(model, settings=model.settings._replace(labelled=False))
     if args.json:
         print_json(results(model))
     else:
@@ -91,6 +89,8 @@ def run(args: Namespace) -> None:
 
 
 def results(model: Model) -> dict[str, Any]:
+    # Labelled results would import pandas, which takes longer than a small fit.
+    model = replace(model, settings=model.settings._replace(labelled=False))
     columns = {"estimate": model.coef}
     if model.estimates.covariance_root is not None:
         columns |= {"se": model.se, "z": model.z, "p_value": model.p_values}

@@ -150,5 +150,9 @@ class WhyText(Levels):
 
 def _first_non_number(tally: Tally) -> str:
     plain = set(filter(is_number, tally.values))
-    row, value = tally.first_outside(plain) or min(zip(tally.first_rows, tally.values, strict=True))
-    return f"row {row} has {value!r}"
+    if stray := tally.first_outside(plain):
+        return f"row {stray[0]} has {stray[1]!r}"
+    return (
+        "every row that is used has a number, so either it was stored as text, or a row that is "
+        "left out has something else, such as units"
+    )

@@ -20,6 +20,7 @@ from ..metrics.evaluation import Evaluation
 from ..metrics.inputs import check_probabilities, read_numbers
 from ..metrics.outcomes import default_weights, observe, product, source_of
 from ..model import Model
+from ..predict import Unseen
 from ..response import Response
 from ..weights import values_of
 from .canvas import (
@@ -108,10 +109,9 @@ def fitted_curve(
     scene = _Scene([model], data, model.response, y, x, 1, at)
     (values,), (steps,) = scene.values, scene.steps
     grid, offset = scene.grid(steps), np.zeros(_STEPS) if scene.has_offset else None
-    band = None
+    curve, band = scene.determined(model.predict(grid, unseen=scene.unseen, offset=offset)), None
     if model.estimates.covariance_root is not None:
         band = model.predict_interval(grid, level, offset=offset)
-    curve = np.asarray(model.predict(grid, offset=offset))
 
     event = f" of {model.response.name} = {model.event}" * (not model.response.grouped)
     ax = axes(ax, scene.names[0], f"Probability{event}")
@@ -149,8 +149,9 @@ def decision_boundary(
     outcomes = scene.outcomes
     across, up = np.meshgrid(*scene.steps)
     grid = scene.grid(across.ravel(), up.ravel())
+    request = grid, source_of(grid), response.event, np.zeros(up.size)
     surfaces = {
-        name: predictions_of(model, grid, source_of(grid), response.event, np.zeros(up.size))
+        name: scene.determined(predictions_of(model, *request, scene.unseen).probabilities)
         for name, model in models.items()
     }
 
@@ -158,8 +159,8 @@ def decision_boundary(
     rows = np.flatnonzero(~np.isnan(outcomes.shares + sum(scene.values)))
     shown = some_rows(rows)
     draw_classes(ax, scene.values[0][shown], scene.values[1][shown], outcomes, shown, response)
-    for position, (name, predictions) in enumerate(surfaces.items()):
-        surface = predictions.probabilities.reshape(up.shape)
+    for position, (name, probabilities) in enumerate(surfaces.items()):
+        surface = probabilities.reshape(up.shape)
         colour, line = f"C{position + 1}" if position else "0.15", _LINES[position % len(_LINES)]
         label = f"Probability {threshold:g}" if name is None else plain(name)
         if surface.min() < threshold < surface.max():
@@ -224,6 +225,8 @@ class _Scene:
             else:
                 self._held[name] = typical.commonest(table, name, counts)
         self.has_offset = any(model.settings.external_offset for model in own)
+        # Otherwise the only fault is a level in `at`, which the scorer's own error names.
+        self.unseen: Unseen = "nan" if any(model.estimates.relations for model in own) else "raise"
 
     def _counts(self, table: Table) -> Floats:
         """How much each row counts, as in a fit."""
@@ -241,6 +244,16 @@ class _Scene:
 
         words = wording.setting(self._held | ({"offset": 0} if self.has_offset else {}), 100)
         return textwrap.fill(f"At {words}", 80, max_lines=3) if words else ""
+
+    def determined(self, predictions: Any) -> Floats:
+        """The grid's predictions, unless the training data leaves some open."""
+        if np.isnan(values := np.asarray(predictions)).any():
+            raise DataError(
+                f"the training data does not determine predictions along {listing(self.names)} "
+                "with the other predictors held still. Choose values that it had with at=, or "
+                "leave aliased terms out of the model."
+            )
+        return values
 
     def grid(self, *varying: Floats) -> Any:
         """Rows to predict, as a matrix if the data is one."""
