@@ -297,15 +297,18 @@ def test_clusters_of_one_row_give_the_errors_of_rows(type):
     assert_allclose(model.robust(type, cluster=np.arange(2000)).se, model.robust(type).se, 1e-9)
 
 
-def test_cluster_sums_of_chunks_merge_by_label():
-    request = _core.cluster_request(MODEL.training.fit, "logit")
-    chunks = (BIRTHS[:7], BIRTHS[7:150], BIRTHS[150:])
-    parts = [LabelledScores.of(request, prepare_again(MODEL, chunk), "site") for chunk in chunks]
+@pytest.mark.parametrize("formula", ["y ~ x + h", "y ~ x + factor(g)"])
+def test_cluster_sums_of_chunks_merge_by_label(formula):
+    data = simulated(3000).assign(site=np.arange(3000) % 13)
+    model = fl.glm(formula, data)
+    request = _core.cluster_request(model.training.fit, "logit")
+    chunks = (data[:7], data[7:1500], data[1500:])
+    parts = [LabelledScores.of(request, prepare_again(model, chunk), "site") for chunk in chunks]
     merged = LabelledScores.merged(pickle.loads(pickle.dumps(parts)))
-    root = MODEL.covariance_root()
-    covariance = root @ merged.scores.filling(MODEL.training.fit) @ root.T * 13 / 12
+    root = model.covariance_root()
+    covariance = root @ merged.scores.filling(model.training.fit) @ root.T * 13 / 12
     assert merged.labels == list(range(13))
-    assert_allclose(np.sqrt(np.diag(covariance)), MODEL.robust(cluster="site").se, rtol=1e-3)
+    assert_allclose(np.sqrt(np.diag(covariance)), model.robust(cluster="site").se, rtol=1e-3)
 
 
 def test_passes_alone_serve_rows_that_are_elsewhere():

@@ -82,3 +82,9 @@ def test_groups_stay_together_and_every_fold_gets_events():
     assert np.bincount(fold[events]).tolist() == [1] * 5
     with pytest.raises(fl.DataError, match="100 groups cannot fill 101 folds"):
         assign_folds(events, 101, groups=groups)
+
+
+def test_each_of_very_many_strata_gives_its_share():
+    strata = np.random.default_rng(0).permutation(160_000) // 4
+    train, _ = fl.split(strata, strata, train=0.75, seed=1)
+    assert (np.bincount(train) == 3).all()

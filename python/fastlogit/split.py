@@ -121,4 +121,11 @@ def take_rows(data: Any, rows: NDArray[np.intp]) -> Any:
 def _shuffled_within(strata: NDArray[Any], rng: "np.random.Generator") -> NDArray[np.intp]:
     """Every row, by stratum, and in random order within each."""
     order = rng.permutation(len(strata))
-    return order[np.argsort(strata[order], kind="stable")]
+    return order[stable_order(strata[order])]
+
+
+def stable_order(codes: NDArray[Any]) -> NDArray[np.intp]:
+    """A stable argsort, which in NumPy is quick only for codes of one or two bytes."""
+    if codes.dtype.itemsize != 4 or codes.dtype.kind == "f" or len(codes) >= 1 << 31:
+        return np.argsort(codes, kind="stable")
+    return np.sort(codes.astype(np.intp) << 31 | np.arange(len(codes))) & ((1 << 31) - 1)

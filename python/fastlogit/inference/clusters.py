@@ -13,6 +13,7 @@ from .. import _core
 from ..errors import DataError, UnsupportedError
 from ..estimates import Floats
 from ..prepare import Prepared
+from ..split import stable_order
 from ..training import Training
 from .common import WHOLE_LEVERAGE, repeats_of, vector_of, weights_of
 
@@ -49,7 +50,7 @@ class ClusterScores(NamedTuple):
     """A row for each cluster, and a column for each slot of the fit's working basis."""
 
     indexed: csr_array | None
-    """The slots of factors' levels and of a sparse matrix, if there are any."""
+    """The slots of factors' levels and of a sparse matrix, if there are many."""
     dense: Floats
 
     @classmethod
@@ -192,9 +193,7 @@ def score_and_information(link: str, eta: Floats, y: Floats) -> tuple[Floats, Fl
 
 def _equal_clusters(codes: NDArray[np.uint32], width: int) -> Iterator[NDArray[np.intp]]:
     """The clusters in batches of one size: for each, a matrix of its clusters' rows."""
-    # Sorting a code and a row as one number is several times quicker than a stable argsort.
-    order = np.sort(codes * np.int64(_MOST_CELLS) + np.arange(len(codes))) % _MOST_CELLS
-    sizes = np.bincount(codes)
+    order, sizes = stable_order(codes), np.bincount(codes)
     starts = np.cumsum(sizes) - sizes
     for size in np.unique(sizes):
         firsts, step = starts[sizes == size], max(1, _CELLS_AT_A_TIME // (size * width))

@@ -1,7 +1,7 @@
 //! Sums of the rows' scores by cluster, for clustered covariances.
 //!
-//! They are taken by slot of the fit's working basis. A cluster meets few of a factor's levels, so
-//! that part of its sum is sparse.
+//! They are taken by slot of the fit's working basis. A cluster meets few of a large factor's
+//! levels, so that part of its sum is sparse.
 
 use ndarray::Array2;
 use serde::{Deserialize, Serialize};
@@ -9,12 +9,16 @@ use serde::{Deserialize, Serialize};
 use crate::link::{Link, for_link};
 use crate::pass::{Basis, Observations, Scratch, Tile, add_scaled, add_to};
 use crate::pool::Workers;
-use crate::simd::{Level, Strided};
+use crate::simd::{Level, Strided, prefetch};
 use crate::solver::Fit;
 use crate::table::ranges;
 use crate::{Error, Result, vectorized};
 
 const MOST_CHUNKS: usize = 16;
+/// Up to this many indexed slots are summed as if they were dense.
+const FEW_INDEXED: usize = 48;
+/// More sums than this are fetched a few rows ahead.
+const CACHED_SUMS: usize = 1 << 16;
 const CLUSTERS_PER_JOB: usize = 4096;
 
 /// All that a part of the rows needs to know of a fit to give its scores.
@@ -64,12 +68,13 @@ impl Request {
         }
         let mut by_row = vec![0.0; codes.len()];
         let dense = self.dense_sums(rows, codes, count, &mut by_row, workers)?;
+        let indexed_width = self.sparse_width();
         let mut scores = Scores {
             starts: vec![0],
             slots: vec![],
             values: vec![],
-            indexed_width: self.basis.layout().first_dense(),
-            dense: Array2::from_shape_vec((count, self.basis.dense_width()), dense)
+            indexed_width,
+            dense: Array2::from_shape_vec((count, self.basis.slots() - indexed_width), dense)
                 .unwrap_or_default(),
         };
         if scores.indexed_width > 0 {
@@ -77,6 +82,10 @@ impl Request {
         }
         scores.starts.resize(count + 1, 0);
         Ok(scores)
+    }
+
+    fn sparse_width(&self) -> usize {
+        Some(self.basis.layout().first_dense()).filter(|&slots| slots > FEW_INDEXED).unwrap_or(0)
     }
 
     /// Also writes each row's own score to `by_row`.
@@ -88,9 +97,10 @@ impl Request {
         by_row: &mut [f64],
         workers: &Workers,
     ) -> Result<Vec<f64>> {
-        let (basis, width) = (&self.basis, self.basis.dense_width());
+        let (basis, width) = (&self.basis, self.basis.slots() - self.sparse_width());
+        let (columns, indexed) = (basis.dense_width(), width - basis.dense_width());
         // Each chunk has sums of its own, so many clusters mean few chunks.
-        let chunks = (codes.len() / (8 * count).max(8192)).clamp(1, MOST_CHUNKS);
+        let chunks = 1 << (codes.len() / (4 * count).max(8192)).clamp(1, MOST_CHUNKS).ilog2();
         let share = codes.len().div_ceil(chunks).max(1);
         let parts = workers.map(by_row.chunks_mut(share).enumerate(), |(chunk, by_row)| {
             let (mut tile, mut scratch) = (Tile::new(rows, basis), Scratch::default());
@@ -107,20 +117,29 @@ impl Request {
                     *eta = if weight == 0.0 { 0.0 } else { weight * link.at(*eta).score(y) };
                 });
                 by_row[span.start - first..][..span.len()].copy_from_slice(&scores[..span.len()]);
-                let (x, by_rows) = (tile.dense().0, panel.first(span.len() * width));
+                let (x, by_rows) = (tile.dense().0, panel.first(span.len() * columns));
                 let from = Strided { values: x.values, stride: x.stride };
-                let to = Strided { values: &mut *by_rows, stride: width };
+                let to = Strided { values: &mut *by_rows, stride: columns };
                 Level::current().transpose(
                     from,
                     to,
-                    (width, span.len()),
+                    (columns, span.len()),
                     #[inline(always)]
                     |_, x| x,
                 );
-                let rows = codes[span].iter().zip(&*scores).zip(by_rows.chunks(width.max(1)));
-                vectorized!(for ((&code, &score), row) in rows {
-                    if (code as usize) < count {
-                        add_scaled(&mut sums[code as usize * width..][..width], score, row);
+                let rows = codes[span.clone()].iter().zip(&*scores).enumerate();
+                vectorized!(for (row, (&code, &score)) in rows {
+                    if count * width > CACHED_SUMS {
+                        let later = codes.get(span.start + row + 8).map_or(0, |&own| own as usize);
+                        let line = sums.as_ptr().wrapping_add(later.wrapping_mul(width));
+                        (0..width + 7).step_by(8).for_each(|at| prefetch(line.wrapping_add(at)));
+                    }
+                    if (code as usize) < count && score != 0.0 {
+                        let sums = &mut sums[code as usize * width..][..width];
+                        add_scaled(&mut sums[indexed..], score, &by_rows[row * columns..]);
+                        if indexed > 0 {
+                            tile.indexed_entries(row, |slot, value| sums[slot] += score * value);
+                        }
                     }
                 });
             }
