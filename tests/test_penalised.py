@@ -75,7 +75,9 @@ def test_every_kind_of_design_reaches_the_optimum(shape, link, l1_ratio):
 
 
 @pytest.mark.parametrize("l1_ratio", RATIOS)
-@pytest.mark.parametrize("shape", [(2000, 30, None), (50, 300, None), (400, 3000, 0.01)])
+@pytest.mark.parametrize(
+    "shape", [(2000, 30, None), (50, 300, None), (260, 600, None), (400, 3000, 0.01)]
+)
 def test_every_point_of_a_path_is_optimal(shape, l1_ratio):
     X, y = simulate(*shape[:2], density=shape[2])
     path = fl.elastic_net_fit(X, y, l1_ratio=l1_ratio, penalties=25)

@@ -99,6 +99,8 @@ pub(crate) fn weighted_square(values: &[f64], weights: &[f64]) -> f64 {
         for (x, w) in values.as_chunks::<16>().0.iter().zip(weights.as_chunks::<16>().0) {
             sums = std::array::from_fn(|k| sums[k] + w[k] * x[k] * x[k]);
         }
+        // Seeing the total, the compiler would keep the sums in narrower vectors.
+        let sums = std::hint::black_box(sums);
         (0..4).map(|k| (sums[k] + sums[k + 8]) + (sums[k + 4] + sums[k + 12])).sum()
     })
 }

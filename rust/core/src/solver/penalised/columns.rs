@@ -13,6 +13,8 @@ use crate::{Error, Result, vectorized};
 
 /// A [`Sketch`] takes about as long to make as this many gradients save.
 const SCREENS_BEFORE_SKETCH: usize = 8;
+/// A shorter column is read as quickly as its sketch.
+const FEWEST_SKETCHED_ROWS: usize = 256;
 const CACHED_ENTRIES: f64 = 5e5;
 
 pub(super) struct Columns<'s, 'p> {
@@ -99,7 +101,7 @@ impl<'p> Surface<'p> for Columns<'_, 'p> {
     fn screen(&mut self, columns: &[usize], out: &mut [f64]) -> Result<()> {
         let (store, score) = (&self.store, &self.score);
         self.screens += 1;
-        if self.screens <= SCREENS_BEFORE_SKETCH {
+        if self.screens <= SCREENS_BEFORE_SKETCH || store.rows < FEWEST_SKETCHED_ROWS {
             return self.gradient(columns, out);
         }
         let sketch = &*self.sketch.get_or_insert_with(|| Sketch::new(&store.dense, store.rows));

@@ -4,6 +4,7 @@
 //! the last read of each overlaps the one before it. Call these inside `vectorized!`.
 
 use std::array::from_fn;
+use std::hint::black_box;
 
 use crate::design::Element;
 
@@ -71,7 +72,7 @@ pub(super) fn dots(lines: impl Read, vector: &[f64]) -> [f64; GROUP] {
         }
     }
     // Seeing the totals, the compiler would vectorise across the lines and not along them.
-    let sums = std::hint::black_box(sums);
+    let sums = black_box(sums);
     from_fn(|line| (0..LANES / 2).map(|k| sums[line][k] + sums[line][k + LANES / 2]).sum())
 }
 
@@ -82,6 +83,8 @@ pub(super) fn combine(lines: impl Read, factors: [f64; GROUP], out: &mut [f64]) 
     assert!(lines.spans(len / LANES));
     for (index, out) in out.as_chunks_mut().0.iter_mut().enumerate() {
         *out = plus_lines(*out, &lines, factors, Some(index));
+        // This keeps the compiler from vectorising again, across turns of the loop, with gathers.
+        black_box(());
     }
     if let Some(out) = out.last_chunk_mut::<LANES>().filter(|_| !len.is_multiple_of(LANES)) {
         let more = tail(plus_lines([0.0; LANES], &lines, factors, None), len);
