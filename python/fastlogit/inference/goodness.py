@@ -124,21 +124,19 @@ def binned_residuals(
     return table_of(model, "bin", range(len(weight)), **columns, bound=bound)
 
 
-def bin_sums(x: Floats, edges: Floats, weights: Floats | None, *columns: Floats) -> Floats:
+def bin_sums(x: Floats, edges: list[float], weights: Floats | None, *columns: Floats) -> Floats:
     """The weight, then each column's weighted sum, in each bin of `x` that has any rows."""
-    sums = _core.binned_sums(x, edges.tolist(), weights, columns)
+    sums = _core.binned_sums(x, edges, weights, columns)
     return sums[sums[:, 0] > 0].T
 
 
-def _edges(x: Floats, counts: Floats, most: int) -> Floats:
+def _edges(x: Floats, counts: Floats, most: int) -> list[float]:
     """R's inner quantiles of the values repeated `counts` times."""
     # A curve of one class is its distribution function, from the top down.
-    weights = None if counts.min() == counts.max() == 1 else counts
-    falling, _, ends = (own[1:] for own in _core.roc_curve(np.zeros(len(x), np.uint8), -x, weights))
-    most = min(most, math.ceil(ends[-1]))
-    place, share = np.divmod(np.arange(most + 1) * (ends[-1] - 1) / most, 1)
-    below, above = (
-        -falling[np.searchsorted(ends, place + step, "right").clip(max=len(ends) - 1)]
-        for step in (0, 1)
-    )
-    return np.unique(below + share * (above - below))[1:-1]
+    weights = None if (counts == 1).all() else counts
+    falling, _, ends = _core.roc_curve(np.zeros(len(x), np.uint8), -x, weights)
+    total = float(ends[-1])
+    most = min(most, math.ceil(total))
+    place, share = np.divmod(np.arange(most + 1) * (total - 1) / most, 1)
+    below, above = -falling.take(ends.searchsorted((place, place + 1), "right"), mode="clip")
+    return sorted(set((below + share * (above - below)).tolist()))[1:-1]

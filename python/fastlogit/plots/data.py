@@ -67,7 +67,7 @@ def response_against(
         ax = axes(ax, x, label)
         caption(ax, draw_outcomes(ax, values, outcomes, described))
         sample = values[:: len(values) // 100_000 + 1]
-        edges: Any = np.unique(np.quantile(sample, np.arange(1, _BINS) / _BINS))
+        edges = np.unique(np.quantile(sample, np.arange(1, _BINS) / _BINS)).tolist()
         sizes, sums, events = bin_sums(values, edges, None, values, outcomes.shares)
         _draw_rates(ax, sums / sizes, events, sizes, "o-")
         legend_beside(ax, events / sizes)
