@@ -20,8 +20,8 @@ from ..metrics.evaluation import Evaluation
 from ..metrics.inputs import check_probabilities, read_numbers
 from ..metrics.outcomes import default_weights, observe, product, source_of
 from ..model import Model
-from ..predict import Unseen
 from ..response import Response
+from ..scorer import Unseen
 from ..weights import values_of
 from .canvas import (
     EVENT,
