@@ -197,13 +197,18 @@ impl Lines for Columns<'_, '_> {
             return Ok(block);
         }
         let mut block = Mat::zeros(columns.len(), columns.len());
+        let mut image = vec![0.0; self.store.rows];
         for (at, &column) in columns.iter().enumerate() {
-            block.col_as_slice_mut(at)[at..].copy_from_slice(&self.line(column, &columns[at..])?);
+            image.fill(0.0);
+            self.add(column, 1.0, &mut image);
+            block.col_as_slice_mut(at)[at..]
+                .copy_from_slice(&self.read_all(&columns[at..], &image)?);
         }
         Ok(block)
     }
 
-    fn entries(&self, columns: &[usize]) -> usize {
-        2 * self.store.entries(columns)
+    fn suits_updates(&self, columns: &[usize]) -> bool {
+        let (size, rows) = (columns.len(), self.store.rows);
+        self.store.entries(columns) == size * rows && size <= 6 * rows
     }
 }

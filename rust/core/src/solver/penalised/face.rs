@@ -54,14 +54,6 @@ impl Quadratic<'_, '_> {
         self.surface.lines().is_some() && self.surface.direct_cost(&face.columns) < CHEAP_FACTOR
     }
 
-    /// Forgets earlier steps' work where solving with a factor takes longer than a product.
-    pub(super) fn review_kept(&mut self, face: &Face) {
-        let entries = self.surface.lines().map_or(0, |lines| lines.entries(&face.columns));
-        if face.columns.len().pow(2) > 2 * entries {
-            *self.kept = Kept::default();
-        }
-    }
-
     /// The face, in the order of the kept factor, which is made to hold just its columns.
     pub(super) fn factored_face(&mut self) -> Result<Face> {
         let face = self.face();
@@ -84,7 +76,8 @@ impl Quadratic<'_, '_> {
         let member = |column| self.columns.binary_search(column).unwrap_or_default();
         let mut members: Vec<usize> = factor.columns.iter().map(member).collect();
         for (&k, _) in face.members.iter().zip(is_new).filter(|(_, is_new)| *is_new) {
-            let mut products = self.lines()?.line(self.columns[k], &factor.columns)?;
+            let image = self.lines()?.image(&self.columns[k..=k], &[1.0])?;
+            let mut products = self.lines()?.read_all(&factor.columns, &image)?;
             let others = products.iter_mut().zip(&members);
             others.for_each(|(product, &other)| *product -= self.border[k] * self.border[other]);
             if !factor.push(self.columns[k], products, self.diagonal[k]) {
@@ -105,7 +98,8 @@ impl Quadratic<'_, '_> {
         let (left, can_factor) = (self.products_left(face), self.surface.lines().is_some());
         if left > 0.0 {
             let found = self.conjugate_gradients(face, pull, goal, left)?;
-            if found.1 || !can_factor || face.members.len() > WIDEST_FACTOR {
+            let can_wait = !self.is_keeping && self.l1.iter().any(|&l1| l1 > 0.0);
+            if found.1 || can_wait || !can_factor || face.members.len() > WIDEST_FACTOR {
                 return Ok(found);
             }
         }
@@ -142,6 +136,7 @@ impl Quadratic<'_, '_> {
                 break;
             }
         }
+        self.kept.factor.take_if(|_| !self.is_keeping);
         for ((&k, now), change) in face.members.iter().zip(&now).zip(best) {
             self.change[k] = (now + change) - self.origin[k];
         }
@@ -176,7 +171,8 @@ impl Quadratic<'_, '_> {
             add_scaled(line, -border[at], &border[at..]);
             line[0] = self.diagonal[k];
         }
-        *self.kept = Kept { factor: Factor::new(block, &face.columns), rent: 0.0 };
+        self.kept.factor = Factor::new(block, &face.columns);
+        self.kept.rent = if self.is_keeping { 0.0 } else { f64::INFINITY };
         Ok(())
     }
 

@@ -137,8 +137,10 @@ impl Problem<'_> {
         };
 
         let &ElasticNet { tolerance, slope_tolerance, max_iterations, .. } = net;
-        let stop =
-            Stop { tolerance, slope_tolerance, max_iterations, may_glide: net.l1_ratio == 0.0 };
+        // For many digits, conjugate gradients do better unless dense rows are plentiful.
+        let is_tall = matrix.is_some() && totals.rows > 2 * basis.width();
+        let may_glide = net.l1_ratio == 0.0 && (is_tall || slope_tolerance > 0.0);
+        let stop = Stop { tolerance, slope_tolerance, max_iterations, may_glide };
         let mut path = Path::default();
         let mut null = null.filter(|_| is_sequence && net.l1_ratio >= LEAST_L1_RATIO);
         for (index, &size) in penalties.iter().enumerate() {

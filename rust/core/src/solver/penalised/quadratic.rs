@@ -47,6 +47,8 @@ pub(super) struct Accuracy {
 pub(super) struct Quadratic<'a, 'p> {
     pub surface: &'a mut dyn Surface<'p>,
     pub kept: &'a mut Kept,
+    /// Whether a factor outlives the solve that it was made for.
+    pub is_keeping: bool,
     pub columns: &'a [usize],
     pub origin: Vec<f64>,
     pull: Vec<f64>,
@@ -87,7 +89,12 @@ pub(super) fn step<'p>(
         (penalty.l2[j] + DAMPING * own).max(least - own)
     };
     let extra: Vec<f64> = each().map(|((&j, &entries), _)| extra_for(j, entries)).collect();
+    let is_keeping = surface.lines().is_some_and(|lines| lines.suits_updates(columns));
+    if !is_keeping {
+        *kept = Kept::default();
+    }
     let mut model = Quadratic {
+        is_keeping,
         origin: columns.iter().map(|&j| coefficients[j]).collect(),
         pull: each().map(|((&j, _), border)| pull_on(j) - border * first_pull).collect(),
         diagonal: (each().zip(&extra))
@@ -120,7 +127,6 @@ pub(super) struct Image {
 impl Quadratic<'_, '_> {
     /// Gives the change's squared length, and its slack. `negligible` is a squared pull.
     fn minimise(&mut self, accuracy: Accuracy, negligible: f64) -> Result<(f64, f64)> {
-        self.review_kept(&self.face());
         let is_stored = self.surface.refresh_cost().is_some();
         // With a factor, a digit costs much less than another step.
         let roughest = if self.kept.has_factor() { 0.01 } else { 0.3 };

@@ -61,7 +61,7 @@ impl Lines for Stored {
         Ok(Mat::from_fn(columns.len(), columns.len(), |i, j| self.row(columns[j])[columns[i]]))
     }
 
-    fn entries(&self, columns: &[usize]) -> usize {
-        columns.len() * self.width
+    fn suits_updates(&self, _: &[usize]) -> bool {
+        true
     }
 }

@@ -134,16 +134,11 @@ pub(super) trait Lines {
     /// `vector' Hessian vector`, for the vector of this image.
     fn square(&self, columns: &[usize], values: &[f64], image: &[f64]) -> f64;
 
-    /// These columns' entries of one column's line.
-    fn line(&self, column: usize, columns: &[usize]) -> Result<Vec<f64>> {
-        self.read_all(columns, &self.image(&[column], &[1.0])?)
-    }
-
     /// At least the lower triangle of these columns' block.
     fn block(&self, columns: &[usize]) -> Result<Mat<f64>>;
 
-    /// How many numbers a product with these columns reads.
-    fn entries(&self, columns: &[usize]) -> usize;
+    /// Whether a factor of these columns is cheap to update and to solve with, beside a product.
+    fn suits_updates(&self, columns: &[usize]) -> bool;
 }
 
 /// The quickest way to see a design of this shape.
