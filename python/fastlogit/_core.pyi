@@ -229,7 +229,6 @@ def elastic_net(
     max_iter: int,
     start: NDArray[np.float64] | None = None,
     slope_tol: float = 0.0,
-    matrix: object = None,
     threads: int | None = None,
 ) -> tuple[
     NDArray[np.float64], NDArray[np.float64], NDArray[np.float64], list[int], list[bool]

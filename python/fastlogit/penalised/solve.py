@@ -50,7 +50,6 @@ class Objective(NamedTuple):
                 tol=controls.tol or TOLERANCE,
                 max_iter=controls.max_iter or _MOST_ITERATIONS,
                 start=start,
-                matrix=self.prepared.table,
                 threads=controls.threads,
             )
         except SeparationError as error:

@@ -47,7 +47,6 @@ def solve(
             slope_tol=model.tol,
             max_iter=model.max_iter,
             start=start,
-            matrix=sample.X if root is None else root,
         )
     except NotFiniteError:
         assert_all_finite(sample.X, input_name="X")

@@ -1,21 +1,16 @@
 use fastlogit::pool::Workers;
 use fastlogit::solver::{ElasticNet, Penalties};
-use ndarray::ArrayView2;
-use numpy::{
-    Element, IntoPyArray, PyArray2, PyReadonlyArray1, PyReadonlyArray2, PyUntypedArrayMethods,
-};
+use numpy::{IntoPyArray, PyReadonlyArray1, PyReadonlyArray2, PyUntypedArrayMethods};
 use pyo3::prelude::*;
 
-use crate::borrow::Owners;
 use crate::rows::{Rows, Vector};
 
 /// The penalties, all their coefficients in turn, the deviances, the iterations, and which converged.
 type Path<'py> = (Vector<'py>, Vector<'py>, Vector<'py>, Vec<usize>, Vec<bool>);
 
-/// `penalties` are the values, or a count and the ratio of the last to the first. `matrix` is
-/// what the design was made from: an array of floats is read in place, which is quicker.
+/// `penalties` are the values, or a count and the ratio of the last to the first.
 #[pyfunction]
-#[pyo3(signature = (rows, penalties, l1_ratio, factors, *, standardize, tol, max_iter, start=None, slope_tol=0.0, matrix=None, threads=None))]
+#[pyo3(signature = (rows, penalties, l1_ratio, factors, *, standardize, tol, max_iter, start=None, slope_tol=0.0, threads=None))]
 #[expect(clippy::too_many_arguments, reason = "they are keywords in Python")]
 fn elastic_net<'py>(
     py: Python<'py>,
@@ -28,7 +23,6 @@ fn elastic_net<'py>(
     max_iter: usize,
     start: Option<PyReadonlyArray1<f64>>,
     slope_tol: f64,
-    matrix: Option<&Bound<'py, PyAny>>,
     threads: Option<usize>,
 ) -> PyResult<Path<'py>> {
     let net = ElasticNet {
@@ -44,20 +38,11 @@ fn elastic_net<'py>(
         slope_tolerance: slope_tol,
         max_iterations: max_iter,
     };
-    let mut owners = Owners::default();
-    let matrix = (view_of(matrix, &mut owners), view_of(matrix, &mut owners));
-    let path = rows
-        .solve(py, threads, |problem| problem.elastic_net(&net, matrix, &Workers::new(threads)))?;
+    let path =
+        rows.solve(py, threads, |problem| problem.elastic_net(&net, &Workers::new(threads)))?;
     let [penalties, coefficients, deviances] =
         [path.penalties, path.coefficients, path.deviances].map(|values| values.into_pyarray(py));
     Ok((penalties, coefficients, deviances, path.iterations, path.converged))
-}
-
-fn view_of<T: Element + 'static>(
-    matrix: Option<&Bound<'_, PyAny>>,
-    owners: &mut Owners,
-) -> Option<ArrayView2<'static, T>> {
-    owners.view(matrix?.cast::<PyArray2<T>>().ok()?).ok()
 }
 
 /// The deviance at each row of `coefficients`.

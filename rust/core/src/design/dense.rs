@@ -1,5 +1,6 @@
 //! Dense columns of any number type and any strides.
 
+use std::any::TypeId;
 use std::ops::Range;
 
 use ndarray::{ArrayView1, CowArray, Ix2, s};
@@ -36,8 +37,24 @@ impl Standardisation {
     }
 }
 
+/// A matrix of floats with no gaps in memory.
+#[derive(Clone, Copy)]
+pub(crate) struct Packed<'a> {
+    pub values: Floats<'a>,
+    /// Whether the rows are contiguous, or else the columns.
+    pub is_by_rows: bool,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Floats<'a> {
+    Double(&'a [f64]),
+    Single(&'a [f32]),
+}
+
 pub(crate) trait Dense: Send + Sync {
     fn width(&self) -> usize;
+
+    fn packed(&self) -> Option<Packed<'_>>;
 
     /// Appends one row's values to `to`.
     fn read_row(&self, row: usize, to: &mut Vec<f64>);
@@ -61,6 +78,12 @@ const CONVERTED_ROWS: usize = 16;
 impl<T: Element> Dense for CowArray<'_, T, Ix2> {
     fn width(&self) -> usize {
         self.ncols()
+    }
+
+    fn packed(&self) -> Option<Packed<'_>> {
+        let values = self.as_slice().or_else(|| self.t().to_slice())?;
+        let values = of_type(values).map(Floats::Double).or(of_type(values).map(Floats::Single))?;
+        Some(Packed { values, is_by_rows: self.is_standard_layout() })
     }
 
     fn read_row(&self, row: usize, to: &mut Vec<f64>) {
@@ -126,8 +149,11 @@ impl<T: Element> Dense for CowArray<'_, T, Ix2> {
 }
 
 pub(crate) fn as_float64<T: Element>(values: &[T]) -> Option<&[f64]> {
-    (std::any::TypeId::of::<T>() == std::any::TypeId::of::<f64>())
-        .then(|| bytemuck::cast_slice(values))
+    of_type(values)
+}
+
+fn of_type<T: Element, U: Element>(values: &[T]) -> Option<&[U]> {
+    (TypeId::of::<T>() == TypeId::of::<U>()).then(|| bytemuck::cast_slice(values))
 }
 
 fn convert<T: Element>(from: ArrayView1<T>, to: &mut [f64], by: Standardisation) {

@@ -8,7 +8,7 @@ mod sparse;
 use ndarray::{Axis, CowArray, Ix1, Ix2};
 
 pub use dense::Element;
-pub(crate) use dense::{Dense, Standardisation, as_float64};
+pub(crate) use dense::{Dense, Floats, Packed, Standardisation, as_float64};
 pub use factor::Factor;
 pub use layout::Layout;
 pub use sparse::Sparse;
@@ -76,6 +76,14 @@ impl<'a> Design<'a> {
         self.layout.push_sparse(sparse.width())?;
         self.sparse = Some(sparse);
         Ok(())
+    }
+
+    /// The one matrix of floats that the design holds, if it has no more but an intercept.
+    pub(crate) fn packed(&self) -> Option<Packed<'_>> {
+        match &self.dense[..] {
+            [block] if self.layout.first_dense() == 0 => block.packed(),
+            _ => None,
+        }
     }
 
     /// Interleaves the blocks' columns, as `ns(x, 3):group` needs: see [`Layout::arrange`].

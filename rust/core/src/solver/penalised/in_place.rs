@@ -6,10 +6,8 @@
 use std::array::from_fn;
 use std::ops::Range;
 
-use ndarray::ArrayView2;
-
 use super::kernels::{GROUP, LANES, Lanes, Read, combine, dots, lanes, padded};
-use crate::design::{Element, Standardisation};
+use crate::design::{Element, Floats, Packed, Standardisation};
 use crate::pass::{Basis, Information, Observations, Pass, Slopes, add_to, weigh_rows};
 use crate::pool::Workers;
 use crate::simd::prefetch;
@@ -26,23 +24,10 @@ const MOST_SHARES: usize = 32;
 const WIDE_BYTES: usize = 1 << 13;
 const CACHED_BYTES: usize = 1 << 23;
 
-/// The matrix that a design holds, if that is all it holds but for the intercept.
-#[derive(Debug, Clone, Copy)]
-pub(super) enum Matrix<'a> {
-    Double(ArrayView2<'a, f64>),
-    Single(ArrayView2<'a, f32>),
-}
-
-#[derive(Clone, Copy)]
-enum Values<'a> {
-    Double(&'a [f64]),
-    Single(&'a [f32]),
-}
-
 type SlopesSum = <Slopes as Pass>::Sum;
 
 pub(super) struct InPlace<'a> {
-    values: Values<'a>,
+    values: Floats<'a>,
     is_by_rows: bool,
     seen: Observations<'a>,
     /// The slot of the matrix's first column: 1 if there is an intercept.
@@ -57,25 +42,14 @@ pub(super) struct InPlace<'a> {
 
 impl<'a> InPlace<'a> {
     /// `None` where tiles are the better way.
-    pub fn new(
-        matrix: Matrix<'a>,
-        seen: Observations<'a>,
-        basis: &Basis,
-        workers: &'a Workers,
-    ) -> Option<Self> {
-        let (values, (rows, width), is_by_rows, size) = match matrix {
-            Matrix::Double(x) => {
-                (Values::Double(x.to_slice_memory_order()?), x.dim(), order_of(x)?, 8)
-            }
-            Matrix::Single(x) => {
-                (Values::Single(x.to_slice_memory_order()?), x.dim(), order_of(x)?, 4)
-            }
-        };
+    pub fn new(seen: Observations<'a>, basis: &Basis, workers: &'a Workers) -> Option<Self> {
+        let Packed { values, is_by_rows } = seen.design.packed()?;
         let first = usize::from(basis.layout().has_intercept());
         let by = &basis.standardisation[first..];
+        let (rows, width) = (seen.y.len(), by.len());
+        let size = if matches!(values, Floats::Double(_)) { 8 } else { 4 };
         // Sums are scaled last, so they must be in range before that.
         let is_moderate = |by: &Standardisation| (1e-50..1e50).contains(&by.scale);
-        let fits = (rows, first + width, width) == (seen.y.len(), basis.slots(), by.len());
         let is_large = rows * width > FEWEST_NUMBERS && rows.min(width) >= SHORTEST_SIDE;
         let row_bytes = (width * size).max(1);
         let is_wide = row_bytes >= WIDE_BYTES;
@@ -84,7 +58,7 @@ impl<'a> InPlace<'a> {
             (false, false) => ((1 << 19) / row_bytes).clamp(256, 2048),
             (false, true) => 1024,
         };
-        (fits && is_large && by.iter().all(is_moderate)).then(|| Self {
+        (is_large && by.iter().all(is_moderate)).then(|| Self {
             values,
             is_by_rows,
             seen,
@@ -211,18 +185,12 @@ impl<'a> InPlace<'a> {
         let is_along = self.is_by_rows != is_transposed;
         let lines = Block { stride, ahead, centres: &self.centres, is_along };
         match (self.values, self.is_by_rows) {
-            (Values::Double(x), true) => lines.add::<_, true, POWER>(&x[start..], vector, out),
-            (Values::Double(x), false) => lines.add::<_, false, POWER>(&x[start..], vector, out),
-            (Values::Single(x), true) => lines.add::<_, true, POWER>(&x[start..], vector, out),
-            (Values::Single(x), false) => lines.add::<_, false, POWER>(&x[start..], vector, out),
+            (Floats::Double(x), true) => lines.add::<_, true, POWER>(&x[start..], vector, out),
+            (Floats::Double(x), false) => lines.add::<_, false, POWER>(&x[start..], vector, out),
+            (Floats::Single(x), true) => lines.add::<_, true, POWER>(&x[start..], vector, out),
+            (Floats::Single(x), false) => lines.add::<_, false, POWER>(&x[start..], vector, out),
         }
     }
-}
-
-/// Whether the rows are contiguous, or else the columns.
-fn order_of<T>(matrix: ArrayView2<T>) -> Option<bool> {
-    let is_by_rows = matrix.is_standard_layout();
-    (is_by_rows || matrix.t().is_standard_layout()).then_some(is_by_rows)
 }
 
 /// Contiguous lines: whole rows, or parts of columns.

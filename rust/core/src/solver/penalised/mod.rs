@@ -22,15 +22,12 @@ mod store;
 mod stored;
 mod surface;
 
-use ndarray::ArrayView2;
-
 use super::cholesky::{Cholesky, Diagonal};
 use super::problem::Position;
 use super::{Options, Problem};
 use crate::pass::{Basis, CrossProducts, Losses};
 use crate::pool::Workers;
 use crate::{Error, Result};
-use in_place::Matrix;
 use newton::{Newton, Solution, Stop};
 use surface::Penalty;
 
@@ -81,15 +78,7 @@ pub struct Path {
 
 impl Problem<'_> {
     /// Fails with [`Error::Separation`] if the unpenalised columns separate any rows.
-    ///
-    /// `matrix` is the one that the design holds beside its intercept, in one of the two types.
-    /// The fit is the same without it, but slower.
-    pub fn elastic_net(
-        &mut self,
-        net: &ElasticNet,
-        matrix: (Option<ArrayView2<f64>>, Option<ArrayView2<f32>>),
-        workers: &Workers,
-    ) -> Result<Path> {
+    pub fn elastic_net(&mut self, net: &ElasticNet, workers: &Workers) -> Result<Path> {
         let has_intercept = self.rows.layout().has_intercept();
         if net.factors.len() != self.rows.layout().width() {
             return Err(Error::Data("the design needs one penalty factor for each column".into()));
@@ -111,9 +100,9 @@ impl Problem<'_> {
             None => None,
         };
         let (totals, basis) = (self.totals.clone(), at.basis.clone());
-        let (double, single) = (matrix.0.map(|x| x.reborrow()), matrix.1.map(|x| x.reborrow()));
-        let matrix = double.map(Matrix::Double).or(single.map(Matrix::Single));
-        let surface = surface::choose(self, at.clone(), net.l1_ratio > 0.0, matrix, workers)?;
+        let is_packed =
+            self.rows.memory().is_some_and(|rows| rows.observations.design.packed().is_some());
+        let surface = surface::choose(self, at.clone(), net.l1_ratio > 0.0, workers)?;
         let mut newton = Newton::new(surface, at.coefficients.clone(), has_intercept, &totals);
 
         let has_unpenalised =
@@ -138,7 +127,7 @@ impl Problem<'_> {
 
         let &ElasticNet { tolerance, slope_tolerance, max_iterations, .. } = net;
         // For many digits, conjugate gradients do better unless dense rows are plentiful.
-        let is_tall = matrix.is_some() && totals.rows > 2 * basis.width();
+        let is_tall = is_packed && totals.rows > 2 * basis.width();
         let may_glide = net.l1_ratio == 0.0 && (is_tall || slope_tolerance > 0.0);
         let stop = Stop { tolerance, slope_tolerance, max_iterations, may_glide };
         let mut path = Path::default();

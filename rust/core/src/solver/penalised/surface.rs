@@ -3,7 +3,7 @@
 use faer::Mat;
 
 use super::columns::Columns;
-use super::in_place::{InPlace, Matrix};
+use super::in_place::InPlace;
 use super::passes::Passes;
 use crate::pool::Workers;
 use crate::solver::problem::Position;
@@ -142,11 +142,10 @@ pub(super) trait Lines {
 }
 
 /// The quickest way to see a design of this shape.
-pub(super) fn choose<'s, 'p>(
+pub(super) fn choose<'s, 'p: 's>(
     problem: &'s mut Problem<'p>,
     at: Position,
     has_lasso: bool,
-    matrix: Option<Matrix<'s>>,
     workers: &'s Workers,
 ) -> Result<Box<dyn Surface<'p> + 's>> {
     let (width, rows) = (at.basis.width(), problem.totals.rows);
@@ -159,7 +158,7 @@ pub(super) fn choose<'s, 'p>(
         }
         return Ok(Box::new(Passes::new(problem, at, has_lasso, None, workers)));
     };
-    let in_place = matrix.and_then(|x| InPlace::new(x, memory.observations, &at.basis, workers));
+    let in_place = InPlace::new(memory.observations, &at.basis, workers);
     let cycles = rows as f64 * memory.cycles_per_row(&at.basis, false);
     let wants_columns = match has_lasso {
         true => width > WIDEST_LASSO_HESSIAN || 8.0 * (width * width) as f64 > cycles,
