@@ -145,12 +145,36 @@ def test_no_cluster_is_needed(data, expected):
         assert_same_fit(fl.glm(FORMULA, dd.from_pandas(data, npartitions=3)), expected)
 
 
-def test_a_worker_killed_in_mid_fit_does_not_change_a_bit(client, frame, model, monkeypatch):
-    run, killed = cluster._run, []
+@pytest.mark.parametrize("memory", [None, 0])
+@pytest.mark.parametrize("persist", [False, True])
+def test_a_frame_of_files_numbers_its_rows_whether_persisted_or_not(
+    client, data, expected, tmp_path, persist, memory
+):
+    data = data.assign(bad=np.where(data.index == 4321, -1, 1 + data.z))
+    frame = dd.read_parquet(write_parts(data, tmp_path, parts=8))
+    frame = frame.persist() if persist else frame
+    assert_same_fit(fl.glm(FORMULA, frame, memory=memory), expected)
+    with pytest.raises(fl.DataError, match="row 4321"):
+        fl.glm("y ~ log(bad)", frame, memory=memory)
 
-    def run_and_kill(work, chunks, title):
+
+@pytest.mark.parametrize("persist", [False, True])
+def test_partitions_are_believed_over_their_declared_types(client, data, persist):
+    frame = dd.from_pandas(data[["y", "x", "recent"]], npartitions=3)
+    frame = frame.map_partitions(lambda part: part, meta=frame._meta.astype({"recent": float}))
+    model = fl.glm("y ~ x + recent", frame.persist() if persist else frame)
+    assert_same_fit(model, fl.glm("y ~ x + recent", data))
+
+
+@pytest.mark.parametrize("persist", [False, True])
+def test_a_worker_killed_in_mid_fit_does_not_change_a_bit(client, frame, monkeypatch, persist):
+    frame = frame.persist() if persist else frame
+    model = fl.glm(FORMULA, frame)
+    run, killed = cluster.run, []
+
+    def run_and_kill(work, chunks, title, beside):
         if title != "Pass 3":
-            return run(work, chunks, title)
+            return run(work, chunks, title, beside)
 
         def fatal(chunk):
             if os.getpid() == victim:
@@ -160,9 +184,9 @@ def test_a_worker_killed_in_mid_fit_does_not_change_a_bit(client, frame, model, 
         holder = client.who_has(client.futures_of(chunks[0])).popitem()[1][0]
         victim = client.run(os.getpid)[holder]
         killed.append(victim)
-        return run(fatal, chunks, title)
+        return run(fatal, chunks, title, beside)
 
-    monkeypatch.setattr(cluster, "_run", run_and_kill)
+    monkeypatch.setattr(cluster, "run", run_and_kill)
     survivor = fl.glm(FORMULA, frame)
     client.wait_for_workers(2)
     assert len(killed) == 1

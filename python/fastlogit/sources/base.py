@@ -94,6 +94,10 @@ class Source(ABC):
         """About how many rows and chunks there are, if that is known before they are read."""
         return None
 
+    def chunk_count(self) -> int | None:
+        """The second of those alone, which may be known sooner."""
+        return shape[1] if (shape := self.rough_shape()) else None
+
     def in_memory(self) -> Table | None:
         """The columns as one table, if they fit the budget and belong in this process."""
         return None

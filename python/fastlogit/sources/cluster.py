@@ -10,9 +10,9 @@ from typing import Any
 
 from ..columns import Table
 from ..errors import DataError, Error, require
-from ..progress import progress
-from .base import BUDGET, Result, Source
+from .base import Result, Source
 from .chunks import Chunk, ColumnType, Header, has_values, types_of
+from .scheduling import bytes_held, current_client, half_the_memory, persisted_parts, run
 
 dask = require("dask", "dask")
 
@@ -34,6 +34,8 @@ class Partitions(Source):
         self._chunks: list[Any] | None = None
         self._first: tuple[dict[str, ColumnType], list[str], int, int] | None = None
         self._is_held = False
+        self._beside: list[Any] = []
+        self._trusts_meta = not {"object", "category"} & set(map(str, self.frame.dtypes))
 
     def _lazy_chunks(self) -> list[Any]:
         if self._chunks is None:
@@ -46,10 +48,12 @@ class Partitions(Source):
 
     def _described(self) -> tuple[dict[str, ColumnType], list[str], int, int]:
         if self._first is None:
-            self._first = _run(_describe, self._lazy_chunks()[:1], "Reading")[0]
+            self._first = self._run(_describe, "Reading", 1)[0]
         return self._first
 
     def _first_types(self) -> dict[str, ColumnType]:
+        if self._first is None and self._trusts_meta:
+            return types_of(Chunk(self.frame._meta))
         types, untyped, _, _ = self._described()
         unlisted = [
             str(label)
@@ -61,16 +65,36 @@ class Partitions(Source):
     def rough_shape(self) -> tuple[int, int]:
         return self._described()[2] * self.frame.npartitions, self.frame.npartitions
 
+    def chunk_count(self) -> int:
+        return int(self.frame.npartitions)
+
     def hold(self) -> None:
-        room = _half_the_memory() if self.budget is None else self.budget
-        if room and self._described()[3] * self.frame.npartitions <= room:
+        room, client = half_the_memory() if self.budget is None else self.budget, current_client()
+        parts = persisted_parts(self._frame)
+        if not room or (
+            2 * bytes_held(parts) > room and self._described()[3] * self.chunk_count() > room
+        ):
+            return
+        if parts:
+            rows, labels = self._first_rows or [0] * len(parts), list(self.frame.columns)
+            make = partial(_chunk_of, labels, self.threads or 1)
+            self._chunks = client.map(make, parts, rows[: len(parts)], key="chunk", pure=False)
+            self._beside = parts
+        elif client is not None:
+            self._chunks = self._beside = client.compute(self._lazy_chunks(), optimize_graph=False)
+        else:
             self._chunks = list(dask.persist(*self._lazy_chunks(), optimize_graph=False))
-            self._is_held = True
+        self._is_held = True
+
+    def _run(
+        self, work: Callable[[Chunk], Result], title: str, count: int | None = None
+    ) -> list[Result]:
+        return run(work, self._lazy_chunks()[:count], title, self._beside[:count])
 
     def _each(
         self, work: Callable[[Chunk], Result], title: str
     ) -> Iterator[tuple[int, int, Result]]:
-        results = _run(partial(_measured, work), self._lazy_chunks(), title)
+        results = self._run(partial(_measured, work), title)
         if faults := [result for result in results if isinstance(result, Error)]:
             if self._number_rows():
                 return self._each(work, title)
@@ -86,47 +110,19 @@ class Partitions(Source):
         )
 
     def settle(self) -> bool:
-        return self._number_rows() | super().settle()
+        declared, self._trusts_meta = vars(self).pop("types", None), False
+        return self._number_rows() | super().settle() | (declared not in (None, self.types))
 
     def _number_rows(self) -> bool:
         """Tell each partition where it starts. That takes a read, so it waits for an error."""
         if self._first_rows is not None:
             return False
-        lengths = _run(_length, self._lazy_chunks(), "Counting")
+        lengths = self._run(_length, "Counting")
         self._first_rows, self._chunks = [0, *itertools.accumulate(lengths)], None
+        self._beside = []
         if self._is_held:
             self.hold()
         return True
-
-
-def _client() -> Any:
-    """The client that Dask would use, if any."""
-    client = getattr(dask.base.get_scheduler(), "__self__", None)
-    return client if hasattr(client, "scheduler_info") else None
-
-
-def _half_the_memory() -> float:
-    if (client := _client()) is None:
-        return BUDGET
-    workers = client.run_on_scheduler(_memory_limits)
-    return sum(limit or 2 * BUDGET for limit in workers) / 2 or BUDGET
-
-
-def _memory_limits(dask_scheduler: Any) -> list[int | None]:
-    return [worker.memory_limit for worker in dask_scheduler.workers.values()]
-
-
-def _run(work: Callable[[Chunk], Result], chunks: Sequence[Any], title: str) -> list[Result]:
-    """The results in the partitions' order, whichever worker gave them and however many tries."""
-    task = dask.delayed(work, name="fastlogit", pure=False)
-    tasks = [task(chunk) for chunk in chunks]
-    with progress(title, len(tasks), "partitions") as advance:
-        if (client := _client()) is None:
-            return list(dask.compute(*tasks, optimize_graph=len(tasks) == 1))
-        futures = client.compute(tasks, optimize_graph=len(tasks) == 1)
-        for _ in require("distributed", "dask").as_completed(futures, loop=client.loop):
-            advance(1)
-        return list(client.gather(futures))
 
 
 def _chunk(
@@ -134,6 +130,10 @@ def _chunk(
 ) -> Chunk:
     """The unused argument keeps Dask from taking these for the chunks of an earlier fit."""
     return Chunk(data, first_rows[partition_info["number"]] if first_rows else 0, threads)
+
+
+def _chunk_of(labels: list[Any], threads: int, data: Any, first_row: int) -> Chunk:
+    return Chunk(data[labels], first_row, threads)
 
 
 def _measured(work: Callable[[Chunk], Any], chunk: Chunk) -> Any:

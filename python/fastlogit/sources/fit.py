@@ -73,10 +73,10 @@ def _learn(
     """The recipe, and the sample that the first read draws."""
     draft = Draft.start(formula, Header(source.names, source.types), settings)
     selection = draft.selection._replace(subset_column=choices.subset)
-    shape, sample = source.rough_shape(), list[Piece]()
+    chunks, sample = source.chunk_count(), list[Piece]()
 
     def fold(questions: Sequence[Question]) -> Sequence[Any]:
-        draw = partial(Piece.draw, outcome=draft.outcome, chunks=shape[1] if shape else None)
+        draw = partial(Piece.draw, outcome=draft.outcome, chunks=chunks)
         ask = partial(
             _ask, source.types, selection, choices.missing, questions, None if sample else draw
         )
