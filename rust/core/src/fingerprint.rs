@@ -8,7 +8,8 @@ use foldhash::quality::FixedState;
 
 use crate::plan::Kind;
 use crate::pool::Workers;
-use crate::table::{Encoding, JOB_ROWS, Numbers, Reader, Table, Value, all_finite, ranges};
+use crate::simd::prefetch;
+use crate::table::{Encoding, JOB_ROWS, Numbers, Reader, Table, Value, ranges};
 use crate::{Result, vectorized};
 
 /// The wrapping sum of a hash of each row, so neither the rows' order nor their chunks matter.
@@ -47,10 +48,18 @@ pub fn fingerprint(table: Table, workers: &Workers) -> Result<u64> {
 
 /// Gives whether all the values are finite.
 fn absorb(hashes: &mut [u64], values: &[f64]) -> bool {
-    vectorized!(for (hash, &value) in hashes.iter_mut().zip(values) {
-        *hash = mix(*hash ^ if value.is_nan() { u64::MAX } else { value.to_bits() });
-    });
-    all_finite(values)
+    vectorized!({
+        let mut faults = 0;
+        for (hashes, values) in hashes.chunks_mut(128).zip(values.chunks(128)) {
+            // The hashes' own traffic keeps the processor from fetching far enough ahead.
+            (512..640).step_by(8).for_each(|ahead| prefetch(values.as_ptr().wrapping_add(ahead)));
+            for (hash, &value) in hashes.iter_mut().zip(values) {
+                *hash = mix(*hash ^ if value.is_nan() { u64::MAX } else { value.to_bits() });
+                faults |= u64::from(!value.is_finite());
+            }
+        }
+        faults == 0
+    })
 }
 
 #[inline(always)]
