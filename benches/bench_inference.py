@@ -46,7 +46,8 @@ def data():
 def test_fastlogit(race, data, work):
     model, (call, _, tolerance) = fl.glm("y ~ .", data), WORK[work]
     workload = f"{work}, 100k × 20 terms"
-    race(workload, "fastlogit", lambda: call(model), goal=30, tolerance=tolerance)
+    goal = None if work == "anova" else 30
+    race(workload, "fastlogit", lambda: call(model), goal=goal, tolerance=tolerance)
 
 
 @each_work

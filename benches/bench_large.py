@@ -31,9 +31,15 @@ def workload(request):
             dashboard_address=None,
             scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
         ) as cluster,
-        distributed.Client(cluster),
+        distributed.Client(cluster) as client,
     ):
-        frame = dd.from_map(partition, range(count), args=[numbers, levels]).persist()
+        # Left to itself, Dask sometimes gives one entrant's workers five partitions and three.
+        workers = sorted(client.nthreads())
+        parts = [
+            client.submit(partition, number, numbers, levels, workers=workers[number % 2])
+            for number in range(count)
+        ]
+        frame = dd.from_delayed(parts).persist()
         distributed.wait(frame)
         yield f"glm, Dask, {count}M × 12, {request.param}", frame
 
