@@ -140,6 +140,7 @@ def test_partitions_of_nothing_but_none_suit_any_type(client, data):
     assert_same_fit(model, fl.glm("y ~ g + recent", data))
 
 
+@pytest.mark.filterwarnings("ignore:Running on a single-machine scheduler")
 def test_no_cluster_is_needed(data, expected):
     with dask.config.set(scheduler="threads"):
         assert_same_fit(fl.glm(FORMULA, dd.from_pandas(data, npartitions=3)), expected)

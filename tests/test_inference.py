@@ -2,6 +2,7 @@
 
 import _thread
 import pickle
+import signal
 import threading
 from dataclasses import replace
 
@@ -435,7 +436,10 @@ def test_results_do_not_depend_on_the_threads(side_by_side):
     assert set(used) == {threading.current_thread()}
 
 
-def test_ctrl_c_stops_refits_on_other_threads(side_by_side):
+def test_ctrl_c_stops_refits_on_other_threads(side_by_side, request):
+    # A background job starts with the signal ignored.
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
     runner, started = refits.Refits(MODEL), []
 
     def fit_for_ever(job):

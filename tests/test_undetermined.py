@@ -187,7 +187,7 @@ def test_exports_tell_rounding_from_a_broken_relation(engine, terms, column, cha
 
 @each_engine
 def test_exports_know_the_one_point_at_which_a_level_of_one_row_is_determined(engine):
-    data = related().assign(g=lambda data: data.g.mask(data.index < 4, 100 + data.index))
+    data = related().assign(g=lambda data: np.where(data.index < 4, 100 + data.index, data.g))
     model = fl.glm("y ~ x * factor(g)", data, firth=True)
     new = pd.concat([data[:8], data[:8].assign(x=0.0)])
     expected = model.predict(new, unseen="nan")
