@@ -114,8 +114,12 @@ def write_pieces(content: Iterator[Pieces], file: IO[bytes], gzipped: bool) -> N
 
 def write_parquet(tables: Iterator[Any], file: IO[bytes]) -> None:
     from pyarrow.parquet import ParquetWriter
+    from pyarrow.types import is_floating
 
     first = next(tables)
-    with ParquetWriter(file, first.schema, dictionary_pagesize_limit=DICTIONARY_BYTES) as writer:
+    options = {"dictionary_pagesize_limit": DICTIONARY_BYTES, "write_batch_size": 1 << 14}
+    # Floats seldom repeat, and finding that out is a tenth of the work.
+    coded = [field.name for field in first.schema if not is_floating(field.type)]
+    with ParquetWriter(file, first.schema, use_dictionary=coded, **options) as writer:
         for table in itertools.chain([first], ahead(tables)):
             writer.write(table)
