@@ -113,19 +113,23 @@ def objective(model, X, y):
     return loss + (abs(model.coef_) if model.l1_ratio else model.coef_**2 / 2).sum()
 
 
+def race_fit(race, workload, entrant, model, X, y):
+    race(
+        workload,
+        entrant,
+        lambda: model.fit(X, y),
+        answer=lambda model: objective(model, X, y),
+        tolerance=0.05,
+    )
+
+
 @pytest.mark.parametrize("entrant", ["fastlogit", "scikit-learn"])
 @pytest.mark.parametrize("l1_ratio", [0, 1])
 @pytest.mark.parametrize("shape", SHAPES)
 def test_drop_in(race, shape, l1_ratio, entrant):
     X, y = SHAPES[shape]()
     model = estimator(entrant, solver=LASSO_SOLVER if l1_ratio else "lbfgs", l1_ratio=l1_ratio)
-    race(
-        f"drop-in, {'lasso' if l1_ratio else 'ridge'}, {shape}",
-        entrant,
-        lambda: model.fit(X, y),
-        answer=lambda model: objective(model, X, y),
-        tolerance=0.05,
-    )
+    race_fit(race, f"drop-in, {'lasso' if l1_ratio else 'ridge'}, {shape}", entrant, model, X, y)
 
 
 @pytest.mark.parametrize("entrant", ["fastlogit", "lbfgs"])
@@ -137,15 +141,10 @@ def test_drop_in_on_one_thread(race, monkeypatch, shape, entrant):
     rng = np.random.default_rng(0)
     X = rng.standard_normal(shape)
     y = simulate.draw_events(rng, X @ rng.normal(0, shape[1] ** -0.5, shape[1]))
+    workload = f"drop-in, ridge, one thread, {shape[0]:,} × {shape[1]:,}"
     model = estimator(entrant)
     with threadpool_limits(1):
-        race(
-            f"drop-in, ridge, one thread, {shape[0]:,} × {shape[1]:,}",
-            entrant,
-            lambda: model.fit(X, y),
-            answer=lambda model: objective(model, X, y),
-            tolerance=0.05,
-        )
+        race_fit(race, workload, entrant, model, X, y)
 
 
 @pytest.mark.parametrize("entrant", ["fastlogit", "scikit-learn"])

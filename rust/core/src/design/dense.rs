@@ -117,7 +117,7 @@ impl<T: Element> Dense for CowArray<'_, T, Ix2> {
                 |j, value| by[j].apply(value),
             );
         };
-        if let Some(values) = part.as_slice().and_then(as_float64) {
+        if let Some(values) = part.as_slice().and_then(of_type::<T, f64>) {
             return transpose(values, to.values);
         }
         for (index, group) in part.axis_chunks_iter(ndarray::Axis(0), CONVERTED_ROWS).enumerate() {
@@ -148,11 +148,8 @@ impl<T: Element> Dense for CowArray<'_, T, Ix2> {
     }
 }
 
-pub(crate) fn as_float64<T: Element>(values: &[T]) -> Option<&[f64]> {
-    of_type(values)
-}
-
-fn of_type<T: Element, U: Element>(values: &[T]) -> Option<&[U]> {
+/// The values, if they are of type `U`.
+pub(crate) fn of_type<T: Element, U: Element>(values: &[T]) -> Option<&[U]> {
     (TypeId::of::<T>() == TypeId::of::<U>()).then(|| bytemuck::cast_slice(values))
 }
 

@@ -8,7 +8,7 @@ mod sparse;
 use ndarray::{Axis, CowArray, Ix1, Ix2};
 
 pub use dense::Element;
-pub(crate) use dense::{Dense, Floats, Packed, Standardisation, as_float64};
+pub(crate) use dense::{Dense, Floats, Packed, Standardisation, of_type};
 pub use factor::Factor;
 pub use layout::Layout;
 pub use sparse::Sparse;

@@ -5,7 +5,7 @@ use std::ops::Range;
 use ndarray::{ArrayView2, Axis, s};
 
 use super::{Estimates, Relation, Request, Support};
-use crate::design::{Design, Element, as_float64};
+use crate::design::{Design, Element, of_type};
 use crate::link::Link;
 use crate::plan::Unseen;
 use crate::plan::fault::too_large;
@@ -193,7 +193,7 @@ fn add_by_rows<T: Element>(block: ArrayView2<'_, T>, slopes: &[f64], eta: &mut [
     };
     let done = whole
         .filter(|_| width >= 12)
-        .and_then(as_float64)
+        .and_then(of_type::<_, f64>)
         .map_or(0, |values| add_transposed(values, slopes, eta));
     for at in done..share {
         let (mut rows, mut sums) = ([&[][..]; LANES], [0.0; LANES]);
