@@ -24,6 +24,7 @@ lint: build
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
+	$(BIN)/lint-imports
 	$(BIN)/python -m mypy.stubtest --mypy-config-file pyproject.toml fastlogit._core
 	cargo fmt --check
 	cargo clippy --profile quick --workspace --all-targets -- -D warnings

@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from matplotlib.figure import Figure
-from sklearn import calibration, linear_model, metrics, model_selection
 
 import fastlogit as fl
 import simulate
+from sklearn import calibration, linear_model, metrics, model_selection
 
 SHAPES = {
     "probabilities": lambda log_odds: 1 / (1 + np.exp(-log_odds)),

@@ -6,12 +6,12 @@ import subprocess
 import numpy as np
 import pytest
 from scipy import sparse
-from sklearn import linear_model
 from threadpoolctl import threadpool_limits
 
 import fastlogit as fl
 import simulate
 from fastlogit import sklearn as drop_ins
+from sklearn import linear_model
 
 HAS_ALPHA = hasattr(linear_model.LogisticRegression(), "alpha")
 # scikit-learn 1.10 deprecates liblinear for solvers of its own.

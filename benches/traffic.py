@@ -7,7 +7,7 @@ import dask.dataframe as dd
 
 import fastlogit as fl
 import simulate
-from fastlogit.sources import cluster
+from fastlogit.data.sources import dask as cluster
 
 SHAPES = [(11, ()), (9, (5, 50)), (100, ()), (8, (4, 12, 50, 200, 800))]
 

@@ -1,11 +1,8 @@
-import os
-
 import pytest
 from hypothesis import settings
 
-from fastlogit import estimate
+from fastlogit.fitting import glm as estimate
 
-os.environ.setdefault("MPLBACKEND", "Agg")
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=30)
 settings.load_profile("seeded")
 

@@ -8,9 +8,12 @@ import pytest
 
 import fastlogit as fl
 import fastlogit.sklearn
+from fastlogit.api import cross_validation
+from fastlogit.api import elastic_net as path
 from fastlogit.inference.common import ChiSquared
-from fastlogit.metrics import cross_validation, delong, reliability, targeting
-from fastlogit.penalised import path
+from fastlogit.metrics import calibration as reliability
+from fastlogit.metrics import delong
+from fastlogit.metrics import gains as targeting
 from fastlogit.report.table import PaperTable
 
 DOCS = Path(__file__).parents[1] / "docs"

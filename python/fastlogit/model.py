@@ -2,202 +2,51 @@
 
 from __future__ import annotations
 
-import math
-from dataclasses import dataclass, field
-from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, Self
 
-import numpy as np
-
-from . import export, normal, residuals, storage, summary
-from . import predict as _predict
+from . import export
 from . import report as _report
-from . import scorer as _scorer
-from . import tidy as _tidy
 from .effects import curve, marginal
 from .effects import odds as _odds
-from .errors import UnsupportedError
-from .estimates import Estimates, Floats, Link, Settings, Statistics
-from .inference import goodness, influence, intervals, likelihood, sandwich, selection, wald
-from .metrics import evaluation, odds
-from .plan import INTERCEPT, Plan
+from .inference import goodness, influence, intervals, likelihood, sandwich, wald
+from .inference import stepwise as selection
+from .metrics import odds
+from .report import summary
+from .report import tidy as _tidy
+from .results import file as storage
+from .results import residuals
+from .results.result import FitResult
+from .scoring import predict as _predict
+from .scoring import scorer as _scorer
+from .validation import evaluation
 
 if TYPE_CHECKING:
-    from .response import Response
-    from .training import Training
+    pass
 
 
-class MatrixColumns(NamedTuple):
-    """Stands in for the plan of a matrix, which may be too wide to spell out on every fit."""
-
-    width: int
-    """Without the intercept."""
-    intercept: bool
-    labels: tuple[str, ...] | None = None
-
-    @property
-    def inputs(self) -> tuple[str, ...]:
-        return self.labels or tuple(f"x{j + 1}" for j in range(self.width))
-
-    @property
-    def names(self) -> tuple[str, ...]:
-        return (INTERCEPT,) * self.intercept + self.inputs
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class Model:
+class Model(FitResult):
     """A fitted logistic regression. It never changes, so threads can share it.
 
     Results are pandas objects if it was fitted to a table, and arrays if to an array.
     """
 
-    columns: Plan | MatrixColumns
-    formula: str | None
-    response: Response
-    settings: Settings
-    estimates: Estimates
-    statistics: Statistics
-    training: Training | None = field(default=None)
-    """The borrowed training rows. They are never saved or pickled."""
+    @classmethod
+    def of(cls, result: FitResult) -> Self:
+        """The result, with methods."""
+        model = object.__new__(cls)
+        vars(model).update(vars(result))
+        return model
 
-    @cached_property
-    def plan(self) -> Plan:
-        """How raw columns become the model's columns."""
-        if isinstance(self.columns, Plan):
-            return self.columns
-        return Plan.for_matrix(self.columns.inputs, self.columns.intercept)
+    def __reduce__(self) -> tuple[Any, ...]:
+        from .storage import from_json
 
-    @cached_property
-    def names(self) -> tuple[str, ...]:
-        """The coefficients' names."""
-        return self.columns.names
-
-    @property
-    def link(self) -> Link:
-        """The link's name."""
-        return self.settings.link
-
-    @property
-    def event(self) -> Any:
-        """The value of the response whose probability the model gives."""
-        return self.response.event
-
-    @property
-    def coef(self) -> Any:
-        """The coefficients: NaN for an aliased column, and ±inf or NaN under separation."""
-        return self.by_coefficient(self.estimates.reported, "coef")
-
-    @property
-    def se(self) -> Any:
-        """The standard errors."""
-        return self.by_coefficient(self.standard_errors(), "se")
-
-    @property
-    def z(self) -> Any:
-        """The Wald statistics."""
-        z, _ = normal.tests(self.estimates.reported, self.standard_errors())
-        return self.by_coefficient(z, "z")
-
-    @property
-    def p_values(self) -> Any:
-        """The two-sided p-values of the Wald tests."""
-        _, tails = normal.tests(self.estimates.reported, self.standard_errors())
-        return self.by_coefficient(tails, "p_value")
-
-    @property
-    def vcov(self) -> Any:
-        """The coefficients' covariance."""
-        root, unknown = self.covariance_root(), self.estimates.inestimable
-        covariance = root @ root.T
-        covariance[unknown, :] = covariance[:, unknown] = np.nan
-        if not self.settings.labelled:
-            return covariance
-        import pandas as pd
-
-        return pd.DataFrame(covariance, index=list(self.names), columns=list(self.names))
-
-    @property
-    def deviance(self) -> float:
-        """Twice the log likelihood that the model lacks of a perfect fit."""
-        return self.statistics.deviance
-
-    @property
-    def null_deviance(self) -> float:
-        """The deviance with only the intercept and the offset."""
-        return self.statistics.null_deviance
-
-    @property
-    def nobs(self) -> int:
-        """The number of rows that count."""
-        return self.statistics.rows
-
-    @property
-    def df_residual(self) -> int:
-        """The rows less the estimated coefficients."""
-        return self.statistics.rows - self.statistics.rank
-
-    @property
-    def df_null(self) -> int:
-        """The rows less the intercept."""
-        return self.statistics.rows - self.columns.intercept
-
-    @property
-    def log_likelihood(self) -> float:
-        """The log likelihood at the estimate, without any penalty."""
-        return self.statistics.log_likelihood
-
-    @property
-    def aic(self) -> float:
-        """Akaike's information criterion."""
-        return self._criterion(2)
-
-    @property
-    def bic(self) -> float:
-        """The Bayesian information criterion."""
-        return self._criterion(math.log(self.statistics.sample_size))
-
-    def _criterion(self, cost: float) -> float:
-        # A ridge spends less than one degree of freedom on each column, so the rank would mislead.
-        if self.settings.penalty and self.settings.l1_ratio < 1:
-            return math.nan
-        return cost * self.statistics.rank - 2 * self.log_likelihood
-
-    @property
-    def iterations(self) -> int:
-        """The solver's steps on the whole data."""
-        return self.statistics.iterations
-
-    def covariance_root(self) -> Floats:
-        """A matrix R for which the covariance is RR'. Every test and interval starts here."""
-        if self.estimates.covariance_root is None:
-            raise UnsupportedError(
-                "a penalised model has no valid standard errors, tests or intervals. "
-                "Fit without a penalty, or with firth=True, to get them."
-            )
-        return self.estimates.covariance_root
-
-    def standard_errors(self) -> Floats:
-        """`se`, always as an array."""
-        root = self.covariance_root()
-        errors: Floats = np.sqrt(np.vecdot(root, root))
-        if unknown := self.estimates.inestimable:
-            errors[unknown] = np.nan
-        return errors
-
-    def by_coefficient(self, values: Floats, name: str) -> Any:
-        """A value for each coefficient, labelled if this model's results are."""
-        if not self.settings.labelled:
-            return values
-        import pandas as pd
-
-        return pd.Series(values, index=list(self.names), name=name)
+        return from_json, (storage.to_json(self),)
 
     # Each job has its own module, whose functions take the model first.
     predict = _predict.predict
     predict_interval = _predict.predict_interval
     scorer = _scorer.scorer
     save = storage.save
-    __reduce__ = storage.reduce
     __repr__ = summary.brief
     summary = summary.summary
     fitted = property(residuals.fitted)

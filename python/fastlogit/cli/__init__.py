@@ -14,7 +14,7 @@ from collections.abc import Sequence
 from typing import Any, NoReturn
 
 from .._core import __version__
-from ..errors import Error
+from ..util.errors import Error
 from . import evaluate, export, fit, report, score
 
 COMMANDS = (fit, score, evaluate, report, export)

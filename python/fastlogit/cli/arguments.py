@@ -5,8 +5,8 @@ from argparse import SUPPRESS, ArgumentParser, Namespace
 from collections.abc import Iterable
 from typing import Any
 
-from .. import files
-from ..errors import DataError
+from ..data import files
+from ..util.errors import DataError
 
 CSV_OPTIONS = ("sep", "decimal", "encoding", "header", "skip", "na")
 

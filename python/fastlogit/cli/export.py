@@ -7,8 +7,8 @@ value, an unseen level or a transform out of its domain gives NULL or NaN.
 import sys
 from argparse import SUPPRESS, ArgumentParser, Namespace
 
-from ..errors import DataError
-from ..storage import load
+from ..results.file import load
+from ..util.errors import DataError
 from .arguments import add_model, check_output, given
 from .output import opened
 

@@ -6,9 +6,9 @@ from argparse import SUPPRESS, ArgumentParser, Namespace
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from ..errors import DataError
-from ..estimates import LINKS
-from ..fit import glm
+from ..api.glm import glm
+from ..util.errors import DataError
+from ..util.typing import LINKS
 from .arguments import add_data, check_output, data_of, given
 from .output import print_json
 

@@ -7,7 +7,7 @@ import sys
 from collections.abc import Iterator, Mapping
 from typing import IO, Any
 
-from ..atomic import atomic_path
+from ..util.atomic import atomic_path
 
 
 @contextlib.contextmanager

@@ -6,9 +6,9 @@ FILE to be the training rows. Any other FILE serves as the test rows.
 
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 
-from ..columns import Table, as_table
+from ..data.table import Table, as_table
 from ..report import html_of
-from ..storage import load
+from ..results.file import load
 from .arguments import add_data, add_model, check_output, data_of
 from .output import opened
 

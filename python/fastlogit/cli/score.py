@@ -12,11 +12,11 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from .. import files
-from ..columns import as_table
-from ..errors import DataError
-from ..progress import progress
-from ..storage import load
+from ..data import files
+from ..data.table import as_table
+from ..results.file import load
+from ..util.errors import DataError
+from ..util.progress import progress
 from .arguments import add_data, add_model, add_unseen, check_output, data_of, given
 from .output import opened
 
@@ -55,8 +55,8 @@ def run(args: Namespace) -> None:
         raise DataError(f"{args.output!r} names a spreadsheet. Write a .csv file, and open that.")
     if args.json and files.is_parquet(args.output):
         raise DataError(f"--json cannot be written to the Parquet file {args.output!r}.")
-    from ..files.delimited import CsvReader
-    from ..sources.folders import open_files
+    from ..data.files.delimited import CsvReader
+    from ..data.sources.folders import open_files
     from . import writers
 
     model, source = load(args.model), open_files([data_of(args)])

@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import _core
-from ..errors import DataError
-from ..files.reader import pa
+from ..data.files.reader import pa
+from ..util.errors import DataError
 from .output import plain
 
 # A column with more distinct values than fit in this gains little from the time spent coding it.

@@ -11,9 +11,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .. import _core
-from ..columns import Table
-from ..estimates import Floats
-from ..progress import progress
+from ..data.table import Table
+from ..util.progress import progress
+from ..util.typing import Floats
 from .population import Population
 from .predictors import Predictor
 

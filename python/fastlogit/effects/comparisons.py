@@ -9,16 +9,16 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 import numpy as np
 
 from .. import _core
-from ..columns import Table
-from ..errors import DataError, listing
-from ..estimates import Floats
-from ..plan import INTERCEPT, Term, columns_of
+from ..data.table import Table
+from ..plan.derivative import ZERO, derivative, jumps
+from ..plan.schema import INTERCEPT, Term, columns_of
+from ..util.errors import DataError, listing
+from ..util.typing import Floats
 from . import wording
-from .derivative import ZERO, derivative, jumps
 from .predictors import Predictor, columns_of_model, predictors_of, read_units
 
 if TYPE_CHECKING:
-    from ..model import Model
+    from ..results.result import FitResult
 
 Kind = Literal["baseline", "number", "level", "part"]
 
@@ -46,7 +46,7 @@ class Comparison(NamedTuple):
         return self.label + f", where {self.where}" * bool(self.where)
 
 
-def comparisons_of(model: Model, per: Any, point: Mapping[str, Any]) -> list[Comparison]:
+def comparisons_of(model: FitResult, per: Any, point: Mapping[str, Any]) -> list[Comparison]:
     """One for each coefficient; but a variable that `point` places is compared there instead."""
     plan, columns = model.plan, columns_of_model(model.plan)
     units = read_units("per", per, numeric_names(model))
@@ -72,7 +72,7 @@ def comparisons_of(model: Model, per: Any, point: Mapping[str, Any]) -> list[Com
     return [comparison for comparisons in by_term.values() for comparison in comparisons]
 
 
-def numeric_names(model: Model) -> list[str]:
+def numeric_names(model: FitResult) -> list[str]:
     """What can be given a unit: raw numbers, and variables such as ``log(x)``."""
     names = [
         name for name, column in columns_of_model(model.plan).items() if not column.is_discrete
@@ -81,7 +81,11 @@ def numeric_names(model: Model) -> list[str]:
 
 
 def _of_term(
-    model: Model, at: int, columns: dict[str, Predictor], units: dict[str, float], unused: set[str]
+    model: FitResult,
+    at: int,
+    columns: dict[str, Predictor],
+    units: dict[str, float],
+    unused: set[str],
 ) -> Iterator[Comparison]:
     term, parts = model.plan.terms[at], model.plan.data["terms"][at]["parts"]
     span = range(term.columns.start, term.columns.stop)
@@ -133,7 +137,7 @@ def _unit(
     return slope * units[name], name, wording.amount(units[name])
 
 
-def _where(model: Model, term: Term, columns: dict[str, Predictor]) -> str | None:
+def _where(model: FitResult, term: Term, columns: dict[str, Predictor]) -> str | None:
     """The values at which a main effect's coefficients are odds ratios, or None if at none."""
     plan, (variable,) = model.plan, term.variables
     own = set(columns_of(variable["expr"]))
@@ -169,7 +173,7 @@ def _context(predictor: Predictor) -> set[str]:
 
 
 def _at_point(
-    model: Model, predictor: Predictor, point: Mapping[str, Any], units: dict[str, float]
+    model: FitResult, predictor: Predictor, point: Mapping[str, Any], units: dict[str, float]
 ) -> list[Comparison]:
     name, context = predictor.name, _context(predictor)
     if missing := sorted(context - point.keys()):

@@ -6,10 +6,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .. import _core, normal
-from ..arguments import check_names, read_dict, read_names
-from ..errors import DataError
-from ..estimates import Floats
+from .. import _core
+from ..util import normal
+from ..util.checks import check_names, read_dict, read_names
+from ..util.errors import DataError
+from ..util.typing import Floats
 from . import averages, estimable, typical
 from .population import Population, population_of, read_point
 from .predictors import Predictor, columns_of_model
@@ -17,13 +18,13 @@ from .predictors import Predictor, columns_of_model
 if TYPE_CHECKING:
     import pandas as pd
 
-    from ..model import Model
+    from ..results.result import FitResult
 
 _POINTS = 50
 
 
 def effect_curve(
-    model: Model,
+    model: FitResult,
     variable: str,
     by: Any = None,
     at: Any = "average",

@@ -6,15 +6,15 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..columns import Mask
-from ..estimates import Floats
+from ..data.table import Mask
+from ..util.typing import Floats
 
 if TYPE_CHECKING:
-    from ..model import Model
+    from ..results.result import FitResult
     from .population import Population
 
 
-def is_aliased(model: Model, columns: Any, gradients: Floats) -> Mask:
+def is_aliased(model: FitResult, columns: Any, gradients: Floats) -> Mask:
     """For each effect of the terms in `columns`, whether their aliasing leaves it open."""
     is_open = np.zeros(len(gradients), bool)
     own = set(np.ravel(columns).tolist()) if model.estimates.relations else set()
@@ -30,14 +30,14 @@ def is_unlike_training(rows: Population, columns: Any = ()) -> bool:
     return any(relation.columns[-1] not in columns for relation in rows.broken)
 
 
-def is_unsettled(model: Model, values: Floats, gradients: Floats) -> Mask:
+def is_unsettled(model: FitResult, values: Floats, gradients: Floats) -> Mask:
     """For each effect, whether it still changes as diverging coefficients go on growing."""
     if model.estimates.direction is None:
         return np.zeros(len(values), bool)
     return np.asarray(np.abs(gradients @ model.estimates.direction) > 1e-3 * np.abs(values) + 1e-9)
 
 
-def diverging_among(model: Model, columns: Any) -> dict[int, int]:
+def diverging_among(model: FitResult, columns: Any) -> dict[int, int]:
     """Those of `columns` that have no finite estimate, with their signs."""
     among = set(np.ravel(columns).tolist()) if model.estimates.diverging else set()
     return {column: sign for column, sign in model.estimates.diverging if column in among}

@@ -7,11 +7,10 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from .. import normal
-from ..arguments import check_names, read_names
-from ..controls import check_number
-from ..errors import DataError, listing
-from ..estimates import Floats
+from ..util import normal
+from ..util.checks import check_names, check_number, read_names
+from ..util.errors import DataError, listing
+from ..util.typing import Floats
 from . import averages, estimable, wording
 from .averages import Averages
 from .population import Population, population_of
@@ -20,7 +19,7 @@ from .predictors import Predictor, columns_of_model, predictors_of, read_units
 if TYPE_CHECKING:
     import pandas as pd
 
-    from ..model import Model
+    from ..results.result import FitResult
 
 
 class _Effect(NamedTuple):
@@ -32,7 +31,7 @@ class _Effect(NamedTuple):
 
 
 def marginal_effects(
-    model: Model,
+    model: FitResult,
     at: Any = "average",
     step: Any = None,
     data: Any = None,
@@ -58,7 +57,7 @@ def marginal_effects(
         weights: Those of `data`: by default the fit's column if `data` has it; False for none.
         offset: That of `data`, for a model whose offset was an array.
     """
-    from .frame import Effects
+    from ..text.frame import Effects
 
     reach = normal.quantile(level)
     columns = columns_of_model(model.plan)

@@ -8,10 +8,11 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from .. import _core, normal
-from ..errors import UnsupportedError, check_choice
-from ..estimates import Floats
-from ..training import training_of
+from .. import _core
+from ..results.training import training_of
+from ..util import normal
+from ..util.errors import UnsupportedError, check_choice
+from ..util.typing import Floats
 from . import estimable, wording
 from .comparisons import Comparison, comparisons_of
 from .population import point_of, population_of, read_point
@@ -20,7 +21,7 @@ from .predictors import columns_of_model, predictors_of
 if TYPE_CHECKING:
     import pandas as pd
 
-    from ..model import Model
+    from ..results.result import FitResult
 
 # A profile refits the model several times for each coefficient. Past this much work, in rows ×
 # coefficients × the columns that a pass reads, it would take more than a few seconds.
@@ -39,7 +40,7 @@ class Estimated(NamedTuple):
 
 
 def odds_ratios(
-    model: Model,
+    model: FitResult,
     per: Any = None,
     at: Any = None,
     *,
@@ -59,7 +60,7 @@ def odds_ratios(
             row that combines coefficients always has a Wald interval.
         data: The training rows, for a loaded model.
     """
-    from .frame import Effects
+    from ..text.frame import Effects
 
     require_logit(model)
     point = point_for(model, at, data)
@@ -85,7 +86,7 @@ def odds_ratios(
     return result
 
 
-def require_logit(model: Model) -> None:
+def require_logit(model: FitResult) -> None:
     if model.link != "logit":
         raise UnsupportedError(
             f"a {model.link} model's coefficients are not log odds, so it has no odds ratios. "
@@ -93,7 +94,7 @@ def require_logit(model: Model) -> None:
         )
 
 
-def point_for(model: Model, at: Any, data: Any) -> dict[str, Any]:
+def point_for(model: FitResult, at: Any, data: Any) -> dict[str, Any]:
     """`at` as a value for some columns."""
     if isinstance(at, str):
         check_choice("at", at, ("median",))
@@ -102,7 +103,7 @@ def point_for(model: Model, at: Any, data: Any) -> dict[str, Any]:
 
 
 def estimated(
-    model: Model, comparisons: list[Comparison], level: float, method: str | None, data: Any
+    model: FitResult, comparisons: list[Comparison], level: float, method: str | None, data: Any
 ) -> Estimated:
     """Each comparison's value, interval and Wald p-value."""
     reach, reported = normal.quantile(level), model.estimates.reported
@@ -141,7 +142,7 @@ def estimated(
     return Estimated(comparisons, values, bounds, p_values, f"{wording.percent(level)} {name}")
 
 
-def default_method(model: Model, data: Any) -> str:
+def default_method(model: FitResult, data: Any) -> str:
     """Profiles where they are valid, possible and quick, and otherwise Wald intervals."""
     in_memory = model.training is not None and model.training.prepared is not None
     width, terms = len(model.names), len(model.plan.terms)
@@ -156,7 +157,7 @@ def _is_coded(term: dict[str, Any]) -> bool:
     return any(isinstance(part.get("coding"), str) for part in term["parts"])
 
 
-def _left_open(model: Model, comparisons: list[Comparison]) -> Any:
+def _left_open(model: FitResult, comparisons: list[Comparison]) -> Any:
     """The comparisons at a point that aliasing leaves undetermined, as an empty cell does."""
     is_open = np.zeros(len(comparisons), bool)
     by_subject: dict[str, dict[int, Floats]] = defaultdict(dict)
@@ -172,7 +173,7 @@ def _left_open(model: Model, comparisons: list[Comparison]) -> Any:
     return is_open
 
 
-def _base_probability(model: Model, point: dict[str, Any], data: Any) -> tuple[float, str]:
+def _base_probability(model: FitResult, point: dict[str, Any], data: Any) -> tuple[float, str]:
     """A probability from which to show what each ratio does, and what it is."""
     if point and len(point) == len(model.plan.inputs) and not model.settings.external_offset:
         row = point_of(model, point)
@@ -187,7 +188,7 @@ def _base_probability(model: Model, point: dict[str, Any], data: Any) -> tuple[f
     return 0.5, "about where a ratio changes a probability most"
 
 
-def _sentence(model: Model, comparison: Comparison, value: float, base: float) -> str:
+def _sentence(model: FitResult, comparison: Comparison, value: float, base: float) -> str:
     kind, subject, (level, reference) = comparison.kind, comparison.subject, comparison.levels
     if kind == "part":
         what = (
@@ -216,7 +217,7 @@ def _sentence(model: Model, comparison: Comparison, value: float, base: float) -
     return said[0].upper() + said[1:]
 
 
-def _offer(model: Model, comparison: Comparison, value: float, errors: Floats, per: Any) -> str:
+def _offer(model: FitResult, comparison: Comparison, value: float, errors: Floats, per: Any) -> str:
     """A power of ten as the unit, where one unit gives a ratio too near 1, or too far, to read."""
     column, subject = comparison.column, comparison.subject
     is_asked = per is not None and subject in per

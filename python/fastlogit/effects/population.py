@@ -10,22 +10,23 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from .. import _core
-from ..arguments import check_names
-from ..columns import Mask, Table, as_table
-from ..errors import DataError, check_choice
-from ..estimates import Floats, Relation
+from ..data.matrix import design_of, nan_in_missing_rows
+from ..data.selection import Selection, as_vector
+from ..data.table import Mask, Table, as_table
 from ..formula.levels import in_order, label_of
 from ..formula.values import one_of
-from ..matrices import design_of, nan_in_missing_rows
-from ..metrics.outcomes import default_weights
-from ..predict import offsets_for, rows_for
-from ..training import training_of
-from ..weights import Selection, as_vector
+from ..results.parameters import AliasConstraint
+from ..results.training import training_of
+from ..scoring.predict import offsets_for, rows_for
+from ..util.checks import check_names
+from ..util.errors import DataError, check_choice
+from ..util.typing import Floats
+from ..validation.outcomes import default_weights
 from . import typical
 from .predictors import Piece, Predictor, columns_of_model
 
 if TYPE_CHECKING:
-    from ..model import Model
+    from ..results.result import FitResult
 
 
 class Placed(NamedTuple):
@@ -39,7 +40,7 @@ class Placed(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Population:
-    model: Model
+    model: FitResult
     source: Any
     """A Table, or for a model of an array, a matrix."""
     weights: Floats
@@ -73,7 +74,7 @@ class Population:
         return self._placed(design, slice(None), offset)
 
     @cached_property
-    def broken(self) -> list[Relation]:
+    def broken(self) -> list[AliasConstraint]:
         """The relations of the training rows that the average of these rows does not keep."""
         if self.built is not None or not (relations := self.model.estimates.relations):
             return []
@@ -168,7 +169,7 @@ class Population:
 
 
 def population_of(
-    model: Model, at: Any, data: Any = None, weights: Any = None, offset: Any = None
+    model: FitResult, at: Any, data: Any = None, weights: Any = None, offset: Any = None
 ) -> Population:
     """The rows that `at` asks for, from `data` or else from the training rows."""
     if data is None and (weights is not None or offset is not None):
@@ -184,7 +185,7 @@ def population_of(
     return rows.at_medians() if isinstance(at, str) and at == "median" else rows
 
 
-def read_point(model: Model, at: Any) -> dict[str, Any]:
+def read_point(model: FitResult, at: Any) -> dict[str, Any]:
     """`at` as one value for each of some raw columns."""
     if not hasattr(at, "items"):
         raise DataError(f'at must be a dict such as {{"age": 40}}, or "median", not {at!r}.')
@@ -198,13 +199,13 @@ def read_point(model: Model, at: Any) -> dict[str, Any]:
     return {name: v.item() if isinstance(v, np.generic) else v for name, v in values.items()}
 
 
-def point_of(model: Model, values: dict[str, Any], offset: Floats | None = None) -> Population:
+def point_of(model: FitResult, values: dict[str, Any], offset: Floats | None = None) -> Population:
     """One row, with a value for each raw column."""
     table = Table(list(values), 1, lambda name: [values[name]])
     return Population(model, table, np.ones(1), offset, values)
 
 
-def _training_rows(model: Model) -> Population:
+def _training_rows(model: FitResult) -> Population:
     if model.training is None or model.training.prepared is None:
         raise DataError(
             "this needs rows to average over, and the model holds none. Pass them as data=, or "
@@ -219,7 +220,7 @@ def _training_rows(model: Model) -> Population:
     return Population(model, prepared.table, weights / weights.sum(), extra, built=built)
 
 
-def _new_rows(model: Model, data: Any, weights: Any, offset: Any) -> Population:
+def _new_rows(model: FitResult, data: Any, weights: Any, offset: Any) -> Population:
     """Rows count as in the fit, as far as `data` has the columns of the response and weights."""
     if model.formula is None and isinstance(data, tuple) and len(data) == 2:
         data, y = data

@@ -11,11 +11,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ..arguments import check_names, read_dict
-from ..controls import check_number
 from ..formula.levels import label_of
-from ..plan import Expr, Plan, columns_of
-from .derivative import ONE, ZERO, derivative, jumps, slope_factors
+from ..plan.derivative import ONE, ZERO, derivative, jumps, slope_factors
+from ..plan.schema import Expr, Plan, columns_of
+from ..util.checks import check_names, check_number, read_dict
 
 Variable = dict[str, Any]
 

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from .. import _core
-from ..columns import Table
-from ..estimates import Floats
+from ..data.table import Table
 from ..formula.levels import in_order
-from ..plan import Plan
+from ..plan.schema import Plan
+from ..util.typing import Floats
 
 # Sums of weights that differ by less than this share of the whole differ only by rounding.
 _ROUNDING = 1e-10

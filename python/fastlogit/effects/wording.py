@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from ..formula.levels import label_of
 
 if TYPE_CHECKING:
-    from ..model import Model
+    from ..results.result import FitResult
 
 
 def plain(value: float, digits: int = 3) -> str:
@@ -65,7 +65,7 @@ def setting(values: Mapping[str, Any], most: int = 8) -> str:
     return ", ".join(pairs) + f" and {len(values) - most:,} more" * (len(values) > most)
 
 
-def event_of(model: Model) -> str:
+def event_of(model: FitResult) -> str:
     """What the model gives the probability of."""
     response = model.response
     return "a success" if response.grouped else f"{response.name} = {response.event}"
@@ -75,7 +75,7 @@ def percent(level: float) -> str:
     return f"{100 * level:.10g}%"
 
 
-def errors_of(model: Model) -> str:
+def errors_of(model: FitResult) -> str:
     """What to add to an interval's name where the covariance is not the model's own."""
     covariance = model.settings.covariance
     return "" if covariance == "model" else f" (sandwich errors: {covariance})"

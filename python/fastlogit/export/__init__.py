@@ -11,10 +11,10 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     import polars as pl
 
-    from ..model import Model
+    from ..results.result import FitResult
 
 
-def to_sql(model: Model, dialect: str = "duckdb", *, type: str = "response") -> str:
+def to_sql(model: FitResult, dialect: str = "duckdb", *, type: str = "response") -> str:
     """The event's probability as one SQL expression of the raw columns.
 
     `dialect` is "duckdb", "sqlite" or "postgresql". `type="link"` gives the linear predictor.
@@ -25,13 +25,13 @@ def to_sql(model: Model, dialect: str = "duckdb", *, type: str = "response") -> 
     return expression(model, dialect, type)
 
 
-def to_onnx(model: Model, path: str | os.PathLike[str], *, type: str = "response") -> None:
+def to_onnx(model: FitResult, path: str | os.PathLike[str], *, type: str = "response") -> None:
     """Write an ONNX graph with a float64 or string vector as input for each raw column.
 
     Its output is the event's probability, or with `type="link"` the linear predictor.
     A row that has a missing value, or that `predict` would refuse, gives NaN.
     """
-    from ..atomic import atomic_path
+    from ..util.atomic import atomic_path
     from .onnx import serialized
 
     content = serialized(model, type)
@@ -39,13 +39,13 @@ def to_onnx(model: Model, path: str | os.PathLike[str], *, type: str = "response
         file.write(content)
 
 
-def to_polars(model: Model, *, type: str = "response") -> pl.Expr:
+def to_polars(model: FitResult, *, type: str = "response") -> pl.Expr:
     """The event's probability as a Polars expression of the raw columns, named "probability".
 
     `type="link"` gives the linear predictor, named "link".
     A row that has a missing value, or that `predict` would refuse, gives null.
     """
-    from ..errors import require
+    from ..util.errors import require
 
     require("polars", "polars")
     from .polars import expression

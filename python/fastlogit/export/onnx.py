@@ -10,12 +10,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from .._core import __version__
-from ..errors import require
+from ..util.errors import require
 from .steps import Intervals, Levels, Step, Target
 from .walk import translate
 
 if TYPE_CHECKING:
-    from ..model import Model
+    from ..results.result import FitResult
 
 TARGET = Target("ONNX")
 # The first versions in which Equal takes strings.
@@ -38,7 +38,7 @@ OPERATORS = {
 MISSING_TEXT = ("", "None", "nan", "<NA>")
 
 
-def serialized(model: Model, type: str) -> bytes:
+def serialized(model: FitResult, type: str) -> bytes:
     """The content of the model's ONNX file."""
     guards, result, output = translate(model, TARGET, type)
     names = [column.name for column in model.plan.inputs]

@@ -12,12 +12,12 @@ import numpy as np
 import polars as pl
 import polars.selectors as cs
 
-from ..errors import UnsupportedError
+from ..util.errors import UnsupportedError
 from .steps import CONDITIONS, Intervals, Levels, Step, Target
 from .walk import translate
 
 if TYPE_CHECKING:
-    from ..model import Model
+    from ..results.result import FitResult
 
 TARGET = Target("Polars", ("log1p", "probit"))
 
@@ -49,7 +49,7 @@ FUNCTIONS: dict[str, Callable[..., pl.Expr]] = {
 }
 
 
-def expression(model: Model, type: str) -> pl.Expr:
+def expression(model: FitResult, type: str) -> pl.Expr:
     @functools.cache
     def spell(step: Step) -> pl.Expr:
         return code(step, [spell(arg) for arg in step.args])

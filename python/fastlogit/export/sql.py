@@ -6,13 +6,13 @@ import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
-from ..errors import UnsupportedError, check_choice
-from ..plan import Input
+from ..plan.schema import Input
+from ..util.errors import UnsupportedError, check_choice
 from .steps import Intervals, Levels, Program, Step, Target, constant
 from .walk import translate
 
 if TYPE_CHECKING:
-    from ..model import Model
+    from ..results.result import FitResult
 
 LOGIC, COMPARISON, SUM, PRODUCT, ATOM = range(5)
 OPERATORS = {
@@ -241,7 +241,7 @@ class PostgreSQL(Dialect):
 DIALECTS = {"duckdb": DuckDB, "sqlite": SQLite, "postgresql": PostgreSQL, "postgres": PostgreSQL}
 
 
-def expression(model: Model, dialect: str, type: str) -> str:
+def expression(model: FitResult, dialect: str, type: str) -> str:
     check_choice("dialect", dialect, DIALECTS)
     writer = DIALECTS[dialect]()
     writer.check_names(model.plan.inputs)

@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from .. import _core
-from ..estimates import Estimates, Floats, Relation
-from ..plan import Plan
+from ..plan.schema import Plan
+from ..results.parameters import AliasConstraint, Estimates
+from ..util.typing import Floats
 from .arithmetic import size
 from .steps import Step, constant, step, where
 
@@ -36,7 +37,7 @@ def supported(walk: Walk, eta: Step, estimates: Estimates) -> Step:
     return step("min", step("max", eta, least), most)
 
 
-def sum_of(walk: Walk, relation: Relation) -> tuple[Step, Step]:
+def sum_of(walk: Walk, relation: AliasConstraint) -> tuple[Step, Step]:
     """A relation's sum, and how far from 0 that may be. Sizes are by term, not by column."""
     weights = np.zeros(len(walk.plan.names))
     weights[relation.columns] = relation.weights
@@ -47,7 +48,7 @@ def sum_of(walk: Walk, relation: Relation) -> tuple[Step, Step]:
     return walk.add(*addends), tolerance
 
 
-def merged(relations: Sequence[Relation], plan: Plan) -> list[Relation]:
+def merged(relations: Sequence[AliasConstraint], plan: Plan) -> list[AliasConstraint]:
     """Fewer relations that the same rows keep, since each costs every row a test.
 
     Where no rounding comes in, a sum of relations with unrelated weights is 0 only if each is.
@@ -67,6 +68,6 @@ def merged(relations: Sequence[Relation], plan: Plan) -> list[Relation]:
     return kept + [sparse(weights, 0.0, slack) for slack, weights in sums.items()]
 
 
-def sparse(weights: Floats, share: float, slack: float) -> Relation:
+def sparse(weights: Floats, share: float, slack: float) -> AliasConstraint:
     columns = np.flatnonzero(weights)
-    return Relation(columns.tolist(), weights[columns].tolist(), share, slack)
+    return AliasConstraint(columns.tolist(), weights[columns].tolist(), share, slack)

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..errors import UnsupportedError, check_choice
-from ..estimates import Floats
-from ..plan import Expr, Plan, columns_of, width_of
+from ..plan.schema import Expr, Plan, columns_of, width_of
+from ..util.errors import UnsupportedError, check_choice
+from ..util.typing import Floats
 from .arithmetic import HUGE, Arithmetic
 from .steps import (
     CONDITIONS,
@@ -30,7 +30,7 @@ from .steps import (
 from .support import supported
 
 if TYPE_CHECKING:
-    from ..model import Model
+    from ..results.result import FitResult
 
 Variable = dict[str, Any]
 Keyed = tuple[Step, Levels | Intervals]
@@ -40,7 +40,7 @@ LOGIC = {"!": "not", "&": "and", "|": "or"}
 EXTREME_LINK = 700.0
 
 
-def translate(model: Model, target: Target, type: str) -> Program:
+def translate(model: FitResult, target: Target, type: str) -> Program:
     """The steps from a model's raw columns to its probability or its linear predictor."""
     check_choice("type", type, ("response", "link"))
     if model.settings.external_offset:

@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from ..errors import FormulaError, listing, suggestion
-from ..plan import Expr
+from ..plan.schema import Expr
+from ..util.errors import FormulaError, listing, suggestion
 from .deparse import deparse
 from .parser import Node
 from .values import Column, Constant, Scope, Value

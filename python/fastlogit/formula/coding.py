@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from ..errors import DataError
-from ..plan import width_of
+from ..plan.schema import width_of
+from ..util.errors import DataError
 from . import limits
 from .curves import orthonormalise
 from .variables import Variable

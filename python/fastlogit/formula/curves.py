@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..estimates import Floats
+from ..util.typing import Floats
 
 
 class Pieces(NamedTuple):

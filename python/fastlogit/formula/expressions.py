@@ -1,7 +1,8 @@
 """Works out what a variable stands for. Nothing in a formula is ever run as Python."""
 
-from ..errors import suggestion
-from . import factors, functions, learnt
+from ..util.errors import suggestion
+from . import factors, functions
+from . import stateful as learnt
 from .arguments import Call
 from .operators import apply, chain
 from .parser import Node

@@ -6,13 +6,13 @@ from itertools import pairwise
 
 import numpy as np
 
-from ..errors import listing, suggestion
-from ..plan import Expr
+from ..plan.schema import Expr
+from ..util.errors import listing, suggestion
 from . import limits
 from .arguments import Call, Function, bind
-from .learnt import spread_of
 from .levels import Level, Levels, is_number, label_of
 from .parser import Node
+from .stateful import spread_of
 from .values import (
     Column,
     Constant,

@@ -6,11 +6,11 @@ from dataclasses import dataclass, field
 from itertools import compress
 from typing import NamedTuple
 
-from ..errors import DataError, DataWarning, listing, warn
-from ..plan import Expr
-from ..weights import Rows
+from ..data.selection import Rows
+from ..plan.schema import Expr
+from ..util.errors import DataError, DataWarning, listing, warn
 from .deparse import number_text
-from .questions import Question
+from .statistics import Question
 
 Level = float | str
 """A value as the plan holds it. Logical values are 0 and 1."""

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ..errors import suggestion
+from ..util.errors import suggestion
 from . import limits
 from .levels import label_of
 from .parser import COMPARISONS, Node

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from ..errors import FormulaError
+from ..util.errors import FormulaError
 from . import limits
 from .tokens import BACKTICKS, Place, Token, tokenize
 

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 
-from ..errors import FormulaError, suggestion
+from ..util.errors import FormulaError, suggestion
 from . import limits
 from .deparse import deparse, name_text
 from .parser import Node, parse

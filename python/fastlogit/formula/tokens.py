@@ -4,8 +4,8 @@ import re
 import unicodedata
 from typing import NamedTuple
 
-from ..errors import FormulaError
-from ..vectors import has_surrogate
+from ..data.column import has_surrogate
+from ..util.errors import FormulaError
 from . import limits
 
 # Any character beyond ASCII may be in a name here: `\w` leaves out the vowel signs of many scripts.

@@ -4,14 +4,14 @@ import math
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple, TypeVar
 
-from ..errors import FormulaError
-from ..plan import Expr, operands_of
+from ..plan.schema import Expr, operands_of
+from ..util.errors import FormulaError
 from . import limits
 from .curves import Pieces
 from .deparse import deparse
 from .levels import Level, WhyText, label_of
 from .parser import Node
-from .questions import Question
+from .statistics import Question
 
 T = TypeVar("T")
 U = TypeVar("U")

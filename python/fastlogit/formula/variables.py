@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..errors import DataError
+from ..util.errors import DataError
 from .levels import Level, Levels, label_of
 from .values import Column, Curve, Factor, Scope
 

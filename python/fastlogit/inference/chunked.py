@@ -10,15 +10,15 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from .. import _core
-from ..estimates import Floats
-from ..prepare import Prepared
-from ..sources.base import require_columns
-from ..training import Training, rows_of
+from ..data.sources.base import require_columns
+from ..design.frame import ModelFrame
+from ..results.training import Training, rows_of
+from ..util.typing import Floats
 from .clusters import LabelledScores, score_and_information
 from .common import refuse_whole_leverage, weights_of
 
 if TYPE_CHECKING:
-    from ..sources.passes import Passes
+    from ..design.chunked import Passes
 
 _FEW_LABELS = 1 << 16
 
@@ -47,7 +47,7 @@ def check_leverage(passes: Passes, fit: _core.Fit, link: str) -> None:
     passes.reduce(work, list, [], "Finding leverage")
 
 
-def _check_chunk(coefficients: Floats, root: Floats, link: str, chunk: Prepared) -> None:
+def _check_chunk(coefficients: Floats, root: Floats, link: str, chunk: ModelFrame) -> None:
     # The core's solvers want both classes, which a chunk may lack and η does not depend on.
     halves = replace(chunk, y=np.full(len(chunk.y), 0.5), trials=None)
     training = Training(rows_of(halves, link, chunk.table.threads), None, chunk)

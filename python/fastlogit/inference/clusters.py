@@ -10,11 +10,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import _core
-from ..errors import DataError, UnsupportedError
-from ..estimates import Floats
-from ..prepare import Prepared
-from ..split import stable_order
-from ..training import Training
+from ..data.split import stable_order
+from ..design.frame import ModelFrame
+from ..results.training import Training
+from ..util.errors import DataError, UnsupportedError
+from ..util.typing import Floats
 from .common import WHOLE_LEVERAGE, repeats_of, vector_of, weights_of
 
 if TYPE_CHECKING:
@@ -32,7 +32,7 @@ class Clusters(NamedTuple):
     size: int
 
     @classmethod
-    def of(cls, prepared: Prepared, cluster: Any, threads: int | None = None) -> Clusters:
+    def of(cls, prepared: ModelFrame, cluster: Any, threads: int | None = None) -> Clusters:
         """From a column's name, or a label for each row."""
         table, name = vector_of(cluster, "cluster", prepared)
         keep = None if prepared.weights is None else prepared.weights > 0
@@ -55,7 +55,7 @@ class ClusterScores(NamedTuple):
 
     @classmethod
     def of(
-        cls, request: bytes, prepared: Prepared, clusters: Clusters, threads: int | None = None
+        cls, request: bytes, prepared: ModelFrame, clusters: Clusters, threads: int | None = None
     ) -> ClusterScores:
         """The sums over these rows. `request` is from ``_core.cluster_request``."""
         outcomes = prepared.y, prepared.weights, prepared.offset
@@ -93,7 +93,7 @@ class LabelledScores(NamedTuple):
     scores: ClusterScores
 
     @classmethod
-    def of(cls, request: bytes, chunk: Prepared, column: str) -> LabelledScores:
+    def of(cls, request: bytes, chunk: ModelFrame, column: str) -> LabelledScores:
         """The sums by the labels in a column of the chunk's table."""
         scores = ClusterScores.of(request, chunk, Clusters.of(chunk, column))
         keep = None if chunk.weights is None else chunk.weights > 0

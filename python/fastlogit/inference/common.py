@@ -7,18 +7,18 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from .. import rformat
-from ..arguments import read_names
-from ..columns import Table, vector_table
-from ..errors import DataError, UnsupportedError, suggestion
-from ..estimates import Floats
-from ..plan import Term
-from ..prepare import Prepared
-from ..training import Training
-from ..weights import Vector
+from ..data.selection import Vector
+from ..data.table import Table, vector_table
+from ..design.frame import ModelFrame
+from ..plan.schema import Term
+from ..results.training import Training
+from ..text import rformat
+from ..util.checks import read_names
+from ..util.errors import DataError, UnsupportedError, suggestion
+from ..util.typing import Floats
 
 if TYPE_CHECKING:
-    from ..model import Model
+    from ..results.result import FitResult
 
 WHOLE_LEVERAGE = 1 - 1e-7
 """Above this, a row or a cluster fits itself exactly."""
@@ -51,7 +51,7 @@ class ChiSquared(NamedTuple):
         return f"{self.method}: chi-squared = {statistic} on {self.df} df, p {relation}{p_value}"
 
 
-def require_likelihood(model: Model, what: str, remedy: str) -> None:
+def require_likelihood(model: FitResult, what: str, remedy: str) -> None:
     """Refuse a model whose likelihood supports no inference."""
     model.covariance_root()
     if model.settings.covariance != "model":
@@ -62,7 +62,7 @@ def require_likelihood(model: Model, what: str, remedy: str) -> None:
         )
 
 
-def table_of(model: Model, key: str, labels: Sequence[Any], **columns: Any) -> Any:
+def table_of(model: FitResult, key: str, labels: Sequence[Any], **columns: Any) -> Any:
     """A pandas table, or a structured array if the model's results are arrays."""
     if not model.settings.labelled:
         fields = {key: np.asarray(labels), **columns}
@@ -78,7 +78,7 @@ def columns_of_terms(terms: Iterable[Term]) -> list[int]:
     return [column for term in terms for column in range(term.columns.start, term.columns.stop)]
 
 
-def terms_named(model: Model, names: str | Iterable[str]) -> list[Term]:
+def terms_named(model: FitResult, names: str | Iterable[str]) -> list[Term]:
     """The model's terms of these names."""
     known = {term.name: term for term in model.plan.terms}
     names = read_names("terms", names)
@@ -122,7 +122,7 @@ def refuse_whole_leverage(training: Training, leverage: Floats) -> None:
         )
 
 
-def vector_of(values: Any, argument: str, prepared: Prepared) -> Vector:
+def vector_of(values: Any, argument: str, prepared: ModelFrame) -> Vector:
     """An argument that names a training column, or has a value for each of the data's rows."""
     table, n_rows = prepared.table, len(prepared.y)
     if isinstance(values, str):

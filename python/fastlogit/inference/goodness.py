@@ -7,17 +7,18 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from .. import _core, normal
-from ..controls import check_count
-from ..errors import DataError, UnsupportedError, check_choice
-from ..estimates import Floats
-from ..residuals import linear_predictor
-from ..training import Training, training_of
-from ..weights import check_numeric, values_of
+from .. import _core
+from ..data.selection import check_numeric, values_of
+from ..results.residuals import linear_predictor
+from ..results.training import Training, training_of
+from ..util import normal
+from ..util.checks import check_count
+from ..util.errors import DataError, UnsupportedError, check_choice
+from ..util.typing import Floats
 from .common import ChiSquared, table_of, vector_of, weights_of
 
 if TYPE_CHECKING:
-    from ..model import Model
+    from ..results.result import FitResult
 
 
 class _Fitted(NamedTuple):
@@ -30,13 +31,13 @@ class _Fitted(NamedTuple):
     """1 − p, with its own digits."""
 
     @classmethod
-    def of(cls, model: Model, training: Training) -> _Fitted:
+    def of(cls, model: FitResult, training: Training) -> _Fitted:
         eta, y = linear_predictor(model, training), training.in_memory("a fitted value").y
         p, q = (_core.link_term(model.link, term, eta) for term in ("probability", "complement"))
         return cls(weights_of(training), training.used(y), p, q)
 
 
-def pseudo_r2(model: Model, kind: str = "mcfadden", *, data: Any = None) -> float:
+def pseudo_r2(model: FitResult, kind: str = "mcfadden", *, data: Any = None) -> float:
     """The "mcfadden", "nagelkerke", "cox_snell" or "tjur" R².
 
     Grouped rows count as their single trials, so the value does not depend on the grouping.
@@ -61,7 +62,7 @@ def pseudo_r2(model: Model, kind: str = "mcfadden", *, data: Any = None) -> floa
     return -math.expm1(-gain / size) / (-math.expm1(-null / size) if kind == "nagelkerke" else 1)
 
 
-def hosmer_lemeshow(model: Model, groups: int = 10, *, data: Any = None) -> ChiSquared:
+def hosmer_lemeshow(model: FitResult, groups: int = 10, *, data: Any = None) -> ChiSquared:
     """Compare observed and expected events between quantiles of the fitted probability.
 
     Tied rows stay together, so there may be fewer groups, and degrees of freedom, than asked for.
@@ -89,7 +90,7 @@ def hosmer_lemeshow(model: Model, groups: int = 10, *, data: Any = None) -> ChiS
 
 
 def binned_residuals(
-    model: Model, by: Any = None, *, bins: int | None = None, data: Any = None
+    model: FitResult, by: Any = None, *, bins: int | None = None, data: Any = None
 ) -> Any:
     """The mean of observed less fitted, in bins of about equal size.
 

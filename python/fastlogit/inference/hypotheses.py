@@ -12,20 +12,20 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ..errors import FormulaError, suggestion
-from ..estimates import Floats
 from ..formula.tokens import Place, Token
+from ..util.errors import FormulaError, suggestion
+from ..util.typing import Floats
 from .common import columns_of_terms
 
 if TYPE_CHECKING:
-    from ..model import Model
+    from ..results.result import FitResult
 
 _NUMBER = re.compile(r"(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?")
 _SYMBOL = re.compile(r"==|[-+*/=,]")
 _WORD = re.compile(r"[^-+*/=,\s]*")
 
 
-def zero_rows(model: Model, columns: Iterable[int]) -> Floats:
+def zero_rows(model: FitResult, columns: Iterable[int]) -> Floats:
     """The equations that set these coefficients to 0, aliased ones apart."""
     kept = [column for column in columns if column not in model.estimates.aliased]
     equations = np.zeros((len(kept), len(model.names) + 1))
@@ -33,7 +33,7 @@ def zero_rows(model: Model, columns: Iterable[int]) -> Floats:
     return equations
 
 
-def equations_of(text: str, model: Model) -> Floats:
+def equations_of(text: str, model: FitResult) -> Floats:
     """A row for each equation: the coefficients' weights, then the right-hand side."""
     reader = _Reader(text, model)
     equations = [reader.hypothesis()]
@@ -73,7 +73,7 @@ def _tokens(text: str, names: Iterable[str]) -> Iterator[Token]:
 class _Reader:
     """A linear form is a weight for each coefficient, then a constant."""
 
-    def __init__(self, text: str, model: Model) -> None:
+    def __init__(self, text: str, model: FitResult) -> None:
         self.model = model
         self.terms = {term.name: columns_of_terms([term]) for term in model.plan.terms}
         self.tokens = list(_tokens(text, [*model.names, *self.terms]))[::-1]

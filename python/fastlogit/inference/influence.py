@@ -6,38 +6,38 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..errors import check_choice
-from ..estimates import Floats
-from ..residuals import row_values
-from ..training import Training
+from ..fitting.refits import Refits
+from ..results.residuals import row_values
+from ..results.training import Training
+from ..util.errors import check_choice
+from ..util.typing import Floats
 from .common import WHOLE_LEVERAGE, normalised, table_of
-from .refits import Refits
 
 if TYPE_CHECKING:
-    from ..model import Model
+    from ..results.result import FitResult
 
 
-def leverage(model: Model, *, data: Any = None) -> Any:
+def leverage(model: FitResult, *, data: Any = None) -> Any:
     """Each used row's hat value, as R's ``hatvalues``. It is 0 in a row that is separated."""
     training, hat = _hat_values(model, data)
     return training.by_row(hat, "leverage")
 
 
-def standardized_residuals(model: Model, type: str = "deviance", *, data: Any = None) -> Any:
+def standardized_residuals(model: FitResult, type: str = "deviance", *, data: Any = None) -> Any:
     """The "deviance" or "pearson" residuals over √(1 − leverage), as R's ``rstandard``."""
     check_choice("type", type, ("deviance", "pearson"))
     training, hat = _hat_values(model, data)
     return training.by_row(row_values(model, training, type) / np.sqrt(_spare(hat)), "residual")
 
 
-def cooks_distance(model: Model, *, data: Any = None) -> Any:
+def cooks_distance(model: FitResult, *, data: Any = None) -> Any:
     """How far the estimate would move without each row, as R's ``cooks.distance``."""
     training, hat = _hat_values(model, data)
     moved = (row_values(model, training, "pearson") / _spare(hat)) ** 2 * hat
     return training.by_row(moved / model.statistics.rank, "cooks_distance")
 
 
-def _hat_values(model: Model, data: Any) -> tuple[Training, Floats]:
+def _hat_values(model: FitResult, data: Any) -> tuple[Training, Floats]:
     refits = Refits(model, data)
     training = refits.training
     training.in_memory("a value for each row")
@@ -50,7 +50,7 @@ def _spare(hat: Floats) -> Floats:
     return np.where(hat < 1, 1 - hat, np.nan)
 
 
-def vif(model: Model, *, data: Any = None) -> Any:
+def vif(model: FitResult, *, data: Any = None) -> Any:
     """Each term's generalised variance inflation factor, as R's ``car::vif``.
 
     `adjusted` is gvif^(1/(2 df)), the factor on a standard error, which compares across terms.

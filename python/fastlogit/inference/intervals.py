@@ -9,14 +9,15 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .. import _core, normal
-from ..errors import ConvergenceError, DataError, check_choice, suggestion
-from ..estimates import Floats
+from .. import _core
+from ..fitting.refits import Refits
+from ..util import normal
+from ..util.errors import ConvergenceError, DataError, check_choice, suggestion
+from ..util.typing import Floats
 from .common import columns_of_terms, require_likelihood
-from .refits import Refits
 
 if TYPE_CHECKING:
-    from ..model import Model
+    from ..results.result import FitResult
 
 # In standard errors. One more interpolation follows, which leaves far less.
 _TOLERANCE = 1e-5
@@ -27,7 +28,7 @@ _SHARE_OF_DIRECTION = 1 / 32
 
 
 def confint(
-    model: Model,
+    model: FitResult,
     level: float = 0.95,
     method: str | None = None,
     *,
@@ -71,7 +72,7 @@ def confint(
     return pd.DataFrame(bounds, index=[model.names[j] for j in columns], columns=headings)
 
 
-def _chosen(model: Model, wanted: str | int | Iterable[str | int] | None) -> list[int]:
+def _chosen(model: FitResult, wanted: str | int | Iterable[str | int] | None) -> list[int]:
     width = len(model.names)
     if wanted is None:
         return list(range(width))

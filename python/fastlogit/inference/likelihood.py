@@ -7,16 +7,16 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from ..errors import DataError, UnsupportedError, check_choice
-from ..plan import Term
-from ..training import Training, training_of
+from ..fitting.refits import Refits
+from ..plan.schema import Term
+from ..results.training import Training, training_of
+from ..util.errors import DataError, UnsupportedError, check_choice
 from .common import ChiSquared, columns_of_terms, require_likelihood, table_of, terms_named
 from .nesting import check_comparable, check_nested, spans
-from .refits import Refits
 from .wald import wald_test_of_term
 
 if TYPE_CHECKING:
-    from ..model import Model
+    from ..results.result import FitResult
 
 _RATIO = "Likelihood-ratio test"
 
@@ -31,14 +31,18 @@ class _Reduced(NamedTuple):
 
 
 def lr_test(
-    model: Model, smaller: Model | None = None, *, data: Any = None, smaller_data: Any = None
+    model: FitResult,
+    smaller: FitResult | None = None,
+    *,
+    data: Any = None,
+    smaller_data: Any = None,
 ) -> ChiSquared:
     """Test the model against a smaller one, by default that of the intercept and offset alone.
 
     The smaller must be a special case of it, on the same rows. `data` gives loaded models their
     training rows, and `smaller_data` gives the smaller its own where they differ, as matrices do.
     """
-    from ..model import Model
+    from ..results.result import FitResult
 
     remedy = "Test the terms with wald_test."
     require_likelihood(model, "a likelihood-ratio test", remedy)
@@ -52,7 +56,7 @@ def lr_test(
             training_of(model, data)
         df = model.df_null - model.df_residual
         return ChiSquared.of(model.null_deviance - model.deviance, df, _RATIO)
-    if not isinstance(smaller, Model):
+    if not isinstance(smaller, FitResult):
         raise DataError(
             f"smaller must be a fitted model, not {type(smaller).__name__}. To test a term by its "
             "name, call drop1(name)."
@@ -71,7 +75,11 @@ def lr_test(
 
 
 def drop1(
-    model: Model, terms: str | Iterable[str] | None = None, *, test: str = "lr", data: Any = None
+    model: FitResult,
+    terms: str | Iterable[str] | None = None,
+    *,
+    test: str = "lr",
+    data: Any = None,
 ) -> Any:
     """Test each term, given all the others.
 
@@ -101,7 +109,7 @@ def drop1(
     return _table(model, chosen, [test for _, test in results], deviance=deviance, aic=aic)
 
 
-def anova(model: Model, *, data: Any = None) -> Any:
+def anova(model: FitResult, *, data: Any = None) -> Any:
     """Test each term, given those before it, with the residual deviance once it is added."""
     require_likelihood(model, "an analysis of deviance", 'Call drop1(test="wald") or wald_test.')
     refits, terms, width = Refits(model, data), model.plan.terms, len(model.names)
@@ -125,7 +133,7 @@ def outermost_of(terms: Sequence[frozenset[str]]) -> list[frozenset[str]]:
     return [term for term in terms if not any(term < other for other in interactions)]
 
 
-def _table(model: Model, terms: Sequence[Term], tests: list[ChiSquared], **more: Any) -> Any:
+def _table(model: FitResult, terms: Sequence[Term], tests: list[ChiSquared], **more: Any) -> Any:
     df = np.array([test.df for test in tests], dtype=int)
     statistic, p_value = np.reshape([(test.statistic, test.p_value) for test in tests], (-1, 2)).T
     names = [term.name for term in terms]
@@ -175,7 +183,7 @@ def _redundant(refits: Refits, omitted: set[int], extra: list[int], larger: _Red
     return redundant
 
 
-def _penalised_test(refits: Refits, smaller: Model, inner: Training) -> ChiSquared:
+def _penalised_test(refits: Refits, smaller: FitResult, inner: Training) -> ChiSquared:
     model, outer, shared = refits.model, refits.training, set(smaller.names)
     extra = [column for column, name in enumerate(model.names) if name not in shared]
     in_memory = outer.prepared is not None and inner.prepared is not None

@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from .. import _core
-from ..errors import DataError, UnsupportedError
-from ..estimates import Floats
-from ..training import Training
+from ..results.training import Training
+from ..util.errors import DataError, UnsupportedError
+from ..util.typing import Floats
 
 if TYPE_CHECKING:
-    from ..model import Model
+    from ..results.result import FitResult
 
 _SAME_ROWS = "Fit both to the same rows: drop those with a missing value in either first."
 _OTHER_ROWS = (
@@ -22,7 +22,7 @@ _OTHER_ROWS = (
 )
 
 
-def check_comparable(larger: Model, smaller: Model) -> None:
+def check_comparable(larger: FitResult, smaller: FitResult) -> None:
     """Refuse what shows without the rows."""
     if larger.nobs != smaller.nobs:
         raise DataError(
@@ -39,7 +39,7 @@ def check_comparable(larger: Model, smaller: Model) -> None:
         )
 
 
-def check_nested(larger: Model, smaller: Model, outer: Training, inner: Training) -> None:
+def check_nested(larger: FitResult, smaller: FitResult, outer: Training, inner: Training) -> None:
     """Refuse models whose rows differ, or that are not nested."""
     if outer.prepared is None or inner.prepared is None:
         _check_by_sums(larger, smaller, outer, inner)
@@ -52,7 +52,7 @@ def check_nested(larger: Model, smaller: Model, outer: Training, inner: Training
         )
 
 
-def _check_by_sums(larger: Model, smaller: Model, outer: Training, inner: Training) -> None:
+def _check_by_sums(larger: FitResult, smaller: FitResult, outer: Training, inner: Training) -> None:
     """What can be checked of rows that are not in memory."""
     plan, other = larger.plan, smaller.plan
     terms = [term.variables for term in plan.terms]
@@ -88,7 +88,9 @@ def _have_same_rows(outer: Training, inner: Training) -> bool:
     return first.shape == second.shape and np.allclose(first, second, rtol=1e-9, atol=0)
 
 
-def _has_same_columns(larger: Model, smaller: Model, outer: Training, inner: Training) -> bool:
+def _has_same_columns(
+    larger: FitResult, smaller: FitResult, outer: Training, inner: Training
+) -> bool:
     """The usual case, which needs no fit: columns of one name give one random combination."""
     places = {name: column for column, name in enumerate(larger.names)}
     if smaller.estimates.diverging or not places.keys() >= set(smaller.names):

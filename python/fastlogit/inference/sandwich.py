@@ -7,15 +7,15 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from .. import _core
-from ..errors import DataError, NotFiniteError, UnsupportedError, check_choice
-from ..estimates import Floats
-from ..training import Training, check_unchanged, sandwich_root, training_of
+from ..fitting.refits import Refits
+from ..results.training import Training, check_unchanged, sandwich_root, training_of
+from ..util.errors import DataError, NotFiniteError, UnsupportedError, check_choice
+from ..util.typing import Floats
 from .clusters import Clusters, ClusterScores, adjusted_filling
 from .common import refuse_whole_leverage
-from .refits import Refits
 
 if TYPE_CHECKING:
-    from ..model import Model
+    from ..results.result import FitResult
 
 _LEVERAGE_POWERS = {"HC0": 0, "HC1": 0, "HC2": 1, "HC3": 2}
 # With more coefficients, correcting the fit's covariance takes longer than fitting again.
@@ -23,8 +23,8 @@ _NARROW = 100
 
 
 def robust(
-    model: Model, type: str | None = None, *, cluster: Any = None, data: Any = None
-) -> Model:
+    model: FitResult, type: str | None = None, *, cluster: Any = None, data: Any = None
+) -> FitResult:
     """The same model with a sandwich covariance, which all its errors, tests and intervals use.
 
     Args:
@@ -62,7 +62,9 @@ def robust(
     return model.__class__(*described, settings, estimates, model.statistics, training)
 
 
-def _without_refit(model: Model, training: Training, clusters: Clusters | None) -> Floats | None:
+def _without_refit(
+    model: FitResult, training: Training, clusters: Clusters | None
+) -> Floats | None:
     """A root of HC0, unless that is singular."""
     fit, meat, is_frequency = training.fit, None, model.settings.weight_type == "frequency"
     assert fit is not None, "only a penalised model has none"
@@ -77,7 +79,7 @@ def _without_refit(model: Model, training: Training, clusters: Clusters | None) 
     return root
 
 
-def _by_refit(model: Model, training: Training, cluster: Any, power: int) -> Floats:
+def _by_refit(model: FitResult, training: Training, cluster: Any, power: int) -> Floats:
     """`cluster` is None, `Clusters`, or for rows that are not in memory a column's name."""
     fit, most = Refits(replace(model, training=training)).exact(), None
     if cluster is None:
@@ -98,7 +100,7 @@ def _by_refit(model: Model, training: Training, cluster: Any, power: int) -> Flo
     return sandwich_root(fit.covariance_root(), filling, most)
 
 
-def _scores(model: Model, training: Training, fit: _core.Fit, cluster: Any) -> ClusterScores:
+def _scores(model: FitResult, training: Training, fit: _core.Fit, cluster: Any) -> ClusterScores:
     request = _core.cluster_request(fit, model.link)
     if training.passes is None:
         return ClusterScores.of(request, training.in_memory("a cluster"), cluster, training.threads)
@@ -113,7 +115,7 @@ def _several(count: int) -> int:
     return count
 
 
-def _check_leverage(model: Model, training: Training, fit: _core.Fit) -> None:
+def _check_leverage(model: FitResult, training: Training, fit: _core.Fit) -> None:
     # Otherwise a row that fits itself exactly is separated, and has no part in the covariance.
     if not (model.response.grouped or model.settings.firth):
         return

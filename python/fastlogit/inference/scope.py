@@ -8,19 +8,19 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ..columns import Table
-from ..errors import DataError, FormulaError, listing
+from ..data.matrix import design_of
+from ..data.table import Table
+from ..design.frame import ModelFrame, prepare_formula
 from ..formula.deparse import deparse
 from ..formula.terms import Layout, lay_out
 from ..formula.tokens import tokenize
-from ..matrices import design_of
-from ..plan import Plan, columns_of
-from ..prepare import Prepared, prepare_formula
-from ..training import Training
+from ..plan.schema import Plan, columns_of
+from ..results.training import Training
+from ..util.errors import DataError, FormulaError, listing
 from .likelihood import variables_of
 
 if TYPE_CHECKING:
-    from ..model import Model
+    from ..results.result import FitResult
 
 Variables = frozenset[str]
 """A term."""
@@ -29,7 +29,7 @@ Variables = frozenset[str]
 class Scope:
     """Reads sets of terms, and prepares the training rows for any of them."""
 
-    def __init__(self, model: Model, training: Training) -> None:
+    def __init__(self, model: FitResult, training: Training) -> None:
         self.model, self.training = model, training
         self.prepared = training.in_memory("stepwise selection")
         self.own = {variables_of(term): term for term in model.plan.terms}
@@ -62,7 +62,7 @@ class Scope:
             term - {factor} in present for term in terms for factor in term & self._factors
         )
 
-    def prepare(self, terms: Sequence[Variables]) -> Prepared:
+    def prepare(self, terms: Sequence[Variables]) -> ModelFrame:
         """The training rows, with the design of these terms."""
         prepared, model = self.prepared, self.model
         if model.formula is None:

@@ -6,17 +6,17 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..errors import DataError, UnsupportedError, listing
-from ..estimates import Floats
-from ..plan import Term
+from ..plan.schema import Term
+from ..util.errors import DataError, UnsupportedError, listing
+from ..util.typing import Floats
 from .common import ChiSquared, columns_of_terms, normalised
 from .hypotheses import equations_of, zero_rows
 
 if TYPE_CHECKING:
-    from ..model import Model
+    from ..results.result import FitResult
 
 
-def wald_test(model: Model, hypothesis: Any = None, rhs: Any = None) -> ChiSquared:
+def wald_test(model: FitResult, hypothesis: Any = None, rhs: Any = None) -> ChiSquared:
     """Test linear hypotheses jointly, with the model's covariance, robust or not.
 
     Args:
@@ -49,7 +49,7 @@ def wald_test(model: Model, hypothesis: Any = None, rhs: Any = None) -> ChiSquar
     return _test(model, gaps, weights @ model.covariance_root())
 
 
-def wald_test_of_term(model: Model, term: Term) -> ChiSquared:
+def wald_test_of_term(model: FitResult, term: Term) -> ChiSquared:
     """Whether a term's coefficients are all 0. NaN if one of them has no finite estimate."""
     estimates = model.estimates
     columns = [column for column in columns_of_terms([term]) if column not in estimates.aliased]
@@ -58,12 +58,12 @@ def wald_test_of_term(model: Model, term: Term) -> ChiSquared:
     return _test(model, estimates.coefficients[columns], model.covariance_root()[columns])
 
 
-def _method(model: Model) -> str:
+def _method(model: FitResult) -> str:
     covariance = model.settings.covariance
     return "Wald test" if covariance == "model" else f"Wald test ({covariance})"
 
 
-def _from_matrix(model: Model, matrix: Any, rhs: Any) -> Floats:
+def _from_matrix(model: FitResult, matrix: Any, rhs: Any) -> Floats:
     labels = matrix.keys() if hasattr(matrix, "keys") else None
     try:
         if labels is None:
@@ -85,7 +85,7 @@ def _from_matrix(model: Model, matrix: Any, rhs: Any) -> Floats:
     return equations
 
 
-def _test(model: Model, gaps: Floats, root: Floats) -> ChiSquared:
+def _test(model: FitResult, gaps: Floats, root: Floats) -> ChiSquared:
     """Whether these estimates, whose covariance has this root, are all 0."""
     if not len(gaps):
         return ChiSquared.of(0.0, 0, _method(model))

@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from .. import normal, rformat
-from . import text
+from ..text import numbers as text
+from ..text import rformat
+from ..util import normal
 from .inputs import Classes, Sample, check_aligned, choose_classes, read_labels, weigh
 
 if TYPE_CHECKING:

@@ -6,11 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from .. import _core, normal
-from ..estimates import Floats
-from . import text
+from .. import _core
+from ..text import numbers as text
+from ..util import normal
+from ..util.typing import Floats
 from .inputs import Sample, check_aligned, read_scores
-from .ranking import Roc, variance_of_mean
+from .roc import Roc, variance_of_mean
 
 
 @dataclass(frozen=True, repr=False)

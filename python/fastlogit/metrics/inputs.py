@@ -6,14 +6,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..columns import Mask, Table, vector_table
-from ..errors import DataError, listing, suggestion
-from ..estimates import Floats
+from ..data.column import index_of
+from ..data.selection import are_sampled, check_weight_type, values_of
+from ..data.table import Mask, Table, vector_table
+from ..families.response import Label, as_label, as_level
 from ..formula.levels import in_order
 from ..formula.values import one_of
-from ..response import Label, as_label, as_level
-from ..vectors import index_of
-from ..weights import are_sampled, check_weight_type, values_of
+from ..util.errors import DataError, listing, suggestion
+from ..util.typing import Floats
 
 
 class Classes(NamedTuple):

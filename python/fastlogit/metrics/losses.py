@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from ..columns import Mask
-from ..estimates import Floats
+from ..data.table import Mask
+from ..util.typing import Floats
 from .inputs import Sample, frequencies, read_scores, total
 
 # Temporaries of this many rows stay in cache.

@@ -6,17 +6,15 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..arguments import check_share
-from ..controls import check_number
-from ..errors import DataError, UnsupportedError
-from ..training import training_of
-from ..vectors import index_of
+from ..data.column import index_of
+from ..results.result import FitResult
+from ..results.training import training_of
+from ..util.checks import check_number, check_share
+from ..util.errors import DataError, UnsupportedError
 from .inputs import check_aligned, check_probabilities, read_numbers
 
 if TYPE_CHECKING:
     import pandas as pd
-
-    from ..model import Model
 
 
 def shift_odds(p: Any, odds_ratio: Any) -> Any:
@@ -62,12 +60,12 @@ def shift_odds_table(odds_ratio: float, p: Any = None) -> "pd.DataFrame":
 
 
 def correct_intercept(
-    model: "Model",
+    model: "FitResult",
     prevalence: float | None = None,
     *,
     training_prevalence: float | None = None,
     oversampling: float | None = None,
-) -> "Model":
+) -> "FitResult":
     """The model for the population, from one fitted to down-sampled or class-weighted rows.
 
     Give the event's `prevalence` in the population; a loaded model also needs its weighted
@@ -101,7 +99,7 @@ def correct_intercept(
     return replace(model, settings=settings, estimates=estimates, training=None)
 
 
-def _trained_on(model: "Model") -> float:
+def _trained_on(model: "FitResult") -> float:
     if model.training is None or model.training.prepared is None:
         raise DataError(
             "this model does not hold its training rows. Pass training_prevalence=, the event's "

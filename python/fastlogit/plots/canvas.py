@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..errors import DataError, require
-from ..model import Model
+from ..results.result import FitResult
+from ..util.errors import DataError, require
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -46,7 +46,7 @@ def plain(label: object) -> str:
 
 def check_model(model: Any) -> None:
     """Refuse anything but a model of this library."""
-    if not isinstance(model, Model):
+    if not isinstance(model, FitResult):
         raise DataError(f"this plot needs a fitted fastlogit model, not {type(model).__name__}.")
 
 

@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..errors import DataError
-from ..metrics.evaluation import Evaluation
-from ..metrics.ranking import Roc
-from ..metrics.reliability import Calibration
-from ..metrics.targeting import PrecisionRecall
+from ..metrics.calibration import Calibration
+from ..metrics.gains import PrecisionRecall
+from ..metrics.roc import Roc
+from ..util.errors import DataError
+from ..validation.evaluation import Evaluation
 from .canvas import EVENT, GUIDE, OTHER, SQUARE, axes, entry, named, percent, plain
 
 if TYPE_CHECKING:

@@ -6,18 +6,18 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..arguments import read_names
-from ..columns import Table, as_table, vector_table
-from ..errors import DataError
-from ..estimates import Floats
+from ..data.selection import values_of
+from ..data.split import codes_of, take_rows
+from ..data.table import Table, as_table, vector_table
+from ..families.response import Label, Response, as_label
 from ..formula.levels import in_order
 from ..inference.goodness import bin_sums
+from ..metrics.calibration import wilson_interval
 from ..metrics.inputs import choose_classes, read_labels
-from ..metrics.outcomes import Outcomes, observe, product
-from ..metrics.reliability import wilson_interval
-from ..response import Label, Response, as_label
-from ..split import codes_of, take_rows
-from ..weights import values_of
+from ..util.checks import read_names
+from ..util.errors import DataError
+from ..util.typing import Floats
+from ..validation.outcomes import Outcomes, observe, product
 from .canvas import EVENT, OTHER, axes, caption, percent, plain, sampling_note, some_rows
 
 if TYPE_CHECKING:

@@ -9,8 +9,8 @@ import numpy as np
 
 from ..effects import wording
 from ..effects.predictors import columns_of_model
-from ..errors import DataError
-from ..model import Model
+from ..results.result import FitResult
+from ..util.errors import DataError
 from .canvas import GUIDE, axes, caption, check_model, named, percent, plain
 
 if TYPE_CHECKING:
@@ -60,7 +60,7 @@ def forest(results: Any, per: Any = None, *, ax: Axes | None = None, **options: 
 
 
 def effect(
-    model: Model,
+    model: FitResult,
     variable: str,
     by: Any = None,
     at: Any = "average",
@@ -98,7 +98,7 @@ def effect(
 
 def _ratios(result: Any, per: Any, options: dict[str, Any]) -> Any:
     """The figures of the rows that are odds ratios, under labels that say what they compare."""
-    if isinstance(result, Model):
+    if isinstance(result, FitResult):
         result = result.odds_ratios(per, **options)
     elif not {"odds_ratio", "comparison"} <= set(getattr(result, "columns", ())):
         raise DataError(f"this plot needs a model or its odds ratios, not {type(result).__name__}.")

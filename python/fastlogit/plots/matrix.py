@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..errors import DataError
-from ..metrics import text
 from ..metrics.confusion import ConfusionMatrix
-from ..metrics.evaluation import Evaluation
+from ..text import numbers as text
+from ..util.errors import DataError
+from ..validation.evaluation import Evaluation
 from .canvas import SQUARE, axes, caption, plain
 
 if TYPE_CHECKING:

@@ -11,7 +11,7 @@ from .canvas import GUIDE, axes, caption, plain
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-    from ..penalised.path import Path
+    from ..api.elastic_net import Path
 
 _MOST_NAMED = 10
 _MOST_LINES = 500

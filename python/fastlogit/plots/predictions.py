@@ -7,22 +7,21 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..arguments import check_names, check_share, read_dict, read_names
-from ..columns import Table, as_table
-from ..controls import check_count
+from ..data.matrix import as_matrix
+from ..data.selection import values_of
+from ..data.table import Table, as_table
 from ..effects import typical, wording
-from ..errors import DataError, listing
-from ..estimates import Floats
+from ..families.response import Response
 from ..inference.common import weights_of
-from ..matrices import as_matrix
-from ..metrics.comparison import predictions_of, shared_response, unwrap
-from ..metrics.evaluation import Evaluation
 from ..metrics.inputs import check_probabilities, read_numbers
-from ..metrics.outcomes import default_weights, observe, product, source_of
-from ..model import Model
-from ..response import Response
-from ..scorer import Unseen
-from ..weights import values_of
+from ..results.result import FitResult
+from ..scoring.scorer import Unseen
+from ..util.checks import check_count, check_names, check_share, read_dict, read_names
+from ..util.errors import DataError, listing
+from ..util.typing import Floats
+from ..validation.comparison import predictions_of, shared_response, unwrap
+from ..validation.evaluation import Evaluation
+from ..validation.outcomes import default_weights, observe, product, source_of
 from .canvas import (
     EVENT,
     GUIDE,
@@ -52,11 +51,11 @@ def probabilities(source: Any, *, bins: int = 50, ax: Axes | None = None) -> Axe
     if isinstance(source, Evaluation):
         events, values, classes, weights, _ = source.sample
     else:
-        given = source.fitted if isinstance(source, Model) else source
+        given = source.fitted if isinstance(source, FitResult) else source
         values = read_numbers(given, "probabilities", missing=True)
         check_probabilities(values, "probabilities")
         values, weights = values[~np.isnan(values)], None
-        if isinstance(source, Model) and source.training is not None:
+        if isinstance(source, FitResult) and source.training is not None:
             weights = weights_of(source.training)
             if source.settings.weight_type == "sampling":
                 unit = "Weight"
@@ -192,7 +191,7 @@ class _Scene:
         at: Mapping[str, Any] | None,
     ) -> None:
         self._source = table = source_of(data)
-        own = [model for model in models if isinstance(model, Model)]
+        own = [model for model in models if isinstance(model, FitResult)]
         if isinstance(table, Table):
             inputs = list(dict.fromkeys(name for model in models for name in _inputs(model)))
         else:
@@ -264,6 +263,6 @@ class _Scene:
 
 
 def _inputs(model: Any) -> list[str]:
-    if isinstance(model, Model):
+    if isinstance(model, FitResult):
         return [name for name, _ in model.plan.inputs]
     return list(getattr(model, "feature_names_in_", ()))

@@ -11,11 +11,11 @@ from .canvas import EVENT, GUIDE, OTHER, axes, caption, check_model
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-    from ..model import Model
+    from ..results.result import FitResult
 
 
 def binned_residuals(
-    model: Model,
+    model: FitResult,
     by: Any = None,
     *,
     bins: int | None = None,

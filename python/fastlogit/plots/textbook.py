@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from .. import _core
-from ..controls import check_number
 from ..metrics.inputs import read_numbers
+from ..util.checks import check_number
 from .canvas import GUIDE, axes, entry, named
 
 if TYPE_CHECKING:

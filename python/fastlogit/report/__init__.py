@@ -6,17 +6,17 @@ import os
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from ..arguments import check_share
-from ..atomic import atomic_path
-from ..errors import DataError, UnsupportedError, require
-from ..training import training_of
+from ..results.training import training_of
+from ..util.atomic import atomic_path
+from ..util.checks import check_share
+from ..util.errors import DataError, UnsupportedError, require
 
 if TYPE_CHECKING:
-    from ..model import Model
+    from ..results.result import FitResult
 
 
 def report(
-    model: Model,
+    model: FitResult,
     path: str | os.PathLike[str],
     data: Any = None,
     *,
@@ -38,7 +38,9 @@ def report(
         file.write(html_of(model, data, test=test, per=per, threshold=threshold, title=title))
 
 
-def html_of(model: Model, data: Any, *, test: Any, per: Any, threshold: float, title: str) -> str:
+def html_of(
+    model: FitResult, data: Any, *, test: Any, per: Any, threshold: float, title: str
+) -> str:
     """The page that :func:`report` writes."""
     from . import page, sections
 

@@ -10,8 +10,8 @@ from collections.abc import Callable, Iterable, Mapping
 from html import escape
 from typing import Any
 
-from ..errors import require
-from .markup import html_table
+from ..text.markup import html_table
+from ..util.errors import require
 
 _MOST_ROWS = 300
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
@@ -63,7 +63,7 @@ def printed(result: object) -> str:
 
 def frame(table: Any) -> str:
     """A DataFrame or a record array, with the heading and the sentences of a table of effects."""
-    from ..effects.frame import Effects
+    from ..text.frame import Effects
 
     if not isinstance(table, Effects):
         table = (

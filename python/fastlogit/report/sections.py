@@ -14,11 +14,11 @@ from .. import plots
 from ..effects.odds import default_method
 from ..effects.population import population_of
 from ..effects.predictors import columns_of_model
-from ..errors import ConvergenceError, DataError, UnsupportedError
-from ..metrics.evaluation import Evaluation
-from ..metrics.outcomes import Outcomes, Part, Predictions
-from ..model import Model
-from ..residuals import linear_predictor
+from ..results.residuals import linear_predictor
+from ..results.result import FitResult
+from ..util.errors import ConvergenceError, DataError, UnsupportedError
+from ..validation.evaluation import Evaluation
+from ..validation.outcomes import Outcomes, Part, Predictions
 from . import page
 
 _THIRD, _HALF = (3.35, 2.9), (5.05, 3.4)
@@ -26,7 +26,7 @@ _MOST_CURVES, _MOST_RATIOS, _MOST_LEVELS, _INFLUENTIAL = 12, 40, 30, 5
 _NO_ROWS = "This needs the training rows, which the model does not hold. Pass them as data."
 
 
-def has_rows(model: Model) -> bool:
+def has_rows(model: FitResult) -> bool:
     return model.training is not None and model.training.prepared is not None
 
 
@@ -38,7 +38,7 @@ def _if_possible(make: Callable[[], str]) -> str:
         return page.note(f"Not shown: {error}")
 
 
-def fit(model: Model) -> Iterator[str]:
+def fit(model: FitResult) -> Iterator[str]:
     yield page.printed(model.summary())
     if model.estimates.covariance_root is None or not model.plan.terms:
         return
@@ -51,7 +51,7 @@ def fit(model: Model) -> Iterator[str]:
     yield _if_possible(lambda: page.frame(model.drop1(test=test)))
 
 
-def effects(model: Model, per: Any, rows: Any) -> Iterator[str]:
+def effects(model: FitResult, per: Any, rows: Any) -> Iterator[str]:
     """`rows` are those to average over, where the model holds none."""
     if model.link == "logit" or per is not None:
         ratios = _odds_ratios(model, per, rows)
@@ -86,7 +86,7 @@ def effects(model: Model, per: Any, rows: Any) -> Iterator[str]:
         yield page.note(f"{len(drawn)} of the {len(columns):,} variables are drawn.")
 
 
-def _odds_ratios(model: Model, per: Any, rows: Any) -> Any:
+def _odds_ratios(model: FitResult, per: Any, rows: Any) -> Any:
     """At the medians if there are interactions or curves, whose coefficients alone say little."""
     columns = columns_of_model(model.plan).values()
     if any(column.partners or not (column.is_discrete or column.scale) for column in columns):
@@ -95,7 +95,7 @@ def _odds_ratios(model: Model, per: Any, rows: Any) -> Any:
     return model.odds_ratios(per)
 
 
-def diagnostics(model: Model) -> Iterator[str]:
+def diagnostics(model: FitResult) -> Iterator[str]:
     if not has_rows(model):
         yield page.note(_NO_ROWS)
         return
@@ -122,7 +122,7 @@ def diagnostics(model: Model) -> Iterator[str]:
     yield _if_possible(lambda: page.frame(_influential(model)))
 
 
-def _influential(model: Model) -> pd.DataFrame:
+def _influential(model: FitResult) -> pd.DataFrame:
     assert model.training is not None
     positions = np.arange(len(model.training.in_memory("influence").y), dtype=float)
     columns = {
@@ -136,7 +136,7 @@ def _influential(model: Model) -> pd.DataFrame:
     return table.nlargest(_INFLUENTIAL, "cooks_distance")
 
 
-def validation(model: Model, tested: Evaluation | None, threshold: float) -> Iterator[str]:
+def validation(model: FitResult, tested: Evaluation | None, threshold: float) -> Iterator[str]:
     if tested is None and not has_rows(model):
         yield page.note("This needs rows with a response. Pass them as test.")
         return
@@ -157,7 +157,7 @@ def validation(model: Model, tested: Evaluation | None, threshold: float) -> Ite
     )
 
 
-def _on_training_rows(model: Model, threshold: float) -> Evaluation:
+def _on_training_rows(model: FitResult, threshold: float) -> Evaluation:
     training = model.training
     assert training is not None
     prepared = training.in_memory("an evaluation")

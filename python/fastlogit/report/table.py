@@ -11,19 +11,17 @@ from typing import Any
 
 import numpy as np
 
-from .. import rformat
-from ..arguments import check_flags, check_names, read_dict
-from ..atomic import atomic_path
-from ..controls import check_number
 from ..effects import wording
 from ..effects.comparisons import Comparison, comparisons_of, numeric_names
 from ..effects.odds import Estimated, estimated, require_logit
 from ..effects.population import read_point
 from ..effects.predictors import read_units
-from ..errors import DataError, check_choice
-from ..model import Model
-from ..plan import INTERCEPT
-from . import markup
+from ..plan.schema import INTERCEPT
+from ..results.result import FitResult
+from ..text import markup, rformat
+from ..util.atomic import atomic_path
+from ..util.checks import check_flags, check_names, check_number, read_dict
+from ..util.errors import DataError, check_choice
 
 _PART = "†"
 _Rows = dict[str, dict[str | None, list[str]]]
@@ -154,14 +152,14 @@ def table(
     return PaperTable([headings, *body, *statistics], 1 + len(body), notes)
 
 
-def _named(models: Any) -> dict[str, Model]:
+def _named(models: Any) -> dict[str, FitResult]:
     if isinstance(models, Mapping):
         named = {str(name): model for name, model in models.items()}
     elif isinstance(models, list | tuple) and len(models) != 1:
         named = {f"Model {k + 1}": model for k, model in enumerate(models)}
     else:
         named = {"": models[0] if isinstance(models, list | tuple) else models}
-    if not named or not all(isinstance(model, Model) for model in named.values()):
+    if not named or not all(isinstance(model, FitResult) for model in named.values()):
         raise DataError("models must be a fitted model, a list of them, or a dict of them by name.")
     return named
 
@@ -219,7 +217,7 @@ def _side_by_side(columns: list[_Rows], words: dict[str, str], width: int) -> li
 
 
 def _notes(
-    named: dict[str, Model], found: list[Estimated], measure: str, p_values: bool
+    named: dict[str, FitResult], found: list[Estimated], measure: str, p_values: bool
 ) -> list[str]:
     by_sentence: dict[str, list[str]] = {}
     for (name, model), estimates in zip(named.items(), found, strict=True):

@@ -6,7 +6,7 @@ installed release. Only the fitting and the linear predictor are replaced.
 
 from typing import TYPE_CHECKING
 
-from ..errors import require
+from ..util.errors import require
 
 if not TYPE_CHECKING:
     require("sklearn", "sklearn")

@@ -3,13 +3,15 @@
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
-from sklearn import linear_model
 from sklearn.base import _fit_context
 from sklearn.utils.validation import validate_data
 
+from sklearn import linear_model
+
 from .. import _core
-from ..errors import DataError
-from ..estimates import Estimates, Floats
+from ..results.parameters import Estimates
+from ..util.errors import DataError
+from ..util.typing import Floats
 from .release import RELEASE, refuse_unknown
 from .sample import is_plain, read_sample
 from .solver import keep, solve

@@ -6,11 +6,12 @@ from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn import get_config, linear_model
 from sklearn.utils.metadata_routing import process_routing
 
-from ..errors import DataError, UnsupportedError, listing, warn
-from ..estimates import Floats
+from sklearn import get_config, linear_model
+
+from ..util.errors import DataError, UnsupportedError, listing, warn
+from ..util.typing import Floats
 from .sample import Sample
 
 _KNOWN = {

@@ -9,9 +9,9 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import _check_sample_weight, validate_data
 
 from .. import _core
-from ..errors import DataError, listing
-from ..estimates import Floats
-from ..matrices import as_matrix, design_of
+from ..data.matrix import as_matrix, design_of
+from ..util.errors import DataError, listing
+from ..util.typing import Floats
 
 _FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
 

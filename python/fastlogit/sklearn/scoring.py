@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import expit
 
 from .. import _core
-from ..estimates import Floats
+from ..util.typing import Floats
 
 _NUMBERS_AT_A_TIME = 1 << 22
 

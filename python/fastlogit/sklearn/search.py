@@ -6,15 +6,16 @@ from numbers import Integral, Real
 from typing import Any, Self
 
 import numpy as np
-from sklearn import linear_model
 from sklearn.base import _fit_context
 from sklearn.model_selection import check_cv
 from sklearn.utils import _safe_indexing
 from sklearn.utils.metadata_routing import process_routing
 from sklearn.utils.parallel import Parallel, delayed
 
-from ..errors import DataError
-from ..estimates import Floats
+from sklearn import linear_model
+
+from ..util.errors import DataError
+from ..util.typing import Floats
 from .estimator import Binary, LogisticRegression
 from .release import RELEASE, Grid, is_routing, is_set, refuse_unknown
 from .sample import Sample, read_sample

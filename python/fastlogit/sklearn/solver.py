@@ -8,9 +8,9 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import assert_all_finite
 
 from .. import _core
-from ..errors import DataError, NotFiniteError, warn
-from ..estimates import Floats
-from ..matrices import design_of
+from ..data.matrix import design_of
+from ..util.errors import DataError, NotFiniteError, warn
+from ..util.typing import Floats
 from .release import is_set
 from .sample import Sample
 

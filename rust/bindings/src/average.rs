@@ -1,7 +1,7 @@
 //! Sums over weighted rows, for `fastlogit.effects`.
 
-use fastlogit::average::Weighted;
-use fastlogit::pool::Workers;
+use fastlogit::infer::average::Weighted;
+use fastlogit::runtime::pool::Workers;
 use numpy::{IntoPyArray, PyArray2, PyReadonlyArray1};
 use pyo3::prelude::*;
 

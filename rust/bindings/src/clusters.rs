@@ -1,8 +1,8 @@
 //! Scores by cluster.
 
-use fastlogit::clusters::{self, Request};
+use fastlogit::infer::clusters::{self, Request};
 use fastlogit::pass::Observations;
-use fastlogit::pool::Workers;
+use fastlogit::runtime::pool::Workers;
 use numpy::{IntoPyArray, PyArray1, PyArray2, PyReadonlyArray1};
 use pyo3::prelude::*;
 

@@ -1,7 +1,8 @@
 //! Residuals, robust covariances, and sums by group.
 
-use fastlogit::pool::Workers;
-use fastlogit::{groups, residuals, robust};
+use fastlogit::data::groups;
+use fastlogit::infer::{residuals, robust};
+use fastlogit::runtime::pool::Workers;
 use numpy::{IntoPyArray, PyArray1, PyArray2, PyArrayMethods, PyReadonlyArray1, PyReadonlyArray2};
 use pyo3::prelude::*;
 use serde::Deserialize;

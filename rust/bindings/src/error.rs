@@ -7,11 +7,11 @@ use pyo3::exceptions::PyKeyboardInterrupt;
 use pyo3::import_exception;
 use pyo3::prelude::*;
 
-import_exception!(fastlogit.errors, ConvergenceError);
-import_exception!(fastlogit.errors, DataError);
-import_exception!(fastlogit.errors, FormatError);
-import_exception!(fastlogit.errors, NotFiniteError);
-import_exception!(fastlogit.errors, SeparationError);
+import_exception!(fastlogit.util.errors, ConvergenceError);
+import_exception!(fastlogit.util.errors, DataError);
+import_exception!(fastlogit.util.errors, FormatError);
+import_exception!(fastlogit.util.errors, NotFiniteError);
+import_exception!(fastlogit.util.errors, SeparationError);
 
 thread_local! {
     /// A Python exception on its way through the core, which knows it only as an interruption.

@@ -1,4 +1,4 @@
-use fastlogit::solver;
+use fastlogit::fit;
 use numpy::{IntoPyArray, PyArray2, ToPyArray};
 use pyo3::prelude::*;
 
@@ -9,7 +9,7 @@ type Matrix<'py> = Bound<'py, PyArray2<f64>>;
 
 /// The solver's result.
 #[pyclass(frozen, module = "fastlogit._core")]
-pub struct Fit(pub solver::Fit);
+pub struct Fit(pub fit::Fit);
 
 #[pymethods]
 impl Fit {

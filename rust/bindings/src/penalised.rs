@@ -1,5 +1,5 @@
-use fastlogit::pool::Workers;
-use fastlogit::solver::{ElasticNet, Penalties};
+use fastlogit::fit::{ElasticNet, Penalties};
+use fastlogit::runtime::pool::Workers;
 use numpy::{IntoPyArray, PyReadonlyArray1, PyReadonlyArray2, PyUntypedArrayMethods};
 use pyo3::prelude::*;
 

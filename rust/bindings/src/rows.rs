@@ -2,11 +2,11 @@
 
 use std::sync::OnceLock;
 
-use fastlogit::design::Layout;
-use fastlogit::link::Link;
+use fastlogit::data::design::Layout;
+use fastlogit::family::link::Link;
+use fastlogit::fit::{Method, Options, Problem};
 use fastlogit::pass::{self, Observations, Sandwich, Totals, Transport};
-use fastlogit::pool::Workers;
-use fastlogit::solver::{Method, Options, Problem};
+use fastlogit::runtime::pool::Workers;
 use numpy::{IntoPyArray, PyArray1, PyArray2, PyReadonlyArray1};
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;

@@ -1,10 +1,12 @@
 //! Predictions for records, tables and matrices, and the check of a model file.
 
-use fastlogit::model::{self, Model};
-use fastlogit::plan::{Kind, Unseen};
-use fastlogit::pool::Workers;
-use fastlogit::score::{self, Estimates, MatrixScorer, Output, Relation, Request, Uncertainty};
-use fastlogit::table::Value;
+use fastlogit::data::plan::{Kind, Unseen};
+use fastlogit::data::table::Value;
+use fastlogit::model::file::{self, Model};
+use fastlogit::model::score::{
+    self, Estimates, MatrixScorer, Output, Relation, Request, Uncertainty,
+};
+use fastlogit::runtime::pool::Workers;
 use numpy::{
     IntoPyArray, PyArray2, PyReadonlyArray1, PyReadonlyArray2, PyReadwriteArray1,
     PyUntypedArrayMethods,
@@ -312,11 +314,11 @@ fn check_model(py: Python<'_>, text: &str) -> PyResult<()> {
 
 #[pyfunction]
 fn damaged_model(why: &str) -> PyErr {
-    to_python(model::damaged(why))
+    to_python(file::damaged(why))
 }
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
-    module.add("FORMAT_VERSION", model::FORMAT_VERSION)?;
+    module.add("FORMAT_VERSION", file::FORMAT_VERSION)?;
     module.add("LIMIT", score::LIMIT)?;
     module.add("DIRECTION_TOLERANCE", score::DIRECTION_TOLERANCE)?;
     module.add_class::<Scorer>()?;

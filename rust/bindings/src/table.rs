@@ -1,11 +1,11 @@
-//! What `fastlogit.columns.Table` asks of the core.
+//! What `fastlogit.data.table.Table` asks of the core.
 
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use fastlogit::plan::{self, CompiledPlan, Expr, Literal, Unseen, from_json};
-use fastlogit::pool::Workers;
-use fastlogit::table::{self, Table};
+use fastlogit::data::plan::{self, CompiledPlan, Expr, Literal, Unseen, from_json};
+use fastlogit::data::table::{self, Table};
+use fastlogit::runtime::pool::Workers;
 use numpy::{PyArray1, PyReadonlyArray1, PyReadwriteArray1};
 use pyo3::intern;
 use pyo3::prelude::*;
@@ -156,9 +156,10 @@ impl Plan {
         owners.keep(fetched.columns.clone());
         // SAFETY: the design borrows only the columns, which `owners` keeps alive and in place.
         let design = unsafe {
-            std::mem::transmute::<fastlogit::design::Design<'_>, fastlogit::design::Design<'static>>(
-                design,
-            )
+            std::mem::transmute::<
+                fastlogit::data::design::Design<'_>,
+                fastlogit::data::design::Design<'static>,
+            >(design)
         };
         Ok((Design::new(design, owners), offset.map(|offset| PyArray1::from_vec(py, offset))))
     }

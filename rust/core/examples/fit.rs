@@ -1,10 +1,10 @@
 //! Fits an ndarray, with no Python: `cargo run -p fastlogit --example fit`.
 
-use fastlogit::design::Design;
-use fastlogit::link::Link;
+use fastlogit::data::design::Design;
+use fastlogit::family::link::Link;
+use fastlogit::fit::{Options, Problem};
 use fastlogit::pass::{Observations, Rows};
-use fastlogit::pool::Workers;
-use fastlogit::solver::{Options, Problem};
+use fastlogit::runtime::pool::Workers;
 use ndarray::array;
 
 fn main() -> fastlogit::Result<()> {

@@ -10,9 +10,9 @@
 use std::error::Error;
 use std::{env, fs, io};
 
-use fastlogit::model::Model;
-use fastlogit::plan::Unseen;
-use fastlogit::table::Value;
+use fastlogit::data::plan::Unseen;
+use fastlogit::data::table::Value;
+use fastlogit::model::file::Model;
 use serde_json::{Map, Value as Json};
 
 fn main() -> Result<(), Box<dyn Error>> {

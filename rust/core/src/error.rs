@@ -21,7 +21,7 @@ pub enum Error {
         /// How much each column contributes to a combination that separates the classes.
         influence: Vec<f64>,
     },
-    /// The host asked to stop: see [`crate::pool::set_interrupt_check`].
+    /// The host asked to stop: see [`crate::runtime::pool::set_interrupt_check`].
     #[error("interrupted")]
     Interrupted,
 }

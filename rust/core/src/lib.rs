@@ -1,23 +1,14 @@
 //! Logistic regression with R's answers.
 
-pub mod average;
-pub mod clusters;
-pub mod delimited;
-pub mod design;
+pub mod data;
 mod error;
-pub mod fingerprint;
-pub mod groups;
-pub mod link;
+pub mod family;
+pub mod fit;
+pub mod infer;
+pub mod linalg;
+pub mod metrics;
 pub mod model;
 pub mod pass;
-pub mod plan;
-pub mod pool;
-pub mod ranking;
-pub mod residuals;
-pub mod robust;
-pub mod score;
-pub mod simd;
-pub mod solver;
-pub mod table;
+pub mod runtime;
 
 pub use error::{Error, Result};

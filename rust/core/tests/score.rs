@@ -4,12 +4,12 @@ use std::sync::Arc;
 
 use arrow_array::{ArrayRef, Float64Array, StringArray};
 use fastlogit::Error;
-use fastlogit::link::Link;
-use fastlogit::model::Model;
-use fastlogit::plan::{Plan, Unseen, from_json};
-use fastlogit::pool::Workers;
-use fastlogit::score::{Estimates, Request, Scorer};
-use fastlogit::table::{Column, Table, Value};
+use fastlogit::data::plan::{Plan, Unseen, from_json};
+use fastlogit::data::table::{Column, Table, Value};
+use fastlogit::family::link::Link;
+use fastlogit::model::file::Model;
+use fastlogit::model::score::{Estimates, Request, Scorer};
+use fastlogit::runtime::pool::Workers;
 
 const SEPARATED: &str = include_str!("../../../tests/models/v1/separated.json");
 

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::add_scaled;
-use crate::design::{Layout, Standardisation};
+use crate::data::design::{Layout, Standardisation};
 
 /// Marks the rows that a direction puts on their own class's side by more than `threshold`.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

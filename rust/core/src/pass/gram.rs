@@ -5,9 +5,9 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 
 use super::{Basis, Tile, add_to};
-use crate::design::Factor;
-use crate::simd::linear::GRAM_PANEL;
-use crate::simd::{Aligned, Level, Strided};
+use crate::data::design::Factor;
+use crate::linalg::simd::linear::GRAM_PANEL;
+use crate::linalg::simd::{Aligned, Level, Strided};
 use crate::vectorized;
 
 /// Dense rows are padded to a multiple of this, to be added to a level's sums as whole vectors.

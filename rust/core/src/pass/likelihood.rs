@@ -4,8 +4,8 @@ use serde::{Deserialize, Serialize};
 
 use super::tile::margin;
 use super::{Basis, Extents, Gram, Information, Pass, Scratch, Tile, add_to, weigh_rows};
-use crate::link::{Link, for_link};
-use crate::simd::Level;
+use crate::family::link::{Link, for_link};
+use crate::linalg::simd::Level;
 use crate::vectorized;
 
 /// A row that is this far on its own side has no weight left to change.

@@ -36,8 +36,8 @@ pub(crate) use tile::{Scratch, Tile};
 pub(crate) use weigh::{Information, weigh_rows};
 
 use crate::Result;
-use crate::design::Layout;
-use crate::pool::Workers;
+use crate::data::design::Layout;
+use crate::runtime::pool::Workers;
 use observations::Memory;
 
 pub(crate) trait Pass: Sync + Serialize + DeserializeOwned {

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::{Basis, Gram, Pass, Scratch, Tile, add_to};
-use crate::simd::Level;
+use crate::linalg::simd::Level;
 
 /// `X' X` over the rows that count, and their number. Every row has the same say, so that the
 /// rank does not depend on the weights.

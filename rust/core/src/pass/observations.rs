@@ -3,8 +3,8 @@
 use std::ops::Range;
 
 use super::{Basis, Gram, Pass, Scratch, Tile};
-use crate::design::Design;
-use crate::pool::Workers;
+use crate::data::design::Design;
+use crate::runtime::pool::Workers;
 use crate::{Error, Result};
 
 /// A design and what was observed in each of its rows.

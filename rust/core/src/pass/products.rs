@@ -5,9 +5,9 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::{Basis, Information, Pass, Scratch, Tile, add_to, weigh_rows};
-use crate::link::Link;
-use crate::simd::Level;
-use crate::table::all_finite;
+use crate::data::table::all_finite;
+use crate::family::link::Link;
+use crate::linalg::simd::Level;
 use crate::vectorized;
 
 /// The tile's loss. The lines are scratch, each row's score and its information.

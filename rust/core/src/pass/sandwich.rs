@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::{Basis, Gram, Information, Pass, Scratch, Tile, add_to, weigh_rows};
-use crate::link::{Link, for_link};
+use crate::family::link::{Link, for_link};
 use crate::vectorized;
 
 /// Which heteroscedasticity-consistent covariance to take.

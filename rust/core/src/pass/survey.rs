@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::{Basis, Pass, Scratch, Tile};
-use crate::simd::Level;
+use crate::linalg::simd::Level;
 use crate::vectorized;
 
 /// Enough rows for a median that ignores a few outliers.

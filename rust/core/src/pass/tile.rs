@@ -3,9 +3,9 @@
 use std::ops::Range;
 
 use super::{Basis, Observations};
-use crate::design::{Factor, Sparse};
-use crate::simd::linear::{Columns, PADDING};
-use crate::simd::{Aligned, Level, Strided};
+use crate::data::design::{Factor, Sparse};
+use crate::linalg::simd::linear::{Columns, PADDING};
+use crate::linalg::simd::{Aligned, Level, Strided};
 use crate::vectorized;
 
 /// Working memory that a thread keeps from tile to tile.

@@ -4,9 +4,9 @@ use std::array::from_fn;
 
 use serde::{Deserialize, Serialize};
 
-use crate::link::{Link, Point, for_link, lesser_odds, logit};
-use crate::simd::Level;
-use crate::simd::math::sum_of_ln_1p;
+use crate::family::link::{Link, Point, for_link, lesser_odds, logit};
+use crate::linalg::simd::Level;
+use crate::linalg::simd::math::sum_of_ln_1p;
 use crate::vectorized;
 
 /// A row far on the wrong side keeps this much curvature for each unit of its pull, so that a

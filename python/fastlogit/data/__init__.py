@@ -1,0 +1,1 @@
+"""Reading tables, files, queries and Dask frames."""

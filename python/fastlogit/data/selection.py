@@ -1,0 +1,183 @@
+"""Which rows a fit uses, and how much each counts."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..plan.schema import Expr
+from ..util.errors import DataError, check_choice
+from ..util.typing import Floats
+from .table import Mask, Table, vector_table
+
+Vector = tuple[Table, str]
+"""A column of the data, or an array given as an argument."""
+
+
+class Rows:
+    """A table, or one chunk of a longer one, and the rows of it that are used."""
+
+    __slots__ = ("_numbers", "keep", "n_missing", "table", "weights", "whole")
+
+    def __init__(self, table: Table, whole: bool) -> None:
+        self.table = table
+        self.whole = whole
+        """Whether there are no other chunks."""
+        self.keep: Mask | None = None
+        """None if all are used."""
+        self.weights: Floats | None = None
+        """As they were given. They are positive in the rows that are used."""
+        self.n_missing = 0
+        self._numbers: list[tuple[Expr, Floats]] = []
+
+    def numbers(self, expr: Expr, label: str) -> Floats:
+        """An expression's values, computed only once. They count only in rows that are used."""
+        for known, values in self._numbers:
+            if known is expr:
+                return values
+        values = self.table.numbers(expr, self.keep, label)
+        self._numbers.append((expr, values))
+        return values
+
+    def used(self, values: Floats) -> Floats:
+        """The values of the rows that are used."""
+        return values if self.keep is None else values[self.keep]
+
+    def count(self) -> int:
+        """How many rows are used."""
+        return self.table.n_rows if self.keep is None else int(np.count_nonzero(self.keep))
+
+    def leave_out(self, unwanted: Mask) -> None:
+        """Stop using these rows."""
+        if unwanted.any():
+            self.keep = ~unwanted if self.keep is None else self.keep & ~unwanted
+
+    def leave_out_missing(self, table: Table, names: tuple[str, ...], missing: str) -> None:
+        """Stop using the rows that lack any of these columns, or refuse them."""
+        complete = table.complete_rows(names, self.keep)
+        if complete is None:
+            return
+        before, self.keep = self.keep, complete
+        lost = (table.n_rows if before is None else np.count_nonzero(before)) - self.count()
+        self.n_missing += int(lost)
+        if lost and missing == "raise":
+            row = int(np.argmax(~complete if before is None else before & ~complete))
+            masks = ((name, table.complete_rows([name])) for name in names)
+            name = next(name for name, mask in masks if mask is not None and not mask[row])
+            raise missing_value(repr(name), self.table.first_row + row)
+
+    def refuse_negative(self, values: Floats, what: str) -> None:
+        """Refuse a negative value in a row that is used."""
+        negative = values < 0 if self.keep is None else (values < 0) & self.keep
+        if negative.any():
+            row = int(np.argmax(negative))
+            raise DataError(
+                f"{what} cannot be negative, but row {self.table.first_row + row} has "
+                f"{values[row]:g}. Correct it, or leave the row out."
+            )
+
+
+class Selection(NamedTuple):
+    """What a row needs if it is to be used. It can be pickled, and applied to chunk after chunk."""
+
+    columns: tuple[str, ...]
+    """These must not be missing."""
+    weights_column: str | None = None
+    counts: tuple[Expr, ...] = ()
+    """Successes and failures, which must not both be zero."""
+    response: str = ""
+    subset_column: str | None = None
+
+    @property
+    def inputs(self) -> tuple[str, ...]:
+        """Every column that is read."""
+        named = (self.weights_column, self.subset_column)
+        return tuple(dict.fromkeys([*self.columns, *(name for name in named if name is not None)]))
+
+    def rows(
+        self,
+        table: Table,
+        missing: str = "drop",
+        *,
+        weights: Vector | None = None,
+        subset: Vector | None = None,
+        offset: Vector | None = None,
+        whole: bool = False,
+    ) -> Rows:
+        """Choose among a chunk's rows."""
+        rows = Rows(table, whole)
+        if self.subset_column is not None:
+            subset = as_vector(self.subset_column, "subset", table)
+        if subset is not None:
+            rows.leave_out_missing(subset[0], subset[1:], missing)
+            rows.leave_out(values_of(subset, None) == 0)
+        if self.weights_column is not None:
+            weights = table, self.weights_column
+        if weights is not None:
+            rows.leave_out_missing(weights[0], weights[1:], missing)
+            rows.weights = values_of(weights, rows.keep)
+            if not rows.weights.min(initial=1) > 0:
+                rows.refuse_negative(rows.weights, "weights")
+                rows.leave_out(rows.weights == 0)
+        rows.leave_out_missing(table, self.columns, missing)
+        if offset is not None:
+            rows.leave_out_missing(offset[0], offset[1:], missing)
+        if self.counts:
+            successes, failures = (rows.numbers(expr, self.response) for expr in self.counts)
+            rows.refuse_negative(successes, f"the successes in {self.response}")
+            rows.refuse_negative(failures, f"the failures in {self.response}")
+            rows.leave_out(successes + failures == 0)
+        return rows
+
+
+def values_of(vector: Vector, keep: Mask | None) -> Floats:
+    """A vector as numbers, with NaN where it is missing or not kept."""
+    table, name = vector
+    return table.numbers({"column": name}, keep, name)
+
+
+def check_weight_type(weight_type: str | None, weighted: bool) -> None:
+    """Refuse an unknown kind of weights, or a kind without weights."""
+    if weight_type is not None:
+        check_choice("weight_type", weight_type, ("frequency", "sampling"))
+        if not weighted:
+            raise DataError("weight_type says what the weights are, but no weights were given.")
+
+
+def are_sampled(weights: Floats, weight_type: str | None = None) -> bool:
+    """Whether these are sampling weights, as fractional ones are unless `weight_type` says."""
+    return weight_type == "sampling" if weight_type else bool((weights != np.floor(weights)).any())
+
+
+def missing_value(what: str, row: int) -> DataError:
+    """The error under ``missing="raise"``."""
+    return DataError(
+        f'{what} is missing in row {row}. Fill it in, or pass missing="drop" to leave it out.'
+    )
+
+
+def check_numeric(table: Table, name: str, argument: str) -> None:
+    """Refuse weights or an offset that are not numbers."""
+    if table.kind(name) == "text":
+        raise DataError(f"{argument} must be numbers, but {name!r} holds text. Convert it first.")
+
+
+def as_vector(values: Any, argument: str, table: Table) -> Vector:
+    """An argument that is a column's name, or has a value for each of the table's rows."""
+    if isinstance(values, str):
+        vector = table, values
+    else:
+        vector = vector_table(values, argument), argument
+        if vector[0].n_rows != table.n_rows:
+            raise DataError(
+                f"{argument} has {vector[0].n_rows:,} values, but the data has "
+                f"{table.n_rows:,} rows. Give one value for each row."
+            )
+        table.check_aligned(values, argument)
+    if argument != "subset":
+        check_numeric(*vector, argument)
+    elif vector[0].kind(vector[1]) != "logical":
+        raise DataError(
+            "subset must be True or False for each row, as in subset=df['year'] < 2005. "
+            "To choose rows by position, index the data instead."
+        )
+    return vector

@@ -1,0 +1,326 @@
+"""From a fit's arguments to what the solver needs, with every check that comes before it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from .. import _core
+from ..data.matrix import as_matrix, design_of, is_table, nan_in_missing_rows
+from ..data.selection import Rows, Selection, Vector, as_vector, check_weight_type, values_of
+from ..data.table import Table, as_table, vector_table
+from ..families.response import Outcome, Response, ResponseInfo, ResponseScan
+from ..formula.builder import PlanBuilder, Settings, column_of, outcome_of
+from ..formula.statistics import Fold, settle
+from ..plan.schema import Plan
+from ..util.errors import DataError, FormulaError, check_choice
+from ..util.typing import Floats
+from .memory import check_memory
+
+if TYPE_CHECKING:
+    from ..plan.schema import MatrixColumns
+
+_ZERO_OR_ONE = Response("y", exprs=({"column": "y"},))
+
+
+@dataclass(slots=True, eq=False, repr=False)
+class ModelFrame:
+    """A design over all the table's rows. Where a weight is 0, other values may be anything."""
+
+    design: _core.Design
+    y: Floats
+    """Proportions."""
+    response: Response
+    table: Any
+    """A :class:`Table`, or the matrix."""
+    intercept: bool
+    given_plan: Plan | None = None
+    """None for an array, whose plan is spelt out only if it is asked for."""
+    formula: str | None = None
+    weights: Floats | None = None
+    """Prior weight × trials, and 0 for each row that is left out."""
+    trials: Floats | None = None
+    offset: Floats | None = None
+    """The total of the formula's and the argument's."""
+    index: Any = None
+    labelled: bool = False
+    n_missing: int = 0
+    weight_type: str | None = None
+    weights_column: str | None = None
+    external_offset: bool = False
+
+    @property
+    def columns(self) -> Plan | MatrixColumns:
+        """The plan, or what stands in for it."""
+        from ..plan.schema import MatrixColumns
+
+        width = self.design.n_columns - self.intercept
+        return self.given_plan or MatrixColumns(width, self.intercept)
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """The coefficients' names."""
+        return self.columns.names
+
+    @property
+    def plan(self) -> Plan:
+        """How raw columns become the design's."""
+        if isinstance(columns := self.columns, Plan):
+            return columns
+        self.given_plan = Plan.for_matrix(columns.inputs, self.intercept)
+        return self.given_plan
+
+
+class DesignSpec(NamedTuple):
+    """All that has been learnt of the rows. It can be pickled, and prepares any chunk of them."""
+
+    plan: Plan
+    findings: ResponseInfo
+    selection: Selection
+    formula: str | None
+
+    def prepare(self, table: Table) -> ModelFrame:
+        """The design of a table, or of one chunk."""
+        return self.apply(self.selection.rows(table))
+
+    def apply(self, rows: Rows, offset: Vector | None = None) -> ModelFrame:
+        """The design of rows that are already chosen."""
+        plan, response, table = self.plan, self.findings.response, rows.table
+        design, plan_offset = table.design(plan.compiled, rows.keep)
+        # Where a chunk has no usable row, its response may have no values to give it a type.
+        is_empty = rows.keep is not None and not rows.keep.any()
+        y, trials = (np.zeros(table.n_rows), None) if is_empty else response.read(rows)
+        prepared = ModelFrame(design, y, response, table, plan.intercept, plan, self.formula)
+        prepared.offset, prepared.weights_column = plan_offset, self.selection.weights_column
+        prepared.index, prepared.labelled = table.index, True
+        return _complete(prepared, rows, self.findings, trials, offset)
+
+
+def prepare_formula(
+    formula: str,
+    data: Any,
+    *,
+    weights: Any = None,
+    offset: Any = None,
+    subset: Any = None,
+    event: object = None,
+    weight_type: str | None = None,
+    missing: str = "drop",
+) -> ModelFrame:
+    """Learn a formula's plan from a table, and build its design."""
+    settings = formula_settings(formula, weights, offset, weight_type, missing)
+    table = as_table(data)
+    draft = PlanBuilder.start(formula, table, settings)
+    external = None if settings.offset_column is not None else offset
+    rows, offset_vector = _select(draft.selection, table, weights, external, subset, missing)
+    plan, findings = learn(draft, _fold_of(rows), event=event, weight_type=weight_type)
+    check_memory(plan, table.n_rows)
+    return DesignSpec(plan, findings, draft.selection, draft.layout.text).apply(rows, offset_vector)
+
+
+def formula_settings(
+    formula: object, weights: Any, offset: Any, weight_type: str | None, missing: str
+) -> Settings:
+    """Check the arguments that need no data, and give those that bear on the plan."""
+    if not isinstance(formula, str):
+        raise FormulaError(
+            f"the formula must be text such as 'y ~ x', not {type(formula).__name__}. It comes "
+            "before the data. To fit a matrix, call glm_fit(X, y)."
+        )
+    _check_options(weights, weight_type, missing)
+    return Settings(
+        weights is not None,
+        weights if isinstance(weights, str) else None,
+        offset if isinstance(offset, str) else None,
+    )
+
+
+def learn(
+    draft: PlanBuilder, fold: Fold, *, event: object = None, weight_type: str | None = None
+) -> tuple[Plan, ResponseInfo]:
+    """Put a draft's questions to the rows, round by round, until it is a plan.
+
+    `fold` reads the rows once for each call, choosing among each chunk's by ``draft.selection``.
+    """
+    findings = None
+    while findings is None or draft.plan is None:
+        if findings is None and draft.outcome is not None:
+            weighted = draft.settings.weighted
+            census = ResponseScan(draft.outcome, draft.selection, weighted, event, weight_type)
+            findings, *facts = settle([census, *draft.questions], fold)
+        else:
+            facts = settle(draft.questions, fold)
+        if facts:
+            draft = draft.advance(facts)
+    return draft.plan, findings
+
+
+def prepare_matrix(
+    X: Any,
+    y: Any,
+    *,
+    intercept: bool = True,
+    weights: Any = None,
+    offset: Any = None,
+    subset: Any = None,
+    event: object = None,
+    weight_type: str | None = None,
+    missing: str = "drop",
+    check_rows: bool = False,
+) -> ModelFrame:
+    """Borrow a matrix as a design.
+
+    An array is not searched for NaN or infinity unless `check_rows` is set: the solver meets
+    those anyway, and its caller then asks again.
+    """
+    _check_options(weights, weight_type, missing)
+    if intercept is not True and intercept is not False:
+        if not isinstance(intercept, int | np.bool_) or intercept not in (0, 1):
+            raise DataError(f"intercept must be True or False, not {intercept!r}.")
+        intercept = bool(intercept)
+    labelled = type(X) is not np.ndarray and is_table(X)
+    X = _numeric_table(X) if labelled else as_matrix(X)
+    n_rows, width = (X.n_rows, len(X.names)) if labelled else X.shape
+    if not width + intercept:
+        raise DataError("X has no columns and there is no intercept, so there is nothing to fit.")
+    plain = weights is None and offset is None and subset is None and event is None
+    if plain and not labelled and not check_rows and _has_zeros_and_ones(y, n_rows):
+        proportions = np.ascontiguousarray(y, np.float64)
+        response = (
+            _ZERO_OR_ONE._replace(event=True, other=False) if y.dtype == bool else _ZERO_OR_ONE
+        )
+        return ModelFrame(design_of(X, intercept), proportions, response, X, intercept)
+
+    for argument, values in (
+        ("y", y),
+        ("weights", weights),
+        ("offset", offset),
+        ("subset", subset),
+    ):
+        if isinstance(values, str):
+            raise DataError(f"with a matrix, {argument} must be the values, not a column's name.")
+    responses, outcome = response_table(y, X if labelled else None, n_rows)
+    counts = outcome.exprs if len(outcome.exprs) == 2 else ()
+    selection = Selection(tuple(responses.names), None, counts, outcome.name)
+    rows, offset_vector = _select(selection, responses, weights, offset, subset, missing)
+    if labelled:
+        rows.leave_out_missing(X, tuple(X.names), missing)
+    elif check_rows:
+        marks = nan_in_missing_rows(X, rows.keep, missing)
+        rows.leave_out_missing(vector_table(marks, "X"), ("X",), missing)
+    census = ResponseScan(outcome, selection, weights is not None, event, weight_type)
+    (findings,) = settle([census], _fold_of(rows))
+    proportions, trials = findings.response.read(rows)
+    plan = Plan.for_matrix(X.names, intercept) if labelled else None
+    design = design_of(X, intercept) if plan is None else X.design(plan.compiled, rows.keep)[0]
+    prepared = ModelFrame(design, proportions, findings.response, X, intercept, plan)
+    prepared.index, prepared.labelled = X.index if labelled else None, labelled
+    return _complete(prepared, rows, findings, trials, offset_vector)
+
+
+def _check_options(weights: object, weight_type: str | None, missing: str) -> None:
+    if not isinstance(missing, str) or missing != "drop":
+        check_choice("missing", missing, ("drop", "raise"))
+    check_weight_type(weight_type, weights is not None)
+
+
+def _select(
+    selection: Selection, table: Table, weights: Any, offset: Any, subset: Any, missing: str
+) -> tuple[Rows, Vector | None]:
+    """The rows that are used, and the offset."""
+    if weights is None and offset is None and subset is None:
+        return selection.rows(table, missing, whole=True), None
+    given = {"weights": weights, "offset": offset, "subset": subset}
+    vectors = {name: as_vector(v, name, table) for name, v in given.items() if v is not None}
+    if table.index is None:
+        # With no index in the data, the arguments that have one must still agree with each other.
+        indexed = [(name, v[0]) for name, v in vectors.items() if v[0].index is not None]
+        for name, _ in indexed[1:]:
+            indexed[0][1].check_aligned(given[name], name)
+    extra = vectors.get("offset")
+    rows = selection.rows(
+        table,
+        missing,
+        weights=vectors.get("weights"),
+        subset=vectors.get("subset"),
+        offset=extra,
+        whole=True,
+    )
+    return rows, extra
+
+
+def _fold_of(rows: Rows) -> Fold:
+    return lambda questions: [question.ask(rows) for question in questions]
+
+
+def _complete(
+    prepared: ModelFrame,
+    rows: Rows,
+    findings: ResponseInfo,
+    trials: Floats | None,
+    offset: Vector | None,
+) -> ModelFrame:
+    """Fill in the weights and the offset."""
+    weights = rows.weights
+    if trials is not None and trials is not weights:
+        weights = trials if weights is None else weights * trials
+    if rows.keep is not None and rows.count() < len(rows.keep):
+        weights = np.where(rows.keep, 1.0 if weights is None else weights, 0.0)
+        prepared.y = np.where(rows.keep, prepared.y, 0.0)
+    if offset is not None:
+        values = np.nan_to_num(values_of(offset, rows.keep), copy=False)
+        prepared.offset = values if prepared.offset is None else prepared.offset + values
+    prepared.weights, prepared.trials = weights, trials
+    prepared.weight_type, prepared.n_missing = findings.weight_type, findings.n_missing
+    prepared.external_offset = offset is not None
+    return prepared
+
+
+def _has_zeros_and_ones(y: Any, n_rows: int) -> bool:
+    """Whether this is the usual response, which needs none of the general machinery."""
+    if type(y) is not np.ndarray or y.shape != (n_rows,) or y.dtype.kind not in "fiub":
+        return False
+    ones = np.count_nonzero(y == 1)
+    return bool(0 < ones < n_rows and ones + np.count_nonzero(y == 0) == n_rows)
+
+
+def _numeric_table(X: Any) -> Table:
+    name = getattr(X, "name", None) if len(X.shape) == 1 else None
+    table = (
+        as_table(X) if len(X.shape) == 2 else vector_table(X, "x1" if name is None else str(name))
+    )
+    for name in table.names:
+        if table.kind(name) == "text" or table.categories(name) is not None:
+            raise DataError(
+                f"column {name!r} of X holds text or categories, and a matrix must be numbers. "
+                "Call glm with a formula, which codes factors."
+            )
+    return table
+
+
+def response_table(y: Any, predictors: Table | None, n_rows: int) -> tuple[Table, Outcome]:
+    """`y` as a table: one column, or two of successes and failures."""
+    if isinstance(y, list | tuple) and y and isinstance(y[0], list | tuple):
+        y = as_matrix(y, "y")
+    shape = getattr(y, "shape", ())
+    if len(shape) == 2 and is_table(y):
+        table = as_table(y)
+    elif shape[1:] == (2,):
+        table = as_table({"successes": y[:, 0], "failures": y[:, 1]})
+    else:
+        name = getattr(y, "name", None)
+        table = vector_table(y, name if isinstance(name, str) and name else "y")
+    if table.n_rows != n_rows:
+        raise DataError(f"y has {table.n_rows:,} values, but X has {n_rows:,} rows.")
+    if predictors is not None and predictors.index is not None:
+        predictors.check_aligned(y if table.index is None else table.index.to_series(), "y")
+        table.index = predictors.index
+    names = table.names
+    if len(names) == 1:
+        return table, outcome_of(names[0], column_of(table, names[0]))
+    if len(names) != 2 or "text" in map(table.kind, names):
+        raise DataError("y must be one column, or two of numbers: successes and failures.")
+    exprs = tuple({"column": name} for name in names)
+    return table, Outcome(f"cbind({', '.join(names)})", exprs, "number")

@@ -1,0 +1,1 @@
+"""From a model frame to a result, through the core's solvers."""

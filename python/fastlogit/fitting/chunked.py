@@ -1,0 +1,107 @@
+"""Fitting a formula to a source."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any, NamedTuple
+
+from .. import _core
+from ..data.selection import Rows, Selection
+from ..data.sources.base import Source, require_columns
+from ..data.sources.chunks import Chunk, Header, Types, check_types
+from ..design.chunked import Passes
+from ..design.frame import DesignSpec, formula_settings, learn, prepare_formula
+from ..design.sample import Piece, rough_fit, sample_rows
+from ..formula.builder import PlanBuilder, Settings, columns_used
+from ..formula.statistics import Question
+from ..formula.terms import lay_out
+from ..results.result import FitResult
+from ..util.errors import FormulaError
+from .glm import estimate
+from .options import FitOptions
+
+
+class RowOptions(NamedTuple):
+    """The arguments of a fit that say which rows count, and how."""
+
+    weights: Any
+    offset: Any
+    subset: Any
+    event: object
+    weight_type: str | None
+    missing: str
+
+
+def fit_source(
+    formula: str, source: Source, choices: RowOptions, controls: FitOptions
+) -> FitResult:
+    """Fit in memory if the columns fit the source's budget, and otherwise in passes."""
+    weights, offset, subset, _, weight_type, missing = choices
+    settings = formula_settings(formula, weights, offset, weight_type, missing)
+    try:
+        layout = lay_out(formula, tuple(source.names), settings[1:])
+    except FormulaError as error:
+        raise FormulaError(str(error).replace("\n", source.advice() + "\n", 1)) from None
+    named = [name for name in (weights, subset) if isinstance(name, str)]
+    source = source.select([*columns_used(layout, settings), *named])
+    if (table := source.in_memory()) is not None:
+        return estimate(prepare_formula(formula, table, **choices._asdict()), controls)
+
+    require_columns(source, weights=weights, offset=offset, subset=subset)
+    source.hold()
+    recipe, sample = source.carefully(lambda: _learn(formula, source, settings, choices))
+    sampled = (
+        None if controls.penalty else sample_rows(sample, recipe, controls.link, controls.threads)
+    )
+    if controls.start is not None:
+        controls = controls._replace(start=controls.start_for(recipe.plan.names))
+    elif sampled is not None:
+        controls = controls._replace(start=rough_fit(sampled))
+
+    def first_steps(rows: _core.Rows) -> object:
+        return rows.fit(controls.method, controls.start)
+
+    passes = Passes(source, recipe, controls.link, sampled)
+    with passes.sharing_reads(first_steps):
+        model = estimate(passes.described, controls, passes.rows())
+    return replace(model, training=model.training and model.training._replace(passes=passes))
+
+
+def _learn(
+    formula: str, source: Source, settings: Settings, choices: RowOptions
+) -> tuple[DesignSpec, list[Piece]]:
+    """The recipe, and the sample that the first read draws."""
+    draft = PlanBuilder.start(formula, Header(source.names, source.types), settings)
+    selection = draft.selection._replace(subset_column=choices.subset)
+    chunks, sample = source.chunk_count(), list[Piece]()
+
+    def fold(questions: Sequence[Question]) -> Sequence[Any]:
+        draw = partial(Piece.draw, outcome=draft.outcome, chunks=chunks)
+        ask = partial(
+            _ask, source.types, selection, choices.missing, questions, None if sample else draw
+        )
+        merged: list[Any] = []
+        for answers, piece in source.map(ask, f"Pass {source.reads + 1}"):
+            if piece is not None:
+                sample.append(piece)
+            pairs = zip(questions, merged, answers, strict=False)
+            merged = [question.merge(*pair) for question, *pair in pairs] or answers
+        return merged
+
+    plan, findings = learn(draft, fold, event=choices.event, weight_type=choices.weight_type)
+    return DesignSpec(plan, findings, selection, draft.layout.text), sample
+
+
+def _ask(
+    types: Types,
+    selection: Selection,
+    missing: str,
+    questions: Sequence[Question],
+    draw: Callable[[Chunk, Rows], Piece | None] | None,
+    chunk: Chunk,
+) -> tuple[list[Any], Piece | None]:
+    check_types(chunk.table, types)
+    rows = selection.rows(chunk.table, missing)
+    return [question.ask(rows) for question in questions], draw(chunk, rows) if draw else None

@@ -1,0 +1,126 @@
+"""From prepared rows to a model."""
+
+import math
+
+import numpy as np
+
+from .. import _core
+from ..design.frame import ModelFrame
+from ..results.parameters import AliasConstraint, Estimates, FitInfo, Statistics
+from ..results.result import FitResult
+from ..results.training import Training, rows_of, sandwich_root
+from ..util.errors import SeparationError, UnsupportedError
+from ..util.typing import Floats
+from .options import FitOptions
+from .penalised import TOLERANCE, Objective, factors_of
+from .separation import complete_separation, diverging_columns, warn_of_separation
+
+
+def estimate(
+    prepared: ModelFrame, controls: FitOptions, rows: _core.Rows | None = None
+) -> FitResult:
+    """Run the solver. `rows`, if given, are elsewhere, and `prepared` only describes them."""
+    in_memory = rows is None
+    if rows is None:
+        rows = rows_of(prepared, controls.link, controls.threads)
+    is_sampled = prepared.weight_type == "sampling"
+    if is_sampled and controls.firth:
+        raise UnsupportedError(
+            "Firth's penalty depends on the scale of the weights, which for sampling weights "
+            'means nothing. If they are counts, pass weight_type="frequency".'
+        )
+    start = None if controls.start is None else controls.start_for(prepared.names)
+    if controls.penalty:
+        exact = controls._replace(tol=min(controls.tol or math.inf, TOLERANCE / 10))
+        objective = Objective(prepared, exact, factors_of(prepared))
+        _, (found,), _, (iterations,) = objective.solve(rows, [float(controls.penalty)], start)
+        return penalised_model(prepared, controls, rows, found, iterations, in_memory)
+    try:
+        fit = rows.fit(controls.method, start, controls.tol, controls.max_iter)
+    except SeparationError as error:
+        raise complete_separation(prepared, error.args[1], rows if in_memory else None) from None
+
+    root = fit.covariance_root()
+    if is_sampled:
+        root = sandwich_root(root, rows.sandwich_filling(fit, 0, False))
+    relations = tuple(map(AliasConstraint._make, rows.relations(fit))) if fit.aliased else ()
+    estimates = Estimates(_frozen(fit.coefficients), _frozen(root), relations)
+    if separation := fit.separation:
+        diverging = diverging_columns(*separation)
+        # In the columns that stay finite, the direction holds only rounding error.
+        direction = np.where(separation[1].any(axis=1), separation[0], 0.0)
+        estimates = estimates._replace(diverging=diverging, direction=_frozen(direction))
+        warn_of_separation(prepared, diverging)
+    rank = len(root) - len(relations)
+    statistics = statistics_of(prepared, rows, fit.deviance, rank, fit.iterations)
+    if controls.firth and prepared.intercept:
+        null = rows.fit("firth", omitted=range(1, len(root)))
+        statistics = statistics._replace(null_deviance=null.deviance)
+    settings = settings_of(prepared, controls, "HC0" if is_sampled else "model")
+    training = Training(rows, fit, prepared if in_memory else None, controls.threads)
+    described = prepared.columns, prepared.formula, prepared.response
+    return FitResult(*described, settings, estimates, statistics, training)
+
+
+def penalised_model(
+    prepared: ModelFrame,
+    controls: FitOptions,
+    rows: _core.Rows,
+    coefficients: Floats,
+    iterations: int,
+    in_memory: bool = True,
+) -> FitResult:
+    """The model whose coefficients a penalised solver found."""
+    is_lasso = controls.l1_ratio == 1
+    is_kept = coefficients != 0
+    is_kept[: prepared.intercept] = True
+    # The lasso's degrees of freedom are the rank of the columns that it keeps.
+    kept = np.flatnonzero(is_kept).tolist()
+    rank = _core.rank_of(rows, kept) if is_lasso else len(kept)
+    statistics = statistics_of(prepared, rows, rows.deviance_at(coefficients), rank, iterations)
+    statistics = statistics._replace(rank=min(rank, statistics.rows))
+    training = Training(rows, None, prepared if in_memory else None, controls.threads)
+    described = prepared.columns, prepared.formula, prepared.response
+    estimates = Estimates(_frozen(coefficients), None)
+    return FitResult(*described, settings_of(prepared, controls), estimates, statistics, training)
+
+
+def statistics_of(
+    prepared: ModelFrame, rows: _core.Rows, deviance: float, rank: int, iterations: int
+) -> Statistics:
+    """The statistics of a fit to `rows` that reached this deviance."""
+    null_deviance, best_log_likelihood, count, frequency = rows.baseline()
+    sample_size = count if prepared.weight_type == "sampling" else frequency
+    log_likelihood = best_log_likelihood - deviance / 2
+    missing = prepared.n_missing
+    return Statistics(
+        deviance,
+        null_deviance,
+        log_likelihood,
+        count,
+        float(sample_size),
+        missing,
+        rank,
+        iterations,
+    )
+
+
+def settings_of(prepared: ModelFrame, controls: FitOptions, covariance: str = "model") -> FitInfo:
+    """What a model remembers of how it was fitted."""
+    return FitInfo(
+        controls.link,
+        controls.solver,
+        bool(controls.firth),
+        float(controls.penalty),
+        float(controls.l1_ratio),
+        prepared.weight_type,
+        prepared.weights_column,
+        prepared.external_offset,
+        covariance,
+        prepared.labelled,
+    )
+
+
+def _frozen(values: Floats) -> Floats:
+    values.setflags(write=False)
+    return values

@@ -1,0 +1,67 @@
+"""The arguments that steer a fit, checked."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..util.checks import check_count, check_number
+from ..util.errors import DataError, check_choice
+from ..util.typing import LINKS, Floats, Link
+
+
+class FitOptions(NamedTuple):
+    link: Link = "logit"
+    solver: str = "irls"
+    firth: bool = False
+    penalty: float = 0.0
+    l1_ratio: float = 0.0
+    start: Any = None
+    tol: float | None = None
+    max_iter: int | None = None
+    threads: int | None = None
+
+    def check(self) -> None:
+        """Refuse what makes no sense, and what would have no effect."""
+        if self.start is None and self == _DEFAULTS:
+            return
+        check_choice("link", self.link, LINKS)
+        check_choice("solver", self.solver, ("irls", "gd"))
+        if not isinstance(self.firth, bool | np.bool_):
+            raise DataError(f"firth must be True or False, not {self.firth!r}.")
+        check_number("penalty", self.penalty, "0 or more", lambda value: value >= 0)
+        check_number("l1_ratio", self.l1_ratio, "from 0 to 1", lambda value: 0 <= value <= 1)
+        if self.tol is not None:
+            check_number("tol", self.tol, "above 0", lambda value: value > 0)
+        for name in ("max_iter", "threads"):
+            if getattr(self, name) is not None:
+                check_count(name, getattr(self, name))
+        if self.l1_ratio and not self.penalty:
+            raise DataError("l1_ratio says what kind the penalty is, but no penalty was given.")
+        if self.firth and self.penalty:
+            raise DataError("firth=True is itself a penalty, so it cannot be given another.")
+        if self.solver == "gd" and (self.firth or self.penalty):
+            raise DataError('solver="gd" fits no penalty, Firth\'s or other. Leave solver out.')
+
+    @property
+    def method(self) -> str:
+        """The core's name for the solver."""
+        return "firth" if self.firth else self.solver
+
+    def start_for(self, names: tuple[str, ...]) -> Floats:
+        """`start` as an array. Labelled values are matched by name."""
+        start = self.start
+        try:
+            if hasattr(start, "keys"):
+                start = [start[name] for name in names] if len(start) == len(names) else ()
+            values = np.array(start, dtype=float, ndmin=1)
+        except (KeyError, TypeError, ValueError):
+            values = np.empty(0)
+        if values.shape != (len(names),) or not np.isfinite(values).all():
+            raise DataError(
+                f"start must hold a finite number for each of the {len(names)} coefficients, in "
+                "their order or under their names."
+            )
+        return values
+
+
+_DEFAULTS = FitOptions()

@@ -1,0 +1,191 @@
+"""A plan in the making, which learns from the rows in rounds.
+
+A draft is a pure function of the formula, the columns' types and the facts learnt so far. So
+drafts are cached under exactly those, and a repeated fit neither parses nor compiles.
+"""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..data.selection import Selection, check_numeric
+from ..data.table import Table
+from ..families.response import Outcome
+from ..plan.schema import Expr, Plan, columns_of
+from ..util.errors import DataWarning, warn
+from .arguments import bind
+from .coding import code_terms
+from .deparse import deparse
+from .expressions import evaluate
+from .levels import Level, Levels
+from .parser import Node
+from .terms import Layout, lay_out
+from .values import Column, Constant, Curve, Factor, Pending, Scope, Value, reduce_shallowly
+from .variables import Variable, variable_of
+
+# Drafts with more levels than this cost more to keep than to make again.
+_CACHED_LEVELS = 5_000
+
+
+class Settings(NamedTuple):
+    """The arguments of a fit that bear on its plan."""
+
+    weighted: bool = False
+    weights_column: str | None = None
+    offset_column: str | None = None
+
+
+def column_of(table: Table, name: str) -> Column:
+    """A raw column as a value."""
+    return _column(name, *type_of(table, name))
+
+
+def type_of(table: Table, name: str) -> tuple[str, tuple[Level, ...] | None, bool]:
+    """A column's kind, its categories, and whether they are ranked."""
+    kind, categories = table.kind(name), table.categories(name)
+    if categories is None:
+        return kind, None, False
+    return (
+        kind,
+        tuple(categories if kind == "text" else map(float, categories)),
+        table.ordered(name),
+    )
+
+
+def _column(name: str, kind: str, order: tuple[Level, ...] | None, ordered: bool) -> Column:
+    return Column({"column": name}, kind, None if order is None else Factor(order, ordered=ordered))
+
+
+def columns_used(layout: Layout, settings: Settings) -> tuple[str, ...]:
+    """The columns of the formula and of the offset."""
+    offset = settings.offset_column
+    return (
+        layout.columns if offset is None or offset in layout.columns else (*layout.columns, offset)
+    )
+
+
+def outcome_of(name: str, column: Column) -> Outcome:
+    """A response of one column."""
+    factor = column.factor or Factor()
+    return Outcome(name, (column.expr,), column.kind, factor.order, factor.labels)
+
+
+class PlanBuilder:
+    """Either the `plan`, or the `questions` that must be answered first."""
+
+    def __init__(
+        self, layout: Layout, types: tuple[Any, ...], settings: Settings, facts: dict[str, Any]
+    ) -> None:
+        self.layout, self.types, self.settings, self.facts = layout, types, settings, facts
+        names = columns_used(layout, settings)
+        grouped = layout.response.kind == "call" and layout.response.text == "cbind"
+        self._rows_are_groups = grouped or settings.weighted
+        self._scope = Scope({n: _column(n, *t) for n, t in zip(names, types, strict=True)}, facts)
+        self.outcome: Outcome | None = None
+        self.plan: Plan | None = None
+        # Coefficients that overflow are refused, with a message, once they are made.
+        with np.errstate(all="ignore"):
+            with suppress(Pending):
+                self.outcome = self._outcome(layout.response)
+            with suppress(Pending):
+                self.plan = self._plan()
+        self.questions = tuple(self._scope.open.values())
+        self.selection = Selection(
+            names,
+            settings.weights_column,
+            self.outcome.exprs if grouped and self.outcome else (),
+            deparse(layout.response),
+        )
+        self.size = sum(len(order or ()) for _, order, _ in types)
+        self.size += sum(map(len, facts.values())) + len(layout.terms)
+
+    @staticmethod
+    def start(formula: str, table: Table, settings: Settings) -> "PlanBuilder":
+        """The first draft, from the names and types of the table's columns alone."""
+        layout = lay_out(formula, tuple(table.names), settings[1:])
+        for message in layout.warnings:
+            warn(message, DataWarning)
+        if settings.weights_column is not None:
+            check_numeric(table, settings.weights_column, "weights")
+        if settings.offset_column is not None:
+            check_numeric(table, settings.offset_column, "offset")
+        types = tuple([type_of(table, name) for name in columns_used(layout, settings)])
+        size = sum([len(order) for _, order, _ in types if order])
+        return (_first if size < _CACHED_LEVELS else _first.__wrapped__)(layout, types, settings)
+
+    def advance(self, facts: Sequence[Any]) -> "PlanBuilder":
+        """The next draft, given the facts that the `questions` ask for."""
+        small = self.size + sum(map(len, facts)) < _CACHED_LEVELS
+        return (_next if small else _next.__wrapped__)(self, tuple(facts))
+
+    def _value(self, node: Node) -> Column | Curve:
+        value: Value = evaluate(node, self._scope)
+        if isinstance(value, Constant):
+            hint = " A column's name goes between backticks, not quotes." * (value.kind == "text")
+            raise node.error(f"this is the same for every row.{hint}")
+        return value
+
+    def _number(self, node: Node) -> Expr:
+        return self._scope.number(evaluate(node, self._scope), node)
+
+    def _outcome(self, node: Node) -> Outcome:
+        if node.kind != "call" or node.text != "cbind":
+            return outcome_of(deparse(node), self._scope.per_row(self._value(node), node))
+        if len(node.args) != 2:
+            raise node.error("cbind() takes two columns: successes and failures.")
+        try:
+            counts = tuple(self._scope.each(self._number, node.args))
+        except Pending:
+            if all(isinstance(question, Levels) for question in self._scope.open.values()):
+                raise
+            raise node.error("counts cannot depend on a summary of the rows.") from None
+        if not any(name for count in counts for name in columns_of(count)):
+            raise node.error("this is the same for every row.")
+        return Outcome(deparse(node), counts, "number")
+
+    def _offset(self, node: Node) -> Expr:
+        if not node.args:
+            raise node.error("offset() needs a column.")
+        return self._number(bind(node, "object")["object"])
+
+    def _plan(self) -> Plan:
+        layout, scope = self.layout, self._scope
+        offsets: list[Expr] = []
+        with suppress(Pending):
+            offsets = scope.each(self._offset, layout.offsets)
+        made = scope.each(lambda item: self._variable(*item), layout.variables.items())
+        if scope.open:
+            raise Pending
+        if self.settings.offset_column is not None:
+            offsets.append({"column": self.settings.offset_column})
+        exprs = [variable.entry["expr"] for variable in made] + offsets
+        inputs = dict.fromkeys(name for expr in exprs for name in columns_of(expr))
+        variables = dict(zip(layout.variables, made, strict=True))
+        return Plan(
+            {
+                "inputs": [{"name": name, "kind": scope.columns[name].kind} for name in inputs],
+                "variables": [variable.entry for variable in made],
+                "intercept": layout.intercept,
+                "terms": code_terms(layout.terms, variables, layout.intercept),
+                "offset": reduce_shallowly("+", offsets) if offsets else None,
+            }
+        )
+
+    def _variable(self, name: str, node: Node) -> Variable:
+        if node.kind == "chain" and node.text == "|":
+            raise node.error("there are no random effects. For a logical 'or', write I(a | b).")
+        return variable_of(name, self._value(node), self._scope, self._rows_are_groups)
+
+
+@lru_cache(maxsize=128)
+def _first(layout: Layout, types: tuple[Any, ...], settings: Settings) -> PlanBuilder:
+    return PlanBuilder(layout, types, settings, {})
+
+
+@lru_cache(maxsize=128)
+def _next(draft: PlanBuilder, facts: tuple[Any, ...]) -> PlanBuilder:
+    learnt = dict(zip(map(repr, draft.questions), facts, strict=True))
+    return PlanBuilder(draft.layout, draft.types, draft.settings, draft.facts | learnt)

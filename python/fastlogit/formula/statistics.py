@@ -1,0 +1,216 @@
+"""What a plan must learn from the rows, as folds over chunks of them.
+
+A question is put to each chunk, the answers are merged in the order of the rows, and the question
+draws its conclusion from the total. Questions and answers can be pickled, and an answer's size
+does not grow with the rows.
+"""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..data.selection import Rows
+from ..plan.schema import Expr
+from ..util.errors import DataError
+from ..util.typing import Floats
+from .curves import recurrence
+
+_BINS = 1 << 16
+
+
+class Question(ABC):
+    """Something to learn. Within a formula, questions with the same ``repr`` are asked once."""
+
+    @abstractmethod
+    def ask(self, rows: Rows) -> Any:
+        """One chunk's answer."""
+
+    @abstractmethod
+    def merge(self, earlier: Any, later: Any) -> Any:
+        """The answer of two neighbouring chunks together."""
+
+    @abstractmethod
+    def conclude(self, answer: Any) -> Any:
+        """The fact that all the rows' answer gives, or a further question that will give it."""
+
+
+Fold = Callable[[Sequence[Question]], Sequence[Any]]
+"""Reads the rows once, and gives each question's merged answer."""
+
+
+def settle(questions: Sequence[Question], fold: Fold) -> list[Any]:
+    """The facts that the questions ask for."""
+    facts: list[Any] = list(questions)
+    unsettled: Sequence[int] = range(len(facts))
+    while unsettled:
+        for position, answer in zip(unsettled, fold([facts[i] for i in unsettled]), strict=True):
+            facts[position] = facts[position].conclude(answer)
+        unsettled = [i for i in unsettled if isinstance(facts[i], Question)]
+    return facts
+
+
+class Spread(NamedTuple):
+    """A variable's range and moments, the latter as the recurrence of its orthonormal polynomials.
+
+    The mean is ``alphas[0]``, and the root mean square about it is ``betas[0]``. There is one more
+    alpha than betas, and there are no more alphas than distinct values.
+    """
+
+    n: int
+    low: float
+    high: float
+    alphas: tuple[float, ...]
+    betas: tuple[float, ...]
+
+    def root_mean_square(self, centre: float) -> float:
+        """With R's divisor of n - 1, so that about the mean it is the standard deviation."""
+        about_centre = math.hypot(self.alphas[0] - centre, *self.betas[:1])
+        return about_centre * math.sqrt(self.n / max(1, self.n - 1))
+
+
+@dataclass(frozen=True)
+class Moments(Question):
+    """The :class:`Spread` of a variable, up to a degree, over all rows where it is present."""
+
+    expr: Expr
+    label: str = field(repr=False)
+    degree: int = 1
+
+    def ask(self, rows: Rows) -> Spread | None:
+        values = _present(rows, self.expr, self.label)
+        if not len(values):
+            return None
+        low, high = float(values.min()), float(values.max())
+        if max(-low, high) > 1e150:
+            raise DataError(f"{self.label} overflows on these values. Rescale the column.")
+        return Spread(len(values), low, high, *recurrence(values, None, self.degree))
+
+    def merge(self, earlier: Spread | None, later: Spread | None) -> Spread | None:
+        if earlier is None or later is None:
+            return earlier or later
+        # A chunk's Gaussian quadrature rule is a few weighted points with the chunk's own moments.
+        # Unlike sums of powers, it loses no digits.
+        centre = earlier.alphas[0]
+        points, weights = [], []
+        for part in (earlier, later):
+            jacobi = np.diag(np.subtract(part.alphas, centre)) + np.diag(part.betas, -1)
+            nodes, vectors = np.linalg.eigh(jacobi)
+            points.append(nodes)
+            weights.append(part.n * vectors[0] ** 2)
+        alphas, betas = recurrence(np.concatenate(points), np.concatenate(weights), self.degree)
+        low, high = min(earlier.low, later.low), max(earlier.high, later.high)
+        return Spread(earlier.n + later.n, low, high, tuple(a + centre for a in alphas), betas)
+
+    def conclude(self, answer: Spread | None) -> Spread:
+        if answer is None:
+            raise DataError(f"{self.label} has no values to learn from.")
+        return answer
+
+
+class _Histogram(NamedTuple):
+    """Counts of values by their sort keys, less the keys' last `shift` bits."""
+
+    shift: int
+    bins: NDArray[np.int64]
+    counts: NDArray[np.int64]
+
+
+@dataclass(frozen=True)
+class Quantiles(Question):
+    """Exact quantiles (R's type 7) of a variable's values from `low` to `high`, over all rows.
+
+    When there are too many distinct values to keep, the answer is a histogram, and a further
+    question looks only inside the bins that hold the wanted ranks.
+    """
+
+    expr: Expr
+    label: str = field(repr=False)
+    probabilities: tuple[float, ...]
+    low: float = -math.inf
+    high: float = math.inf
+    shift: int = 0
+    within: tuple[int, ...] = ()
+    ranks: tuple[int, ...] = ()
+    """Of the values below and above each quantile, among those in the bins `within`."""
+    fractions: tuple[float, ...] = ()
+
+    def ask(self, rows: Rows) -> _Histogram:
+        values = _present(rows, self.expr, self.label)
+        keys = _flip((values[(values >= self.low) & (values <= self.high)] + 0.0).view(np.int64))
+        if self.within:
+            keys = keys[np.isin(keys >> self.shift, self.within)]
+        exact = _Histogram(0, *np.unique(keys, return_counts=True))
+        return exact if rows.whole else _coarsen(exact)
+
+    def merge(self, earlier: _Histogram, later: _Histogram) -> _Histogram:
+        shift = max(earlier.shift, later.shift)
+        bins = np.concatenate([part.bins >> (shift - part.shift) for part in (earlier, later)])
+        counts = np.concatenate([earlier.counts, later.counts])
+        order = np.argsort(bins, kind="stable")
+        return _coarsen(_Histogram(shift, bins[order], counts[order]))
+
+    def conclude(self, answer: _Histogram) -> "tuple[float, ...] | Quantiles":
+        if not len(answer.bins):
+            raise DataError(f"{self.label} has no values to learn from.")
+        ends = np.cumsum(answer.counts)
+        ranks, fractions = np.array(self.ranks), np.array(self.fractions)
+        if not self.within:
+            # Counted from 1, so that the rounding is R's.
+            places = 1 + (ends[-1] - 1) * np.array(self.probabilities)
+            ranks = np.concatenate([np.floor(places), np.ceil(places)]).astype(np.int64) - 1
+            fractions = places % 1
+        holders = np.searchsorted(ends, ranks, side="right")
+        if answer.shift == 0:
+            below, above = _flip(answer.bins[holders]).view(np.float64).reshape(2, -1)
+            between = (1 - fractions) * below + fractions * above
+            return tuple(np.where(below == above, below, between).tolist())
+        kept, positions = np.unique(holders, return_inverse=True)
+        skipped = ends[kept] - np.cumsum(answer.counts[kept])
+        return replace(
+            self,
+            shift=answer.shift,
+            within=tuple(answer.bins[kept].tolist()),
+            ranks=tuple((ranks - skipped[positions]).tolist()),
+            fractions=tuple(fractions.tolist()),
+        )
+
+
+def _present(rows: Rows, expr: Expr, label: str) -> Floats:
+    try:
+        values = rows.table.numbers(expr, None, label)
+    except DataError as error:
+        if rows.keep is None:
+            raise
+        raise DataError(
+            f"{error} As in R, {label} learns from rows that the fit leaves out too, so remove "
+            "them from the data itself."
+        ) from None
+    missing = np.isnan(values)
+    return values[~missing] if missing.any() else values
+
+
+def _flip(bits: NDArray[np.int64]) -> NDArray[np.int64]:
+    """Turns the bits of floats into integers of the same order, and back."""
+    return bits ^ ((bits >> 63) & np.iinfo(np.int64).max)
+
+
+def _coarsen(histogram: _Histogram) -> _Histogram:
+    """Join equal bins, after dropping enough bits to leave at most `_BINS`."""
+    shift, bins, counts = histogram
+    extra, starts = runs_of(bins, _BINS)
+    return _Histogram(shift + extra, bins[starts] >> extra, np.add.reduceat(counts, starts))
+
+
+def runs_of(keys: NDArray[np.int64], most: int) -> tuple[int, NDArray[np.intp]]:
+    """The low bits to drop for sorted keys to make at most `most` runs, and where those start."""
+    differences = (keys[1:] ^ keys[:-1]).view(np.uint64)
+    extra = 0
+    if len(differences) >= most:
+        extra = int(np.partition(differences, -most)[-most]).bit_length()
+    starts = np.concatenate([[0], np.flatnonzero(differences >> np.uint64(extra)) + 1])
+    return extra, starts[: len(keys)]

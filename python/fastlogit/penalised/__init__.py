@@ -1,1 +1,0 @@
-"""Ridge, lasso and elastic net: single fits, whole paths and their cross-validation."""

@@ -1,0 +1,156 @@
+"""The plan: how raw columns become a model's columns, as plain data.
+
+The layout of that data is set out in ``rust/core/src/data/plan/schema.rs``.
+"""
+
+import json
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+from typing import Any, NamedTuple, NoReturn, Self
+
+from .. import _core
+
+INTERCEPT = "(Intercept)"
+
+Expr = dict[str, Any]
+"""A value for each row, such as ``{"call": ["log", [{"column": "x"}]]}``."""
+
+
+class Input(NamedTuple):
+    """A raw column, and whether it held a "number", a "logical" or "text" in training."""
+
+    name: str
+    kind: str
+
+
+class Term(NamedTuple):
+    """A term of the model."""
+
+    name: str
+    variables: tuple[dict[str, Any], ...]
+    """The entries of ``data["variables"]`` that the term multiplies."""
+    columns: slice
+    """Where its coefficients are in :attr:`Plan.names`."""
+
+
+class Plan:
+    """A model's inputs, learnt transforms, levels and codings.
+
+    Fits share plans, so `data` must never be changed in place.
+    """
+
+    data: dict[str, Any]
+
+    def __init__(self, data: dict[str, Any]) -> None:
+        self.__dict__["data"] = data
+
+    @classmethod
+    def for_matrix(cls, column_names: Iterable[str], intercept: bool) -> Self:
+        """The plan that takes each of these columns as it is."""
+        names = list(column_names)
+        return cls(
+            {
+                "inputs": [{"name": name, "kind": "number"} for name in names],
+                "variables": [
+                    {"kind": "number", "name": name, "expr": {"column": name}} for name in names
+                ],
+                "intercept": intercept,
+                "terms": [
+                    {"name": name, "parts": [{"variable": position}], "columns": [name]}
+                    for position, name in enumerate(names)
+                ],
+                "offset": None,
+            }
+        )
+
+    @property
+    def intercept(self) -> bool:
+        """Whether the first coefficient is an intercept."""
+        return bool(self.data["intercept"])
+
+    @cached_property
+    def names(self) -> tuple[str, ...]:
+        """The coefficients' names, in order."""
+        names = [INTERCEPT] if self.intercept else []
+        for term in self.data["terms"]:
+            names += term["columns"]
+        return tuple(names)
+
+    @cached_property
+    def inputs(self) -> tuple[Input, ...]:
+        """The raw columns that a prediction needs."""
+        return tuple(Input(entry["name"], entry["kind"]) for entry in self.data["inputs"])
+
+    @cached_property
+    def terms(self) -> tuple[Term, ...]:
+        """The terms, without the intercept."""
+        terms = []
+        start = int(self.intercept)
+        for term in self.data["terms"]:
+            variables = tuple(self.data["variables"][part["variable"]] for part in term["parts"])
+            stop = start + len(term["columns"])
+            terms.append(Term(term["name"], variables, slice(start, stop)))
+            start = stop
+        return tuple(terms)
+
+    @cached_property
+    def compiled(self) -> "_core.Plan":
+        """The plan as the core runs it."""
+        return _core.Plan(json.dumps(self.data, allow_nan=False))
+
+    def __setattr__(self, name: str, value: object) -> NoReturn:
+        raise AttributeError("a plan cannot be changed")
+
+    def __reduce__(self) -> tuple[type[Self], tuple[dict[str, Any]]]:
+        return type(self), (self.data,)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Plan) and self.data == other.data
+
+    def __hash__(self) -> int:
+        return hash(self.names)
+
+    def __repr__(self) -> str:
+        return f"<Plan: {len(self.terms)} terms, {len(self.names)} columns>"
+
+
+class MatrixColumns(NamedTuple):
+    """Stands in for the plan of a matrix, which may be too wide to spell out on every fit."""
+
+    width: int
+    """Without the intercept."""
+    intercept: bool
+    labels: tuple[str, ...] | None = None
+
+    @property
+    def inputs(self) -> tuple[str, ...]:
+        return self.labels or tuple(f"x{j + 1}" for j in range(self.width))
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return (INTERCEPT,) * self.intercept + self.inputs
+
+
+def width_of(variable: dict[str, Any], coding: Any = None) -> int:
+    """How many columns a variable gives a term in which it has this coding."""
+    if variable["kind"] != "factor":
+        return len(variable["coefficients"]) if variable["kind"] == "curve" else 1
+    if isinstance(coding, dict):
+        return len(coding["matrix"][0])
+    return len(variable["levels"]) - int(coding != "full")
+
+
+def operands_of(expr: Expr) -> list[Expr]:
+    """The expressions directly inside this one."""
+    ((tag, body),) = expr.items()
+    if tag == "call":
+        return list(body[1])
+    return [] if tag in ("column", "value") else [body["expr"]]
+
+
+def columns_of(expr: Expr) -> Iterator[str]:
+    """The raw columns that an expression reads, in order and with repeats."""
+    if "column" in expr:
+        yield expr["column"]
+    for operand in operands_of(expr):
+        yield from columns_of(operand)

@@ -1,0 +1,175 @@
+"""The model file: JSON that holds all that predicts and prints, and no training rows."""
+
+from __future__ import annotations
+
+import json
+import math
+import os
+import typing
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import numpy as np
+
+from .. import _core
+from ..plan.schema import Plan
+from ..util.atomic import atomic_path
+from ..util.errors import FormatError
+from ..util.typing import Floats
+from .parameters import AliasConstraint, Estimates, FitInfo, Statistics
+
+if TYPE_CHECKING:
+    from .result import FitResult
+
+Fields = TypeVar("Fields", FitInfo, Statistics)
+
+_LINE = 100
+
+
+def save(model: FitResult, path: str | os.PathLike[str]) -> None:
+    """Write the model as JSON, which :func:`load` reads back to the bit. No rows are written."""
+    text = to_json(model)
+    with atomic_path(path) as scratch, open(scratch, "w", encoding="utf-8", newline="\n") as file:
+        file.write(text)
+
+
+def load(path: str | os.PathLike[str]) -> FitResult:
+    """Read a model that `save` wrote, in this release or an earlier one. It runs no code."""
+    try:
+        with open(path, encoding="utf-8-sig") as file:
+            return from_json(file.read())
+    except UnicodeDecodeError as error:
+        is_cut = error.reason == "unexpected end of data"
+        fault = "cut short" if is_cut else "not a fastlogit model file, which is UTF-8 text"
+        raise FormatError(f"{os.fspath(path)}: the file is {fault}.") from None
+    except FormatError as error:
+        raise FormatError(f"{os.fspath(path)}: {error}") from None
+
+
+def to_json(model: FitResult) -> str:
+    """The text of the model's file."""
+    columns, estimates = model.columns, model.estimates
+    root, direction = estimates.covariance_root, estimates.direction
+    document = {
+        "format": "fastlogit",
+        "version": _core.FORMAT_VERSION,
+        "written_by": _core.__version__,
+        "formula": model.formula,
+        "response": model.response.to_data(),
+        "settings": _from_fields(model.settings),
+        "statistics": _from_fields(model.statistics),
+        "columns": {"plan": columns.data}
+        if isinstance(columns, Plan)
+        else {"matrix": columns._asdict()},
+        "coefficients": estimates.coefficients.tolist(),
+        "aliased": [relation._asdict() for relation in estimates.relations],
+        "diverging": [[int(column), int(sign)] for column, sign in estimates.diverging],
+        "direction": None if direction is None else direction.tolist(),
+        "covariance_root": None if root is None else root.tolist(),
+    }
+    return _layout(document, "") + "\n"
+
+
+def from_json(text: str) -> FitResult:
+    """The inverse of :func:`to_json`."""
+    _core.check_model(text)
+    try:
+        return _model(json.loads(text))
+    except KeyError as error:
+        raise _core.damaged_model(f"it has no {error}") from None
+    except (ValueError, TypeError, AttributeError, OverflowError) as error:
+        raise _core.damaged_model(ascii(str(error))[1:-1]) from None
+
+
+def _model(document: dict[str, Any]) -> FitResult:
+    from ..families.response import Response
+    from ..plan.schema import MatrixColumns
+    from .result import FitResult
+
+    columns: Plan | MatrixColumns
+    if matrix := document["columns"].get("matrix"):
+        labels = matrix["labels"] and tuple(matrix["labels"])
+        columns = MatrixColumns(matrix["width"], matrix["intercept"], labels)
+    else:
+        columns = Plan(document["columns"]["plan"])
+    formula = document["formula"]
+    if not isinstance(formula, str | None) or (matrix and formula is not None):
+        raise ValueError("the formula is not valid")
+    response = Response.from_data(document["response"])
+    settings = _to_fields(FitInfo, document["settings"])
+    statistics = _to_fields(Statistics, document["statistics"])
+    if not (statistics.rows > 0 and statistics.sample_size > 0):
+        raise ValueError("it was fitted to no rows")
+    return FitResult(columns, formula, response, settings, _estimates(document), statistics)
+
+
+def _estimates(document: dict[str, Any]) -> Estimates:
+    width = len(document["coefficients"])
+    relations = tuple(AliasConstraint(**fields) for fields in document["aliased"])
+    diverging = tuple((column, sign) for column, sign in document["diverging"])
+    if not all(type(column) is int and 0 <= column < width for column, _ in diverging):
+        raise ValueError("a diverging column does not exist")
+    if not all(sign in (-1, 0, 1) for _, sign in diverging):
+        raise ValueError("a diverging column's sign is not -1, 0 or 1")
+
+    def numbers(key: str, dimensions: int) -> Any:
+        if document[key] is None:
+            return None
+        values: Floats = np.array(document[key])
+        if width == 0:
+            values = values.reshape((0,) * dimensions)
+        fits = values.ndim == dimensions and len(values) == width and values.dtype.kind in "if"
+        if not (fits and np.isfinite(values).all()):
+            raise ValueError(f"{key!r} is not finite numbers for {width} coefficients")
+        values = values.astype(np.float64, copy=False)
+        values.flags.writeable = False
+        return values
+
+    root, direction = numbers("covariance_root", 2), numbers("direction", 1)
+    estimates = Estimates(numbers("coefficients", 1), root, relations, diverging, direction)
+    if estimates.coefficients[estimates.aliased].any():
+        raise ValueError("an aliased column has a coefficient other than 0")
+    if diverging and direction is None:
+        raise ValueError("columns diverge, but in no direction")
+    return estimates
+
+
+def _from_fields(fields: FitInfo | Statistics) -> dict[str, Any]:
+    """JSON has no NaN or infinity, so they are written as "nan", "inf" and "-inf"."""
+    plain = {name: np.asarray(value).item() for name, value in fields._asdict().items()}
+    return {
+        name: repr(value) if isinstance(value, float) and not math.isfinite(value) else value
+        for name, value in plain.items()
+    }
+
+
+def _to_fields(cls: type[Fields], written: dict[str, Any]) -> Fields:
+    values = {}
+    for name, annotation in typing.get_type_hints(cls).items():
+        value = written[name]
+        if annotation is float and (type(value) is int or value in ("nan", "inf", "-inf")):
+            value = float(value)
+        options = typing.get_args(annotation) or (annotation,)
+        if not any(type(value) is option or value == option for option in options):
+            raise ValueError(f"{name!r} cannot be {value!r}")
+        values[name] = value
+    return cls(**values)
+
+
+def _layout(value: Any, indent: str) -> str:
+    """JSON with a line for each entry of whatever does not fit on one, lists of scalars apart."""
+    is_nested = isinstance(value, dict) or (
+        isinstance(value, list) and bool(value) and isinstance(value[0], dict | list)
+    )
+    if not is_nested or (indent and len(value) < _LINE // 10):
+        flat = json.dumps(value, ensure_ascii=False, allow_nan=False)
+        if not is_nested or len(indent) + len(flat) <= _LINE:
+            return flat
+    inner = indent + "  "
+    if isinstance(value, dict):
+        entries = [f"{json.dumps(key)}: {_layout(item, inner)}" for key, item in value.items()]
+        opening, closing = "{}"
+    elif isinstance(value[0], list) and all(len(item) == 1 for item in value):
+        return json.dumps(value, ensure_ascii=False, allow_nan=False)
+    else:
+        entries, (opening, closing) = [_layout(item, inner) for item in value], "[]"
+    return f"{opening}\n{inner}" + f",\n{inner}".join(entries) + f"\n{indent}{closing}"

@@ -1,0 +1,106 @@
+"""What a fit found, as plain data: all that a model needs to predict and print."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..util.typing import Floats, Link
+
+
+class AliasConstraint(NamedTuple):
+    """A weighted sum of columns that is 0 in every training row, which aliases the last of them.
+
+    A row keeps it if the sum is within `slack`, plus `share` of its addends' sizes. The data
+    determine the prediction for exactly the rows that keep every relation.
+    """
+
+    columns: list[int]
+    weights: list[float]
+    share: float
+    slack: float
+
+    def is_broken_by(self, rows: Floats) -> NDArray[np.bool_]:
+        """For each row of a matrix that has the model's columns."""
+        addends = rows[:, self.columns] * self.weights
+        return np.asarray(abs(addends.sum(1)) > self.slack + self.share * abs(addends).sum(1))
+
+
+class Estimates(NamedTuple):
+    """The coefficients and their uncertainty."""
+
+    coefficients: Floats
+    """What predicts, and always finite: 0 for an aliased column, and under separation far
+    enough along `direction` that the training rows are at their limit."""
+    covariance_root: Floats | None
+    """A matrix R with a row for each coefficient, where the covariance is RR'. The variance
+    |R'x|² of a prediction keeps the digits that x'Vx loses. None for a penalised fit."""
+    relations: tuple[AliasConstraint, ...] = ()
+    """One for each column that depends linearly on earlier ones."""
+    diverging: tuple[tuple[int, int], ...] = ()
+    """Columns with no finite estimate, each with the sign of its infinity, or 0 if either."""
+    direction: Floats | None = None
+    """Under separation, a direction in which the likelihood rises for ever."""
+
+    @property
+    def aliased(self) -> list[int]:
+        """The columns that depend linearly on earlier ones."""
+        return [relation.columns[-1] for relation in self.relations]
+
+    @property
+    def for_scoring(self) -> tuple[Floats, tuple[AliasConstraint, ...], Floats | None]:
+        """What the core's scorers take."""
+        return np.ascontiguousarray(self.coefficients), self.relations, self.direction
+
+    @property
+    def reported(self) -> Floats:
+        """The coefficients as they are shown: NaN if aliased, ±inf or NaN if diverging."""
+        values = self.coefficients.copy()
+        for column in self.aliased:
+            values[column] = np.nan
+        for column, sign in self.diverging:
+            values[column] = sign * np.inf if sign else np.nan
+        return values
+
+    @property
+    def inestimable(self) -> list[int]:
+        """The columns that have no standard error."""
+        return [*self.aliased, *(column for column, _ in self.diverging)]
+
+
+class Statistics(NamedTuple):
+    """How well the model fits, and to how much data."""
+
+    deviance: float
+    null_deviance: float
+    log_likelihood: float
+    rows: int
+    """The rows that count: degrees of freedom are taken from these."""
+    sample_size: float
+    """The n of BIC: the rows, each as many times as its frequency weight says."""
+    missing: int
+    """The rows that were left out for a missing value."""
+    rank: int
+    """The coefficients that were estimated."""
+    iterations: int
+
+
+class FitInfo(NamedTuple):
+    """How the model was fitted."""
+
+    link: Link = "logit"
+    solver: str = "irls"
+    firth: bool = False
+    penalty: float = 0.0
+    l1_ratio: float = 0.0
+    weight_type: str | None = None
+    """None, "frequency" or "sampling"."""
+    weights_column: str | None = None
+    external_offset: bool = False
+    """Whether the offset was an array, which new data must then be given too."""
+    covariance: str = "model"
+    """"model", or the sandwich that replaced it, such as "HC0" or "HC1, clustered by school"."""
+    labelled: bool = True
+    """Whether results are pandas objects, as for a table, or arrays, as for an array."""
+    intercept_shift: float = 0.0
+    """What `correct_intercept` has added to the intercept since the fit."""

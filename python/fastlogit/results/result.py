@@ -1,0 +1,169 @@
+"""A fit's result: the plain data that every analysis takes."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ..families.response import Response
+from ..plan.schema import MatrixColumns, Plan
+from ..util import normal
+from ..util.errors import UnsupportedError
+from ..util.typing import Floats, Link
+from .parameters import Estimates, FitInfo, Statistics
+
+if TYPE_CHECKING:
+    from .training import Training
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class FitResult:
+    """A fitted logistic regression. It never changes, so threads can share it.
+
+    Results are pandas objects if it was fitted to a table, and arrays if to an array.
+    """
+
+    columns: Plan | MatrixColumns
+    formula: str | None
+    response: Response
+    settings: FitInfo
+    estimates: Estimates
+    statistics: Statistics
+    training: Training | None = field(default=None)
+    """The borrowed training rows. They are never saved or pickled."""
+
+    @cached_property
+    def plan(self) -> Plan:
+        """How raw columns become the model's columns."""
+        if isinstance(self.columns, Plan):
+            return self.columns
+        return Plan.for_matrix(self.columns.inputs, self.columns.intercept)
+
+    @cached_property
+    def names(self) -> tuple[str, ...]:
+        """The coefficients' names."""
+        return self.columns.names
+
+    @property
+    def link(self) -> Link:
+        """The link's name."""
+        return self.settings.link
+
+    @property
+    def event(self) -> Any:
+        """The value of the response whose probability the model gives."""
+        return self.response.event
+
+    @property
+    def coef(self) -> Any:
+        """The coefficients: NaN for an aliased column, and ±inf or NaN under separation."""
+        return self.by_coefficient(self.estimates.reported, "coef")
+
+    @property
+    def se(self) -> Any:
+        """The standard errors."""
+        return self.by_coefficient(self.standard_errors(), "se")
+
+    @property
+    def z(self) -> Any:
+        """The Wald statistics."""
+        z, _ = normal.tests(self.estimates.reported, self.standard_errors())
+        return self.by_coefficient(z, "z")
+
+    @property
+    def p_values(self) -> Any:
+        """The two-sided p-values of the Wald tests."""
+        _, tails = normal.tests(self.estimates.reported, self.standard_errors())
+        return self.by_coefficient(tails, "p_value")
+
+    @property
+    def vcov(self) -> Any:
+        """The coefficients' covariance."""
+        root, unknown = self.covariance_root(), self.estimates.inestimable
+        covariance = root @ root.T
+        covariance[unknown, :] = covariance[:, unknown] = np.nan
+        if not self.settings.labelled:
+            return covariance
+        import pandas as pd
+
+        return pd.DataFrame(covariance, index=list(self.names), columns=list(self.names))
+
+    @property
+    def deviance(self) -> float:
+        """Twice the log likelihood that the model lacks of a perfect fit."""
+        return self.statistics.deviance
+
+    @property
+    def null_deviance(self) -> float:
+        """The deviance with only the intercept and the offset."""
+        return self.statistics.null_deviance
+
+    @property
+    def nobs(self) -> int:
+        """The number of rows that count."""
+        return self.statistics.rows
+
+    @property
+    def df_residual(self) -> int:
+        """The rows less the estimated coefficients."""
+        return self.statistics.rows - self.statistics.rank
+
+    @property
+    def df_null(self) -> int:
+        """The rows less the intercept."""
+        return self.statistics.rows - self.columns.intercept
+
+    @property
+    def log_likelihood(self) -> float:
+        """The log likelihood at the estimate, without any penalty."""
+        return self.statistics.log_likelihood
+
+    @property
+    def aic(self) -> float:
+        """Akaike's information criterion."""
+        return self._criterion(2)
+
+    @property
+    def bic(self) -> float:
+        """The Bayesian information criterion."""
+        return self._criterion(math.log(self.statistics.sample_size))
+
+    def _criterion(self, cost: float) -> float:
+        # A ridge spends less than one degree of freedom on each column, so the rank would mislead.
+        if self.settings.penalty and self.settings.l1_ratio < 1:
+            return math.nan
+        return cost * self.statistics.rank - 2 * self.log_likelihood
+
+    @property
+    def iterations(self) -> int:
+        """The solver's steps on the whole data."""
+        return self.statistics.iterations
+
+    def covariance_root(self) -> Floats:
+        """A matrix R for which the covariance is RR'. Every test and interval starts here."""
+        if self.estimates.covariance_root is None:
+            raise UnsupportedError(
+                "a penalised model has no valid standard errors, tests or intervals. "
+                "Fit without a penalty, or with firth=True, to get them."
+            )
+        return self.estimates.covariance_root
+
+    def standard_errors(self) -> Floats:
+        """`se`, always as an array."""
+        root = self.covariance_root()
+        errors: Floats = np.sqrt(np.vecdot(root, root))
+        if unknown := self.estimates.inestimable:
+            errors[unknown] = np.nan
+        return errors
+
+    def by_coefficient(self, values: Floats, name: str) -> Any:
+        """A value for each coefficient, labelled if this model's results are."""
+        if not self.settings.labelled:
+            return values
+        import pandas as pd
+
+        return pd.Series(values, index=list(self.names), name=name)

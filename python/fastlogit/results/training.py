@@ -1,0 +1,193 @@
+"""A model's training rows, which it only borrows."""
+
+from __future__ import annotations
+
+import math
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from .. import _core
+from ..data import sources
+from ..data.selection import Selection
+from ..data.table import as_table
+from ..design.frame import DesignSpec, ModelFrame, prepare_matrix
+from ..families.response import ResponseInfo
+from ..util.errors import DataError, SeparationError, UnsupportedError
+from ..util.typing import Floats
+
+if TYPE_CHECKING:
+    from ..design.chunked import Passes
+    from .result import FitResult
+
+
+class Training(NamedTuple):
+    """Get one from :func:`training_of`, which checks that the rows are still the same."""
+
+    rows: _core.Rows
+    fit: _core.Fit | None
+    """None for a penalised model."""
+    prepared: ModelFrame | None
+    """None if the rows are not in memory."""
+    threads: int | None = None
+    passes: Passes | None = None
+    """How the rows are reached, if they are not in memory."""
+
+    def in_memory(self, purpose: str) -> ModelFrame:
+        """The rows' arrays, for work that gives a value for each row."""
+        if self.prepared is None:
+            raise UnsupportedError(
+                f"{purpose} needs all the training rows in memory, and this model was fitted to "
+                "data that is not. Raise memory= so that it is, fit a sample, or call predict on "
+                "the source."
+            )
+        return self.prepared
+
+    def used(self, values: Floats) -> Floats:
+        """From a value for each of the table's rows, those of the rows that count."""
+        weights = self.in_memory("a value for each row").weights
+        return values if weights is None or weights.all() else values[weights > 0]
+
+    def by_row(self, values: Floats, name: str) -> Any:
+        """A value for each row that counts, with a pandas table's index."""
+        prepared = self.in_memory(name)
+        if prepared.index is None:
+            return values
+        import pandas as pd
+
+        is_whole = prepared.weights is None or len(values) == len(prepared.index)
+        index = prepared.index if is_whole else prepared.index[prepared.weights > 0]  # type: ignore[operator]
+        return pd.Series(values, index=index, name=name, copy=False)
+
+
+def rows_of(prepared: ModelFrame, link: str, threads: int | None = None) -> _core.Rows:
+    """Prepared rows as the core's solvers take them."""
+    arrays = prepared.y, prepared.weights, prepared.offset, prepared.trials
+    return _core.Rows(prepared.design, *arrays, link, threads)
+
+
+def training_of(model: FitResult, data: Any = None, *, check: bool = True) -> Training:
+    """The rows that the model was fitted to: its own, or `data` for a model that was loaded.
+
+    For a model of a matrix, `data` is the pair ``(X, y)``. A caller whose own pass gives the fit's
+    sums saves the `check`, and gives those to :func:`check_unchanged`.
+    """
+    if model.settings.intercept_shift:
+        raise UnsupportedError(
+            "a model whose intercept was corrected no longer fits its training rows. "
+            "Do this on the model as it was fitted."
+        )
+    if data is not None:
+        return _from_data(model, data)
+    if model.training is None:
+        raise DataError(
+            "this needs the training rows, which a loaded model does not hold. Pass them as data=."
+        )
+    if check:
+        check_unchanged(model, model.training)
+    return model.training
+
+
+def check_unchanged(model: FitResult, training: Training, *sums: float) -> None:
+    """Refuse rows that have changed. `sums`, as ``Rows.recheck`` gives them, can save a pass."""
+    if sums and _are_the_fits(model, *sums):
+        return
+    with suppress(DataError):
+        if _gives_the_fit(model, training):
+            return
+    raise DataError(
+        "the training data has been changed since the model was fitted. Fit it again, or pass "
+        "the original rows as data=."
+    )
+
+
+def _gives_the_fit(model: FitResult, training: Training) -> bool:
+    if training.fit is None:
+        return _are_the_fits(model, training.rows.deviance_at(model.estimates.coefficients))
+    return _are_the_fits(model, *training.rows.recheck(training.fit))
+
+
+def _are_the_fits(model: FitResult, deviance: float, distance: float = 0.0) -> bool:
+    same_deviance = math.isclose(deviance, model.deviance, rel_tol=1e-10, abs_tol=1e-5)
+    return same_deviance and (distance < 1e-3 or model.settings.firth)
+
+
+def _from_data(model: FitResult, data: Any) -> Training:
+    settings = model.settings
+    has_array_weights = settings.weight_type is not None and settings.weights_column is None
+    if settings.external_offset or has_array_weights:
+        raise UnsupportedError(
+            "this model's weights or offset were arrays, which data= cannot give back. "
+            "Name them as columns when fitting."
+        )
+    training = _reached(model, data)
+    rows, fit = training.rows, None
+    differ = DataError(
+        f"these are not the {model.nobs:,} rows that the model was fitted to. "
+        "If it was fitted to a subset, pass only those rows."
+    )
+    if not settings.penalty:
+        try:
+            start = None if model.estimates.diverging else model.estimates.coefficients
+            fit = rows.fit("firth" if settings.firth else "irls", start)
+        except SeparationError:
+            raise differ from None
+        moved = np.abs(fit.coefficients - model.estimates.coefficients)
+        if (moved > 1e-3 * model.standard_errors()).any():
+            raise differ
+    training = training._replace(fit=fit)
+    if rows.baseline()[2] != model.nobs or not _gives_the_fit(model, training):
+        raise differ
+    return training
+
+
+def _reached(model: FitResult, data: Any) -> Training:
+    if model.formula is not None and sources.is_source(data):
+        from ..design.chunked import Passes
+
+        recipe = spec_of(model)
+        source = sources.open_source(data).select(recipe.selection.inputs, dict(model.plan.inputs))
+        if (data := source.in_memory()) is None:
+            source.hold()
+            passes = Passes(source, recipe, model.link)
+            return Training(passes.rows(), None, None, passes=passes)
+    prepared = prepare_again(model, data)
+    return Training(rows_of(prepared, model.link), None, prepared)
+
+
+def sandwich_root(root: Floats, filling: Floats, rank: int | None = None) -> Floats:
+    """A root of ``root @ filling @ root.T``, where the filling has at most this `rank`."""
+    empty = 0 if rank is None else max(0, len(filling) - rank)
+    if not empty:
+        with suppress(np.linalg.LinAlgError):
+            return root @ np.linalg.cholesky(filling)
+    variances, axes = np.linalg.eigh(filling)
+    variances[:empty] = 0
+    scaled: Floats = root @ (axes * np.sqrt(variances.clip(min=0)))
+    return scaled
+
+
+def prepare_again(model: FitResult, data: Any) -> ModelFrame:
+    """Training rows for a model that already has its plan and its response."""
+    response = model.response
+    if model.formula is None:
+        if not isinstance(data, tuple) or len(data) != 2:
+            raise DataError("for a model of a matrix, data must be the pair (X, y).")
+        event = None if response.grouped else response.event
+        return prepare_matrix(
+            *data, intercept=model.columns.intercept, event=event, check_rows=True
+        )
+    table, recipe = as_table(data), spec_of(model)
+    table.expect(recipe.selection.inputs, dict(model.plan.inputs))
+    return recipe.prepare(table)
+
+
+def spec_of(model: FitResult) -> DesignSpec:
+    """How a model of a formula turns a table into training rows."""
+    plan, response, settings = model.plan, model.response, model.settings
+    columns = (*(entry.name for entry in plan.inputs), *response.columns)
+    counts = response.exprs if len(response.exprs) == 2 else ()
+    selection = Selection(columns, settings.weights_column, counts, response.name)
+    findings = ResponseInfo(response, settings.weight_type, model.statistics.missing)
+    return DesignSpec(plan, findings, selection, model.formula)

@@ -1,0 +1,1 @@
+"""Predictions for tables, matrices and single records."""

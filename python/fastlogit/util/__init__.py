@@ -1,0 +1,1 @@
+"""Errors, argument checks and other small tools that know nothing of models."""

@@ -1,0 +1,1 @@
+"""How well a model predicts: evaluation, folds and the bootstrap."""

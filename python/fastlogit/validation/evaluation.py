@@ -1,0 +1,224 @@
+"""How well a model predicts some rows."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from .. import _core
+from ..data import sources
+from ..data.selection import are_sampled, check_weight_type
+from ..metrics.calibration import Calibration
+from ..metrics.confusion import ConfusionMatrix
+from ..metrics.gains import Gains, PrecisionRecall
+from ..metrics.inputs import Classes, Sample
+from ..metrics.losses import mean_loss, squared_error
+from ..metrics.roc import Roc
+from ..text import numbers as text
+from ..util.checks import check_share
+from ..util.errors import DataError
+from .outcomes import Part, Predictions, default_weights, observe, product, source_of
+
+if TYPE_CHECKING:
+    from ..families.response import Response
+    from ..results.result import FitResult
+    from ..scoring.scorer import Unseen
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Evaluation:
+    """A model's figures on some rows, with the event as the positive class.
+
+    Each is computed when it is first asked for.
+    """
+
+    sample: Sample
+    threshold: float
+    log_loss: float
+    nobs: int
+    """The rows that count."""
+    missing: int
+    """The rows that were left out for a missing value."""
+    description: str
+
+    @classmethod
+    def of(
+        cls,
+        part: Part,
+        response: Response,
+        threshold: float = 0.5,
+        weight_type: str | None = None,
+    ) -> Evaluation:
+        """The evaluation of all the rows, which :meth:`Part.join` gathers from chunks."""
+        check_share("threshold", threshold, ends=True)
+        check_weight_type(weight_type, part.weights is not None)
+        if not part.rows:
+            why = f", once {part.missing:,} with a missing value are left out" * bool(part.missing)
+            raise DataError(f"there are no rows to evaluate{why}.")
+        weights, squares, kind = product(part.counts, part.weights), None, ""
+        if part.weights is not None:
+            sampled = are_sampled(part.weights, weight_type)
+            squares = product(weights, part.weights) if sampled else None
+            kind = f", with {'sampling' if sampled else 'frequency'} weights"
+        classes = Classes((response.other, response.event), response.event)
+        sample = Sample(part.events, part.probabilities, classes, weights, squares)
+        trials = "" if part.counts is None else f" of {text.count(part.counts.sum())} trials"
+        event = response.name if response.grouped else f"{response.name} = {response.event}"
+        description = f"{event} in {part.rows:,} row{'s' * (part.rows > 1)}{trials}{kind}"
+        loss = part.loss / sample.weight
+        return cls(sample, float(threshold), loss, part.rows, part.missing, description)
+
+    @cached_property
+    def confusion_matrix(self) -> ConfusionMatrix:
+        """The classes at the threshold, with all their statistics."""
+        return ConfusionMatrix.of(self.sample, self.threshold)
+
+    @cached_property
+    def roc(self) -> Roc:
+        """The ROC curve, with the area's interval, Gini, KS and thresholds."""
+        return Roc.of(self.sample)
+
+    @cached_property
+    def calibration(self) -> Calibration:
+        """The calibration curve, slope and intercept."""
+        return Calibration(self.roc)
+
+    @cached_property
+    def precision_recall(self) -> PrecisionRecall:
+        """The precision-recall curve."""
+        return PrecisionRecall(self.roc)
+
+    @cached_property
+    def gains(self) -> Gains:
+        """Gains and lift."""
+        return Gains(self.roc)
+
+    @cached_property
+    def auc(self) -> float:
+        """The area under the ROC curve. NaN if the rows are of one class."""
+        sample = self.sample
+        return _core.roc_area(sample.events.view(np.uint8), sample.scores, sample.weights)
+
+    @cached_property
+    def brier_score(self) -> float:
+        """The mean squared gap between the probability and the outcome."""
+        return mean_loss(self.sample, squared_error)
+
+    @property
+    def accuracy(self) -> float:
+        """The share of rows that are classed rightly."""
+        return self.confusion_matrix.accuracy
+
+    @property
+    def no_information_rate(self) -> float:
+        """The accuracy of always predicting the commoner class."""
+        return self.confusion_matrix.no_information_rate
+
+    @property
+    def sensitivity(self) -> float:
+        """The share of events that are found."""
+        return self.confusion_matrix.sensitivity
+
+    @property
+    def specificity(self) -> float:
+        """The share of non-events that are predicted so."""
+        return self.confusion_matrix.specificity
+
+    def to_dict(self) -> dict[str, float]:
+        """Every figure that is one number and needs no further fit."""
+        own = ("nobs", "missing", "threshold", "auc", "log_loss", "brier_score")
+        return {name: getattr(self, name) for name in own} | self.confusion_matrix.to_dict()
+
+    def __repr__(self) -> str:
+        matrix, figure = self.confusion_matrix, text.figure
+        rate, event = matrix.prevalence, matrix.positive
+        commoner = event if rate > 0.5 else matrix.classes.negative
+        entropy = sum(-share * math.log(share) for share in (rate, 1 - rate) if share > 0)
+        area = "NA (the rows are of one class)"
+        if self.sample.has_both_classes:
+            area = f"{figure(self.roc.auc)}  95% CI {text.interval(self.roc.ci())}"
+        rows = [
+            ("Accuracy", f"{figure(self.accuracy)}  95% CI {text.interval(matrix.accuracy_ci)}"),
+            ("No Information Rate", f"{figure(self.no_information_rate)}  always {commoner}"),
+            ("P-Value [Acc > NIR]", text.p_value(matrix.accuracy_p_value)),
+            None,
+            ("Sensitivity", f"{figure(self.sensitivity)}  of actual {event} are found"),
+            ("Specificity", figure(self.specificity)),
+            ("Pos Pred Value", f"{figure(matrix.ppv)}  of predicted {event} are right"),
+            ("Neg Pred Value", figure(matrix.npv)),
+            None,
+            ("AUC", area),
+            ("Log Loss", f"{figure(self.log_loss)}  {figure(entropy)} with no information"),
+            (
+                "Brier Score",
+                f"{figure(self.brier_score)}  {figure(rate * (1 - rate))} with no information",
+            ),
+        ]
+        left_out = f" ({self.missing:,} left out for a missing value)" * bool(self.missing)
+        heading = [
+            f"Evaluation of {self.description}{left_out}",
+            f"Predicted {event} where the probability is at least {self.threshold:g}",
+        ]
+        return "\n".join([*heading, "", *matrix.table_lines(), "", *text.aligned(rows)])
+
+
+def part_of(
+    model: FitResult,
+    data: Any,
+    y: Any = None,
+    weights: Any = None,
+    offset: Any = None,
+    unseen: Unseen = "raise",
+) -> Part:
+    """One chunk's share of an evaluation. It can be pickled."""
+    source = source_of(data)
+    eta = np.asarray(model.predict(source, "link", unseen=unseen, offset=offset))
+    outcomes = observe(model.response, source, len(eta), y, default_weights(model, source, weights))
+    return Part.of(outcomes, Predictions(eta, model.link))
+
+
+def weight_type_of(
+    model: FitResult, part: Part, weights: Any, weight_type: str | None
+) -> str | None:
+    """The fit's column of weights is of the kind that it was in the fit."""
+    is_fits = isinstance(weights, str | None) and weights in (None, model.settings.weights_column)
+    return weight_type or (
+        model.settings.weight_type if is_fits and part.weights is not None else None
+    )
+
+
+def evaluate(
+    model: FitResult,
+    data: Any,
+    y: Any = None,
+    *,
+    threshold: float = 0.5,
+    weights: Any = None,
+    weight_type: str | None = None,
+    offset: Any = None,
+    unseen: Unseen = "raise",
+) -> Evaluation:
+    """Judge the model's predictions for `data`. Rows with a missing value are left out.
+
+    Args:
+        data: A table that holds the response too, or a matrix.
+        y: The response, where `data` does not hold it: values, or a column's name.
+        threshold: A row is predicted to be the event where its probability is at least this.
+        weights: A column's name or an array. By default the fit's column, if `data` has it;
+            False for none. With proportions, they are the trials.
+        weight_type: "frequency" or "sampling", to say what the weights are.
+        offset: For a model whose offset was an array.
+        unseen: As in `predict`. Under "nan", rows with a new level or cell are left out.
+    """
+    if sources.is_source(data):
+        from ..scoring.chunked import evaluate_source
+
+        options = {"y": y, "weights": weights, "offset": offset, "unseen": unseen}
+        return evaluate_source(model, data, threshold, weight_type, **options)
+    part = part_of(model, data, y, weights, offset, unseen)
+    weight_type = weight_type_of(model, part, weights, weight_type)
+    return Evaluation.of(part, model.response, threshold, weight_type)

@@ -1,0 +1,3 @@
+//! Families: what differs between the kinds of model.
+
+pub mod link;

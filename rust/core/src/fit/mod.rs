@@ -1,0 +1,121 @@
+//! Solvers: from passes over the rows to a fit.
+//!
+//! ```
+//! use fastlogit::data::design::Design;
+//! use fastlogit::family::link::Link;
+//! use fastlogit::pass::{Observations, Rows};
+//! use fastlogit::runtime::pool::Workers;
+//! use fastlogit::fit::{Options, Problem};
+//!
+//! // One event in four where x is 0, and three in four where it is 1.
+//! let x = ndarray::array![0.0, 0.0, 0.0, 0.0, 1.0, 1.0, 1.0, 1.0];
+//! let y = [1.0, 0.0, 0.0, 0.0, 1.0, 1.0, 1.0, 0.0];
+//! let mut design = Design::new(8, true);
+//! design.push_column(x.view())?;
+//!
+//! let workers = Workers::default();
+//! let rows = Rows::in_memory(Observations::new(&design, &y), &workers)?;
+//! let fit = Problem::new(rows, Link::Logit)?.fit(&Options::default())?;
+//! assert!((fit.coefficients[1] - 9f64.ln()).abs() < 1e-6);
+//! # Ok::<(), fastlogit::Error>(())
+//! ```
+
+mod curvature;
+mod firth;
+mod gradient;
+mod likelihood;
+mod newton;
+mod path;
+mod problem;
+mod progress;
+mod rank;
+mod relations;
+mod result;
+mod separation;
+mod shortcut;
+mod start;
+
+pub use gradient::Descent;
+pub use path::{ElasticNet, Path, Penalties};
+pub use problem::Problem;
+pub use result::Fit;
+pub use separation::Separation;
+
+use crate::{Error, Result};
+
+/// A Hessian of this many columns takes 800 MB.
+pub const MOST_COLUMNS: usize = 10_000;
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum Method {
+    #[default]
+    Irls,
+    /// Accelerated gradient descent, whose answer Newton's method then checks.
+    GradientDescent,
+    Firth,
+}
+
+#[derive(Debug, Clone)]
+pub struct Options {
+    pub method: Method,
+    pub start: Option<Vec<f64>>,
+    /// Columns whose coefficients are held at these values.
+    pub fixed: Vec<(usize, f64)>,
+    /// Columns that are no part of the model. Only Firth's penalty tells this from fixing them at 0.
+    pub omitted: Vec<usize>,
+    /// R's bound on the relative change in deviance. The bounds on the error hold whatever it is.
+    pub tolerance: f64,
+    pub max_iterations: usize,
+    /// Orthogonalise every column, not only those that need it.
+    pub stable: bool,
+}
+
+impl Options {
+    pub fn for_method(method: Method) -> Self {
+        Self {
+            method,
+            start: None,
+            fixed: vec![],
+            omitted: vec![],
+            tolerance: 1e-8,
+            max_iterations: if method == Method::GradientDescent { 20_000 } else { 200 },
+            stable: false,
+        }
+    }
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self::for_method(Method::Irls)
+    }
+}
+
+impl Problem<'_> {
+    pub fn fit(&mut self, options: &Options) -> Result<Fit> {
+        let width = self.rows.layout().width();
+        if width > MOST_COLUMNS {
+            return Err(Error::Data(format!(
+                "the model has {width} coefficients, and a fit with standard errors is limited to \
+                 {MOST_COLUMNS}. Merge rare levels, or fit with a penalty."
+            )));
+        }
+        let at = self.first_position(options)?;
+        let (optimum, log_determinant) = match options.method {
+            Method::Irls => (likelihood::maximise(self, at, options)?, None),
+            Method::Firth => {
+                firth::maximise(self, at, options).map(|(optimum, log)| (optimum, Some(log)))?
+            }
+            Method::GradientDescent => {
+                let (start, iterations) = gradient::accelerated(self, at, options)?;
+                let check = Options {
+                    start: Some(start),
+                    max_iterations: Options::default().max_iterations,
+                    ..options.clone()
+                };
+                let optimum = likelihood::maximise(self, self.first_position(&check)?, &check)?;
+                (newton::Optimum { iterations, ..optimum }, None)
+            }
+        };
+        Fit::new(self, optimum, log_determinant)
+    }
+}

@@ -1,0 +1,6 @@
+//! What further passes tell about a fit.
+
+pub mod average;
+pub mod clusters;
+pub mod residuals;
+pub mod robust;

@@ -1,0 +1,279 @@
+//! The Cholesky factor of an information matrix, which also finds the columns that it can't trust.
+
+use faer::linalg::matmul::matmul;
+use faer::{Accum, Mat, MatMut, Par};
+
+use super::triangle;
+use crate::linalg::simd::Level;
+use crate::pass::{Basis, Gram, add_scaled};
+use crate::runtime::pool::Workers;
+use crate::{Error, Result};
+
+/// A column is suspect if earlier ones explain all but this share of its sum of squares.
+pub(crate) const SUSPECT_PIVOT: f64 = 1e-6;
+/// Or if it inflates a variance this much, as a chain of milder dependences can.
+const SUSPECT_INFLATION: f64 = 1e9;
+/// A factor of fewer levels is not worth moving to the front.
+const SMALLEST_LEAD: usize = 32;
+
+/// Changes to the diagonal, for each working column.
+#[derive(Default, Clone, Copy)]
+pub(crate) struct Diagonal<'a> {
+    pub ridge: Option<&'a [f64]>,
+    /// A column is suspect if no more than this remains of its sum of squares.
+    pub noise: Option<&'a [f64]>,
+    /// Suspect only what has lost nearly all its digits, where the basis cannot change.
+    pub lenient: bool,
+}
+
+/// `L L'` for the matrix scaled to a unit diagonal.
+///
+/// A factor's levels have no products with each other, so if the widest comes first, `L` is
+/// `[I 0; border lower]` and those columns cost almost nothing.
+#[derive(Debug, Clone)]
+pub(crate) struct Cholesky {
+    width: usize,
+    /// The working column at each position.
+    order: Vec<usize>,
+    scales: Vec<f64>,
+    border: Mat<f64>,
+    lower: Mat<f64>,
+    /// Positions that depend almost wholly on earlier ones. Solves hold them at 0.
+    suspects: Vec<usize>,
+    /// Columns in which no row has any weight. Solves hold them at 0.
+    pub vanished: Vec<usize>,
+    threads: Option<usize>,
+}
+
+impl Cholesky {
+    /// Of the matrix's part for `columns`, which are in ascending order.
+    pub fn new(
+        gram: &Gram,
+        basis: &Basis,
+        columns: &[usize],
+        changes: Diagonal,
+        threads: Option<usize>,
+    ) -> Result<Self> {
+        let diagonal = |column: usize| {
+            gram.diagonal(basis.working_slot(column))
+                + changes.ridge.map_or(0.0, |ridge| ridge[column])
+        };
+        if !columns.iter().all(|&column| diagonal(column).is_finite()) {
+            return Err(Error::Data("a predictor is too large to square: rescale it".into()));
+        }
+        let (columns, vanished): (Vec<usize>, _) =
+            columns.iter().partition(|&&column| diagonal(column) > 1e-290);
+        let size = |column: usize| {
+            diagonal(column).max(changes.noise.map_or(0.0, |noise| noise[column] / SUSPECT_PIVOT))
+        };
+        let factorise = |order: Vec<usize>, lead: usize| {
+            let scales = order.iter().map(|&column| 1.0 / size(column).sqrt()).collect();
+            let (border, lower) = (
+                Mat::zeros(order.len() - lead, lead),
+                Mat::zeros(order.len() - lead, order.len() - lead),
+            );
+            let vanished = vanished.clone();
+            let mut factor = Self {
+                width: basis.width(),
+                order,
+                scales,
+                border,
+                lower,
+                suspects: vec![],
+                vanished,
+                threads,
+            };
+            factor.fill(gram, basis, &diagonal);
+            factor.factorise(if changes.lenient { 1e-6 } else { 1.0 }).map(|()| factor)
+        };
+        let widest = basis.layout().factors().iter().max_by_key(|slots| slots.len());
+        if let Some(slots) = widest.filter(|slots| slots.len() >= SMALLEST_LEAD) {
+            let leads = |&&column: &&usize| {
+                slots.contains(&basis.working_slot(column)) && size(column) == diagonal(column)
+            };
+            let (lead, rest): (Vec<usize>, Vec<usize>) = columns.iter().partition(leads);
+            let factor = factorise([&lead[..], &rest].concat(), lead.len())?;
+            // Which column is to blame depends on the order, and R blames the later one.
+            if factor.suspects.is_empty() {
+                return Ok(factor);
+            }
+        }
+        factorise(columns, 0)
+    }
+
+    fn lead(&self) -> usize {
+        self.border.ncols()
+    }
+
+    fn fill(&mut self, gram: &Gram, basis: &Basis, diagonal: &dyn Fn(usize) -> f64) {
+        let (mut positions, lead) = (vec![None; basis.slots()], self.lead());
+        for (position, &column) in self.order.iter().enumerate() {
+            positions[basis.working_slot(column)] = Some(position);
+            if let Some(at) = position.checked_sub(lead) {
+                self.lower[(at, at)] =
+                    diagonal(column) * self.scales[position] * self.scales[position];
+            }
+        }
+        gram.off_diagonal(|i, j, sum| {
+            let Some((i, j)) = positions[i].zip(positions[j]) else { return };
+            let (row, column, value) =
+                (i.max(j) - lead, i.min(j), sum * self.scales[i] * self.scales[j]);
+            match column.checked_sub(lead) {
+                Some(column) => self.lower[(row, column)] = value,
+                None => self.border[(row, column)] = value,
+            }
+        });
+    }
+
+    fn factorise(&mut self, strictness: f64) -> Result<()> {
+        let (size, workers) = (self.lower.nrows(), Workers::new(self.threads));
+        triangle::factorise(
+            self.lower.as_mut(),
+            self.border.as_ref(),
+            SUSPECT_PIVOT * strictness,
+            &workers,
+        )?;
+
+        // For irregular signs, each entry of the solution is about the size of its row of L⁻¹.
+        let mut probe: Vec<f64> =
+            (0..size).map(|at| (at as f64 * 0.618034).fract() * 3.0 - 1.5).collect();
+        self.forward(&mut probe);
+        let inflated =
+            probe.iter().position(|value| value * value * strictness > SUSPECT_INFLATION);
+        let suspects = (0..size).filter(|&at| self.lower[(at, at)] > 2.0 || Some(at) == inflated);
+        self.suspects = suspects.map(|at| at + self.lead()).collect();
+        Ok(())
+    }
+
+    fn forward(&self, values: &mut [f64]) {
+        for at in 0..values.len() {
+            let (column, (value, below)) =
+                (self.lower.col_as_slice(at), values[at..].split_at_mut(1));
+            value[0] /= column[at];
+            add_scaled(below, -value[0], &column[at + 1..]);
+        }
+    }
+
+    /// Uses as much of `lower` as there are values.
+    fn backward(&self, values: &mut [f64]) {
+        for at in (0..values.len()).rev() {
+            let column = self.lower.col_as_slice(at);
+            values[at] = (values[at] - Level::current().dot(&values[at + 1..], &column[at + 1..]))
+                / column[at];
+        }
+    }
+
+    /// The matrix's inverse times a vector, both by working column.
+    pub fn solve(&self, vector: &[f64]) -> Vec<f64> {
+        let mut values: Vec<f64> = self
+            .order
+            .iter()
+            .zip(&self.scales)
+            .map(|(&column, scale)| vector[column] * scale)
+            .collect();
+        let (lead, rest) = values.split_at_mut(self.lead());
+        lead.iter()
+            .enumerate()
+            .for_each(|(at, value)| add_scaled(rest, -value, self.border.col_as_slice(at)));
+        self.forward(rest);
+        self.backward(rest);
+        for (at, value) in lead.iter_mut().enumerate() {
+            *value -= Level::current().dot(rest, self.border.col_as_slice(at));
+        }
+        let mut solution = vec![0.0; self.width];
+        for ((&column, scale), value) in self.order.iter().zip(&self.scales).zip(values) {
+            solution[column] = value * scale;
+        }
+        solution
+    }
+
+    pub fn sound_columns(&self) -> usize {
+        self.order.len() - self.suspects.len()
+    }
+
+    pub fn is_sound(&self) -> bool {
+        self.suspects.is_empty()
+    }
+
+    /// Each suspect column, or with `all` every column, with its regression on the sound columns
+    /// before it. Latest first.
+    pub fn regressions(&self, all: bool) -> impl Iterator<Item = (usize, Vec<f64>)> {
+        let chosen = (0..self.lower.nrows())
+            .rev()
+            .filter(move |at| self.lead() == 0 && (all || self.suspects.contains(at)));
+        chosen.map(|at| {
+            let mut scaled: Vec<f64> = (0..at).map(|earlier| self.lower[(at, earlier)]).collect();
+            self.backward(&mut scaled);
+            let mut coefficients = vec![0.0; self.width];
+            // What is this small is rounding, or else is found by the next regression.
+            for (earlier, value) in
+                scaled.into_iter().enumerate().filter(|(_, value)| value.abs() > 1e-11)
+            {
+                coefficients[self.order[earlier]] = value * self.scales[earlier] / self.scales[at];
+            }
+            (self.order[at], coefficients)
+        })
+    }
+
+    pub fn log_determinant(&self) -> f64 {
+        let pivots = self.lower.diagonal().column_vector().iter().map(|pivot| pivot.ln());
+        2.0 * (pivots.sum::<f64>() - self.scales.iter().map(|scale| scale.ln()).sum::<f64>())
+    }
+
+    /// The least that any column adds to the information of those before it.
+    pub fn least_information(&self) -> f64 {
+        let pivot = |position: usize| {
+            position.checked_sub(self.lead()).map_or(1.0, |at| self.lower[(at, at)])
+        };
+        let added = self
+            .scales
+            .iter()
+            .enumerate()
+            .map(|(position, scale)| (pivot(position) / scale).powi(2));
+        added.fold(if self.vanished.is_empty() { f64::INFINITY } else { 0.0 }, f64::min)
+    }
+
+    pub fn rank(&self) -> usize {
+        self.order.len()
+    }
+
+    /// `R` such that the inverse is `R R'`: a line of [`Cholesky::rank`] numbers for each column.
+    pub fn inverse_root(&self) -> Result<Vec<f64>> {
+        let (lead, rank) = (self.lead(), self.rank());
+        let inverse = triangle::invert(
+            self.lower.as_ref(),
+            self.border.as_ref(),
+            &Workers::new(self.threads),
+        )?;
+        let mut root = vec![0.0; self.width * rank];
+        for (position, (&column, &scale)) in self.order.iter().zip(&self.scales).enumerate() {
+            let line = &mut root[column * rank..][..rank];
+            if position < lead {
+                line[position] = scale;
+            }
+            add_scaled(&mut line[lead..], scale, inverse.col_as_slice(position));
+        }
+        Ok(root)
+    }
+
+    /// The transpose of [`Cholesky::inverse_root`], with a column for each slot.
+    pub fn inverse_root_by_slot(&self, basis: &Basis) -> Result<Mat<f64>> {
+        let (root, rank, slots) = (self.inverse_root()?, self.rank(), basis.slots());
+        let mut by_slot = Mat::zeros(rank, slots);
+        for &column in &self.order {
+            by_slot
+                .col_as_slice_mut(basis.working_slot(column))
+                .copy_from_slice(&root[column * rank..][..rank]);
+        }
+        Ok(by_slot)
+    }
+
+    /// The inverse as a square with a line for each slot, as passes take it.
+    pub fn inverse_by_slot(&self, basis: &Basis) -> Result<Vec<f64>> {
+        let (by_slot, slots) = (self.inverse_root_by_slot(basis)?, basis.slots());
+        let mut inverse = vec![0.0; slots * slots];
+        let to = MatMut::from_column_major_slice_mut(&mut inverse, slots, slots);
+        matmul(to, Accum::Replace, by_slot.transpose(), by_slot.as_ref(), 1.0, Par::Seq);
+        Ok(inverse)
+    }
+}

@@ -1,0 +1,109 @@
+//! Dense factorisations in strips of columns, so that threads share them and Ctrl-C stops them.
+//! The strips are fixed, so the result does not depend on the number of threads.
+
+use faer::linalg::matmul::matmul;
+use faer::linalg::triangular_solve::solve_lower_triangular_in_place;
+use faer::reborrow::ReborrowMut;
+use faer::{Accum, Mat, MatMut, MatRef, Par};
+
+use crate::pass::add_scaled;
+use crate::runtime::pool::Workers;
+use crate::{Result, vectorized};
+
+const STRIP: usize = 128;
+/// A pivot so large that the columns after it are factorised as if it were absent.
+const IGNORED_PIVOT: f64 = 1e100;
+
+/// Overwrites the lower triangle with the Cholesky factor of `matrix - border border'`.
+/// A column whose pivot is at most `least_pivot` is skipped, and gets a huge one.
+pub(super) fn factorise(
+    mut matrix: MatMut<f64>,
+    border: MatRef<f64>,
+    least_pivot: f64,
+    workers: &Workers,
+) -> Result<()> {
+    if border.ncols() > 0 {
+        subtract_square(matrix.rb_mut(), border, workers)?;
+    }
+    while matrix.ncols() > 0 {
+        let width = matrix.ncols().min(STRIP);
+        let (mut corner, _, mut below, mut rest) = matrix.split_at_mut(width, width);
+        factorise_corner(corner.rb_mut(), least_pivot);
+        if below.nrows() > 0 {
+            solve_lower_triangular_in_place(
+                corner.as_ref(),
+                below.rb_mut().transpose_mut(),
+                Par::Seq,
+            );
+            subtract_square(rest.rb_mut(), below.as_ref(), workers)?;
+        }
+        matrix = rest;
+    }
+    Ok(())
+}
+
+/// faer's regularised Cholesky leaves a skipped column's old pivot in the factor, so it can't serve.
+fn factorise_corner(mut corner: MatMut<f64>, least_pivot: f64) {
+    let size = corner.ncols();
+    let mut done = vec![0.0; size * size];
+    vectorized!(for j in 0..size {
+        let (earlier, rest) = done.split_at_mut(j * size);
+        let column = &mut rest[j..size];
+        column.iter_mut().zip(j..).for_each(|(value, i)| *value = corner[(i, j)]);
+        earlier.chunks_exact(size).for_each(|other| add_scaled(column, -other[j], &other[j..]));
+        let pivot = if column[0] > least_pivot { column[0].sqrt() } else { IGNORED_PIVOT };
+        column.iter_mut().for_each(|value| *value /= pivot);
+        column[0] = pivot;
+        column.iter().zip(j..).for_each(|(value, i)| corner[(i, j)] = *value);
+    })
+}
+
+/// The lower rows of the inverse of `[I 0; border lower]`.
+pub(super) fn invert(
+    lower: MatRef<f64>,
+    border: MatRef<f64>,
+    workers: &Workers,
+) -> Result<Mat<f64>> {
+    let (size, lead) = (lower.nrows(), border.ncols());
+    let entry = |i, j: usize| if j < lead { -border[(i, j)] } else { f64::from(i + lead == j) };
+    let mut inverse = Mat::from_fn(size, lead + size, entry);
+    workers.map(strips(inverse.as_mut()).into_iter(), |(first, strip)| {
+        let top = first.saturating_sub(lead);
+        solve_lower_triangular_in_place(
+            lower.get(top.., top..),
+            strip.get_mut(top.., ..),
+            Par::Seq,
+        );
+        Ok(())
+    })?;
+    Ok(inverse)
+}
+
+/// `matrix -= panel panel'`, on and below the diagonal.
+fn subtract_square(matrix: MatMut<f64>, panel: MatRef<f64>, workers: &Workers) -> Result<()> {
+    workers.map(strips(matrix).into_iter(), |(first, strip)| {
+        let across = panel.subrows(first, strip.ncols()).transpose();
+        matmul(
+            strip.get_mut(first.., ..),
+            Accum::Add,
+            panel.get(first.., ..),
+            across,
+            -1.0,
+            Par::Seq,
+        );
+        Ok(())
+    })?;
+    Ok(())
+}
+
+/// Each strip, with its first column.
+fn strips(mut matrix: MatMut<f64>) -> Vec<(usize, MatMut<f64>)> {
+    let mut strips = vec![];
+    while matrix.ncols() > 0 {
+        let (strip, width);
+        width = matrix.ncols().min(STRIP);
+        (strip, matrix) = matrix.split_at_col_mut(width);
+        strips.push((strips.len() * STRIP, strip));
+    }
+    strips
+}

@@ -1,0 +1,3 @@
+//! How well scores predict.
+
+pub mod ranking;

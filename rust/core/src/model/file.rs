@@ -1,0 +1,153 @@
+//! A model as Python saves it, ready to score.
+//!
+//! ```
+//! use fastlogit::{data::plan::Unseen, model::file::Model};
+//!
+//! let json = r#"{
+//!     "format": "fastlogit", "version": 1, "settings": {"link": "logit"},
+//!     "coefficients": [-1.0, 0.5],
+//!     "columns": {"matrix": {"width": 1, "intercept": true, "labels": ["dose"]}}
+//! }"#;
+//! let scorer = Model::from_json(json)?.scorer(Unseen::Raise)?;
+//! assert_eq!(scorer.score(&[("dose", 2.0.into())])?, 0.5);
+//! # Ok::<(), fastlogit::Error>(())
+//! ```
+
+use serde::Deserialize;
+
+use crate::data::plan::{
+    CompiledPlan, Expr, Input, Kind, Part, Plan, Term, Unseen, Variable, from_json,
+};
+use crate::family::link::Link;
+use crate::model::score::{Estimates, Relation, Scorer};
+use crate::{Error, Result};
+
+/// The newest version of the file format, and the one that is written.
+pub const FORMAT_VERSION: u64 = 1;
+
+/// The parts of a model file that prediction needs.
+#[derive(Debug, Clone, Deserialize)]
+pub struct Model {
+    columns: Columns,
+    coefficients: Vec<f64>,
+    #[serde(default)]
+    aliased: Vec<Relation>,
+    direction: Option<Vec<f64>>,
+    settings: Settings,
+}
+
+#[derive(Deserialize)]
+struct Header {
+    format: Option<serde_json::Value>,
+    version: Option<serde_json::Value>,
+}
+
+#[derive(Debug, Clone, Deserialize)]
+#[serde(rename_all = "snake_case", deny_unknown_fields)]
+enum Columns {
+    Plan(Plan),
+    Matrix { width: usize, intercept: bool, labels: Option<Vec<String>> },
+}
+
+#[derive(Debug, Clone, Deserialize)]
+struct Settings {
+    link: Link,
+    #[serde(default)]
+    external_offset: bool,
+}
+
+impl Model {
+    /// The error says whether the text is cut short, damaged, no model, or of a newer format.
+    pub fn from_json(text: &str) -> Result<Self> {
+        check_header(text)?;
+        let model: Self = from_json(text).map_err(damaged)?;
+        let columns = match &model.columns {
+            Columns::Plan(plan) => {
+                CompiledPlan::new(plan, Unseen::Raise).map_err(damaged)?.columns()
+            }
+            Columns::Matrix { width, labels: Some(labels), .. } if labels.len() != *width => {
+                return Err(damaged(format!(
+                    "there are {} labels for {width} columns",
+                    labels.len()
+                )));
+            }
+            Columns::Matrix { width, intercept, .. } => width.saturating_add((*intercept).into()),
+        };
+        model.estimates().support(columns, Unseen::Raise).map_err(damaged)?;
+        Ok(model)
+    }
+
+    /// The intercept first, if there is one. All are finite: an aliased column's is 0.
+    pub fn coefficients(&self) -> &[f64] {
+        &self.coefficients
+    }
+
+    pub fn estimates(&self) -> Estimates<'_> {
+        let direction = self.direction.as_deref();
+        Estimates { coefficients: &self.coefficients, relations: &self.aliased, direction }
+    }
+
+    pub fn link(&self) -> Link {
+        self.settings.link
+    }
+
+    /// The columns of a matrix that had no labels are called `x1`, `x2` and so on.
+    pub fn scorer(&self, unseen: Unseen) -> Result<Scorer> {
+        if self.settings.external_offset {
+            let advice = "Fit it again with the offset as a column.";
+            return Err(Error::Data(format!(
+                "the model's offset was an array, which records lack. {advice}"
+            )));
+        }
+        let plan = match &self.columns {
+            Columns::Plan(plan) => plan,
+            Columns::Matrix { width, intercept, labels } => {
+                let numbered = || (1..=*width).map(|j| format!("x{j}")).collect();
+                &matrix_plan(labels.clone().unwrap_or_else(numbered), *intercept)
+            }
+        };
+        Scorer::new(plan, self.estimates(), self.settings.link, unseen)
+    }
+}
+
+fn check_header(text: &str) -> Result<()> {
+    let foreign = || "this is not a fastlogit model file. Pass a file that model.save() wrote.";
+    let ends_inside_a_number =
+        || from_json::<Header>(&format!("{text}0")).is_err_and(|error| error.is_eof());
+    let message = match from_json::<Header>(text) {
+        Err(error) if error.is_eof() || ends_inside_a_number() => {
+            "the model file is cut short. Copy or save it again.".into()
+        }
+        Err(error) if text.trim_start().starts_with('{') => return Err(damaged(error)),
+        Ok(Header { format: Some(format), version }) if format == "fastlogit" => {
+            match version.and_then(|version| version.as_u64()) {
+                Some(1..=FORMAT_VERSION) => return Ok(()),
+                None | Some(0) => return Err(damaged("it has no valid version")),
+                Some(newer) => format!(
+                    "the model file is of a newer format (version {newer}) than this release \
+                     reads ({FORMAT_VERSION}). Upgrade fastlogit."
+                ),
+            }
+        }
+        _ => foreign().into(),
+    };
+    Err(Error::Format(message))
+}
+
+/// The error for a file that is whole, but makes no sense.
+pub fn damaged(why: impl std::fmt::Display) -> Error {
+    Error::Format(format!("the model file is damaged: {why}. Restore it, or save the model again."))
+}
+
+fn matrix_plan(names: Vec<String>, intercept: bool) -> Plan {
+    let mut plan =
+        Plan { inputs: vec![], variables: vec![], intercept, terms: vec![], offset: None };
+    for (variable, name) in names.into_iter().enumerate() {
+        let parts = vec![Part { variable, coding: None }];
+        plan.inputs.push(Input { name: name.clone(), kind: Kind::Number });
+        plan.variables
+            .push(Variable::Number { name: name.clone(), expr: Expr::Column(name.clone()) });
+        plan.terms.push(Term { name: name.clone(), parts, columns: vec![name] });
+    }
+    plan
+}

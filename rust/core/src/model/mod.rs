@@ -1,0 +1,4 @@
+//! A saved model, and its predictions.
+
+pub mod file;
+pub mod score;

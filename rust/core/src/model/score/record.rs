@@ -1,0 +1,152 @@
+//! Predictions for one record: the plan's steps, on a block of one row.
+
+use super::{Relation, Scorer};
+use crate::data::plan::fault::{Row, wrong_kind};
+use crate::data::plan::{Kind, in_row};
+use crate::data::table::Value;
+use crate::{Error, Result};
+
+/// Plans with at most this many registers are scored without allocating.
+const STACK_REGISTERS: usize = 64;
+
+struct Evaluated {
+    eta: f64,
+    /// How far along the separating direction the coefficients had to go to give that.
+    further: f64,
+    registers: Vec<f64>,
+}
+
+impl Scorer {
+    /// The event's probability, or NaN if a value is missing. Other names are ignored.
+    pub fn score(&self, record: &[(&str, Value<'_>)]) -> Result<f64> {
+        let values = self.inputs().iter().map(|input| {
+            let found = record.iter().find(|(name, _)| *name == input.name);
+            found.map(|&(_, value)| value).ok_or_else(|| Self::no_such_key(&input.name, None))
+        });
+        self.score_values(&values.collect::<Result<Vec<_>>>()?, None)
+    }
+
+    /// [`Scorer::score`] of a value for each of [`Scorer::inputs`]. Messages name `row`.
+    pub fn score_values(&self, values: &[Value<'_>], row: Option<usize>) -> Result<f64> {
+        Ok(self.link.probability(self.linear_predictor(values, row)?))
+    }
+
+    /// [`Scorer::score_values`], short of the link.
+    pub fn linear_predictor(&self, values: &[Value<'_>], row: Option<usize>) -> Result<f64> {
+        Ok(self.evaluate(values, row)?.eta)
+    }
+
+    /// The names of [`Scorer::contributions`]: the intercept, the terms, and any offset.
+    pub fn contribution_names(&self) -> impl Iterator<Item = &str> {
+        let terms = self.plan.terms.iter().map(|(name, _)| name.as_str());
+        let intercept = self.plan.intercept.then_some("(Intercept)");
+        intercept.into_iter().chain(terms).chain(self.plan.offset.map(|_| "(Offset)"))
+    }
+
+    /// The parts of a record's linear predictor. All are NaN if its score is.
+    pub fn contributions(&self, values: &[Value<'_>], row: Option<usize>) -> Result<Vec<f64>> {
+        let Evaluated { eta, further, registers } = self.evaluate(values, row)?;
+        let offset = self.plan.offset.map(|_| self.summands.len() - 1..self.summands.len());
+        let terms = self.plan.terms.iter().map(|(_, strands)| strands.clone()).chain(offset);
+        // A row that is taken to its limit owes that to the terms which diverge.
+        let push = |(column, x): (usize, f64)| {
+            self.support.as_ref().map_or(0.0, |support| further * support.direction(column) * x)
+        };
+        let first = usize::from(self.plan.intercept);
+        let parts = terms.map(|strands| {
+            let own = self.plan.strands.get(strands.clone()).filter(|_| further != 0.0);
+            let entries = self.entries(own.unwrap_or_default(), |register| registers[register]);
+            let mut part = [entries.skip(first).map(push).fold(0.0, |sum, push| sum + push)];
+            for summand in &self.summands[strands] {
+                summand.add_to(&mut part, |register| &registers[register..=register]);
+            }
+            part[0]
+        });
+        let parts =
+            self.plan.intercept.then(|| self.intercept + push((0, 1.0))).into_iter().chain(parts);
+        Ok(parts.map(|part| if eta.is_nan() { eta } else { part }).collect())
+    }
+
+    /// A value as [`Scorer::try_linear_predictor`] takes it, unless it is of the wrong kind.
+    #[inline(always)]
+    pub fn encode(&self, input: usize, value: Value<'_>) -> Option<f64> {
+        self.plan.program.encode(input, value)
+    }
+
+    /// The η of an ordinary record, whose values need not be kept, from each input's encoded
+    /// value. For anything else, which [`Scorer::linear_predictor`] settles, it gives `None`.
+    #[inline]
+    pub fn try_linear_predictor(
+        &self,
+        mut encoded: impl FnMut(usize) -> Option<f64>,
+    ) -> Option<f64> {
+        let program = &self.plan.program;
+        if program.tells_all_text_apart {
+            return None;
+        }
+        let (mut stack, mut heap) = ([0.0; STACK_REGISTERS], Vec::new());
+        let registers = stack.get_mut(..program.registers()).unwrap_or_else(|| {
+            heap.resize(program.registers(), 0.0);
+            &mut heap
+        });
+        for (input, register) in registers[..program.inputs.len()].iter_mut().enumerate() {
+            *register = encoded(input)?;
+        }
+        let mut eta = Some(self.run(registers)).filter(|eta| eta.is_finite())?;
+        self.settle(&mut eta, registers).ok()?;
+        Some(eta)
+    }
+
+    /// The error for a record that lacks an input.
+    pub fn no_such_key(name: &str, row: Option<usize>) -> Error {
+        let place = in_row(row);
+        Error::Data(format!(
+            "the record{place} has no key '{name}'. A missing value needs its key too."
+        ))
+    }
+
+    fn run(&self, registers: &mut [f64]) -> f64 {
+        self.plan.program.run(registers, (1, 1), |_| true);
+        let mut eta = [0.0];
+        self.sum(&mut eta, |register| std::slice::from_ref(&registers[register]));
+        let is_missing = self.masked_inputs.iter().any(|&input| registers[input].is_nan());
+        if is_missing { f64::NAN } else { eta[0] }
+    }
+
+    /// Gives how far the separating direction moves the record.
+    #[inline(always)]
+    fn settle(&self, eta: &mut f64, registers: &[f64]) -> std::result::Result<f64, &Relation> {
+        let Some(support) = &self.support else { return Ok(0.0) };
+        support.judge().settle(eta, self.entries(&self.checked, |register| registers[register]))
+    }
+
+    fn evaluate(&self, values: &[Value<'_>], row: Option<usize>) -> Result<Evaluated> {
+        let program = &self.plan.program;
+        if values.len() != program.inputs.len() {
+            return Err(Error::Data(format!("a record needs {} values", program.inputs.len())));
+        }
+        let mut registers = vec![0.0; program.registers()];
+        for (input, &value) in values.iter().enumerate() {
+            let encoded =
+                self.encode(input, value).ok_or_else(|| wrong_kind(program, input, value, row))?;
+            registers[input] = encoded;
+            // Text that the plan does not mention takes its symbol from where it first occurs.
+            if program.inputs[input].kind == Kind::Text && encoded == program.symbols.count() as f64
+            {
+                registers[input] +=
+                    values.iter().take_while(|&&other| other != value).count() as f64;
+            }
+        }
+        let sum = self.run(&mut registers);
+        let row =
+            Row { program, number: row, register: &|at| registers[at], input: &|at| values[at] };
+        let mut eta = if sum.is_finite() { sum } else { f64::NAN };
+        if eta.is_nan() {
+            row.excuse(&self.plan.operands, self.plan.unseen)?;
+        }
+        let moved =
+            self.settle(&mut eta, &registers).map_err(|broken| self.refusal(&row, broken))?;
+        let further = if moved == 0.0 { 0.0 } else { (eta - sum) / moved };
+        Ok(Evaluated { eta, further, registers })
+    }
+}

@@ -1,0 +1,3 @@
+//! Threads and memory.
+
+pub mod pool;
