@@ -2,7 +2,7 @@
 
 from argparse import SUPPRESS, ArgumentParser, Namespace
 
-from ..results.file import load
+from ..api.load import load
 from .arguments import add_data, add_model, add_unseen, data_of, given
 from .output import print_json
 

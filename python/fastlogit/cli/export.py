@@ -7,7 +7,7 @@ value, an unseen level or a transform out of its domain gives NULL or NaN.
 import sys
 from argparse import SUPPRESS, ArgumentParser, Namespace
 
-from ..results.file import load
+from ..api.load import load
 from ..util.errors import DataError
 from .arguments import add_model, check_output, given
 from .output import opened

@@ -8,7 +8,7 @@ from argparse import ArgumentParser, ArgumentTypeError, Namespace
 
 from ..data.table import Table, as_table
 from ..report import html_of
-from ..results.file import load
+from ..api.load import load
 from .arguments import add_data, add_model, check_output, data_of
 from .output import opened
 

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any
 
 from ..data import files
 from ..data.table import as_table
-from ..results.file import load
+from ..api.load import load
 from ..util.errors import DataError
 from ..util.progress import progress
 from .arguments import add_data, add_model, add_unseen, check_output, data_of, given
