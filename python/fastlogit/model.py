@@ -42,6 +42,12 @@ class Model(FitResult):
 
         return from_json, (storage.to_json(self),)
 
+    def __copy__(self) -> Self:
+        return self
+
+    def __deepcopy__(self, memo: object) -> Self:
+        return self
+
     # Each job has its own module, whose functions take the model first.
     predict = _predict.predict
     predict_interval = _predict.predict_interval

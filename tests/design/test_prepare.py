@@ -15,7 +15,7 @@ from numpy.testing import assert_array_equal
 import fastlogit as fl
 from fastlogit.data.table import as_table
 from fastlogit.design.frame import prepare_formula, prepare_matrix
-from fastlogit.families.response import Response
+from fastlogit.results import file
 
 X = np.arange(12.0).reshape(6, 2) ** 2
 Y = np.array([0, 1, 0, 1, 1, 0])
@@ -315,7 +315,7 @@ def test_an_identifier_is_refused_unless_declared_grouped_or_weighted():
 
 
 def saved(response):
-    return Response.from_data(json.loads(json.dumps(response.to_data())))
+    return file._response(json.loads(json.dumps(response._asdict())))
 
 
 def test_a_saved_response_observes_new_rows():
@@ -335,12 +335,6 @@ def test_a_saved_grouped_response_observes_trials(left, weights):
     y, trials = response.observe(as_table({"y": [1, None, 0], "n": [5, 2, 0]}))
     assert_array_equal(y, [0.2, NAN, NAN])
     assert_array_equal(trials, [5, NAN, NAN])
-
-
-@pytest.mark.parametrize("damage", [{"exprs": []}, {"exprs": [3]}, {"event": 0}, {"new": 1}])
-def test_a_damaged_response_is_refused(damage):
-    with pytest.raises(fl.FormatError):
-        Response.from_data(prepare().response.to_data() | damage)
 
 
 @pytest.mark.parametrize("dtype", ["f8", "f4", "i8", "i2", "u1", "?"])
@@ -413,7 +407,7 @@ def test_checking_rows_drops_nan_and_names_an_infinity(kind):
 
 def test_arrays_are_prepared_without_pandas():
     code = (
-        "import sys; from fastlogit.prepare import prepare_matrix;"
+        "import sys; from fastlogit.design.frame import prepare_matrix;"
         "prepare_matrix([[1], [2]], ['a', 'b'], weights=[1, 2]).plan;"
         "assert not {'pandas', 'scipy'} & set(sys.modules)"
     )

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from .. import _core
 from ..design.frame import ModelFrame
+from ..families.layout import ParameterLayout
 from ..fitting.glm import settings_of, statistics_of
 from ..fitting.options import FitOptions
 from ..model import Model
@@ -98,7 +99,9 @@ class LogisticRegressionGD:
         statistics = statistics_of(prepared, rows, deviance, width, self.n_iter)
         described = prepared.columns, None, prepared.response
         settings = settings_of(prepared, FitOptions(solver="gd"))
-        self.model_ = Model(*described, settings, Estimates(coefficients, None), statistics)
+        self.model_ = Model(
+            *described, settings, Estimates(ParameterLayout(width), coefficients, None), statistics
+        )
         self.intercept_, self.coef_ = float(coefficients[0]), coefficients[1:].copy()
         self.cost_ = costs
         self.classes_ = np.array([prepared.response.other, prepared.response.event])

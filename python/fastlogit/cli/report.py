@@ -6,9 +6,9 @@ FILE to be the training rows. Any other FILE serves as the test rows.
 
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 
+from ..api.load import load
 from ..data.table import Table, as_table
 from ..report import html_of
-from ..api.load import load
 from .arguments import add_data, add_model, check_output, data_of
 from .output import opened
 

@@ -12,9 +12,9 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
+from ..api.load import load
 from ..data import files
 from ..data.table import as_table
-from ..api.load import load
 from ..util.errors import DataError
 from ..util.progress import progress
 from .arguments import add_data, add_model, add_unseen, check_output, data_of, given

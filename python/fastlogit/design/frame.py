@@ -11,13 +11,15 @@ from .. import _core
 from ..data.matrix import as_matrix, design_of, is_table, nan_in_missing_rows
 from ..data.selection import Rows, Selection, Vector, as_vector, check_weight_type, values_of
 from ..data.table import Table, as_table, vector_table
-from ..families.response import Outcome, Response, ResponseInfo, ResponseScan
+from ..families.response import Response
 from ..formula.builder import PlanBuilder, Settings, column_of, outcome_of
+from ..formula.outcome import Outcome
 from ..formula.statistics import Fold, settle
 from ..plan.schema import Plan
 from ..util.errors import DataError, FormulaError, check_choice
 from ..util.typing import Floats
 from .memory import check_memory
+from .response import ResponseInfo, ResponseScan
 
 if TYPE_CHECKING:
     from ..plan.schema import MatrixColumns
@@ -188,9 +190,7 @@ def prepare_matrix(
     plain = weights is None and offset is None and subset is None and event is None
     if plain and not labelled and not check_rows and _has_zeros_and_ones(y, n_rows):
         proportions = np.ascontiguousarray(y, np.float64)
-        response = (
-            _ZERO_OR_ONE._replace(event=True, other=False) if y.dtype == bool else _ZERO_OR_ONE
-        )
+        response = _ZERO_OR_ONE._replace(classes=(False, True)) if y.dtype == bool else _ZERO_OR_ONE
         return ModelFrame(design_of(X, intercept), proportions, response, X, intercept)
 
     for argument, values in (

@@ -11,7 +11,7 @@ import numpy as np
 from .. import _core
 from ..data.selection import Rows
 from ..data.sources.chunks import Chunk, join, take
-from ..families.response import Outcome
+from ..formula.outcome import Outcome
 from ..formula.values import one_of
 from ..util.errors import ConvergenceError, DataError, SeparationError
 from ..util.typing import Floats

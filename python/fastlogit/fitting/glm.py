@@ -6,6 +6,8 @@ import numpy as np
 
 from .. import _core
 from ..design.frame import ModelFrame
+from ..families.choice import family_of
+from ..families.layout import ParameterLayout
 from ..results.parameters import AliasConstraint, Estimates, FitInfo, Statistics
 from ..results.result import FitResult
 from ..results.training import Training, rows_of, sandwich_root
@@ -44,7 +46,9 @@ def estimate(
     if is_sampled:
         root = sandwich_root(root, rows.sandwich_filling(fit, 0, False))
     relations = tuple(map(AliasConstraint._make, rows.relations(fit))) if fit.aliased else ()
-    estimates = Estimates(_frozen(fit.coefficients), _frozen(root), relations)
+    estimates = Estimates(
+        layout_of(prepared, controls), _frozen(fit.coefficients), _frozen(root), relations
+    )
     if separation := fit.separation:
         diverging = diverging_columns(*separation)
         # In the columns that stay finite, the direction holds only rounding error.
@@ -81,8 +85,15 @@ def penalised_model(
     statistics = statistics._replace(rank=min(rank, statistics.rows))
     training = Training(rows, None, prepared if in_memory else None, controls.threads)
     described = prepared.columns, prepared.formula, prepared.response
-    estimates = Estimates(_frozen(coefficients), None)
+    estimates = Estimates(layout_of(prepared, controls), _frozen(coefficients), None)
     return FitResult(*described, settings_of(prepared, controls), estimates, statistics, training)
+
+
+def layout_of(prepared: ModelFrame, controls: FitOptions) -> ParameterLayout:
+    """Where a fit's parameters lie in its flat vector."""
+    classes, is_penalised = prepared.response.classes, bool(controls.penalty)
+    family = family_of(controls.family, controls.link, classes, is_penalised)
+    return family.layout(prepared.design.n_columns, prepared.intercept)
 
 
 def statistics_of(
@@ -118,6 +129,7 @@ def settings_of(prepared: ModelFrame, controls: FitOptions, covariance: str = "m
         prepared.external_offset,
         covariance,
         prepared.labelled,
+        family=controls.family,
     )
 
 

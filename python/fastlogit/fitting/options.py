@@ -19,6 +19,7 @@ class FitOptions(NamedTuple):
     tol: float | None = None
     max_iter: int | None = None
     threads: int | None = None
+    family: str = "binomial"
 
     def check(self) -> None:
         """Refuse what makes no sense, and what would have no effect."""

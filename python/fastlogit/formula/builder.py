@@ -13,7 +13,6 @@ import numpy as np
 
 from ..data.selection import Selection, check_numeric
 from ..data.table import Table
-from ..families.response import Outcome
 from ..plan.schema import Expr, Plan, columns_of
 from ..util.errors import DataWarning, warn
 from .arguments import bind
@@ -21,6 +20,7 @@ from .coding import code_terms
 from .deparse import deparse
 from .expressions import evaluate
 from .levels import Level, Levels
+from .outcome import Outcome
 from .parser import Node
 from .terms import Layout, lay_out
 from .values import Column, Constant, Curve, Factor, Pending, Scope, Value, reduce_shallowly

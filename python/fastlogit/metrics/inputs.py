@@ -9,11 +9,11 @@ import numpy as np
 from ..data.column import index_of
 from ..data.selection import are_sampled, check_weight_type, values_of
 from ..data.table import Mask, Table, vector_table
-from ..families.response import Label, as_label, as_level
+from ..families.response import as_label, as_level
 from ..formula.levels import in_order
 from ..formula.values import one_of
 from ..util.errors import DataError, listing, suggestion
-from ..util.typing import Floats
+from ..util.typing import Floats, Label
 
 
 class Classes(NamedTuple):

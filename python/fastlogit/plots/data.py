@@ -9,14 +9,14 @@ import numpy as np
 from ..data.selection import values_of
 from ..data.split import codes_of, take_rows
 from ..data.table import Table, as_table, vector_table
-from ..families.response import Label, Response, as_label
+from ..families.response import Response, as_label
 from ..formula.levels import in_order
 from ..inference.goodness import bin_sums
 from ..metrics.calibration import wilson_interval
 from ..metrics.inputs import choose_classes, read_labels
 from ..util.checks import read_names
 from ..util.errors import DataError
-from ..util.typing import Floats
+from ..util.typing import Floats, Label
 from ..validation.outcomes import Outcomes, observe, product
 from .canvas import EVENT, OTHER, axes, caption, percent, plain, sampling_note, some_rows
 
@@ -59,7 +59,7 @@ def response_against(
     if (complete := table.complete_rows([response, x])) is not None:
         table = take_rows(table, np.flatnonzero(complete))
     classes = choose_classes(event, read_labels(table.column(response), response))
-    described = Response(response, classes.positive, classes.negative)
+    described = Response(response, (classes.negative, classes.positive))
     outcomes = observe(described, table, table.n_rows, response, None)
     label = f"Share with {response} = {classes.positive}"
     if table.kind(x) == "number" and table.categories(x) is None:

@@ -11,10 +11,13 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import numpy as np
 
 from .. import _core
+from ..families.choice import family_of
+from ..families.layout import ParameterLayout
+from ..families.response import Response
 from ..plan.schema import Plan
 from ..util.atomic import atomic_path
 from ..util.errors import FormatError
-from ..util.typing import Floats
+from ..util.typing import Floats, Label
 from .parameters import AliasConstraint, Estimates, FitInfo, Statistics
 
 if TYPE_CHECKING:
@@ -54,7 +57,7 @@ def to_json(model: FitResult) -> str:
         "version": _core.FORMAT_VERSION,
         "written_by": _core.__version__,
         "formula": model.formula,
-        "response": model.response.to_data(),
+        "response": model.response._asdict(),
         "settings": _from_fields(model.settings),
         "statistics": _from_fields(model.statistics),
         "columns": {"plan": columns.data}
@@ -64,6 +67,7 @@ def to_json(model: FitResult) -> str:
         "aliased": [relation._asdict() for relation in estimates.relations],
         "diverging": [[int(column), int(sign)] for column, sign in estimates.diverging],
         "direction": None if direction is None else direction.tolist(),
+        "at_bound": list(estimates.at_bound),
         "covariance_root": None if root is None else root.tolist(),
     }
     return _layout(document, "") + "\n"
@@ -73,7 +77,7 @@ def from_json(text: str) -> FitResult:
     """The inverse of :func:`to_json`."""
     _core.check_model(text)
     try:
-        return _model(json.loads(text))
+        return _model(_upgraded(json.loads(text)))
     except KeyError as error:
         raise _core.damaged_model(f"it has no {error}") from None
     except (ValueError, TypeError, AttributeError, OverflowError) as error:
@@ -81,7 +85,6 @@ def from_json(text: str) -> FitResult:
 
 
 def _model(document: dict[str, Any]) -> FitResult:
-    from ..families.response import Response
     from ..plan.schema import MatrixColumns
     from .result import FitResult
 
@@ -94,20 +97,55 @@ def _model(document: dict[str, Any]) -> FitResult:
     formula = document["formula"]
     if not isinstance(formula, str | None) or (matrix and formula is not None):
         raise ValueError("the formula is not valid")
-    response = Response.from_data(document["response"])
+    response = _response(document["response"])
     settings = _to_fields(FitInfo, document["settings"])
     statistics = _to_fields(Statistics, document["statistics"])
     if not (statistics.rows > 0 and statistics.sample_size > 0):
         raise ValueError("it was fitted to no rows")
-    return FitResult(columns, formula, response, settings, _estimates(document), statistics)
+    family = family_of(settings.family, settings.link, response.classes, bool(settings.penalty))
+    width = len(columns.names) if isinstance(columns, Plan) else columns.width + columns.intercept
+    estimates = _estimates(document, family.layout(width, columns.intercept))
+    return FitResult(columns, formula, response, settings, estimates, statistics)
 
 
-def _estimates(document: dict[str, Any]) -> Estimates:
-    width = len(document["coefficients"])
+def _upgraded(document: dict[str, Any]) -> dict[str, Any]:
+    """A document of any version as one of the newest."""
+    if document["version"] == 1:
+        response = document["response"]
+        response["classes"] = [response.pop("other"), response.pop("event")]
+        response["values"] = [response.pop("other_values"), response.pop("event_values")]
+    return document
+
+
+def _response(written: dict[str, Any]) -> Response:
+    response = Response(**{key: _as_tuples(written[key]) for key in Response._fields})
+    values = [value for own in response.values for value in own]
+    n_classes = len(response.classes)
+    if not (
+        len(written) == len(Response._fields)
+        and isinstance(response.grouped, bool)
+        and all(isinstance(name, str) for name in (response.name, *response.columns))
+        and all(isinstance(value, Label) for value in (*response.classes, *values))
+        and 2 <= n_classes == len(set(response.classes)) == len(response.values)
+        and len(response.exprs) in ((1, n_classes) if response.grouped else (1,))
+    ):
+        raise ValueError("the response is not valid")
+    return response
+
+
+def _as_tuples(value: Any) -> Any:
+    return tuple(map(_as_tuples, value)) if isinstance(value, list) else value
+
+
+def _estimates(document: dict[str, Any], layout: ParameterLayout) -> Estimates:
+    width = layout.size
+    at_bound = tuple(document.get("at_bound", ()))
     relations = tuple(AliasConstraint(**fields) for fields in document["aliased"])
     diverging = tuple((column, sign) for column, sign in document["diverging"])
-    if not all(type(column) is int and 0 <= column < width for column, _ in diverging):
-        raise ValueError("a diverging column does not exist")
+    if not all(
+        type(column) is int and 0 <= column < width for column in [*dict(diverging), *at_bound]
+    ):
+        raise ValueError("a diverging or bounded column does not exist")
     if not all(sign in (-1, 0, 1) for _, sign in diverging):
         raise ValueError("a diverging column's sign is not -1, 0 or 1")
 
@@ -125,7 +163,9 @@ def _estimates(document: dict[str, Any]) -> Estimates:
         return values
 
     root, direction = numbers("covariance_root", 2), numbers("direction", 1)
-    estimates = Estimates(numbers("coefficients", 1), root, relations, diverging, direction)
+    estimates = Estimates(
+        layout, numbers("coefficients", 1), root, relations, diverging, direction, at_bound
+    )
     if estimates.coefficients[estimates.aliased].any():
         raise ValueError("an aliased column has a coefficient other than 0")
     if diverging and direction is None:
@@ -135,7 +175,7 @@ def _estimates(document: dict[str, Any]) -> Estimates:
 
 def _from_fields(fields: FitInfo | Statistics) -> dict[str, Any]:
     """JSON has no NaN or infinity, so they are written as "nan", "inf" and "-inf"."""
-    plain = {name: np.asarray(value).item() for name, value in fields._asdict().items()}
+    plain = {name: np.asarray(value).tolist() for name, value in fields._asdict().items()}
     return {
         name: repr(value) if isinstance(value, float) and not math.isfinite(value) else value
         for name, value in plain.items()
@@ -143,15 +183,21 @@ def _from_fields(fields: FitInfo | Statistics) -> dict[str, Any]:
 
 
 def _to_fields(cls: type[Fields], written: dict[str, Any]) -> Fields:
-    values = {}
-    for name, annotation in typing.get_type_hints(cls).items():
-        value = written[name]
-        if annotation is float and (type(value) is int or value in ("nan", "inf", "-inf")):
+    """A field that the file lacks takes its default, so that new ones leave old files valid."""
+    values, annotations = {}, typing.get_type_hints(cls)
+    for name, value in written.items():
+        if name not in annotations:
+            raise ValueError(f"{name!r} is unknown")
+        options = typing.get_args(annotations[name]) or (annotations[name],)
+        if float in options and (type(value) is int or value in ("nan", "inf", "-inf")):
             value = float(value)
-        options = typing.get_args(annotation) or (annotation,)
-        if not any(type(value) is option or value == option for option in options):
+        is_tuple = typing.get_origin(annotations[name]) is tuple
+        items = value if is_tuple and isinstance(value, list) else [value]
+        if is_tuple != isinstance(value, list) or not all(
+            any(type(item) is option or item == option for option in options) for item in items
+        ):
             raise ValueError(f"{name!r} cannot be {value!r}")
-        values[name] = value
+        values[name] = _as_tuples(value)
     return cls(**values)
 
 

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from ..families.layout import ParameterLayout
 from ..util.typing import Floats, Link
 
 
@@ -27,8 +28,12 @@ class AliasConstraint(NamedTuple):
 
 
 class Estimates(NamedTuple):
-    """The coefficients and their uncertainty."""
+    """The coefficients and their uncertainty, by position in one flat vector.
 
+    Each is free, aliased, diverging or at a bound.
+    """
+
+    layout: ParameterLayout
     coefficients: Floats
     """What predicts, and always finite: 0 for an aliased column, and under separation far
     enough along `direction` that the training rows are at their limit."""
@@ -36,16 +41,20 @@ class Estimates(NamedTuple):
     """A matrix R with a row for each coefficient, where the covariance is RR'. The variance
     |R'x|² of a prediction keeps the digits that x'Vx loses. None for a penalised fit."""
     relations: tuple[AliasConstraint, ...] = ()
-    """One for each column that depends linearly on earlier ones."""
+    """One for each design column that depends linearly on earlier ones."""
     diverging: tuple[tuple[int, int], ...] = ()
     """Columns with no finite estimate, each with the sign of its infinity, or 0 if either."""
     direction: Floats | None = None
     """Under separation, a direction in which the likelihood rises for ever."""
+    at_bound: tuple[int, ...] = ()
+    """The coefficients that a bound holds."""
 
     @property
     def aliased(self) -> list[int]:
-        """The columns that depend linearly on earlier ones."""
-        return [relation.columns[-1] for relation in self.relations]
+        """The coefficients of the columns that depend linearly on earlier ones."""
+        if not self.relations:
+            return []
+        return self.layout.positions(relation.columns[-1] for relation in self.relations)
 
     @property
     def for_scoring(self) -> tuple[Floats, tuple[AliasConstraint, ...], Floats | None]:
@@ -64,8 +73,8 @@ class Estimates(NamedTuple):
 
     @property
     def inestimable(self) -> list[int]:
-        """The columns that have no standard error."""
-        return [*self.aliased, *(column for column, _ in self.diverging)]
+        """The coefficients that have no standard error."""
+        return [*self.aliased, *(column for column, _ in self.diverging), *self.at_bound]
 
 
 class Statistics(NamedTuple):
@@ -83,6 +92,12 @@ class Statistics(NamedTuple):
     rank: int
     """The coefficients that were estimated."""
     iterations: int
+    df_tests: float | None = None
+    """The degrees of freedom of Wald tests and intervals, if those use t and F."""
+    clusters: int | None = None
+    """The number of clusters behind a clustered covariance."""
+    dispersion: float = 1.0
+    """1 unless the fit is quasibinomial."""
 
 
 class FitInfo(NamedTuple):
@@ -104,3 +119,9 @@ class FitInfo(NamedTuple):
     """Whether results are pandas objects, as for a table, or arrays, as for an array."""
     intercept_shift: float = 0.0
     """What `correct_intercept` has added to the intercept since the fit."""
+    family: str = "binomial"
+    """"binomial", "multinomial", "ordinal", "conditional", or "absorbed" for fixed effects."""
+    offset_column: str | None = None
+    """The column that `offset=` named."""
+    remarks: tuple[str, ...] = ()
+    """Sentences about the fit, for its summary."""

@@ -9,11 +9,14 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..families.response import Response
+from ..families.base import Family
+from ..families.choice import family_of
+from ..families.response import Response, label_text
 from ..plan.schema import MatrixColumns, Plan
 from ..util import normal
 from ..util.errors import UnsupportedError
-from ..util.typing import Floats, Link
+from ..util.typing import Floats, Label, Link
+from .capabilities import Capability, obstacle
 from .parameters import Estimates, FitInfo, Statistics
 
 if TYPE_CHECKING:
@@ -22,10 +25,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class FitResult:
-    """A fitted logistic regression. It never changes, so threads can share it.
-
-    Results are pandas objects if it was fitted to a table, and arrays if to an array.
-    """
+    """A fitted model as plain data, of any family. It never changes, so threads can share it."""
 
     columns: Plan | MatrixColumns
     formula: str | None
@@ -46,7 +46,38 @@ class FitResult:
     @cached_property
     def names(self) -> tuple[str, ...]:
         """The coefficients' names."""
-        return self.columns.names
+        names = self.columns.names[int(self.estimates.layout.omits_intercept) :]
+        if equations := self.family.equations:
+            names = tuple(f"{own}:{name}" for own in map(label_text, equations) for name in names)
+        return names + self.family.extra_names
+
+    @cached_property
+    def family(self) -> Family:
+        """What turns the linear predictors into probabilities."""
+        settings = self.settings
+        return family_of(settings.family, settings.link, self.classes, bool(settings.penalty))
+
+    @property
+    def classes(self) -> tuple[Label, ...]:
+        """The response's classes, in the order of their probabilities. An event is the second."""
+        return self.response.classes
+
+    def offers(self, capability: Capability) -> bool:
+        """Whether analyses that need this capability have a meaning for the model."""
+        return obstacle(capability, self.settings, self.estimates) is None
+
+    def require(self, capability: Capability, purpose: str, remedy: str = "") -> None:
+        """Raise UnsupportedError, with the reason, unless the model offers the capability."""
+        if reason := obstacle(capability, self.settings, self.estimates):
+            raise UnsupportedError(f"{purpose} needs {reason} {remedy}".rstrip())
+
+    def quantile(self, level: float) -> float:
+        """How many standard errors each end of a Wald interval lies from its estimate."""
+        return normal.quantile(level, self.statistics.df_tests)
+
+    def tests(self, estimates: Floats, errors: Floats) -> tuple[Floats, Floats]:
+        """Each estimate's Wald statistic, z or t, and its two-sided p-value."""
+        return normal.tests(estimates, errors, self.statistics.df_tests)
 
     @property
     def link(self) -> Link:
@@ -56,6 +87,7 @@ class FitResult:
     @property
     def event(self) -> Any:
         """The value of the response whose probability the model gives."""
+        self.require("two_classes", "event", "See classes.")
         return self.response.event
 
     @property
@@ -71,13 +103,13 @@ class FitResult:
     @property
     def z(self) -> Any:
         """The Wald statistics."""
-        z, _ = normal.tests(self.estimates.reported, self.standard_errors())
+        z, _ = self.tests(self.estimates.reported, self.standard_errors())
         return self.by_coefficient(z, "z")
 
     @property
     def p_values(self) -> Any:
         """The two-sided p-values of the Wald tests."""
-        _, tails = normal.tests(self.estimates.reported, self.standard_errors())
+        _, tails = self.tests(self.estimates.reported, self.standard_errors())
         return self.by_coefficient(tails, "p_value")
 
     @property
@@ -94,7 +126,7 @@ class FitResult:
 
     @property
     def deviance(self) -> float:
-        """Twice the log likelihood that the model lacks of a perfect fit."""
+        """The residual deviance: −2 times the log likelihood, relative to the saturated model."""
         return self.statistics.deviance
 
     @property
@@ -114,8 +146,8 @@ class FitResult:
 
     @property
     def df_null(self) -> int:
-        """The rows less the intercept."""
-        return self.statistics.rows - self.columns.intercept
+        """The rows less the coefficients of the model with no terms."""
+        return self.statistics.rows - self.family.null_rank(self.columns.intercept)
 
     @property
     def log_likelihood(self) -> float:

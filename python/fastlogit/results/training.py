@@ -13,7 +13,7 @@ from ..data import sources
 from ..data.selection import Selection
 from ..data.table import as_table
 from ..design.frame import DesignSpec, ModelFrame, prepare_matrix
-from ..families.response import ResponseInfo
+from ..design.response import ResponseInfo
 from ..util.errors import DataError, SeparationError, UnsupportedError
 from ..util.typing import Floats
 
@@ -187,7 +187,6 @@ def spec_of(model: FitResult) -> DesignSpec:
     """How a model of a formula turns a table into training rows."""
     plan, response, settings = model.plan, model.response, model.settings
     columns = (*(entry.name for entry in plan.inputs), *response.columns)
-    counts = response.exprs if len(response.exprs) == 2 else ()
-    selection = Selection(columns, settings.weights_column, counts, response.name)
+    selection = Selection(columns, settings.weights_column, response.counts, response.name)
     findings = ResponseInfo(response, settings.weight_type, model.statistics.missing)
     return DesignSpec(plan, findings, selection, model.formula)

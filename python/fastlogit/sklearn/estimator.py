@@ -9,6 +9,7 @@ from sklearn.utils.validation import validate_data
 from sklearn import linear_model
 
 from .. import _core
+from ..families.layout import ParameterLayout
 from ..results.parameters import Estimates
 from ..util.errors import DataError
 from ..util.typing import Floats
@@ -45,7 +46,8 @@ def _log_odds(X: Any, intercept: Any, slopes: Any) -> Any:
     """From one read of X. None leaves it to scikit-learn to convert X, or to say what is wrong."""
     if not (is_plain(X) and X.flags.aligned and X.shape[1] == slopes.shape[1]):
         return None
-    estimates = Estimates(np.concatenate([intercept, slopes], None, dtype=np.float64), None)
+    coefficients = np.concatenate([intercept, slopes], None, dtype=np.float64)
+    estimates = Estimates(ParameterLayout(len(coefficients)), coefficients, None)
     out = np.empty(len(X))
     try:
         request = out, True, None, None, None

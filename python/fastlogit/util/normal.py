@@ -1,4 +1,4 @@
-"""Intervals and tests for an estimate whose error is normal."""
+"""Intervals and tests for an estimate whose error is normal, or t on `df` degrees of freedom."""
 
 import math
 
@@ -8,11 +8,15 @@ from .checks import check_share
 from .typing import Floats
 
 
-def quantile(level: float) -> float:
+def quantile(level: float, df: float | None = None) -> float:
     """How many standard errors each end of an interval lies from its estimate."""
     from statistics import NormalDist
 
     check_share("level", level)
+    if df is not None:
+        from scipy.special import stdtrit
+
+        return -float(stdtrit(df, (1 - level) / 2))
     return -NormalDist().inv_cdf((1 - level) / 2)
 
 
@@ -27,7 +31,11 @@ def p_value(z: float) -> float:
     return math.erfc(abs(z) / math.sqrt(2))
 
 
-def tests(estimates: Floats, errors: Floats) -> tuple[Floats, Floats]:
+def tests(estimates: Floats, errors: Floats, df: float | None = None) -> tuple[Floats, Floats]:
     """Each estimate's z and p-value against 0. They are NaN where it has no error."""
     z = np.divide(estimates, errors, out=np.full(len(errors), np.nan), where=errors > 0)
+    if df is not None:
+        from scipy.special import stdtr
+
+        return z, 2 * stdtr(df, -abs(z))
     return z, np.array([p_value(value) for value in z.tolist()], float)

@@ -10,10 +10,11 @@ import numpy as np
 from ..data.selection import values_of
 from ..data.split import take_rows
 from ..data.table import Table
-from ..families.response import Label, Response
+from ..families.response import Response
 from ..formula.levels import in_order
 from ..results.result import FitResult
 from ..util.errors import DataError, listing
+from ..util.typing import Label
 from .evaluation import Evaluation
 from .outcomes import Part, Predictions, default_weights, observe, source_of
 
@@ -110,7 +111,7 @@ def shared_response(models: Mapping[Any, Any], y: Any) -> Response:
             raise DataError("no model names the response. Pass it as y=.")
         classes = np.asarray(next(iter(models.values())).classes_).tolist()
         other, event = in_order(classes, "text" if isinstance(classes[0], str) else "number")
-        return Response(y if isinstance(y, str) else "y", event, other)
+        return Response(y if isinstance(y, str) else "y", (other, event))
     first = min(own, key=lambda name: own[name].formula is None)
     response = own[first].response
     for name, model in own.items():

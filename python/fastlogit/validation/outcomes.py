@@ -138,8 +138,7 @@ def observe(response: Response, source: Any, n_rows: int, y: Any, weights: Any) 
         response = response._replace(
             exprs=exprs,
             grouped=response.grouped or len(exprs) == 2,
-            event_values=(as_level(response.event),),
-            other_values=(as_level(response.other),),
+            values=tuple((as_level(label),) for label in response.classes),
         )
     elif not is_table:
         raise DataError("a matrix does not hold the response. Pass it as y=.")

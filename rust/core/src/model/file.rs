@@ -23,7 +23,7 @@ use crate::model::score::{Estimates, Relation, Scorer};
 use crate::{Error, Result};
 
 /// The newest version of the file format, and the one that is written.
-pub const FORMAT_VERSION: u64 = 1;
+pub const FORMAT_VERSION: u64 = 2;
 
 /// The parts of a model file that prediction needs.
 #[derive(Debug, Clone, Deserialize)]

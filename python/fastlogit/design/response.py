@@ -1,0 +1,201 @@
+"""Learning the response's classes, and the kind of weights, from the rows."""
+
+from collections import Counter
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from ..data.selection import Rows, Selection
+from ..families.response import Response, as_label
+from ..formula.levels import Level, Tally, in_order, label_of, warn_of_twins
+from ..formula.outcome import Outcome
+from ..formula.statistics import Question
+from ..util.errors import DataError, DataWarning, listing, suggestion, warn
+from ..util.typing import Floats, Label
+from .weights import WeightSummary
+
+# Only so many values of a two-class response are counted: enough to show in an error.
+_COUNTED = 8
+
+
+class ResponseCounts(NamedTuple):
+    """What a scan finds in some rows."""
+
+    classes: dict[Level, int]
+    """Rows by value, for the first few values. For counts, rows with successes (1) and failures."""
+    n_missing: int
+    empty_columns: tuple[str, ...] = ()
+    """If no row is used, the columns that have no values."""
+    weights: WeightSummary = WeightSummary()
+    whole_counts: bool = True
+    not_a_proportion: tuple[int, float] | None = None
+    """The first row with a number outside 0 to 1."""
+
+
+class ResponseInfo(NamedTuple):
+    """What a scan concludes."""
+
+    response: Response
+    weight_type: str | None
+    n_missing: int
+
+
+@dataclass(slots=True)
+class ResponseScan(Question):
+    """Learns the response's classes and the kind of weights, and counts the missing rows."""
+
+    outcome: Outcome
+    selection: Selection
+    weighted: bool
+    event: object
+    weight_type: str | None
+
+    def ask(self, rows: Rows) -> ResponseCounts:
+        if not rows.count():
+            masks = ((name, rows.table.complete_rows([name])) for name in self.selection.columns)
+            empty = tuple(name for name, mask in masks if mask is not None and not mask.any())
+            return ResponseCounts({}, rows.n_missing, empty)
+        name, exprs, kind, order, _ = self.outcome
+        weights = None if rows.weights is None else rows.used(rows.weights)
+        summary = WeightSummary() if weights is None else WeightSummary.of(weights)
+        if kind == "text" or order is not None:
+            classes = dict(zip(*Tally.of(rows, exprs[0], name)[:2], strict=True))
+            return ResponseCounts(
+                _first_few(classes) if order is None else classes, rows.n_missing, (), summary
+            )
+        every = rows.numbers(exprs[0], name)
+        values = rows.used(every)
+        if len(exprs) == 2:
+            failures = rows.used(rows.numbers(exprs[1], name))
+            classes = _binary(int(np.count_nonzero(failures)), int(np.count_nonzero(values)))
+            whole = _nearly_whole(values) and _nearly_whole(failures)
+            return ResponseCounts(classes, rows.n_missing, (), summary, whole)
+        ones = int(np.count_nonzero(values == 1))
+        if ones + np.count_nonzero(values == 0) == len(values):
+            return ResponseCounts(_binary(len(values) - ones, ones), rows.n_missing, (), summary)
+        distinct, counts = np.unique(values + 0.0, return_counts=True)
+        classes = dict(zip(distinct[:_COUNTED].tolist(), counts[:_COUNTED].tolist(), strict=True))
+        stray = None
+        if distinct[0] < 0 or distinct[-1] > 1:
+            row = int(np.argmax((every < 0) | (every > 1)))
+            stray = rows.table.first_row + row, float(every[row])
+        whole = weights is None or _nearly_whole(values * weights)
+        return ResponseCounts(classes, rows.n_missing, (), summary, whole, stray)
+
+    def merge(self, earlier: ResponseCounts, later: ResponseCounts) -> ResponseCounts:
+        classes = Counter(earlier.classes) + Counter(later.classes)
+        return ResponseCounts(
+            _first_few(classes) if self.outcome.order is None else dict(classes),
+            earlier.n_missing + later.n_missing,
+            tuple(name for name in earlier.empty_columns if name in later.empty_columns),
+            earlier.weights.merge(later.weights),
+            earlier.whole_counts and later.whole_counts,
+            earlier.not_a_proportion or later.not_a_proportion,
+        )
+
+    def conclude(self, answer: ResponseCounts) -> ResponseInfo:
+        if not answer.classes:
+            raise _no_rows(answer)
+        name, exprs, kind, order, _ = self.outcome
+        proportions = (
+            self.weighted
+            and (kind, order, answer.not_a_proportion) == ("number", None, None)
+            and not answer.classes.keys() <= {0, 1}
+        )
+        weight_type = self.weight_type
+        # The weights of proportions are their trials, and neither kind of weight.
+        if self.weighted and not proportions:
+            weight_type = weight_type or answer.weights.kind(is_grouped=len(exprs) > 1)
+        if len(exprs) == 1 and not proportions:
+            return ResponseInfo(self._two_classes(answer), weight_type, answer.n_missing)
+        if self.event is not None:
+            raise DataError(
+                f"event= chooses between two classes, but {name} is grouped: its event is what it "
+                "counts. Swap the successes and the failures to model the other."
+            )
+        if len(answer.classes) == 1 and not proportions:
+            lacking = "failures" if 1 in answer.classes else "successes"
+            raise DataError(f"the response {name} has no {lacking}, so there is nothing to fit.")
+        if not answer.whole_counts:
+            what = "times its weights is not" if proportions else "has a count that is not"
+            warn(f"{name} {what} a whole number. Are the weights and counts right?", DataWarning)
+        trials = self.selection.weights_column if proportions else None
+        response = Response(name, grouped=True, exprs=exprs, trials_column=trials)
+        return ResponseInfo(response, weight_type, answer.n_missing)
+
+    def _two_classes(self, answer: ResponseCounts) -> Response:
+        name, exprs, kind, order, labels = self.outcome
+        present = in_order(answer.classes, kind) if order is None else order
+        classes: dict[Label, tuple[Level, ...]] = {}
+        for position, value in enumerate(present):
+            if value in answer.classes:
+                label = labels[position] if labels else as_label(value, kind)
+                classes[label] = (*classes.get(label, ()), value)
+        if sum(map(len, classes.values())) < len(answer.classes):
+            raise DataError(f"the response {name} has values that are not among its levels.")
+        if len(classes) != 2:
+            raise self._not_two(answer, classes)
+        if kind == "text":
+            warn_of_twins(name, answer.classes)
+        other, event = classes
+        if self.event is not None and self._is_event(other, event):
+            other, event = event, other
+        return Response(name, (other, event), False, exprs, (classes[other], classes[event]))
+
+    def _is_event(self, first: Label, second: Label) -> bool:
+        wanted = self.event.item() if isinstance(self.event, np.generic) else self.event
+        if not isinstance(wanted, Label) or wanted not in (first, second):
+            raise DataError(
+                f"event={self.event!r} is not a value of the response {self.outcome.name}, which "
+                f"has {first!r} and {second!r}.{suggestion(wanted, (first, second))}"
+            )
+        return wanted == first
+
+    def _not_two(
+        self, answer: ResponseCounts, classes: dict[Label, tuple[Level, ...]]
+    ) -> DataError:
+        name, _, kind, order, _ = self.outcome
+        sizes = {label: sum(map(answer.classes.__getitem__, c)) for label, c in classes.items()}
+        shown = [f"{label!r} ({n:,} row{'s' * (n > 1)})" for label, n in sizes.items()][:_COUNTED]
+        found = ", ".join(shown if len(shown) < _COUNTED else [*shown[:-1], "and more"])
+        if len(classes) == 1:
+            advice = "A model needs rows of both classes."
+        elif kind != "number" or order is not None:
+            advice = (
+                f'Choose the event, as in I({name} == "{label_of(next(iter(classes)), kind)}").'
+            )
+        elif answer.not_a_proportion is None:
+            advice = "If these are proportions, pass the numbers of trials as weights=."
+        else:
+            row, value = answer.not_a_proportion
+            advice = (
+                f"Nor are they proportions: row {row} has {value:g}. Make two classes, as in "
+                f"I({name} > 0), or give counts as cbind(successes, failures)."
+            )
+        return DataError(f"the response {name} must have two values, but has {found}. {advice}")
+
+
+def _binary(zeros: int, ones: int) -> dict[Level, int]:
+    return {0.0: zeros, 1.0: ones} if zeros and ones else {float(ones > 0): zeros + ones}
+
+
+def _first_few(classes: dict[Level, int]) -> dict[Level, int]:
+    """The smallest values, whose counts stay right however the rows are split."""
+    return {value: classes[value] for value in sorted(classes)[:_COUNTED]}
+
+
+def _nearly_whole(values: Floats) -> bool:
+    return bool((np.abs(values - np.rint(values)) <= 1e-3).all())
+
+
+def _no_rows(answer: ResponseCounts) -> DataError:
+    if not answer.n_missing:
+        return DataError(
+            "there are no rows to fit: the data is empty, or subset= or zero weights leave all out."
+        )
+    empty = f" There are no values in {listing(answer.empty_columns)}." * bool(answer.empty_columns)
+    return DataError(
+        f"there are no rows to fit, once {answer.n_missing:,} with a missing value are left out."
+        + empty
+    )

@@ -1,0 +1,69 @@
+"""What an analysis may ask of any family."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import ClassVar, NamedTuple
+
+from .. import _core
+from ..util.typing import Floats, Label, Link
+from .layout import ParameterLayout
+
+
+class Gradient(NamedTuple):
+    """The derivatives of one value in each row."""
+
+    by_eta: Floats
+    """Rows × equations."""
+    by_extra: dict[int, Floats]
+    """For each extra parameter that the value depends on, its derivative in each row."""
+
+
+@dataclass(frozen=True)
+class Family(ABC):
+    """Turns linear predictors into the probabilities of classes.
+
+    In every method `eta` has a row for each observation and a column for each equation, and
+    `extras` holds the parameters that multiply no column, such as an ordinal model's thresholds.
+    """
+
+    name: ClassVar[str]
+    link: Link
+    classes: tuple[Label, ...]
+
+    @abstractmethod
+    def layout(self, width: int, has_intercept: bool) -> ParameterLayout:
+        """Where the parameters of a design with `width` columns lie in the flat vector."""
+
+    @abstractmethod
+    def probabilities(self, eta: Floats, extras: Floats) -> Floats:
+        """Rows × classes."""
+
+    @abstractmethod
+    def losses(self, eta: Floats, extras: Floats) -> Floats:
+        """Minus the logs of the probabilities, which stay finite where those round to 0."""
+
+    @abstractmethod
+    def gradient(self, eta: Floats, extras: Floats, k: int) -> Gradient:
+        """The derivatives of the probability of class `k`."""
+
+    @abstractmethod
+    def slope_gradient(self, eta: Floats, extras: Floats, k: int, along: Floats) -> Gradient:
+        """The derivatives of that probability's slope, as `eta` moves along a fixed direction."""
+
+    @property
+    def equations(self) -> tuple[Label, ...]:
+        """The class that each linear predictor belongs to, or () if there is one for all."""
+        return ()
+
+    @property
+    def extra_names(self) -> tuple[str, ...]:
+        """The names of the extra parameters."""
+        return ()
+
+    def null_rank(self, has_intercept: bool) -> int:
+        """The number of parameters of the model with no terms."""
+        return (len(self.classes) - 1) * has_intercept
+
+    def link_term(self, term: str, eta: Floats) -> Floats:
+        """The link's "probability", "density" or another of the core's terms, in any shape."""
+        return _core.link_term(self.link, term, eta.ravel()).reshape(eta.shape)

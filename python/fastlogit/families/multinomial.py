@@ -1,0 +1,50 @@
+"""Unordered classes: the probabilities are the softmax of a linear predictor for each class."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..util.typing import Floats, Label
+from .base import Family, Gradient
+from .layout import ParameterLayout
+
+
+@dataclass(frozen=True)
+class Multinomial(Family):
+    """The first class is the reference, whose linear predictor is 0."""
+
+    name = "multinomial"
+    has_reference: bool = True
+    """False under a penalty, where every class has an equation so that none is favoured."""
+
+    @property
+    def equations(self) -> tuple[Label, ...]:
+        return self.classes[int(self.has_reference) :]
+
+    def layout(self, width: int, has_intercept: bool) -> ParameterLayout:
+        return ParameterLayout(width, len(self.equations))
+
+    def probabilities(self, eta: Floats, extras: Floats) -> Floats:
+        return np.exp(-self.losses(eta, extras))
+
+    def losses(self, eta: Floats, extras: Floats) -> Floats:
+        eta = self._for_every_class(eta)
+        below_best: Floats = eta.max(axis=1, keepdims=True) - eta
+        return below_best + np.log(np.exp(-below_best).sum(axis=1, keepdims=True))
+
+    def gradient(self, eta: Floats, extras: Floats, k: int) -> Gradient:
+        p = self.probabilities(eta, extras)
+        by_eta = -p * p[:, [k]]
+        by_eta[:, k] += p[:, k]
+        return Gradient(by_eta[:, int(self.has_reference) :], {})
+
+    def slope_gradient(self, eta: Floats, extras: Floats, k: int, along: Floats) -> Gradient:
+        # The slope is pₖ(vₖ − p·v), where v is the direction.
+        p, along = self.probabilities(eta, extras), self._for_every_class(along)
+        centred = along - (p * along).sum(axis=1, keepdims=True)
+        by_eta = -p[:, [k]] * p * (centred + centred[:, [k]])
+        by_eta[:, k] += p[:, k] * centred[:, k]
+        return Gradient(by_eta[:, int(self.has_reference) :], {})
+
+    def _for_every_class(self, eta: Floats) -> Floats:
+        return np.hstack([np.zeros((len(eta), 1)), eta]) if self.has_reference else eta
