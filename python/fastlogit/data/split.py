@@ -1,19 +1,23 @@
 """Dealing rows into a training and a test set, or into folds."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from numbers import Integral
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .._core import Column, group_codes
-from ..util.checks import check_count, check_share, generator_of
+from ..util.checks import check_share, generator_of
 from ..util.errors import DataError
 from .column import library_of
 from .sources import is_source
 from .table import Mask, Table, as_table, vector_table
 
 Codes = NDArray[np.integer[Any]]
+
+# NumPy's limit on a draw without replacement. Among so many, independent draws are as even.
+_MOST_DRAWN = 10**9
 
 
 def split(
@@ -53,6 +57,16 @@ def split(
     return take_rows(data, np.flatnonzero(chosen)), take_rows(data, np.flatnonzero(~chosen))
 
 
+def check_folds(argument: str, folds: Any) -> int:
+    """Refuse a number of folds that is not a whole number of at least 2."""
+    if not isinstance(folds, Integral) or int(folds) < 2:
+        raise DataError(
+            f"{argument} must be a whole number of at least 2, each row's fold, a scikit-learn "
+            f"splitter or pairs of indices, not {folds!r}."
+        )
+    return int(folds)
+
+
 def assign_folds(
     events: NDArray[Any], folds: int, *, groups: Codes | None = None, seed: Any = None
 ) -> NDArray[np.intp]:
@@ -61,9 +75,7 @@ def assign_folds(
     `events` is each row's outcome, or its share of events. Rows with the same code in `groups`
     stay together.
     """
-    check_count("folds", folds)
-    if folds < 2:
-        raise DataError("folds must be at least 2.")
+    check_folds("folds", folds)
     rng = generator_of(seed)
     if groups is None:
         order = _shuffled_within(
@@ -83,6 +95,28 @@ def assign_folds(
     fold = np.empty(order.max() + 1, np.intp)
     fold[order] = turns
     return fold if groups is None else fold[groups]
+
+
+def split_counts(
+    counts: NDArray[np.int64], strata: NDArray[Any], folds: int, rng: "np.random.Generator"
+) -> Iterator[NDArray[np.int64]]:
+    """How many of each count go to each fold, as if its people were rows for `assign_folds`."""
+    if (total := counts.sum(dtype=float)) < folds:
+        raise DataError(f"{total:,.0f} observations cannot fill {folds:,} folds. Ask for fewer.")
+    members = [np.flatnonzero((strata == own) & (counts > 0)) for own in np.unique(strata)]
+    left = counts.copy()
+    for remaining in range(folds, 0, -1):
+        drawn, before = np.zeros_like(left), 0
+        for cells in members:
+            if total < _MOST_DRAWN:
+                # Rounding the running total keeps both the strata and the folds even.
+                after = before + int(left[cells].sum())
+                size, before = after // remaining - before // remaining, after
+                drawn[cells] = rng.multivariate_hypergeometric(left[cells], size) if size else 0
+            else:
+                drawn[cells] = rng.binomial(left[cells], 1 / remaining)
+        left -= drawn
+        yield drawn
 
 
 def codes_of(values: Any, argument: str, table: Table, needed: Mask | None = None) -> Codes:
