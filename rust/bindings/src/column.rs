@@ -193,7 +193,8 @@ struct Borrowed<T: 'static> {
 impl<T: numpy::Element> Borrowed<T> {
     fn new(array: &Bound<'_, PyArray1<T>>) -> PyResult<Self> {
         let mut owners = Owners::default();
-        Ok(Self { items: owners.view(array)?, _owners: owners })
+        // SAFETY: the view is stored with its owners.
+        Ok(Self { items: unsafe { owners.view(array)? }, _owners: owners })
     }
 }
 

@@ -33,7 +33,8 @@ impl Design {
         macro_rules! push_as {
             ($($element:ty),*) => {$(
                 if let Ok(typed) = matrix.cast::<PyArray2<$element>>() {
-                    design.push_matrix(owners.view(typed)?).map_err(to_python)?;
+                    // SAFETY: the design is stored with its owners.
+                    design.push_matrix(unsafe { owners.view(typed)? }).map_err(to_python)?;
                     return Ok(Self::new(design, owners));
                 }
             )*};
@@ -56,9 +57,10 @@ impl Design {
     ) -> PyResult<Self> {
         let mut owners = Owners::default();
         let starts = indptr.as_array().iter().map(|&start| start as usize).collect();
-        let columns = bytemuck::cast_slice(owners.slice(indices)?);
-        let sparse =
-            Sparse::new(starts, columns, owners.slice(data)?, n_columns).map_err(to_python)?;
+        // SAFETY: the design is stored with its owners.
+        let (columns, values) = unsafe { (owners.slice(indices)?, owners.slice(data)?) };
+        let sparse = Sparse::new(starts, bytemuck::cast_slice(columns), values, n_columns)
+            .map_err(to_python)?;
         let mut design = design::Design::new(sparse.rows(), intercept);
         design.push_sparse(sparse).map_err(to_python)?;
         Ok(Self::new(design, owners))

@@ -1,9 +1,10 @@
 //! The core's errors as Python's exceptions.
 
 use std::cell::RefCell;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use fastlogit::Error;
-use pyo3::exceptions::PyKeyboardInterrupt;
+use pyo3::exceptions::{PyKeyboardInterrupt, PyMemoryError};
 use pyo3::import_exception;
 use pyo3::prelude::*;
 
@@ -12,6 +13,10 @@ import_exception!(fastlogit.util.errors, DataError);
 import_exception!(fastlogit.util.errors, FormatError);
 import_exception!(fastlogit.util.errors, NotFiniteError);
 import_exception!(fastlogit.util.errors, SeparationError);
+
+mod base {
+    pyo3::import_exception!(fastlogit.util.errors, Error);
+}
 
 thread_local! {
     /// A Python exception on its way through the core, which knows it only as an interruption.
@@ -36,16 +41,25 @@ pub fn to_python(error: Error) -> PyErr {
         Error::Convergence(_) => ConvergenceError::new_err(message),
         Error::NotFinite => NotFiniteError::new_err(message),
         Error::Separation { influence } => SeparationError::new_err((message, influence)),
+        Error::Memory { .. } => PyMemoryError::new_err(message),
         Error::Interrupted => PENDING.take().unwrap_or_else(|| PyKeyboardInterrupt::new_err(())),
     }
 }
 
 /// Runs `work` with the GIL released.
+///
+/// A panic becomes `fastlogit.Error`. PyO3's own exception for one escapes `except Exception`,
+/// and so would end a server that should only have failed one request.
 pub fn detached<T: Send>(
     py: Python<'_>,
     work: impl FnOnce() -> fastlogit::Result<T> + Send,
 ) -> PyResult<T> {
-    py.detach(work).map_err(to_python)
+    let outcome = py.detach(|| catch_unwind(AssertUnwindSafe(work))).map_err(|panic| {
+        let text = panic.downcast_ref::<String>().map(String::as_str);
+        let text = text.or(panic.downcast_ref::<&str>().copied()).unwrap_or("no message");
+        base::Error::new_err(format!("an internal check failed ({text}). Please report this bug."))
+    })?;
+    outcome.map_err(to_python)
 }
 
 pub fn data_error(message: impl Into<String>) -> PyErr {

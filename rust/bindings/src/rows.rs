@@ -112,9 +112,10 @@ impl Rows {
         threads: Option<usize>,
     ) -> PyResult<Self> {
         let mut owners = Owners::default();
-        let y = owners.slice(y)?;
-        let mut borrow =
-            |vector: Option<Vector>| vector.map(|vector| owners.slice(&vector)).transpose();
+        // SAFETY: the slices are stored with their owners.
+        let mut borrow = |vector: &Vector| unsafe { owners.slice(vector) };
+        let y = borrow(y)?;
+        let mut borrow = |vector: Option<Vector>| vector.as_ref().map(&mut borrow).transpose();
         let others = [borrow(weights)?, borrow(offset)?, borrow(trials)?];
         let place = Place::Memory { design, y, others, _owners: owners };
         Ok(Self { place, link: parse_link(link)?, threads, totals: OnceLock::new() })

@@ -296,7 +296,8 @@ fn score_matrix(
     macro_rules! score_as {
         ($($element:ty),*) => {$(
             if let Ok(typed) = matrix.cast::<PyArray2<$element>>() {
-                let view = owners.view(typed)?;
+                // SAFETY: `owners` lives to the end of this function.
+                let view = unsafe { owners.view(typed)? };
                 return detached(py, || scorer.dense(view, request, workers));
             }
         )*};

@@ -21,6 +21,12 @@ pub enum Error {
         /// How much each column contributes to a combination that separates the classes.
         influence: Vec<f64>,
     },
+    /// The system refused an allocation.
+    #[error("there is not enough memory: another {} MB could not be allocated", .bytes.div_ceil(1_000_000))]
+    Memory {
+        /// The size of that allocation.
+        bytes: usize,
+    },
     /// The host asked to stop: see [`crate::runtime::pool::set_interrupt_check`].
     #[error("interrupted")]
     Interrupted,

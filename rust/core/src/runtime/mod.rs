@@ -1,3 +1,5 @@
 //! Threads and memory.
 
+pub mod chunks;
+pub mod memory;
 pub mod pool;

@@ -75,8 +75,8 @@ fn by_squares<const N: usize>(
 ) {
     assert!(
         lines == 0 || width == 0 || {
-            let (read, written) =
-                ((lines - 1) * from.stride + width, (width - 1) * to.stride + lines);
+            let read = (lines - 1).saturating_mul(from.stride).saturating_add(width);
+            let written = (width - 1).saturating_mul(to.stride).saturating_add(lines);
             lines.min(width) >= N && read <= from.values.len() && written <= to.values.len()
         }
     );

@@ -1,0 +1,79 @@
+//! How a loop is cut into jobs for the threads.
+//!
+//! The cuts depend on the shape of the data and never on the number of threads, and the chunks'
+//! sums are merged in order. So a result has the same bits on any machine.
+
+use std::ops::Range;
+
+use super::memory;
+use super::pool::Workers;
+use crate::Result;
+
+/// Less work than this, in cycles, does not repay waking a thread.
+const SMALLEST_CHUNK: f64 = 2e5;
+const MOST_CHUNKS: usize = 64;
+/// A chunk must do this many cycles of work for each number that it has to clear and merge.
+const CYCLES_PER_SUMMED_NUMBER: f64 = 32.0;
+/// The chunks' sums may always hold this many numbers between them.
+const LEAST_ROOM: f64 = 4e6;
+
+/// A rough description of a whole loop. A factor of two either way does not matter.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Cost {
+    /// The processor cycles that it takes on one thread.
+    pub cycles: f64,
+    /// The numbers in the sum that each chunk keeps for itself, or 0 if it has none.
+    pub sum: usize,
+    /// The numbers that all the chunks' sums may hold, if the data justifies more than 32 MB.
+    pub room: f64,
+}
+
+/// The units of a loop (rows, tiles, columns or groups), cut into runs of equal length.
+#[derive(Debug, Clone, Copy)]
+pub struct Chunks {
+    units: usize,
+    count: usize,
+    sum: usize,
+}
+
+impl Chunks {
+    /// The count is a power of two, which divides evenly among the usual numbers of threads.
+    pub fn new(units: usize, Cost { cycles, sum, room }: Cost) -> Self {
+        let affordable = (cycles / CYCLES_PER_SUMMED_NUMBER).min(room.max(LEAST_ROOM));
+        let most = (cycles / SMALLEST_CHUNK).min(affordable / sum.max(1) as f64) as usize;
+        Self { units, count: 1 << most.min(units).clamp(1, MOST_CHUNKS).ilog2(), sum }
+    }
+
+    pub fn count(self) -> usize {
+        self.count
+    }
+
+    /// Each chunk's units.
+    pub fn ranges(self) -> impl ExactSizeIterator<Item = Range<usize>> + Clone + Send {
+        let start = move |chunk: usize| chunk * self.units / self.count;
+        (0..self.count).map(move |chunk| start(chunk)..start(chunk + 1))
+    }
+
+    /// Runs `work` on each chunk's units, and merges each sum into that of the chunks before it.
+    /// The sums' memory is checked here, so `work` may allocate its own plainly.
+    pub fn fold<S: Send>(
+        self,
+        workers: &Workers,
+        work: impl Fn(Range<usize>) -> Result<S> + Sync,
+        merge: impl Fn(&mut S, S),
+    ) -> Result<S> {
+        memory::require::<f64>(self.sum.saturating_mul(self.count))?;
+        let mut sums = workers.map(self.ranges(), work)?;
+        let mut total = sums.remove(0);
+        sums.into_iter().for_each(|later| merge(&mut total, later));
+        Ok(total)
+    }
+}
+
+/// Cuts `values` into consecutive parts of these lengths, for jobs that each write their own.
+pub fn split<T>(
+    mut values: &mut [T],
+    lengths: impl IntoIterator<Item = usize>,
+) -> Vec<&mut [T]> {
+    lengths.into_iter().map(|len| values.split_off_mut(..len).unwrap_or_default()).collect()
+}
