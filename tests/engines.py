@@ -29,23 +29,30 @@ def records(data):
     return list(zip(range(len(data)), *(column.to_pylist() for column in columns), strict=True))
 
 
-def fetch(connection, expression):
-    rows = connection.execute(f"SELECT {expression} FROM data ORDER BY place").fetchall()
-    return np.array(rows, dtype=float).ravel()
+def fetch(connection, sql, data):
+    """A value for each row, or a row of them for each class."""
+    is_query = sql.startswith(("WITH", "SELECT"))
+    query = sql if is_query else f"SELECT place, {sql} FROM data"
+    rows = connection.execute(f"{query} ORDER BY place").fetchall()
+    return flat(np.array([row[1 + is_query * data.shape[1] :] for row in rows], dtype=float))
+
+
+def flat(values):
+    return values[:, 0] if values.shape[1] == 1 else values
 
 
 def in_duckdb(model, data, **options):
     with duckdb.connect(config={"autoinstall_known_extensions": False}) as connection:
         table = pa.table(list(zip(*records(data), strict=True)), names=["place", *data])
         connection.from_arrow(table).create("data")
-        return fetch(connection, model.to_sql("duckdb", **options))
+        return fetch(connection, model.to_sql("duckdb", **options), data)
 
 
 def in_sqlite(model, data, **options):
     with contextlib.closing(sqlite3.connect(":memory:")) as connection:
         connection.execute(create(data, lambda dtype: ""))
         connection.executemany(f"INSERT INTO data VALUES (?{', ?' * data.shape[1]})", records(data))
-        return fetch(connection, model.to_sql("sqlite", **options))
+        return fetch(connection, model.to_sql("sqlite", **options), data)
 
 
 def in_postgresql(model, data, **options):
@@ -56,12 +63,12 @@ def in_postgresql(model, data, **options):
         with connection.cursor().copy("COPY data FROM STDIN") as copy:
             for record in records(data):
                 copy.write_row(record)
-        return fetch(connection, model.to_sql("postgresql", **options))
+        return fetch(connection, model.to_sql("postgresql", **options), data)
 
 
 def in_polars(model, data, **options):
     frame = pl.from_pandas(data, nan_to_null=False)
-    return frame.select(model.to_polars(**options)).to_series().to_numpy()
+    return flat(frame.select(model.to_polars(**options)).to_numpy())
 
 
 def in_onnxruntime(model, data, **options):

@@ -10,6 +10,7 @@ import pandas as pd
 import polars as pl
 import pytest
 
+import engines
 import fastlogit as fl
 from engines import ENGINES, SQL_ENGINES, in_onnxruntime, in_polars, in_postgresql, in_sqlite
 
@@ -288,3 +289,69 @@ def test_a_level_of_one_column_does_not_hide_a_missing_value_of_another_in_onnx(
     model = fl.glm("y ~ g + I(h == 'a')", data)
     new = pd.DataFrame({"g": ["", "a"], "h": ["a", None]})
     assert_same(in_onnxruntime(model, new), [model.predict(new)[0], np.nan])
+
+
+@pytest.mark.parametrize("engine", [*SQL_ENGINES, in_polars])
+def test_text_levels_are_matched_with_a_column_of_floats_as_predict_matches_them(engine):
+    levels = ["2005", "2006.0", "1.5", "07", "-3", "other"]
+    model = fl.glm("y ~ x + factor(g)", sample().assign(g=np.resize(levels, len(sample()))))
+    data = pd.DataFrame({"x": 1.0, "g": [2005, 2006, 1.5, 7, -3, 2005.5, 1e300, np.inf, np.nan]})
+    expected = row_by_row(model, data)
+    assert np.isfinite(expected).tolist() == [True] * 3 + [False, True] + [False] * 4
+    assert_same(engine(model, data), expected)
+
+
+@pytest.mark.parametrize("engine", [*SQL_ENGINES, in_polars])
+def test_stray_text_among_numeric_levels_is_missing(engine):
+    model = fitted("factor(k)")
+    data = pd.DataFrame({"k": ["1", "2.0", "unknown", "", "1e999", "3e0", "9" * 400, None]})
+    assert_same(engine(model, data), model.predict(data, unseen="nan"))
+
+
+@pytest.mark.parametrize("terms", ["g", "I(g == 'a  ')", "I(g == h)"])
+def test_postgresql_keeps_the_padding_of_fixed_width_text(terms, monkeypatch):
+    monkeypatch.setitem(engines.POSTGRES_TYPES, "O", "char(3)")
+    fetched = sample().assign(g=sample().g.str.ljust(3), h=sample().h.str.ljust(3))
+    model = fl.glm(f"y ~ x + {terms}", fetched)
+    assert_same(in_postgresql(model, sample()), model.predict(fetched))
+
+
+@pytest.mark.parametrize(
+    "term",
+    [
+        "I(x * 1.00000004)",
+        "I(x / 0.99999998)",
+        "I(1.00000004 / p)",
+        "I((x * 1e-60 - 1e-60) * 1e60)",
+    ],
+)
+def test_onnxruntime_keeps_constants_that_are_one_or_zero_as_float32(term):
+    assert_same(in_onnxruntime(fitted(term), sample()), fitted(term).predict(sample()))
+
+
+@each_engine
+def test_splines_multiplied_by_splines_numbers_and_factors(engine):
+    model = with_random_coefficients(fitted("ns(x, 3):k:bs(p, df = 4):h"))
+    data = pd.concat([sample().head(50), hard_rows().query("not abs(x) > 50 and not abs(p) > 50")])
+    assert_same(engine(model, data), row_by_row(model, data))
+
+
+@pytest.mark.parametrize("engine", SQL_ENGINES)
+def test_a_whole_query_joins_long_tables_of_levels(engine):
+    data = sample(6000).assign(g=[f"it's {i % 100}" for i in range(6000)], n=np.arange(6000) % 41)
+    data = data.assign(zip=(np.arange(6000) % 53).astype(str), lookup_0_key0=data.p)
+    model = fl.glm(
+        "y ~ g * h + factor(n) * ns(x, 2) + factor(zip) + lookup_0_key0", data, penalty=0.1
+    )
+    new = data.head(300).assign(g=lambda new: new.g.mask(new.k == 1).mask(new.k == 2, "new"))
+    assert model.to_sql(table="data").count("LEFT JOIN") == 3
+    assert_same(engine(model, new, table="data"), model.predict(new, unseen="nan"))
+
+
+@each_engine
+def test_a_chain_of_ifelse_may_nest_in_either_branch(engine):
+    term = "x"
+    for i in range(20):
+        branches = (term, i) if i % 4 else (i, term)
+        term = f"ifelse(x {'>' if i % 4 else '<'} {i / 10 - 2:.1f}, {branches[0]}, {branches[1]})"
+    assert_same(engine(fitted(term), sample()), fitted(term).predict(sample()))

@@ -14,7 +14,9 @@ if TYPE_CHECKING:
     from ..results.result import FitResult
 
 
-def to_sql(model: FitResult, dialect: str = "duckdb", *, type: str = "response") -> str:
+def to_sql(
+    model: FitResult, dialect: str = "duckdb", *, type: str = "response", table: str | None = None
+) -> str:
     """The event's probability as one SQL expression of the raw columns.
 
     `dialect` is "duckdb", "sqlite" or "postgresql". `type="link"` gives the linear predictor.
@@ -22,7 +24,7 @@ def to_sql(model: FitResult, dialect: str = "duckdb", *, type: str = "response")
     """
     from .sql import expression
 
-    return expression(model, dialect, type)
+    return expression(model, dialect, type, table)
 
 
 def to_onnx(model: FitResult, path: str | os.PathLike[str], *, type: str = "response") -> None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import collections
 import functools
+import json
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -11,18 +12,17 @@ import numpy as np
 
 from .._core import __version__
 from ..util.errors import require
+from .program import translate
 from .steps import Intervals, Levels, Step, Target
-from .walk import translate
 
 if TYPE_CHECKING:
     from ..results.result import FitResult
 
-TARGET = Target("ONNX")
+TARGET = Target("ONNX", fixes_types=True)
 # The first versions in which Equal takes strings.
 OPSETS = {"": 19, "ai.onnx.ml": 3}
 IR_VERSION = 9
 OPERATORS = {
-    "-": "Sub",
     "*": "Mul",
     "/": "Div",
     "<": "Less",
@@ -40,18 +40,24 @@ MISSING_TEXT = ("", "None", "nan", "<NA>")
 
 def serialized(model: FitResult, type: str) -> bytes:
     """The content of the model's ONNX file."""
-    guards, result, output = translate(model, TARGET, type)
+    guards, results, name = translate(model, TARGET, type)
     names = [column.name for column in model.plan.inputs]
     graph = Graph(names)
     helper, types = graph.onnx.helper, graph.onnx.TensorProto
 
-    value = graph.spell(result)
+    values = [graph.spell(result) for result in results.values()]
     # Which text is missing depends on all the text that the model names, so those tests come last.
     tests = [graph.spell(guard) for guard in sorted(guards, key=lambda g: g.op == "present")]
     passed = graph.fold("And", [*dict.fromkeys(tests), graph.constant([True])])
+    output = name
     while output in names:
         output += "_"
-    graph.nodes.append(helper.make_node("Where", [passed, value, graph.constant(np.nan)], [output]))
+    values = [graph.node("Where", passed, value, graph.constant(np.nan)) for value in values]
+    shape: list[str | int] = ["rows" if names else 1]
+    if list(results) != [name]:
+        values = [graph.node("Unsqueeze", value, graph.constant([1])) for value in values]
+        shape.append(len(values))
+    graph.nodes.append(helper.make_node("Concat", values, [output], axis=-1))
 
     inputs = [
         helper.make_tensor_value_info(
@@ -59,7 +65,7 @@ def serialized(model: FitResult, type: str) -> bytes:
         )
         for name, kind in model.plan.inputs
     ]
-    outputs = [helper.make_tensor_value_info(output, types.DOUBLE, ["rows" if names else 1])]
+    outputs = [helper.make_tensor_value_info(output, types.DOUBLE, shape)]
     proto = helper.make_model(
         helper.make_graph(graph.nodes, "fastlogit", inputs, outputs),
         opset_imports=[helper.make_opsetid(*opset) for opset in OPSETS.items()],
@@ -68,7 +74,12 @@ def serialized(model: FitResult, type: str) -> bytes:
         producer_version=__version__,
         doc_string=model.formula or "",
     )
+    helper.set_model_props(proto, {"columns": json.dumps(list(results))})
     return bytes(proto.SerializeToString())
+
+
+def is_near_one(step: Step) -> bool:
+    return step.is_constant and bool(0 < abs(step.detail - 1) < 1e-6)
 
 
 def text_columns(value: Step) -> Iterator[str]:
@@ -144,8 +155,16 @@ class Graph:
                 if step.detail.kind != "text" or not markers:
                     return self.constant(True)
                 return self.node("Less", self.encode(args[0], markers), self.constant(0))
+            # onnxruntime drops an Add or a Sub of a constant that is 0 as a float32, and a Mul
+            # or a Div by one that is 1. It leaves a Sum alone, and doubling is exact.
             case "+":
-                return self.fold("Add", args)
+                return self.node("Sum", *args)
+            case "-":
+                return self.node("Sum", args[0], self.node("Neg", args[1]))
+            case "*" | "/" if near := [at for at, arg in enumerate(step.args) if is_near_one(arg)]:
+                args[near[0]] = self.constant(2 * step.args[near[0]].detail)
+                undo = 2.0 if (step.op, near[0]) == ("/", 1) else 0.5
+                return self.node("Mul", self.node(OPERATORS[step.op], *args), self.constant(undo))
             case "!=":
                 return self.node("Not", self.node("Equal", *args))
             case "cos":

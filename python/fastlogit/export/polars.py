@@ -13,8 +13,8 @@ import polars as pl
 import polars.selectors as cs
 
 from ..util.errors import UnsupportedError
+from .program import translate
 from .steps import CONDITIONS, Intervals, Levels, Step, Target
-from .walk import translate
 
 if TYPE_CHECKING:
     from ..results.result import FitResult
@@ -44,6 +44,7 @@ FUNCTIONS: dict[str, Callable[..., pl.Expr]] = {
     "min": pl.min_horizontal,
     "max": pl.max_horizontal,
     "where": lambda test, yes, no: pl.when(test).then(yes).otherwise(no),
+    "digits": lambda number: number.cast(pl.Int64, strict=False).cast(pl.String),
     "present": pl.Expr.is_not_null,
     "probit": lambda eta: eta.map_batches(normal_distribution, pl.Float64, is_elementwise=True),
 }
@@ -54,10 +55,16 @@ def expression(model: FitResult, type: str) -> pl.Expr:
     def spell(step: Step) -> pl.Expr:
         return code(step, [spell(arg) for arg in step.args])
 
-    guards, result, name = translate(model, TARGET, type)
-    if not model.plan.inputs:
-        return pl.repeat(spell(result), pl.len()).alias(name)
-    return pl.when(pl.all_horizontal(map(spell, guards))).then(spell(result)).alias(name)
+    guards, results, name = translate(model, TARGET, type)
+    if list(results) == [name]:
+        value = spell(results[name])
+    else:
+        value = pl.struct(spell(result).alias(label) for label, result in results.items())
+    if model.plan.inputs:
+        value = pl.when(pl.all_horizontal(map(spell, guards))).then(value)
+    else:
+        value = pl.repeat(value, pl.len())
+    return value.alias(name) if list(results) == [name] else value.struct.unnest()
 
 
 def code(step: Step, args: list[pl.Expr]) -> pl.Expr:
@@ -67,7 +74,7 @@ def code(step: Step, args: list[pl.Expr]) -> pl.Expr:
             return pl.lit(None if math.isnan(detail) else detail, pl.Float64)
         case "constant":
             return pl.lit(detail)
-        case "column":
+        case "column" | "parsed":
             if detail.name == "*" or (detail.name.startswith("^") and detail.name.endswith("$")):
                 raise UnsupportedError(
                     f"Polars takes the column name {detail.name!r} for a pattern. "
@@ -104,7 +111,7 @@ def select(values: list[pl.Expr], keys: tuple[Levels | Intervals, ...], table: A
     index = position(values[0], keys[0])
     for value, key, length in zip(values[1:], keys[1:], table.shape[1:], strict=True):
         index = index * length + position(value, key)
-    return index.replace_strict(range(len(entries)), entries, default=None)
+    return pl.lit(entries).gather(index)
 
 
 def position(value: pl.Expr, key: Levels | Intervals) -> pl.Expr:

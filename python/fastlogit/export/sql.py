@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 from ..plan.schema import Input
 from ..util.errors import UnsupportedError, check_choice
-from .steps import Intervals, Levels, Program, Step, Target, constant
-from .walk import translate
+from .lookups import Lookups
+from .program import translate
+from .steps import Keyed, Levels, Program, Step, Target, constant
 
 if TYPE_CHECKING:
     from ..results.result import FitResult
@@ -32,6 +33,13 @@ class Code(NamedTuple):
     precedence: int = ATOM
 
 
+def too_long() -> UnsupportedError:
+    return UnsupportedError(
+        f"the model needs over {LONGEST_TEXT:,} characters of SQL. "
+        "Compute its most deeply nested terms as columns, and fit to those."
+    )
+
+
 class Dialect:
     """Spells steps in the SQL that the engines share."""
 
@@ -42,12 +50,22 @@ class Dialect:
 
     def __init__(self) -> None:
         self.spelt: dict[Step, Code] = {}
+        self.lookups: Lookups | None = None
+        """Where long tables go, if the SQL is a whole query."""
 
     def number(self, value: float) -> str:
         raise NotImplementedError
 
     def numeric_column(self, name: str, kind: str) -> str:
         raise NotImplementedError
+
+    def text_column(self, name: str) -> str:
+        # The cast lets an enum be compared with a level that it does not have.
+        return f"CAST({name} AS TEXT)"
+
+    def parsed(self, name: str, kind: str) -> str:
+        """A column of any type as a number, with no error where it is not one."""
+        return self.numeric_column(name, kind)
 
     def typed(self, name: str, is_text: bool) -> str:
         """A test that is false for the types that a cast would wrongly pass as text, or numbers."""
@@ -64,6 +82,9 @@ class Dialect:
     def text(self, value: str) -> str:
         return self.quoted(value, "'")
 
+    def name(self, identifier: str) -> str:
+        return self.quoted(identifier, self.quote)
+
     def quoted(self, text: str, quote: str) -> str:
         if "\0" in text:
             raise UnsupportedError(f"SQL cannot hold the NUL character in {text!r}.")
@@ -78,16 +99,26 @@ class Dialect:
                     "Rename one, and fit again."
                 )
 
-    def program(self, program: Program) -> str:
-        result = self.spell(program.result).text
+    def guarded(self, program: Program) -> dict[str, str]:
+        """Each result as an expression that is NULL unless the row passes every guard."""
         guards = dict.fromkeys(self.spell(guard).text for guard in program.guards)
         exits = "".join(f"  WHEN ({guard}) IS NOT TRUE THEN NULL\n" for guard in guards if guard)
-        return f"CASE\n{exits}  ELSE {result}\nEND" if exits else f"({result})"
+        texts = {name: self.spell(result).text for name, result in program.results.items()}
+        if len(texts) * len(exits) + sum(map(len, texts.values())) > LONGEST_TEXT:
+            raise too_long()
+        return {
+            name: f"CASE\n{exits}  ELSE {text}\nEND" if exits else f"({text})"
+            for name, text in texts.items()
+        }
 
     def literal(self, value: float | str) -> str:
         if isinstance(value, bool):
             return str(value).upper()
         return self.text(value) if isinstance(value, str) else self.number(float(value))
+
+    def compared(self, step: Step) -> str:
+        """A step as one side of a comparison."""
+        return self.operand(step, SUM)
 
     def operand(self, step: Step, least: int) -> str:
         text, precedence = self.spell(step)
@@ -97,10 +128,7 @@ class Dialect:
         if step not in self.spelt:
             self.spelt[step] = self.code(step)
             if len(self.spelt[step].text) > LONGEST_TEXT:
-                raise UnsupportedError(
-                    f"the model needs over {LONGEST_TEXT:,} characters of SQL. "
-                    "Compute its most deeply nested terms as columns, and fit to those."
-                )
+                raise too_long()
         return self.spelt[step]
 
     def code(self, step: Step) -> Code:
@@ -111,17 +139,20 @@ class Dialect:
             case "constant":
                 return Code(self.literal(detail))
             case "column":
-                name = self.quoted(detail.name, self.quote)
+                name = self.name(detail.name)
                 if detail.kind != "text":
                     return Code(self.numeric_column(name, detail.kind))
-                # The cast lets an enum be compared with a level that it does not have, and the
-                # column's own collation might take 'Aa' for 'aa'.
-                return Code(f"(CAST({name} AS TEXT) COLLATE {self.exact_collation})")
+                # The column's own collation might take 'Aa' for 'aa'.
+                return Code(f"({self.text_column(name)} COLLATE {self.exact_collation})")
+            case "parsed":
+                return Code(self.parsed(self.name(detail.name), detail.kind))
+            case "digits":
+                return Code(f"CAST(CAST({self.spell(args[0]).text} AS BIGINT) AS TEXT)")
             case "present":
-                name = self.quoted(detail.name, self.quote)
+                name = self.name(detail.name)
                 return Code(self.present(name, detail.kind) or "", COMPARISON)
             case "typed":
-                name = self.quoted(detail.name, self.quote)
+                name = self.name(detail.name)
                 return Code(self.typed(name, detail.kind == "text"), COMPARISON)
             case "negate":
                 return Code(f"-({self.spell(args[0]).text})", PRODUCT)
@@ -129,7 +160,7 @@ class Dialect:
                 return Code(f"NOT {self.operand(args[0], ATOM)}", LOGIC)
             case "in":
                 values = ", ".join(map(self.literal, detail))
-                return Code(f"{self.operand(args[0], SUM)} IN ({values})", COMPARISON)
+                return Code(f"{self.compared(args[0])} IN ({values})", COMPARISON)
             case "where":
                 return Code(self.where(step))
             case "select":
@@ -145,18 +176,23 @@ class Dialect:
         return Code(f"{space}{symbol} ".join([first, *rest]), precedence)
 
     def where(self, step: Step) -> str:
-        # A chain is one flat CASE, since SQLite's parser has a shallow stack.
+        # The longer branch continues one flat CASE, since SQLite's parser has a shallow stack.
         cases = ""
         while step.op == "where":
-            test, chosen, step = step.args
-            cases += f"WHEN {self.spell(test).text} THEN {self.spell(chosen).text} "
+            test, yes, no = (self.spell(arg).text for arg in step.args)
+            if step.args[1].op == "where" and len(yes) > len(no):
+                cases, step = f"{cases}WHEN ({test}) IS NOT TRUE THEN {no} ", step.args[1]
+            else:
+                cases, step = f"{cases}WHEN {test} THEN {yes} ", step.args[2]
         return f"CASE {cases}ELSE {self.spell(step).text} END"
 
-    def select(self, keyed: list[tuple[Step, Levels | Intervals]], table: Any) -> str:
+    def select(self, keyed: list[Keyed], table: Any) -> str:
         if not keyed:
             return self.spell(constant(table)).text
+        if self.lookups is not None and (found := self.lookups.select(keyed, table)):
+            return found
         (value, key), *rest = keyed
-        x, entries = self.operand(value, SUM), [self.select(rest, entry) for entry in table]
+        x, entries = self.compared(value), [self.select(rest, entry) for entry in table]
         if isinstance(key, Levels):
             pairs = zip(map(self.literal, key.values), entries, strict=True)
             return (
@@ -220,8 +256,23 @@ class PostgreSQL(Dialect):
     def numeric_column(self, name: str, kind: str) -> str:
         if kind == "number":
             return f"{name}::float8"
-        text = f"{name}::text"
-        return f"CASE {text} WHEN 'true' THEN 1 WHEN 'false' THEN 0 ELSE {text}::float8 END"
+        return self.parsed(name, kind)
+
+    def text_column(self, name: str) -> str:
+        # A cast would drop the padding of char(n), which the rows keep when they are fetched.
+        padded = f"pg_typeof({name}) = 'bpchar'::regtype AND {name} IS NOT NULL"
+        return f"CASE WHEN {padded} THEN concat({name}) ELSE {name}::text END"
+
+    def parsed(self, name: str, kind: str) -> str:
+        # A cast of other text, or of a number that overflows, would abort the query.
+        text, number = (
+            f"{name}::text",
+            "^[-+]?([0-9]{1,99}[.]?|[.][0-9])[0-9]{0,99}(e[-+]?[0-9]{1,2})?$",
+        )
+        truths = f"WHEN lower({text}) = 'true' THEN 1 WHEN lower({text}) = 'false' THEN 0 " * (
+            kind == "logical"
+        )
+        return f"CASE {truths}WHEN {text} ~* '{number}' THEN {text}::float8 END"
 
     def typed(self, name: str, is_text: bool) -> str:
         # Enums and domains have no fixed names, so the wrong types are listed.
@@ -241,8 +292,17 @@ class PostgreSQL(Dialect):
 DIALECTS = {"duckdb": DuckDB, "sqlite": SQLite, "postgresql": PostgreSQL, "postgres": PostgreSQL}
 
 
-def expression(model: FitResult, dialect: str, type: str) -> str:
+def expression(model: FitResult, dialect: str, type: str, table: str | None) -> str:
+    """One expression, a list of them with names, or with `table` a whole query."""
     check_choice("dialect", dialect, DIALECTS)
     writer = DIALECTS[dialect]()
     writer.check_names(model.plan.inputs)
-    return writer.program(translate(model, writer.target, type))
+    program = translate(model, writer.target, type)
+    if table is not None:
+        writer.lookups = Lookups(writer, [name for name, _ in model.plan.inputs])
+    results = writer.guarded(program)
+    if writer.lookups is None and list(results) == [program.name]:
+        return results[program.name]
+    writer.check_names([Input(name, "number") for name in results])
+    listed = ",\n".join(f"{text} AS {writer.name(name)}" for name, text in results.items())
+    return listed if writer.lookups is None else writer.lookups.query(listed, table)

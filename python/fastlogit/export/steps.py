@@ -51,6 +51,8 @@ class Target(NamedTuple):
     """Whether it computes only the entry that a row selects, so that entries can be steps."""
     raises: bool = False
     """Whether a result too small or too large for a float is an error there."""
+    fixes_types: bool = False
+    """Whether the export itself decides each input's type, so that none can be of another."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,6 +63,8 @@ class Step:
 
     - "constant": the value. NaN is a missing number.
     - "column": the `Input`.
+    - "parsed": the `Input`; its value as a number, also from text. Missing if it is no number.
+    - "digits": nothing; the argument, which is a whole number, as text.
     - "present": the `Input`; whether it holds a value.
     - "typed": the `Input`; whether that is of its kind, so that the cast hides nothing.
     - "in": the values that the argument is looked for among.
@@ -95,14 +99,19 @@ class Intervals(NamedTuple):
     """Whether a break belongs to the interval that it ends."""
 
 
+Keyed = tuple[Step, Levels | Intervals]
+"""A value, and the key that takes it to an entry of a table."""
+
+
 class Program(NamedTuple):
-    """A row's result is `result` if every guard is true, and otherwise missing.
+    """A row's values are `results` if every guard is true, and otherwise missing.
 
     A guard is safe to compute for the rows that have passed those before it.
     """
 
     guards: list[Step]
-    result: Step
+    results: dict[str, Step]
+    """One value, or one for each class or equation, by name."""
     name: str
 
 
@@ -134,7 +143,7 @@ def where(test: Step, if_true: Step | float, if_false: Step | float) -> Step:
     return Step("where", (test, yes, no), kind=yes.kind, bound=max(yes.bound, no.bound))
 
 
-def select(keyed: Sequence[tuple[Step, Levels | Intervals]], table: Any) -> Step:
+def select(keyed: Sequence[Keyed], table: Any) -> Step:
     """The entry of an array of numbers that each row's keys lead to."""
     values, keys = zip(*keyed, strict=True)
     return Step("select", values, (keys, table), bound=float(np.nanmax(abs(table), initial=0)))

@@ -2,22 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from dataclasses import replace
+from collections import defaultdict
+from collections.abc import Sequence
 from functools import reduce
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from ..plan.schema import Expr, Plan, columns_of, width_of
-from ..util.errors import UnsupportedError, check_choice
+from ..util.errors import UnsupportedError
 from ..util.typing import Floats
 from .arithmetic import HUGE, Arithmetic
+from .curves import sum_over_curves
+from .levels import level_names
 from .steps import (
     CONDITIONS,
     Intervals,
+    Keyed,
     Levels,
-    Program,
     Step,
     Target,
     as_condition,
@@ -27,51 +29,10 @@ from .steps import (
     step,
     where,
 )
-from .support import supported
-
-if TYPE_CHECKING:
-    from ..results.result import FitResult
 
 Variable = dict[str, Any]
-Keyed = tuple[Step, Levels | Intervals]
 
 LOGIC = {"!": "not", "&": "and", "|": "or"}
-# Beyond this, every link's probability is 1 or below 1e-300.
-EXTREME_LINK = 700.0
-
-
-def translate(model: FitResult, target: Target, type: str) -> Program:
-    """The steps from a model's raw columns to its probability or its linear predictor."""
-    check_choice("type", type, ("response", "link"))
-    if model.settings.external_offset:
-        raise UnsupportedError(
-            f"the model's offset was an array, which {target.name} cannot be given. "
-            "Make it a column, and fit with offset= that column's name."
-        )
-    walk = Walk(model.plan, target)
-    eta = walk.linear_predictor(model.estimates.coefficients)
-    eta = supported(walk, eta, model.estimates)
-    if type == "link":
-        return Program(walk.guards, eta, "link")
-    return Program(walk.guards, probability(eta, model.link, target), "probability")
-
-
-def probability(eta: Step, link: str, target: Target) -> Step:
-    """The inverse link, in forms that use `eta` once and keep a small probability's digits."""
-    if target.raises:
-        eta = step("max", step("min", eta, EXTREME_LINK), -EXTREME_LINK)
-    if link == "logit":
-        return step("/", 1.0, step("+", 1.0, step("exp", step("negate", eta))))
-    if link == "cloglog":
-        # 1 - exp(-u) is 2 / (1 + 1 / tanh(u / 2)).
-        tanh = step("tanh", step("*", 0.5, step("exp", eta)))
-        return step("/", 2.0, step("+", 1.0, step("/", 1.0, step("+", tanh, 1e-305))))
-    if link not in target.native:
-        raise UnsupportedError(
-            f"{target.name} cannot compute the {link} link exactly: it has no float64 normal "
-            'distribution function. Export type="link" and apply that function to the result.'
-        )
-    return step(link, eta)
 
 
 class Walk(Arithmetic):
@@ -85,11 +46,16 @@ class Walk(Arithmetic):
         exprs = [each["expr"] for each in plan.data["variables"] if not names_levels(each)]
         exprs += filter(None, [plan.data["offset"]])
         computed_with = {name for expr in exprs for name in columns_of(expr)}
+        levels = defaultdict[str, list[Any]](list)
+        for each in filter(names_levels, plan.data["variables"]):
+            levels[each["expr"]["column"]] += [value for own in each["levels"] for value in own]
         for column in plan.inputs:
             kind = "text" if column.kind == "text" else "number"
             value = Step("column", detail=column, kind=kind)
             if column.name in computed_with:
                 self.require(Step("typed", (), column, "condition"))
+            elif not target.fixes_types:
+                value = level_names(column, levels[column.name])
             self.require(Step("present", (value,), column, "condition"))
             self.columns[column.name] = value if kind == "text" else self.within(value, HUGE)
 
@@ -136,34 +102,20 @@ class Walk(Arithmetic):
                 keyed[k], table = (value, Levels(levels)), table.take(used, len(numeric) + k)
                 tests.append(Step("in", (value,), levels, "condition"))
 
-        def look_up(effects: Any) -> Step:
-            found = select(keyed, effects) if keyed else constant(float(effects))
+        def look_up(effects: Floats, pieces: Sequence[Keyed]) -> Step:
+            keys = [*keyed, *pieces]
+            found = select(keys, effects) if keys else constant(float(effects))
             return reduce(lambda inner, test: where(test, inner, 0.0), tests, found)
 
-        return self.contract(numeric, look_up, table)
+        curves = [pair for pair in numeric if pair[0]["kind"] == "curve"]
+        plain = [at for at, (variable, _) in enumerate(numeric) if variable["kind"] == "number"]
+        value = sum_over_curves(self, curves, table.squeeze(tuple(plain)), look_up)
+        return reduce(self.multiply, [numeric[at][1] for at in reversed(plain)], value)
 
     def variable(self, variable: Variable) -> Step:
         if variable["name"] not in self.variables:
             self.variables[variable["name"]] = self.number(variable["expr"])
         return self.variables[variable["name"]]
-
-    def contract(
-        self, numeric: list[tuple[Variable, Step]], look_up: Callable[[Any], Step], table: Any
-    ) -> Step:
-        """Sum a table over its leading axes, each weighted by a numeric variable's columns."""
-        if not numeric:
-            return look_up(table)
-        (variable, x), *rest = numeric
-        if variable["kind"] == "number":
-            return self.multiply(self.contract(rest, look_up, table[0]), x)
-        bases = padded(variable["coefficients"])
-        if table.ndim == 1:
-            return self.curve(variable, x, np.tensordot(table, bases, 1))
-        products = (
-            self.multiply(self.contract(rest, look_up, weights), self.curve(variable, x, basis))
-            for weights, basis in zip(table, bases, strict=True)
-        )
-        return self.add(*products)
 
     def factor(self, variable: Variable, effects: Floats) -> tuple[Keyed, Floats]:
         """A factor's key, and the effects of its levels laid out by that key's entries."""
@@ -177,29 +129,6 @@ class Walk(Arithmetic):
         return (x, intervals), np.array(
             [effects[level_of[i]] if i in level_of else unseen for i in bins]
         )
-
-    def curve(self, variable: Variable, x: Step, pieces: Floats) -> Step:
-        """A piecewise polynomial, with a row of `pieces` for each piece."""
-        # Most pieces of a spline's basis function are zero, and a run of those is one piece.
-        used = np.count_nonzero(pieces, axis=1) > 0
-        kept = np.concatenate([[True], used[1:] | used[:-1]])
-        key = Intervals(np.array(variable["breaks"], dtype=float)[kept[1:]].tolist())
-        pieces, origins = pieces[kept], np.array(variable["origins"], dtype=float)[kept]
-        scale = variable["scale"]
-
-        if degree := max(len(trimmed(pieces[0])), len(trimmed(pieces[-1]))) - 1:
-            reach = (HUGE / max(1.0, float(abs(pieces).sum()))) ** (1 / degree)
-            x = self.within(x, scale * reach / 2)
-        if self.target.branches or not key.breaks:
-            entries = [
-                self.polynomial(x, constant(origin), scale, [*map(constant, trimmed(piece))])
-                for origin, piece in zip(origins, pieces, strict=True)
-            ]
-            value = Step("select", (x,), ((key,), entries)) if key.breaks else entries[0]
-        else:
-            origin, *weights = (select([(x, key)], column) for column in (origins, *pieces.T))
-            value = self.polynomial(x, origin, scale, weights)
-        return replace(value, bound=min(value.bound, HUGE))
 
     def intervals(
         self, expr: Expr, breaks: list[float | None], right: bool, include_lowest: bool
@@ -289,14 +218,3 @@ def by_level(weights: Floats, coding: Any) -> Floats:
     if coding == "treatment":
         return np.concatenate([np.zeros((1, *weights.shape[1:])), weights])
     return weights
-
-
-def padded(bases: list[list[list[float]]]) -> Floats:
-    """A curve's coefficients by column, piece and power."""
-    terms = max(len(piece) for basis in bases for piece in basis)
-    return np.array([[piece + [0.0] * (terms - len(piece)) for piece in basis] for basis in bases])
-
-
-def trimmed(piece: Floats) -> list[float]:
-    """A polynomial's coefficients up to its degree."""
-    return np.trim_zeros(piece, "b").tolist() or [0.0]

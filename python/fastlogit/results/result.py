@@ -71,11 +71,16 @@ class FitResult:
         if reason := obstacle(capability, self.settings, self.estimates):
             raise UnsupportedError(f"{purpose} needs {reason} {remedy}".rstrip())
 
-    def quantile(self, level: float) -> float:
-        """How many standard errors each end of a Wald interval lies from its estimate."""
+    def quantile(self, level: float, loadings: Floats | None = None) -> float:
+        """How many standard errors each end of a Wald interval lies from its estimate.
+
+        `loadings` is the estimates' Jacobian times the covariance root.
+        """
         return normal.quantile(level, self.statistics.df_tests)
 
-    def tests(self, estimates: Floats, errors: Floats) -> tuple[Floats, Floats]:
+    def tests(
+        self, estimates: Floats, errors: Floats, loadings: Floats | None = None
+    ) -> tuple[Floats, Floats]:
         """Each estimate's Wald statistic, z or t, and its two-sided p-value."""
         return normal.tests(estimates, errors, self.statistics.df_tests)
 

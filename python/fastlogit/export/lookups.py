@@ -1,0 +1,81 @@
+"""A whole SQL query, in which long tables of effects are joined and not searched by CASE."""
+
+from collections.abc import Sequence
+from itertools import product
+from typing import Any, Protocol
+
+import numpy as np
+
+from ..util.errors import DataError
+from .steps import Keyed, Levels, Step
+
+# A CASE tries each level in turn, which beyond about this many is slower than a join.
+_FEWEST_LEVELS = 32
+# A join's keys are computed before any guard, so they may use only steps that cannot fail.
+_SAFE = {"column", "parsed", "typed", "digits", "constant", "where", "in", "select"}
+_SAFE |= {"==", "<", "and", "abs", "floor"}
+
+
+class Writer(Protocol):
+    """What lookups need of a dialect."""
+
+    def name(self, identifier: str) -> str: ...
+    def literal(self, value: float | str) -> str: ...
+    def compared(self, step: Step) -> str: ...
+    def select(self, keyed: list[Keyed], table: Any) -> str: ...
+
+
+class Lookups:
+    """Gathers a query's lookup tables: one for each set of keys, with a column for each use."""
+
+    def __init__(self, writer: Writer, inputs: Sequence[str]) -> None:
+        self.writer, self.prefix = writer, "lookup_"
+        while any(name.lower().startswith(self.prefix) for name in inputs):
+            self.prefix += "_"
+        self.tables: dict[tuple[tuple[str, tuple[Any, ...]], ...], list[Any]] = {}
+        """For each set of keys, as SQL with their levels, the columns of effects."""
+
+    def select(self, keyed: list[Keyed], table: Any) -> str | None:
+        """A row's entry of the table as SQL, or None if it has no key that is worth a join."""
+        is_long = [
+            isinstance(key, Levels) and len(key.values) >= _FEWEST_LEVELS and _is_safe(value)
+            for value, key in keyed
+        ]
+        if not any(is_long) or np.asarray(table).dtype != float:
+            return None
+        # The short keys go first, and choose by CASE among the columns of the long keys' table.
+        if not is_long[0]:
+            return None
+        if not all(is_long):
+            order = np.argsort(is_long, kind="stable").tolist()
+            return self.writer.select([keyed[at] for at in order], table.transpose(order))
+        keys = tuple((self.writer.compared(value), tuple(key[0])) for value, key in keyed)
+        columns = self.tables.setdefault(keys, [])
+        columns.append(np.ravel(table))
+        return self._column(list(self.tables).index(keys), f"value{len(columns) - 1}")
+
+    def query(self, results: str, table: object) -> str:
+        """The query that adds the `results` to every row of a table."""
+        if not isinstance(table, str) or not table:
+            raise DataError(f"table must be the name of the table to score, not {table!r}.")
+        source, definitions, joins = f"{self.prefix}source", [], []
+        for number, (keys, columns) in enumerate(self.tables.items()):
+            name = f"{self.prefix}{number}"
+            key_names = [self._column(number, f"key{at}") for at in range(len(keys))]
+            names = key_names + [self._column(number, f"value{at}") for at in range(len(columns))]
+            cells = zip(product(*(levels for _, levels in keys)), *columns, strict=True)
+            rows = (", ".join(map(self.writer.literal, (*key, *values))) for key, *values in cells)
+            values = "),\n  (".join(rows)
+            definitions.append(f"{name} ({', '.join(names)}) AS (VALUES\n  ({values})\n)")
+            tests = (f"{value} = {key}" for (value, _), key in zip(keys, key_names, strict=True))
+            joins.append(f"\nLEFT JOIN {name} ON {' AND '.join(tests)}")
+        opening = "WITH " + ",\n".join(definitions) + "\n" if definitions else ""
+        quoted = ".".join(map(self.writer.name, table.split(".")))
+        return f"{opening}SELECT {source}.*,\n{results}\nFROM {quoted} AS {source}{''.join(joins)}"
+
+    def _column(self, table: int, name: str) -> str:
+        return f"{self.prefix}{table}_{name}"
+
+
+def _is_safe(value: Step) -> bool:
+    return value.op in _SAFE and all(map(_is_safe, value.args))
