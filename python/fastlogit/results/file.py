@@ -18,6 +18,7 @@ from ..plan.schema import Plan
 from ..util.atomic import atomic_path
 from ..util.errors import FormatError
 from ..util.typing import Floats, Label
+from .groups import GroupEffects
 from .parameters import AliasConstraint, Estimates, FitInfo, Statistics
 
 if TYPE_CHECKING:
@@ -70,6 +71,8 @@ def to_json(model: FitResult) -> str:
         "at_bound": list(estimates.at_bound),
         "covariance_root": None if root is None else root.tolist(),
     }
+    if model.groups:
+        document["groups"] = [grouping.to_data() for grouping in model.groups]
     return _layout(document, "") + "\n"
 
 
@@ -105,7 +108,8 @@ def _model(document: dict[str, Any]) -> FitResult:
     family = family_of(settings.family, settings.link, response.classes, bool(settings.penalty))
     width = len(columns.names) if isinstance(columns, Plan) else columns.width + columns.intercept
     estimates = _estimates(document, family.layout(width, columns.intercept))
-    return FitResult(columns, formula, response, settings, estimates, statistics)
+    groups = tuple(map(GroupEffects.from_data, document.get("groups", ())))
+    return FitResult(columns, formula, response, settings, estimates, statistics, groups=groups)
 
 
 def _upgraded(document: dict[str, Any]) -> dict[str, Any]:

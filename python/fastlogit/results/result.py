@@ -17,6 +17,7 @@ from ..util import normal
 from ..util.errors import UnsupportedError
 from ..util.typing import Floats, Label, Link
 from .capabilities import Capability, obstacle
+from .groups import GroupEffects
 from .parameters import Estimates, FitInfo, Statistics
 
 if TYPE_CHECKING:
@@ -35,6 +36,8 @@ class FitResult:
     statistics: Statistics
     training: Training | None = field(default=None)
     """The borrowed training rows. They are never saved or pickled."""
+    groups: tuple[GroupEffects, ...] = ()
+    """The absorbed or random effects of each grouping."""
 
     @cached_property
     def plan(self) -> Plan:

@@ -1,0 +1,136 @@
+"""The effects of groups of rows, absorbed or random, and their block of the model file."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..formula.levels import label_of
+from ..plan.schema import INTERCEPT, Expr, Input, Plan
+from ..util.typing import Floats
+
+LevelValues = tuple[NDArray[Any], ...]
+"""For each key, its value at each level: float64, or objects for text."""
+
+
+class GroupKey(NamedTuple):
+    """One of the factors whose combinations are the groups. Most groupings have only one."""
+
+    name: str
+    expr: Expr
+    kind: str
+    """"number", "logical" or "text"."""
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class GroupEffects:
+    """One grouping's effects, with a row for each level and a column for each kind of effect."""
+
+    name: str
+    """As the formula has it, such as ``firm`` or ``school:class``."""
+    keys: tuple[GroupKey, ...]
+    inputs: tuple[Input, ...]
+    """The raw columns that the keys read."""
+    read_levels: Callable[[], LevelValues]
+    """Called once, and only if the levels are needed: there may be millions."""
+    effects: Floats
+    """Always finite. For random effects, these are the conditional modes."""
+    terms: tuple[Plan, ...] = ()
+    """What the effects multiply: the left side of each bar. Absorbed effects multiply 1."""
+    covariance: Floats | None = None
+    """The covariance of random effects among groups. None for absorbed effects."""
+    errors: Floats | None = None
+    """The conditional standard deviation of each random effect."""
+    blocks: tuple[int, ...] = ()
+    """The sizes of the runs of random effects that may be correlated."""
+
+    @property
+    def is_random(self) -> bool:
+        """Whether the effects are draws from a distribution, rather than absorbed parameters."""
+        return self.covariance is not None
+
+    @property
+    def count(self) -> int:
+        """The number of levels."""
+        return len(self.effects)
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        """The names of the columns of `effects`."""
+        return tuple(name for term in self.terms for name in term.names) or (INTERCEPT,)
+
+    @cached_property
+    def levels(self) -> LevelValues:
+        """For each key, its value at each level."""
+        return self.read_levels()
+
+    @cached_property
+    def labels(self) -> list[str]:
+        """The levels as R shows them, with a colon between the keys."""
+        by_key = (
+            [label_of(value, key.kind) for value in values.tolist()]
+            for key, values in zip(self.keys, self.levels, strict=True)
+        )
+        return [":".join(parts) for parts in zip(*by_key, strict=True)]
+
+    def to_data(self) -> dict[str, Any]:
+        """The grouping's entry in the model file, where matrices are written column by column."""
+        return {
+            "name": self.name,
+            "keys": [key._asdict() for key in self.keys],
+            "inputs": [entry._asdict() for entry in self.inputs],
+            "levels": [values.tolist() for values in self.levels],
+            "terms": [term.data for term in self.terms],
+            "effects": self.effects.T.tolist(),
+            "errors": None if self.errors is None else self.errors.T.tolist(),
+            "covariance": None if self.covariance is None else self.covariance.tolist(),
+            "blocks": list(self.blocks),
+        }
+
+    @classmethod
+    def from_data(cls, data: dict[str, Any]) -> GroupEffects:
+        """The inverse of `to_data`. A damaged entry raises ValueError, KeyError or TypeError."""
+        name, blocks = data["name"], tuple(data["blocks"])
+        keys = tuple(GroupKey(**key) for key in data["keys"])
+        inputs = tuple(Input(**entry) for entry in data["inputs"])
+        terms = tuple(map(Plan, data["terms"]))
+        levels = tuple(map(_level_values, keys, data["levels"]))
+        if not (isinstance(name, str) and 0 < len(keys) == len(data["levels"])):
+            raise ValueError("a grouping has no name, or lacks its levels")
+        count, width = len(levels[0]), sum(len(term.names) for term in terms) or 1
+        effects = _matrix(data["effects"], (width, count)).T
+        covariance = errors = None
+        if data["covariance"] is not None:
+            covariance = _matrix(data["covariance"], (width, width))
+            errors = _matrix(data["errors"], (width, count)).T
+            if sum(blocks) != width or not _is_covariance(covariance):
+                raise ValueError(f"the covariance of {name!r} is not valid")
+        if any(len(values) != count for values in levels):
+            raise ValueError(f"the keys of {name!r} differ in their numbers of levels")
+        return cls(name, keys, inputs, lambda: levels, effects, terms, covariance, errors, blocks)
+
+
+def _level_values(key: GroupKey, values: list[Any]) -> NDArray[Any]:
+    allowed = {str} if key.kind == "text" else {int, float}
+    if not allowed.issuperset(map(type, values)):
+        raise ValueError(f"a level of {key.name!r} is not of its kind, {key.kind}")
+    return np.array(values, object if key.kind == "text" else np.float64)
+
+
+def _matrix(rows: Any, shape: tuple[int, int]) -> Floats:
+    values: Floats = np.array(rows)
+    if values.shape != shape or values.dtype.kind not in "if" or not np.isfinite(values).all():
+        raise ValueError(f"a grouping lacks a matrix of {shape[0]} by {shape[1]} finite numbers")
+    values = values.astype(np.float64, copy=False)
+    values.flags.writeable = False
+    return values
+
+
+def _is_covariance(matrix: Floats) -> bool:
+    smallest = np.linalg.eigvalsh(matrix)[0]
+    return bool(np.allclose(matrix, matrix.T) and smallest >= -1e-12 * np.trace(matrix))
