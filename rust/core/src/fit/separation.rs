@@ -151,21 +151,21 @@ pub(crate) fn go_to_limit(
     let sizes: Vec<f64> = squares.iter().map(|square| square.sqrt()).collect();
     let free = at.escaped.iter().map(|free| {
         let largest = largest_part(&free.combination, &sizes);
-        free.combination.iter().map(|value| value / largest).collect()
+        cleaned(&free.combination, &sizes).iter().map(|value| value / largest).collect()
     });
     let (count, free): (_, Vec<Vec<f64>>) = (free.len(), free.collect());
     let by_slot = (0..combination.len()).map(|slot| free.iter().map(|free| free[slot]).collect());
     let pass =
         Constraints { separators: at.basis.separated.clone(), directions: by_slot.collect() };
-    let constraints: Vec<_> = problem.rows.fold(&basis, &pass)?.into_values().collect();
+    let constraints = problem.rows.fold(&basis, &pass)?.into_matrix(count)?;
     let free_directions: Vec<_> =
-        free.iter().map(|free| original_direction(&basis, free, &sizes)).collect();
+        free.iter().map(|free| original_direction(&basis, free)).collect();
     Ok(Separation {
-        direction: original_direction(&basis, &direction, &sizes),
+        direction: original_direction(&basis, &cleaned(&direction, &sizes)),
         free_directions: Array2::from_shape_fn((basis.width(), count), |(i, k)| {
             free_directions[k][i]
         }),
-        constraints: Array2::from_shape_fn((constraints.len(), count), |(i, k)| constraints[i][k]),
+        constraints,
     })
 }
 
@@ -173,14 +173,16 @@ fn largest_part(combination: &[f64], sizes: &[f64]) -> f64 {
     combination.iter().zip(sizes).fold(0.0, |most, (value, size)| most.max(value.abs() * size))
 }
 
-/// In the design's own coefficients, with 0 where only rounding is left.
-fn original_direction(basis: &Basis, combination: &[f64], sizes: &[f64]) -> Vec<f64> {
+/// With 0 where only rounding is left.
+fn cleaned(combination: &[f64], sizes: &[f64]) -> Vec<f64> {
     let least = 1e-9 * largest_part(combination, sizes);
-    let cleaned = combination.iter().zip(sizes);
-    let cleaned: Vec<f64> = cleaned
-        .map(|(&value, size)| if value.abs() * size < least { 0.0 } else { value })
-        .collect();
-    let mut direction = basis.to_original(&cleaned);
+    let parts = combination.iter().zip(sizes);
+    parts.map(|(&value, size)| if value.abs() * size < least { 0.0 } else { value }).collect()
+}
+
+/// In the design's own coefficients.
+fn original_direction(basis: &Basis, combination: &[f64]) -> Vec<f64> {
+    let mut direction = basis.to_original(combination);
     let shift = |column: usize| {
         let Standardisation { centre, .. } = basis.standardisation_of(column);
         (direction[column] * centre).abs()

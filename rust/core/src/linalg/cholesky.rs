@@ -1,11 +1,13 @@
-//! The Cholesky factor of an information matrix, which also finds the columns that it can't trust.
+//! The Cholesky factor of an information matrix, which also finds nearly dependent columns.
 
-use faer::linalg::matmul::matmul;
-use faer::{Accum, Mat, MatMut, Par};
+use std::ops::Range;
 
-use super::triangle;
-use crate::linalg::simd::Level;
-use crate::pass::{Basis, Gram, add_scaled};
+use faer::Mat;
+use ndarray::{Array2, s};
+
+use super::simd::Level;
+use super::{Factorised, Symmetric, add_scaled, triangle};
+use crate::runtime::memory;
 use crate::runtime::pool::Workers;
 use crate::{Error, Result};
 
@@ -13,7 +15,7 @@ use crate::{Error, Result};
 pub(crate) const SUSPECT_PIVOT: f64 = 1e-6;
 /// Or if it inflates a variance this much, as a chain of milder dependences can.
 const SUSPECT_INFLATION: f64 = 1e9;
-/// A factor of fewer levels is not worth moving to the front.
+/// A smaller diagonal block is not worth moving to the front.
 const SMALLEST_LEAD: usize = 32;
 
 /// Changes to the diagonal, for each working column.
@@ -28,8 +30,8 @@ pub(crate) struct Diagonal<'a> {
 
 /// `L L'` for the matrix scaled to a unit diagonal.
 ///
-/// A factor's levels have no products with each other, so if the widest comes first, `L` is
-/// `[I 0; border lower]` and those columns cost almost nothing.
+/// A diagonal block, such as the levels of a factor, is moved to the front as the *lead*. Then `L` is
+/// `[I 0; border lower]`, where `lower` factorises the Schur complement of that block.
 #[derive(Debug, Clone)]
 pub(crate) struct Cholesky {
     width: usize,
@@ -47,16 +49,14 @@ pub(crate) struct Cholesky {
 
 impl Cholesky {
     /// Of the matrix's part for `columns`, which are in ascending order.
-    pub fn new(
-        gram: &Gram,
-        basis: &Basis,
+    pub fn of(
+        matrix: &impl Symmetric,
         columns: &[usize],
         changes: Diagonal,
         threads: Option<usize>,
     ) -> Result<Self> {
         let diagonal = |column: usize| {
-            gram.diagonal(basis.working_slot(column))
-                + changes.ridge.map_or(0.0, |ridge| ridge[column])
+            matrix.diagonal(column) + changes.ridge.map_or(0.0, |ridge| ridge[column])
         };
         if !columns.iter().all(|&column| diagonal(column).is_finite()) {
             return Err(Error::Data("a predictor is too large to square: rescale it".into()));
@@ -68,13 +68,11 @@ impl Cholesky {
         };
         let factorise = |order: Vec<usize>, lead: usize| {
             let scales = order.iter().map(|&column| 1.0 / size(column).sqrt()).collect();
-            let (border, lower) = (
-                Mat::zeros(order.len() - lead, lead),
-                Mat::zeros(order.len() - lead, order.len() - lead),
-            );
+            let rest = order.len() - lead;
+            let (border, lower) = (memory::matrix(rest, lead)?, memory::matrix(rest, rest)?);
             let vanished = vanished.clone();
             let mut factor = Self {
-                width: basis.width(),
+                width: matrix.width(),
                 order,
                 scales,
                 border,
@@ -83,14 +81,13 @@ impl Cholesky {
                 vanished,
                 threads,
             };
-            factor.fill(gram, basis, &diagonal);
+            factor.fill(matrix, &diagonal);
             factor.factorise(if changes.lenient { 1e-6 } else { 1.0 }).map(|()| factor)
         };
-        let widest = basis.layout().factors().iter().max_by_key(|slots| slots.len());
-        if let Some(slots) = widest.filter(|slots| slots.len() >= SMALLEST_LEAD) {
-            let leads = |&&column: &&usize| {
-                slots.contains(&basis.working_slot(column)) && size(column) == diagonal(column)
-            };
+        let leads = |&&column: &&usize| {
+            matrix.is_in_diagonal_block(column) && size(column) == diagonal(column)
+        };
+        if columns.iter().filter(leads).count() >= SMALLEST_LEAD {
             let (lead, rest): (Vec<usize>, Vec<usize>) = columns.iter().partition(leads);
             let factor = factorise([&lead[..], &rest].concat(), lead.len())?;
             // Which column is to blame depends on the order, and R blames the later one.
@@ -105,16 +102,16 @@ impl Cholesky {
         self.border.ncols()
     }
 
-    fn fill(&mut self, gram: &Gram, basis: &Basis, diagonal: &dyn Fn(usize) -> f64) {
-        let (mut positions, lead) = (vec![None; basis.slots()], self.lead());
+    fn fill(&mut self, matrix: &impl Symmetric, diagonal: &dyn Fn(usize) -> f64) {
+        let (mut positions, lead) = (vec![None; self.width], self.lead());
         for (position, &column) in self.order.iter().enumerate() {
-            positions[basis.working_slot(column)] = Some(position);
+            positions[column] = Some(position);
             if let Some(at) = position.checked_sub(lead) {
                 self.lower[(at, at)] =
                     diagonal(column) * self.scales[position] * self.scales[position];
             }
         }
-        gram.off_diagonal(|i, j, sum| {
+        matrix.off_diagonal(|i, j, sum| {
             let Some((i, j)) = positions[i].zip(positions[j]) else { return };
             let (row, column, value) =
                 (i.max(j) - lead, i.min(j), sum * self.scales[i] * self.scales[j]);
@@ -245,7 +242,7 @@ impl Cholesky {
             self.border.as_ref(),
             &Workers::new(self.threads),
         )?;
-        let mut root = vec![0.0; self.width * rank];
+        let mut root = memory::zeros(self.width * rank)?;
         for (position, (&column, &scale)) in self.order.iter().zip(&self.scales).enumerate() {
             let line = &mut root[column * rank..][..rank];
             if position < lead {
@@ -255,25 +252,19 @@ impl Cholesky {
         }
         Ok(root)
     }
+}
 
-    /// The transpose of [`Cholesky::inverse_root`], with a column for each slot.
-    pub fn inverse_root_by_slot(&self, basis: &Basis) -> Result<Mat<f64>> {
-        let (root, rank, slots) = (self.inverse_root()?, self.rank(), basis.slots());
-        let mut by_slot = Mat::zeros(rank, slots);
-        for &column in &self.order {
-            by_slot
-                .col_as_slice_mut(basis.working_slot(column))
-                .copy_from_slice(&root[column * rank..][..rank]);
-        }
-        Ok(by_slot)
+impl Factorised for Cholesky {
+    fn solve(&self, vector: &[f64]) -> Vec<f64> {
+        self.solve(vector)
     }
 
-    /// The inverse as a square with a line for each slot, as passes take it.
-    pub fn inverse_by_slot(&self, basis: &Basis) -> Result<Vec<f64>> {
-        let (by_slot, slots) = (self.inverse_root_by_slot(basis)?, basis.slots());
-        let mut inverse = vec![0.0; slots * slots];
-        let to = MatMut::from_column_major_slice_mut(&mut inverse, slots, slots);
-        matmul(to, Accum::Replace, by_slot.transpose(), by_slot.as_ref(), 1.0, Par::Seq);
-        Ok(inverse)
+    fn log_determinant(&self) -> f64 {
+        self.log_determinant()
+    }
+
+    fn root(&self, columns: Range<usize>) -> Result<Array2<f64>> {
+        let whole = Array2::from_shape_vec((self.width, self.rank()), self.inverse_root()?);
+        Ok(whole.unwrap_or_default().slice_move(s![columns, ..]))
     }
 }

@@ -1,5 +1,72 @@
-//! Vector kernels and factorisations.
+//! Vector kernels and factorisations. Nothing here knows of rows, designs or models.
 
 pub(crate) mod cholesky;
+pub mod cone;
 pub mod simd;
 pub(crate) mod triangle;
+
+use std::ops::Range;
+
+use crate::Result;
+
+/// A symmetric matrix in any storage, as a factorisation reads it.
+pub(crate) trait Symmetric {
+    fn width(&self) -> usize;
+
+    fn diagonal(&self, column: usize) -> f64;
+
+    /// Calls `visit` once for each pair of different columns whose entry can be non-zero.
+    fn off_diagonal(&self, visit: impl FnMut(usize, usize, f64));
+
+    /// Whether a column is in the largest set known to have no entries with each other, as the
+    /// levels of one factor have none. That set is eliminated first, at almost no cost.
+    fn is_in_diagonal_block(&self, _column: usize) -> bool {
+        false
+    }
+}
+
+/// An information matrix that has been factorised: dense, by a Schur complement, or sparse.
+pub(crate) trait Factorised {
+    /// The matrix's inverse times a vector.
+    fn solve(&self, vector: &[f64]) -> Vec<f64>;
+
+    fn log_determinant(&self) -> f64;
+
+    /// `R`, with a row for each of `columns`, such that `R R'` is their part of the inverse.
+    fn root(&self, columns: Range<usize>) -> Result<ndarray::Array2<f64>>;
+}
+
+/// A dense symmetric matrix, of which only the entries `[i * width + j]` with `j ≥ i` are read.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Upper<'a> {
+    pub values: &'a [f64],
+    pub width: usize,
+}
+
+impl Symmetric for Upper<'_> {
+    fn width(&self) -> usize {
+        self.width
+    }
+
+    fn diagonal(&self, column: usize) -> f64 {
+        self.values[column * (self.width + 1)]
+    }
+
+    fn off_diagonal(&self, mut visit: impl FnMut(usize, usize, f64)) {
+        for i in 0..self.width {
+            (i + 1..self.width).for_each(|j| visit(i, j, self.values[i * self.width + j]));
+        }
+    }
+}
+
+/// `sum += more`.
+#[inline(always)]
+pub(crate) fn add_to(sum: &mut [f64], more: &[f64]) {
+    sum.iter_mut().zip(more).for_each(|(sum, more)| *sum += more);
+}
+
+/// `sum += factor * more`.
+#[inline(always)]
+pub(crate) fn add_scaled(sum: &mut [f64], factor: f64, more: &[f64]) {
+    sum.iter_mut().zip(more).for_each(|(sum, more)| *sum += factor * more);
+}

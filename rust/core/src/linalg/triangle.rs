@@ -6,7 +6,8 @@ use faer::linalg::triangular_solve::solve_lower_triangular_in_place;
 use faer::reborrow::ReborrowMut;
 use faer::{Accum, Mat, MatMut, MatRef, Par};
 
-use crate::pass::add_scaled;
+use super::add_scaled;
+use crate::runtime::memory;
 use crate::runtime::pool::Workers;
 use crate::{Result, vectorized};
 
@@ -42,7 +43,7 @@ pub(super) fn factorise(
     Ok(())
 }
 
-/// faer's regularised Cholesky leaves a skipped column's old pivot in the factor, so it can't serve.
+/// faer's regularised Cholesky cannot do this: it leaves a skipped column's old pivot in the factor.
 fn factorise_corner(mut corner: MatMut<f64>, least_pivot: f64) {
     let size = corner.ncols();
     let mut done = vec![0.0; size * size];
@@ -66,6 +67,7 @@ pub(super) fn invert(
 ) -> Result<Mat<f64>> {
     let (size, lead) = (lower.nrows(), border.ncols());
     let entry = |i, j: usize| if j < lead { -border[(i, j)] } else { f64::from(i + lead == j) };
+    memory::require::<f64>(size * (lead + size))?;
     let mut inverse = Mat::from_fn(size, lead + size, entry);
     workers.map(strips(inverse.as_mut()).into_iter(), |(first, strip)| {
         let top = first.saturating_sub(lead);

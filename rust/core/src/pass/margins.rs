@@ -1,16 +1,15 @@
 //! Passes that check a separating direction row by row.
 
-use std::collections::BTreeMap;
-
 use serde::{Deserialize, Serialize};
 
 use super::tile::margin;
-use super::{Basis, Pass, Scratch, Separator, Tile, add_scaled};
+use super::{Basis, Pass, Scratch, Separator, Tile};
+use crate::linalg::cone::Generators;
 
 /// A separated row's η ends at least this far out, where every link is within 2e-22 of its limit.
 const LIMIT_MARGIN: f64 = 50.0;
-/// Bounds the constraints' memory. Leaving some out can only turn a sign into "undetermined".
-const MOST_CONSTRAINT_NUMBERS: usize = 2_000_000;
+/// A sum this small beside its addends is rounding error.
+const CANCELLED: f64 = 1e-10;
 
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Margins {
@@ -69,7 +68,7 @@ impl Pass for Margins {
     }
 }
 
-/// The separated rows' distinct margins along each of some directions. A mix of those directions
+/// The separated rows' margins along each of some directions. A mix of those directions
 /// separates if it has a positive product with every one of them.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Constraints {
@@ -80,11 +79,10 @@ pub(crate) struct Constraints {
 
 impl Pass for Constraints {
     const NAME: &'static str = "constraints";
-    /// Each is scaled so that its largest entry is ±1. The keys are rounded, to spot repeats.
-    type Sum = BTreeMap<Vec<u32>, Vec<f64>>;
+    type Sum = Generators;
 
-    fn zero(&self, _: &Basis) -> Self::Sum {
-        BTreeMap::new()
+    fn zero(&self, _: &Basis) -> Generators {
+        Generators::default()
     }
 
     fn add(&self, tile: &Tile, scratch: &mut Scratch, sum: &mut Self::Sum) {
@@ -96,28 +94,23 @@ impl Pass for Constraints {
             for row in
                 tile.counted_rows().filter(|&row| margin(y[row], along[row]) > separator.threshold)
             {
-                let mut margins = vec![0.0; count];
-                let mut add =
-                    |slot: usize, value| add_scaled(&mut margins, value, &self.directions[slot]);
+                let mut sums = vec![[0.0; 2]; count];
+                let mut add = |slot: usize, value: f64| {
+                    for ([sum, size], part) in sums.iter_mut().zip(&self.directions[slot]) {
+                        (*sum, *size) = (*sum + value * part, *size + (value * part).abs());
+                    }
+                };
                 tile.indexed_entries(row, &mut add);
                 (0..width).for_each(|j| add(self.directions.len() - width + j, x.column(j)[row]));
-                let unit = margin(y[row], 1.0)
-                    * margins.iter().fold(0.0, |most: f64, m| most.max(m.abs()));
-                let rounded =
-                    margins.iter().map(|m| if (m / unit).abs() < 1e-9 { 0.0 } else { m / unit });
-                insert(sum, rounded.collect());
+                let margins = sums.into_iter().map(|[sum, size]| {
+                    if sum.abs() > CANCELLED * size { margin(y[row], sum) } else { 0.0 }
+                });
+                sum.insert(&margins.collect::<Vec<_>>());
             }
         }
     }
 
-    fn merge(sum: &mut Self::Sum, later: Self::Sum) {
-        later.into_values().for_each(|constraint| insert(sum, constraint));
-    }
-}
-
-fn insert(constraints: &mut BTreeMap<Vec<u32>, Vec<f64>>, constraint: Vec<f64>) {
-    if constraints.len() * constraint.len().max(100) < MOST_CONSTRAINT_NUMBERS {
-        let key = constraint.iter().map(|&value| (value as f32).to_bits()).collect();
-        constraints.entry(key).or_insert(constraint);
+    fn merge(sum: &mut Generators, later: Generators) {
+        sum.merge(later);
     }
 }

@@ -4,6 +4,7 @@
 
 mod basis;
 mod extents;
+mod factorise;
 mod gram;
 mod likelihood;
 mod margins;
@@ -37,6 +38,7 @@ pub(crate) use weigh::{Information, weigh_rows};
 
 use crate::Result;
 use crate::data::design::Layout;
+pub(crate) use crate::linalg::{add_scaled, add_to};
 use crate::runtime::pool::Workers;
 use observations::Memory;
 
@@ -119,15 +121,4 @@ impl<'a> Rows<'a> {
             memory.cycles_per_row(basis, true) / memory.cycles_per_row(basis, false)
         })
     }
-}
-
-#[inline(always)]
-pub(crate) fn add_to(sum: &mut [f64], more: &[f64]) {
-    sum.iter_mut().zip(more).for_each(|(sum, more)| *sum += more);
-}
-
-/// `sum += factor * more`.
-#[inline(always)]
-pub(crate) fn add_scaled(sum: &mut [f64], factor: f64, more: &[f64]) {
-    sum.iter_mut().zip(more).for_each(|(sum, more)| *sum += factor * more);
 }

@@ -71,9 +71,6 @@ impl Chunks {
 }
 
 /// Cuts `values` into consecutive parts of these lengths, for jobs that each write their own.
-pub fn split<T>(
-    mut values: &mut [T],
-    lengths: impl IntoIterator<Item = usize>,
-) -> Vec<&mut [T]> {
+pub fn split<T>(mut values: &mut [T], lengths: impl IntoIterator<Item = usize>) -> Vec<&mut [T]> {
     lengths.into_iter().map(|len| values.split_off_mut(..len).unwrap_or_default()).collect()
 }

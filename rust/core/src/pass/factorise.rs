@@ -1,0 +1,82 @@
+//! The Cholesky factor of a [`Gram`], which is stored by slot and factorised by working column.
+
+use faer::linalg::matmul::matmul;
+use faer::{Accum, Mat, MatMut, Par};
+
+use super::{Basis, Gram};
+use crate::Result;
+use crate::linalg::Symmetric;
+use crate::linalg::cholesky::{Cholesky, Diagonal};
+use crate::runtime::memory;
+
+/// A [`Gram`] as a matrix of the working columns.
+pub(crate) struct ByColumn<'a> {
+    gram: &'a Gram,
+    basis: &'a Basis,
+    widest_factor: std::ops::Range<usize>,
+}
+
+impl<'a> ByColumn<'a> {
+    pub fn new(gram: &'a Gram, basis: &'a Basis) -> Self {
+        let widest = basis.layout().factors().iter().max_by_key(|slots| slots.len());
+        Self { gram, basis, widest_factor: widest.cloned().unwrap_or_default() }
+    }
+}
+
+impl Symmetric for ByColumn<'_> {
+    fn width(&self) -> usize {
+        self.basis.width()
+    }
+
+    fn diagonal(&self, column: usize) -> f64 {
+        self.gram.diagonal(self.basis.working_slot(column))
+    }
+
+    fn off_diagonal(&self, mut visit: impl FnMut(usize, usize, f64)) {
+        let mut columns = vec![None; self.basis.slots()];
+        (0..self.width()).for_each(|j| columns[self.basis.working_slot(j)] = Some(j));
+        self.gram.off_diagonal(|i, j, sum| {
+            if let Some((i, j)) = columns[i].zip(columns[j]) {
+                visit(i, j, sum);
+            }
+        });
+    }
+
+    fn is_in_diagonal_block(&self, column: usize) -> bool {
+        self.widest_factor.contains(&self.basis.working_slot(column))
+    }
+}
+
+impl Cholesky {
+    /// Of the Gram's part for these working `columns`, which are in ascending order.
+    pub fn new(
+        gram: &Gram,
+        basis: &Basis,
+        columns: &[usize],
+        changes: Diagonal,
+        threads: Option<usize>,
+    ) -> Result<Self> {
+        Self::of(&ByColumn::new(gram, basis), columns, changes, threads)
+    }
+
+    /// The transpose of [`Cholesky::inverse_root`], with a column for each slot.
+    pub fn inverse_root_by_slot(&self, basis: &Basis) -> Result<Mat<f64>> {
+        let (root, rank) = (self.inverse_root()?, self.rank());
+        let mut by_slot = memory::matrix(rank, basis.slots())?;
+        for column in 0..basis.width() {
+            by_slot
+                .col_as_slice_mut(basis.working_slot(column))
+                .copy_from_slice(&root[column * rank..][..rank]);
+        }
+        Ok(by_slot)
+    }
+
+    /// The inverse as a square with a line for each slot, as passes take it.
+    pub fn inverse_by_slot(&self, basis: &Basis) -> Result<Vec<f64>> {
+        let (by_slot, slots) = (self.inverse_root_by_slot(basis)?, basis.slots());
+        let mut inverse = memory::zeros(slots * slots)?;
+        let to = MatMut::from_column_major_slice_mut(&mut inverse, slots, slots);
+        matmul(to, Accum::Replace, by_slot.transpose(), by_slot.as_ref(), 1.0, Par::Seq);
+        Ok(inverse)
+    }
+}
