@@ -83,7 +83,7 @@ class Selection(NamedTuple):
     """These must not be missing."""
     weights_column: str | None = None
     counts: tuple[Expr, ...] = ()
-    """Successes and failures, which must not both be zero."""
+    """The counts of each class, which must not all be zero."""
     response: str = ""
     subset_column: str | None = None
 
@@ -122,10 +122,11 @@ class Selection(NamedTuple):
         if offset is not None:
             rows.leave_out_missing(offset[0], offset[1:], missing)
         if self.counts:
-            successes, failures = (rows.numbers(expr, self.response) for expr in self.counts)
-            rows.refuse_negative(successes, f"the successes in {self.response}")
-            rows.refuse_negative(failures, f"the failures in {self.response}")
-            rows.leave_out(successes + failures == 0)
+            counts = [rows.numbers(expr, self.response) for expr in self.counts]
+            kinds = ["successes", "failures"] if len(counts) == 2 else ["counts"] * len(counts)
+            for values, kind in zip(counts, kinds, strict=True):
+                rows.refuse_negative(values, f"the {kind} in {self.response}")
+            rows.leave_out(sum(counts[1:], counts[0]) == 0)
         return rows
 
 

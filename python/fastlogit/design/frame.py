@@ -33,7 +33,7 @@ class ModelFrame:
 
     design: _core.Design
     y: Floats
-    """Proportions."""
+    """What :meth:`Response.read` gives: proportions, or classes by position."""
     response: Response
     table: Any
     """A :class:`Table`, or the matrix."""
@@ -202,7 +202,7 @@ def prepare_matrix(
         if isinstance(values, str):
             raise DataError(f"with a matrix, {argument} must be the values, not a column's name.")
     responses, outcome = response_table(y, X if labelled else None, n_rows)
-    counts = outcome.exprs if len(outcome.exprs) == 2 else ()
+    counts = outcome.exprs if len(outcome.exprs) > 1 else ()
     selection = Selection(tuple(responses.names), None, counts, outcome.name)
     rows, offset_vector = _select(selection, responses, weights, offset, subset, missing)
     if labelled:
@@ -268,7 +268,7 @@ def _complete(
         weights = trials if weights is None else weights * trials
     if rows.keep is not None and rows.count() < len(rows.keep):
         weights = np.where(rows.keep, 1.0 if weights is None else weights, 0.0)
-        prepared.y = np.where(rows.keep, prepared.y, 0.0)
+        prepared.y = np.where(rows.keep, prepared.y.T, 0.0).T
     if offset is not None:
         values = np.nan_to_num(values_of(offset, rows.keep), copy=False)
         prepared.offset = values if prepared.offset is None else prepared.offset + values
@@ -307,8 +307,9 @@ def response_table(y: Any, predictors: Table | None, n_rows: int) -> tuple[Table
     shape = getattr(y, "shape", ())
     if len(shape) == 2 and is_table(y):
         table = as_table(y)
-    elif shape[1:] == (2,):
-        table = as_table({"successes": y[:, 0], "failures": y[:, 1]})
+    elif len(shape) == 2 and shape[1] > 1:
+        labels = ["successes", "failures"] if shape[1] == 2 else map(str, range(shape[1]))
+        table = as_table(dict(zip(labels, y.T, strict=True)))
     else:
         name = getattr(y, "name", None)
         table = vector_table(y, name if isinstance(name, str) and name else "y")
@@ -320,7 +321,7 @@ def response_table(y: Any, predictors: Table | None, n_rows: int) -> tuple[Table
     names = table.names
     if len(names) == 1:
         return table, outcome_of(names[0], column_of(table, names[0]))
-    if len(names) != 2 or "text" in map(table.kind, names):
-        raise DataError("y must be one column, or two of numbers: successes and failures.")
+    if not names or "text" in map(table.kind, names):
+        raise DataError("y must be one column, or columns of counts: successes and failures.")
     exprs = tuple({"column": name} for name in names)
-    return table, Outcome(f"cbind({', '.join(names)})", exprs, "number")
+    return table, Outcome(f"cbind({', '.join(names)})", exprs, "number", labels=tuple(names))

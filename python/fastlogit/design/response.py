@@ -7,23 +7,25 @@ from typing import NamedTuple
 import numpy as np
 
 from ..data.selection import Rows, Selection
-from ..families.response import Response, as_label
-from ..formula.levels import Level, Tally, in_order, label_of, warn_of_twins
+from ..families.response import Response
+from ..formula.levels import Level, Tally, label_of, warn_of_twins
 from ..formula.outcome import Outcome
 from ..formula.statistics import Question
-from ..util.errors import DataError, DataWarning, listing, suggestion, warn
-from ..util.typing import Floats, Label
+from ..util.errors import DataError, DataWarning, listing, warn
+from ..util.typing import Floats
+from .classes import ClassChoice, Classes, class_named, classes_of
 from .weights import WeightSummary
 
 # Only so many values of a two-class response are counted: enough to show in an error.
 _COUNTED = 8
+_EVERY_CLASS = "To model every class, call fl.multinomial, or fl.ordinal if they are ordered."
 
 
 class ResponseCounts(NamedTuple):
     """What a scan finds in some rows."""
 
     classes: dict[Level, int]
-    """Rows by value, for the first few values. For counts, rows with successes (1) and failures."""
+    """Rows by value, for the first few values. For counts, the rows above 0 in each column."""
     n_missing: int
     empty_columns: tuple[str, ...] = ()
     """If no row is used, the columns that have no values."""
@@ -49,6 +51,7 @@ class ResponseScan(Question):
     selection: Selection
     weighted: bool
     event: object
+    """The event's label, None for the default, or a :class:`ClassChoice`."""
     weight_type: str | None
 
     def ask(self, rows: Rows) -> ResponseCounts:
@@ -56,26 +59,27 @@ class ResponseScan(Question):
             masks = ((name, rows.table.complete_rows([name])) for name in self.selection.columns)
             empty = tuple(name for name, mask in masks if mask is not None and not mask.any())
             return ResponseCounts({}, rows.n_missing, empty)
-        name, exprs, kind, order, _ = self.outcome
+        name, exprs, kind, order, *_ = self.outcome
         weights = None if rows.weights is None else rows.used(rows.weights)
         summary = WeightSummary() if weights is None else WeightSummary.of(weights)
-        if kind == "text" or order is not None:
+        if len(exprs) > 1:
+            counts = [rows.used(rows.numbers(expr, name)) for expr in exprs]
+            above_zero = enumerate(int(np.count_nonzero(column)) for column in counts)
+            classes: dict[Level, int] = {
+                float(position): found for position, found in above_zero if found
+            }
+            whole = all(map(_nearly_whole, counts))
+            return ResponseCounts(classes, rows.n_missing, (), summary, whole)
+        if kind == "text" or order is not None or isinstance(self.event, ClassChoice):
             classes = dict(zip(*Tally.of(rows, exprs[0], name)[:2], strict=True))
-            return ResponseCounts(
-                _first_few(classes) if order is None else classes, rows.n_missing, (), summary
-            )
+            return ResponseCounts(self._kept(classes), rows.n_missing, (), summary)
         every = rows.numbers(exprs[0], name)
         values = rows.used(every)
-        if len(exprs) == 2:
-            failures = rows.used(rows.numbers(exprs[1], name))
-            classes = _binary(int(np.count_nonzero(failures)), int(np.count_nonzero(values)))
-            whole = _nearly_whole(values) and _nearly_whole(failures)
-            return ResponseCounts(classes, rows.n_missing, (), summary, whole)
         ones = int(np.count_nonzero(values == 1))
         if ones + np.count_nonzero(values == 0) == len(values):
             return ResponseCounts(_binary(len(values) - ones, ones), rows.n_missing, (), summary)
-        distinct, counts = np.unique(values + 0.0, return_counts=True)
-        classes = dict(zip(distinct[:_COUNTED].tolist(), counts[:_COUNTED].tolist(), strict=True))
+        distinct, sizes = np.unique(values + 0.0, return_counts=True)
+        classes = dict(zip(distinct[:_COUNTED].tolist(), sizes[:_COUNTED].tolist(), strict=True))
         stray = None
         if distinct[0] < 0 or distinct[-1] > 1:
             row = int(np.argmax((every < 0) | (every > 1)))
@@ -86,7 +90,7 @@ class ResponseScan(Question):
     def merge(self, earlier: ResponseCounts, later: ResponseCounts) -> ResponseCounts:
         classes = Counter(earlier.classes) + Counter(later.classes)
         return ResponseCounts(
-            _first_few(classes) if self.outcome.order is None else dict(classes),
+            self._kept(dict(classes)),
             earlier.n_missing + later.n_missing,
             tuple(name for name in earlier.empty_columns if name in later.empty_columns),
             earlier.weights.merge(later.weights),
@@ -97,65 +101,71 @@ class ResponseScan(Question):
     def conclude(self, answer: ResponseCounts) -> ResponseInfo:
         if not answer.classes:
             raise _no_rows(answer)
-        name, exprs, kind, order, _ = self.outcome
+        name, exprs, kind, order, *_ = self.outcome
         proportions = (
             self.weighted
-            and (kind, order, answer.not_a_proportion) == ("number", None, None)
+            and (len(exprs), kind, order, answer.not_a_proportion) == (1, "number", None, None)
             and not answer.classes.keys() <= {0, 1}
+            and not isinstance(self.event, ClassChoice)
         )
+        if kind == "text":
+            warn_of_twins(name, answer.classes)
+        if isinstance(self.event, ClassChoice):
+            classes = classes_of(self.outcome, list(answer.classes))
+            response = self.event.response(self.outcome, classes)
+        elif len(exprs) > 1 or proportions:
+            response = self._grouped(answer, proportions)
+        else:
+            response = self._two_classes(answer)
+        if response.grouped and not answer.whole_counts:
+            what = "times its weights is not" if proportions else "has a count that is not"
+            warn(f"{name} {what} a whole number. Are the weights and counts right?", DataWarning)
         weight_type = self.weight_type
         # The weights of proportions are their trials, and neither kind of weight.
         if self.weighted and not proportions:
-            weight_type = weight_type or answer.weights.kind(is_grouped=len(exprs) > 1)
-        if len(exprs) == 1 and not proportions:
-            return ResponseInfo(self._two_classes(answer), weight_type, answer.n_missing)
+            weight_type = weight_type or answer.weights.kind(response.grouped)
+        return ResponseInfo(response, weight_type, answer.n_missing)
+
+    def _grouped(self, answer: ResponseCounts, proportions: bool) -> Response:
+        name, exprs, *_ = self.outcome
+        if len(exprs) > 2:
+            raise DataError(
+                f"a binomial response has two columns, successes and failures, but {name} has "
+                f"{len(exprs)}. For counts of more classes, call fl.multinomial."
+            )
         if self.event is not None:
             raise DataError(
                 f"event= chooses between two classes, but {name} is grouped: its event is what it "
                 "counts. Swap the successes and the failures to model the other."
             )
         if len(answer.classes) == 1 and not proportions:
-            lacking = "failures" if 1 in answer.classes else "successes"
+            lacking = "failures" if 0 in answer.classes else "successes"
             raise DataError(f"the response {name} has no {lacking}, so there is nothing to fit.")
-        if not answer.whole_counts:
-            what = "times its weights is not" if proportions else "has a count that is not"
-            warn(f"{name} {what} a whole number. Are the weights and counts right?", DataWarning)
         trials = self.selection.weights_column if proportions else None
-        response = Response(name, grouped=True, exprs=exprs, trials_column=trials)
-        return ResponseInfo(response, weight_type, answer.n_missing)
+        return Response(name, grouped=True, exprs=exprs, trials_column=trials)
+
+    def _kept(self, classes: dict[Level, int]) -> dict[Level, int]:
+        """Where more than two are an error, only the smallest few, however the rows are split."""
+        if self.outcome.order is not None or isinstance(self.event, ClassChoice):
+            return classes
+        return {value: classes[value] for value in sorted(classes)[:_COUNTED]}
 
     def _two_classes(self, answer: ResponseCounts) -> Response:
-        name, exprs, kind, order, labels = self.outcome
-        present = in_order(answer.classes, kind) if order is None else order
-        classes: dict[Label, tuple[Level, ...]] = {}
-        for position, value in enumerate(present):
-            if value in answer.classes:
-                label = labels[position] if labels else as_label(value, kind)
-                classes[label] = (*classes.get(label, ()), value)
-        if sum(map(len, classes.values())) < len(answer.classes):
-            raise DataError(f"the response {name} has values that are not among its levels.")
+        name, classes = self.outcome.name, classes_of(self.outcome, list(answer.classes))
         if len(classes) != 2:
             raise self._not_two(answer, classes)
-        if kind == "text":
-            warn_of_twins(name, answer.classes)
         other, event = classes
-        if self.event is not None and self._is_event(other, event):
+        # Whatever order a categorical puts them in, 1 and True are the event.
+        is_reversed = (other, event) == (1, 0)
+        if self.event is not None:
+            is_reversed = class_named("event", self.event, name, (other, event)) == other
+        if is_reversed:
             other, event = event, other
-        return Response(name, (other, event), False, exprs, (classes[other], classes[event]))
+        values = classes[other], classes[event]
+        return Response(name, (other, event), False, self.outcome.exprs, values)
 
-    def _is_event(self, first: Label, second: Label) -> bool:
-        wanted = self.event.item() if isinstance(self.event, np.generic) else self.event
-        if not isinstance(wanted, Label) or wanted not in (first, second):
-            raise DataError(
-                f"event={self.event!r} is not a value of the response {self.outcome.name}, which "
-                f"has {first!r} and {second!r}.{suggestion(wanted, (first, second))}"
-            )
-        return wanted == first
-
-    def _not_two(
-        self, answer: ResponseCounts, classes: dict[Label, tuple[Level, ...]]
-    ) -> DataError:
-        name, _, kind, order, _ = self.outcome
+    def _not_two(self, answer: ResponseCounts, classes: Classes) -> DataError:
+        name, _, kind, order, *_ = self.outcome
         sizes = {label: sum(map(answer.classes.__getitem__, c)) for label, c in classes.items()}
         shown = [f"{label!r} ({n:,} row{'s' * (n > 1)})" for label, n in sizes.items()][:_COUNTED]
         found = ", ".join(shown if len(shown) < _COUNTED else [*shown[:-1], "and more"])
@@ -163,7 +173,8 @@ class ResponseScan(Question):
             advice = "A model needs rows of both classes."
         elif kind != "number" or order is not None:
             advice = (
-                f'Choose the event, as in I({name} == "{label_of(next(iter(classes)), kind)}").'
+                f'Choose the event, as in I({name} == "{label_of(next(iter(classes)), kind)}"). '
+                + _EVERY_CLASS
             )
         elif answer.not_a_proportion is None:
             advice = "If these are proportions, pass the numbers of trials as weights=."
@@ -171,18 +182,13 @@ class ResponseScan(Question):
             row, value = answer.not_a_proportion
             advice = (
                 f"Nor are they proportions: row {row} has {value:g}. Make two classes, as in "
-                f"I({name} > 0), or give counts as cbind(successes, failures)."
+                f"I({name} > 0), or give counts as cbind(successes, failures). {_EVERY_CLASS}"
             )
         return DataError(f"the response {name} must have two values, but has {found}. {advice}")
 
 
 def _binary(zeros: int, ones: int) -> dict[Level, int]:
     return {0.0: zeros, 1.0: ones} if zeros and ones else {float(ones > 0): zeros + ones}
-
-
-def _first_few(classes: dict[Level, int]) -> dict[Level, int]:
-    """The smallest values, whose counts stay right however the rows are split."""
-    return {value: classes[value] for value in sorted(classes)[:_COUNTED]}
 
 
 def _nearly_whole(values: Floats) -> bool:

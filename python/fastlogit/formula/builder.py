@@ -70,7 +70,8 @@ def columns_used(layout: Layout, settings: Settings) -> tuple[str, ...]:
 def outcome_of(name: str, column: Column) -> Outcome:
     """A response of one column."""
     factor = column.factor or Factor()
-    return Outcome(name, (column.expr,), column.kind, factor.order, factor.labels)
+    is_ranked = factor.listed or (factor.ordered and factor.order is not None)
+    return Outcome(name, (column.expr,), column.kind, factor.order, factor.labels, is_ranked)
 
 
 class PlanBuilder:
@@ -134,8 +135,8 @@ class PlanBuilder:
     def _outcome(self, node: Node) -> Outcome:
         if node.kind != "call" or node.text != "cbind":
             return outcome_of(deparse(node), self._scope.per_row(self._value(node), node))
-        if len(node.args) != 2:
-            raise node.error("cbind() takes two columns: successes and failures.")
+        if len(node.args) < 2:
+            raise node.error("cbind() takes two columns, successes and failures, or one a class.")
         try:
             counts = tuple(self._scope.each(self._number, node.args))
         except Pending:
@@ -144,7 +145,8 @@ class PlanBuilder:
             raise node.error("counts cannot depend on a summary of the rows.") from None
         if not any(name for count in counts for name in columns_of(count)):
             raise node.error("this is the same for every row.")
-        return Outcome(deparse(node), counts, "number")
+        labels = tuple(arg.text if arg.kind == "name" else deparse(arg) for arg in node.args)
+        return Outcome(deparse(node), counts, "number", labels=labels)
 
     def _offset(self, node: Node) -> Expr:
         if not node.args:

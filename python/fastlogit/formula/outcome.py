@@ -14,3 +14,6 @@ class Outcome(NamedTuple):
     kind: str
     order: tuple[Level, ...] | None = None
     labels: tuple[str, ...] | None = None
+    """Of the values in `order`, or of the columns of counts."""
+    is_ranked: bool = False
+    """Whether the levels were declared to run from low to high."""

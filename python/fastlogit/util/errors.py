@@ -21,6 +21,10 @@ class DataError(Error, ValueError):
     """The data, or an argument, cannot be used as given."""
 
 
+class ArgumentError(DataError, TypeError):
+    """A call has an argument that the function does not take, or lacks one that it needs."""
+
+
 class NotFiniteError(DataError):
     """A matrix of predictors holds a NaN or an infinity."""
 
