@@ -1,40 +1,88 @@
-"""Logistic regression with R's formulas and R's answers, on a Rust core."""
+"""Logistic regression with R's formulas and R's answers, on a Rust core.
 
-from . import plots as plots
-from ._core import __version__ as __version__
-from .api.cross_validation import cross_validate as cross_validate
-from .api.descent import LogisticRegressionGD as LogisticRegressionGD
-from .api.elastic_net import elastic_net as elastic_net
-from .api.elastic_net import elastic_net_fit as elastic_net_fit
-from .api.glm import glm as glm
-from .api.glm import glm_fit as glm_fit
-from .api.load import load as load
-from .data.files import csv as csv
-from .data.split import split as split
-from .metrics.calibration import calibration as calibration
-from .metrics.confusion import ConfusionMatrix as ConfusionMatrix
-from .metrics.confusion import confusion_matrix as confusion_matrix
-from .metrics.delong import delong_test as delong_test
-from .metrics.gains import gains as gains
-from .metrics.gains import precision_recall as precision_recall
-from .metrics.losses import brier_score as brier_score
-from .metrics.losses import log_loss as log_loss
-from .metrics.odds import shift_odds as shift_odds
-from .metrics.odds import shift_odds_table as shift_odds_table
-from .metrics.roc import Roc as Roc
-from .metrics.roc import auc as auc
-from .metrics.roc import roc as roc
-from .model import Model as Model
-from .report.table import table as table
-from .util.errors import ConvergenceError as ConvergenceError
-from .util.errors import ConvergenceWarning as ConvergenceWarning
-from .util.errors import DataError as DataError
-from .util.errors import DataWarning as DataWarning
-from .util.errors import Error as Error
-from .util.errors import FormatError as FormatError
-from .util.errors import FormulaError as FormulaError
-from .util.errors import SeparationError as SeparationError
-from .util.errors import SeparationWarning as SeparationWarning
-from .util.errors import UnsupportedError as UnsupportedError
-from .validation.comparison import compare as compare
-from .validation.evaluation import Evaluation as Evaluation
+`glm` fits two classes, `multinomial` and `ordinal` more, and `conditional` and `mixed` rows in
+groups. Each gives a `Model`, whose methods summarise, test, explain, validate and serve it.
+"""
+
+from . import plots
+from ._core import __version__
+from .api.cross_validation import cross_validate
+from .api.descent import LogisticRegressionGD
+from .api.elastic_net import elastic_net, elastic_net_fit
+from .api.glm import glm, glm_fit
+from .api.load import load
+from .api.multinomial import multinomial, multinomial_fit
+from .api.ordinal import ordinal, ordinal_fit
+from .data.files import csv
+from .data.split import split
+from .metrics.calibration import calibration
+from .metrics.confusion import ConfusionMatrix, confusion_matrix
+from .metrics.delong import delong_test
+from .metrics.gains import gains, precision_recall
+from .metrics.losses import brier_score, log_loss
+from .metrics.odds import shift_odds, shift_odds_table
+from .metrics.roc import Roc, auc, roc
+from .model import Model
+from .report.table import table
+from .util.errors import (
+    ConvergenceError,
+    ConvergenceWarning,
+    DataError,
+    DataWarning,
+    Error,
+    FormatError,
+    FormulaError,
+    SeparationError,
+    SeparationWarning,
+    UnsupportedError,
+)
+from .util.habits import explain_arguments as _explain_arguments
+from .validation.comparison import compare
+from .validation.evaluation import Evaluation
+
+__all__ = [
+    "ConfusionMatrix",
+    "ConvergenceError",
+    "ConvergenceWarning",
+    "DataError",
+    "DataWarning",
+    "Error",
+    "Evaluation",
+    "FormatError",
+    "FormulaError",
+    "LogisticRegressionGD",
+    "Model",
+    "Roc",
+    "SeparationError",
+    "SeparationWarning",
+    "UnsupportedError",
+    "__version__",
+    "auc",
+    "brier_score",
+    "calibration",
+    "compare",
+    "confusion_matrix",
+    "cross_validate",
+    "csv",
+    "delong_test",
+    "elastic_net",
+    "elastic_net_fit",
+    "gains",
+    "glm",
+    "glm_fit",
+    "load",
+    "log_loss",
+    "multinomial",
+    "multinomial_fit",
+    "ordinal",
+    "ordinal_fit",
+    "plots",
+    "precision_recall",
+    "roc",
+    "shift_odds",
+    "shift_odds_table",
+    "split",
+    "table",
+]
+
+_explain_arguments(globals(), __all__)

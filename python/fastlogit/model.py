@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, NoReturn, Self
 
 from . import export
 from . import report as _report
@@ -18,10 +18,8 @@ from .results import residuals
 from .results.result import FitResult
 from .scoring import predict as _predict
 from .scoring import scorer as _scorer
+from .util.habits import no_such_attribute
 from .validation import evaluation
-
-if TYPE_CHECKING:
-    pass
 
 
 class Model(FitResult):
@@ -47,6 +45,11 @@ class Model(FitResult):
 
     def __deepcopy__(self, memo: object) -> Self:
         return self
+
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> NoReturn:
+            raise no_such_attribute(name)
 
     # Each job has its own module, whose functions take the model first.
     predict = _predict.predict

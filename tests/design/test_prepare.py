@@ -43,7 +43,7 @@ def two(other, event):
         (two(-1, 1), -1, 1),
         (two(1.5, 2.5), 1.5, 2.5),
         (pd.Categorical(two("well", "ill"), ["unused", "well", "ill"]), "well", "ill"),
-        (pd.Categorical(two(1, 0), [1, 0]), 1, 0),
+        (pd.Categorical(two(0, 1), [1, 0]), 0, 1),
     ],
 )
 def test_the_event_is_one_true_or_the_second_level_unless_it_is_named(y, other, event):

@@ -16,7 +16,7 @@ from ..results.training import rows_of
 from ..util.checks import check_count, check_number
 from ..util.errors import ConvergenceError, ConvergenceWarning, DataError, SeparationError, warn
 from ..util.typing import Floats
-from .glm import with_matrix
+from .fit import with_matrix
 
 # The descent has arrived if it is within this many standard errors of the estimate.
 _ARRIVED = 0.01

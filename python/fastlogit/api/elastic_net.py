@@ -21,7 +21,7 @@ from ..text import rformat
 from ..util.checks import check_count, check_number
 from ..util.errors import DataError, UnsupportedError, check_choice
 from ..util.typing import Floats, Link
-from .glm import with_matrix
+from .fit import with_matrix
 
 if TYPE_CHECKING:
     import pandas as pd

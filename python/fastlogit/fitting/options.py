@@ -9,7 +9,20 @@ from ..util.errors import DataError, check_choice
 from ..util.typing import LINKS, Floats, Link
 
 
+class RowOptions(NamedTuple):
+    """The arguments of a fit that say which rows count, and how."""
+
+    weights: Any
+    offset: Any
+    subset: Any
+    event: object
+    weight_type: str | None
+    missing: str
+
+
 class FitOptions(NamedTuple):
+    """The arguments of a fit that say what is maximised, and how."""
+
     link: Link = "logit"
     solver: str = "irls"
     firth: bool = False
@@ -25,6 +38,14 @@ class FitOptions(NamedTuple):
         """Refuse what makes no sense, and what would have no effect."""
         if self.start is None and self == _DEFAULTS:
             return
+        if isinstance(self.link, str) and self.link in ("log", "identity"):
+            wanted, scale = (
+                ("ratios", "ratio") if self.link == "log" else ("differences", "difference")
+            )
+            raise DataError(
+                f"there is no {self.link} link, whose probabilities can pass 1. For adjusted risk "
+                f'{wanted}, fit the logit and call model.contrast(variable, scale="{scale}").'
+            )
         check_choice("link", self.link, LINKS)
         check_choice("solver", self.solver, ("irls", "gd"))
         if not isinstance(self.firth, bool | np.bool_):

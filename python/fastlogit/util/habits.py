@@ -1,8 +1,9 @@
 """Pointing users of R, statsmodels and scikit-learn to our name for what they typed."""
 
 import functools
-from collections.abc import Callable
-from typing import ParamSpec, TypeVar
+from collections.abc import Callable, Iterable
+from types import FunctionType
+from typing import Any, ParamSpec, TypeVar
 
 from .errors import ArgumentError, listing, suggestion
 
@@ -68,6 +69,19 @@ def no_such_attribute(name: str) -> AttributeError:
     return AttributeError(f"a model has no attribute {name!r}.{advice}")
 
 
+def explain_arguments(module: dict[str, Any], names: Iterable[str]) -> None:
+    """Make a module's public functions, and its classes' methods, explain unknown arguments."""
+    for name in names:
+        if isinstance(public := module[name], FunctionType):
+            module[name] = explaining_arguments(public)
+            # Pickle finds a function by its module and name.
+            module[name].__module__ = module["__name__"]
+        elif isinstance(public, type):
+            for key, method in list(vars(public).items()):
+                if isinstance(method, FunctionType) and not key.startswith("_"):
+                    setattr(public, key, explaining_arguments(method))
+
+
 def explaining_arguments(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
     """The function, raising ArgumentError in place of TypeError for arguments that it lacks."""
 
@@ -87,7 +101,9 @@ def explaining_arguments(function: Callable[Arguments, Result]) -> Callable[Argu
 def _explained(function: Callable[..., object], given: dict[str, object]) -> str | None:
     import inspect
 
-    known = [name for name in inspect.signature(function).parameters if name != "model"]
+    known = [
+        name for name in inspect.signature(function).parameters if name not in ("model", "self")
+    ]
     unknown = next((name for name in given if name not in known), None)
     if unknown is None:
         return None

@@ -1,0 +1,48 @@
+"""What the fitting functions of every family share: from their arguments to a Model."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from ..data import sources
+from ..data.table import as_table
+from ..design.frame import ModelFrame, prepare_formula, prepare_matrix
+from ..fitting.glm import estimate
+from ..fitting.options import FitOptions, RowOptions
+from ..model import Model
+from ..util.errors import NotFiniteError
+
+Result = TypeVar("Result")
+
+
+def fit_formula(
+    formula: str, data: Any, rows: RowOptions, options: FitOptions, memory: float | str | None
+) -> Model:
+    """Fit to a table, or to rows that are read in batches if they exceed `memory`."""
+    options.check()
+    if isinstance(formula, str):
+        if memory is not None or sources.is_source(data):
+            from ..fitting.chunked import fit_source
+
+            source = sources.open_source(data, memory, options.threads)
+            return Model.of(fit_source(formula, source, rows, options))
+        data = as_table(data)
+        data.threads = options.threads
+    return Model.of(estimate(prepare_formula(formula, data, **rows._asdict()), options))
+
+
+def fit_matrix(X: Any, y: Any, intercept: bool, rows: RowOptions, options: FitOptions) -> Model:
+    """Fit to a dense or sparse matrix."""
+    options.check()
+    arguments = rows._asdict()
+    return Model.of(
+        with_matrix(lambda frame: estimate(frame, options), X, y, intercept=intercept, **arguments)
+    )
+
+
+def with_matrix(solve: Callable[[ModelFrame], Result], X: Any, y: Any, **options: Any) -> Result:
+    """Solve for a matrix, which is searched for missing values only if the solver meets one."""
+    try:
+        return solve(prepare_matrix(X, y, **options))
+    except NotFiniteError:
+        pass
+    return solve(prepare_matrix(X, y, check_rows=True, **options))
