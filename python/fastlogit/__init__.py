@@ -5,6 +5,7 @@ groups. Each gives a `Model`, whose methods summarise, test, explain, validate a
 """
 
 from . import plots
+from . import storage as storage
 from ._core import __version__
 from .api.cross_validation import cross_validate
 from .api.descent import LogisticRegressionGD

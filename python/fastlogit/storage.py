@@ -1,9 +1,33 @@
-"""The entry point that pickled models name."""
+"""The names that saved pickles hold, which must lead somewhere in every later release."""
+
+import importlib
+import sys
+from types import ModuleType
 
 from .model import Model
 from .results import file
+
+# For each module that 0.1.0's pickles name, where its classes are now.
+_MOVED: dict[str, dict[str, str]] = {
+    "descent": {"LogisticRegressionGD": "api.descent.LogisticRegressionGD"},
+    "estimates": {"Relation": "results.parameters.AliasConstraint"},
+}
 
 
 def from_json(text: str) -> Model:
     """The model whose file holds this text."""
     return Model.of(file.from_json(text))
+
+
+class _FormerModule(ModuleType):
+    def __getattr__(self, name: str) -> object:
+        place = _MOVED[self.__name__.removeprefix("fastlogit.")].get(name)
+        if place is None:
+            raise AttributeError(name)
+        module, _, name = f"fastlogit.{place}".rpartition(".")
+        return getattr(importlib.import_module(module), name)
+
+
+for _name in _MOVED:
+    sys.modules[f"fastlogit.{_name}"] = _FormerModule(f"fastlogit.{_name}")
+    sys.modules[f"fastlogit.{_name}"].__path__ = []

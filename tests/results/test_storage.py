@@ -1,5 +1,6 @@
 """The model file round-trips to the bit, and a bad one says how it is bad."""
 
+import copy
 import json
 import os
 import pickle
@@ -64,6 +65,27 @@ def test_the_files_of_every_format_version_still_open(path):
     assert_allclose(*(each.scorer().score(ANY_RECORD) for each in (loaded, refitted)), rtol=1e-4)
 
 
+def test_pickles_of_the_first_release_still_open():
+    """The expected values are those that release 0.1.0 gave."""
+    script = f"""if True:
+        import pickle, sys
+        def load(name):
+            with open(f"{{sys.argv[1]}}/{{name}}.pickle", "rb") as file:
+                return pickle.load(file)
+        print(load("descent").predict_proba({numbers()[:1].tolist()})[0, 1])
+        for scorer in load("model").scorer(), load("scorer"), load("separated_scorer"):
+            print(scorer.score({RECORD}))
+    """
+    printed = subprocess.check_output([sys.executable, "-c", script, KEPT / "v1/pickles"])
+    expected = [0.7753810535379374, 0.6293392023558344, 0.47157326256321697, 0.5062344672294133]
+    assert_allclose([float(line) for line in printed.split()], expected, rtol=1e-14)
+
+
+def test_a_copy_keeps_the_training_rows():
+    for duplicate in copy.copy, copy.deepcopy:
+        assert_array_equal(duplicate(model()).fitted, model().fitted)
+
+
 def test_the_current_format_version_has_kept_files():
     assert {path.stem for path in KEPT.glob(f"v{fl._core.FORMAT_VERSION}/*.json")} == set(KINDS)
 
@@ -89,7 +111,7 @@ def test_a_file_that_is_cut_short_anywhere_says_so():
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"version": 2, "columns": "of the future"}, r"newer format \(version 2\).*Upgrade"),
+        ({"version": 3, "columns": "of the future"}, r"newer format \(version 3\).*Upgrade"),
         ({"format": "other"}, "not a fastlogit model"),
         ({"coefficients": [1.0]}, "damaged: there are 1 coefficients for 10 columns"),
         ({"coefficients": [np.nan] * 10}, "damaged"),
@@ -97,7 +119,8 @@ def test_a_file_that_is_cut_short_anywhere_says_so():
         ({"aliased": [ZERO | {"columns": [10]}]}, "damaged: an aliased column does not suit"),
         ({"aliased": [ZERO]}, "damaged: an aliased column has a coefficient"),
         ({"diverging": [[1, 1]]}, "damaged: columns diverge, but in no direction"),
-        ({"statistics": {}}, "damaged: it has no 'deviance'"),
+        ({"statistics": {}}, "damaged: .*missing .*'deviance'"),
+        ({"smooths": []}, "damaged: .*'smooths' is unknown"),
         ({"settings": {"link": "cauchit"}}, "damaged: unknown variant `cauchit`"),
     ],
 )
