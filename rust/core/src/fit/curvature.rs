@@ -1,16 +1,22 @@
-//! A Hessian that can outlive the point where it was taken.
+//! An information matrix that is reused after the point where it was taken.
 
-use crate::linalg::cholesky::Cholesky;
+use super::objective::{Point, Solve};
+use crate::Result;
 use crate::linalg::simd::Level;
 use crate::pass::add_scaled;
 
-/// A factorised Hessian, corrected by the steps since (limited-memory BFGS).
-pub(crate) struct Curvature {
-    pub factor: Cholesky,
-    /// The Hessian is this many times the factorised one.
+/// After a step that moves a linear predictor further, old secants describe another function.
+const LOCAL_MOVE: f64 = 0.3;
+
+/// A factorised information matrix, corrected by the steps since (limited-memory BFGS).
+pub(crate) struct Curvature<F> {
+    pub factor: F,
+    /// The factor that this one replaced.
+    pub previous: Option<F>,
+    /// The information is this many times the factorised matrix.
     multiple: f64,
-    /// The most that any row's η has moved since the Hessian was exact. No weight, and so no
-    /// variance, is off by a larger share than this.
+    /// The most that any linear predictor has moved since the information was taken. No weight,
+    /// and so no variance, is off by a larger share than this.
     pub drift: f64,
     /// Steps, each with the fall in the gradient that it caused.
     secants: Vec<(Vec<f64>, Vec<f64>)>,
@@ -20,29 +26,39 @@ pub(crate) fn dot(a: &[f64], b: &[f64]) -> f64 {
     Level::current().dot(a, b)
 }
 
-impl Curvature {
-    pub fn exact(factor: Cholesky) -> Self {
-        Self { factor, multiple: 1.0, drift: 0.0, secants: vec![] }
+impl<F: Solve> Curvature<F> {
+    /// From the information at the current point.
+    pub fn exact(factor: F) -> Self {
+        Self { factor, previous: None, multiple: 1.0, drift: 0.0, secants: vec![] }
     }
 
-    /// From a sample that holds one part in `multiple` of the weight.
-    pub fn sampled(factor: Cholesky, multiple: f64) -> Self {
+    /// From a guess at one part in `multiple` of the information, such as a sample gives.
+    pub fn rough(factor: F, multiple: f64) -> Self {
         Self { multiple, drift: f64::INFINITY, ..Self::exact(factor) }
     }
 
-    pub fn learn(&mut self, step: Vec<f64>, gradient_before: &[f64], gradient_after: &[f64]) {
-        let fall: Vec<f64> = gradient_before
-            .iter()
-            .zip(gradient_after)
-            .map(|(before, after)| before - after)
-            .collect();
+    /// Takes the information at the current point. Unless that `is_exact`, secants from nearby
+    /// are kept, to supply the curvature that it lacks.
+    pub fn renew(&mut self, factor: F, is_exact: bool) {
+        if is_exact || self.drift > LOCAL_MOVE {
+            self.secants.clear();
+        }
+        self.previous = Some(std::mem::replace(&mut self.factor, factor));
+        (self.multiple, self.drift) = (1.0, 0.0);
+    }
+
+    /// The BFGS update for a step between two points.
+    pub fn update(&mut self, step: Vec<f64>, from: &Point, to: &Point) {
+        self.drift += to.movement.largest;
+        let mut fall = from.gradient.clone();
+        add_scaled(&mut fall, -1.0, &to.gradient);
         if dot(&step, &fall) > 0.0 {
             self.secants.push((step, fall));
         }
     }
 
-    /// Newton's step.
-    pub fn step(&self, gradient: &[f64]) -> Vec<f64> {
+    /// The corrected inverse times `gradient`, by the two-loop recursion.
+    pub fn solve(&self, gradient: &[f64]) -> Result<Vec<f64>> {
         let mut rest = gradient.to_vec();
         let mut shares = Vec::with_capacity(self.secants.len());
         for (step, fall) in self.secants.iter().rev() {
@@ -50,12 +66,12 @@ impl Curvature {
             add_scaled(&mut rest, -share, fall);
             shares.push(share);
         }
-        let mut solution = self.factor.solve(&rest);
+        let mut solution = self.factor.solve(&rest)?;
         solution.iter_mut().for_each(|value| *value /= self.multiple);
         for ((step, fall), share) in self.secants.iter().zip(shares.into_iter().rev()) {
             let correction = share - dot(fall, &solution) / dot(step, fall);
             add_scaled(&mut solution, correction, step);
         }
-        solution
+        Ok(solution)
     }
 }

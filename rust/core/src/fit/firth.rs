@@ -1,84 +1,51 @@
 //! Firth's fit: the maximum of the likelihood times Jeffreys's prior, which is always finite.
 
-use super::curvature::{Curvature, dot};
-use super::newton::{Optimum, not_converged};
-use super::problem::{Position, Problem, View};
+use super::likelihood::Optimum;
+use super::newton::Newton;
+use super::objective::{Objective, Point};
+use super::problem::{Position, Problem};
+use super::stop::Stop;
 use super::{Options, rank};
 use crate::Result;
 use crate::linalg::cholesky::{Cholesky, Diagonal};
-use crate::pass::{BiasAdjustment, Information, add_scaled, add_to};
+use crate::pass::{BiasAdjustment, Information, add_to};
 
 /// Steps shrink only linearly, so the last must be far below the error allowed, in standard errors.
 const LAST_STEP: f64 = 1e-6;
 
-struct PenalisedView {
-    view: View,
-    /// The deviance less the information's log determinant.
-    objective: f64,
-    whole: Cholesky,
-    /// Of the free columns' information alone.
-    free: Cholesky,
+/// The log likelihood plus half the log determinant of the information.
+struct Firth<'p, 'a> {
+    problem: &'p mut Problem<'a>,
+    at: Position,
+    /// The columns of the penalty. A fixed coefficient keeps its place there, as a profile needs.
+    penalised: Vec<usize>,
+    /// The unpenalised deviance at the last point.
+    deviance: f64,
+    /// Of the free columns' information at the last point.
+    factor: Option<Cholesky>,
 }
 
 /// Gives the optimum and the log determinant of its information.
-///
-/// A fixed coefficient keeps its place in the penalty, as a profile needs.
 pub(crate) fn maximise(
     problem: &mut Problem,
     mut at: Position,
     options: &Options,
 ) -> Result<(Optimum, f64)> {
     let penalised = settle_rank(problem, &mut at, options)?;
-    let Some(mut here) = look(problem, &at, &penalised, None)? else {
-        return Err(not_converged(0));
-    };
-    let mut curvature = Curvature::exact(here.free.clone());
-    let tolerance =
-        LAST_STEP.powi(2) * (problem.totals.weight / problem.totals.rows as f64).min(1.0);
-    for iterations in 0..=options.max_iterations {
-        let mut step = curvature.step(&here.view.gradient);
-        if dot(&step, &here.view.gradient) <= tolerance {
-            let scales =
-                penalised.iter().map(|&column| at.basis.standardisation_of(column).scale.ln());
-            let log_determinant = here.whole.log_determinant() - 2.0 * scales.sum::<f64>();
-            let optimum = Optimum {
-                at,
-                deviance: here.view.deviance,
-                factor: here.free,
-                factor_of_last_step: None,
-                farthest: 0.0,
-                iterations,
-            };
-            return Ok((optimum, log_determinant));
-        }
-        let (origin, mut tries) = (at.coefficients.clone(), 0..60);
-        let next = loop {
-            tries.next().ok_or_else(|| not_converged(iterations))?;
-            at.coefficients.clone_from(&origin);
-            add_scaled(&mut at.coefficients, 1.0, &step);
-            let next = look(problem, &at, &penalised, Some(&step))?;
-            let shrink =
-                next.as_ref().and_then(|next| next.view.movement).unwrap_or_default().shortening();
-            let allowed = here.objective
-                + 1e-12
-                    * (here.view.deviance
-                        + here.objective.abs()
-                        + 2.0 * problem.totals.saturated_loss);
-            match next.filter(|next| next.objective <= allowed) {
-                Some(next) => break next,
-                None => step.iter_mut().for_each(|value| *value *= shrink),
-            }
-        };
-        // The information omits the penalty's own curvature, which secants supply once steps are short.
-        if next.view.movement.unwrap_or_default().largest > 0.3 {
-            curvature = Curvature::exact(next.free.clone());
-        } else {
-            curvature.factor = next.free.clone();
-            curvature.learn(step, &here.view.gradient, &next.view.gradient);
-        }
-        here = next;
-    }
-    Err(not_converged(options.max_iterations))
+    let last_step = LAST_STEP * problem.row_weight().min(1.0).sqrt();
+    let start = at.coefficients.clone();
+    let mut firth = Firth { problem, at, penalised, deviance: f64::NAN, factor: None };
+    let stop = Stop::at_step_length(last_step, options.max_iterations);
+    let Newton { point, curvature, iterations, .. } =
+        Newton::start(&mut firth, start, stop)?.maximise(&mut firth)?;
+
+    let Firth { at, penalised, deviance, .. } = firth;
+    let scales = penalised.iter().map(|&column| at.basis.standardisation_of(column).scale.ln());
+    let log_determinant = deviance - point.deviance - 2.0 * scales.sum::<f64>();
+    let factor = curvature.factor;
+    let optimum =
+        Optimum { at, deviance, factor, factor_of_last_step: None, farthest: 0.0, iterations };
+    Ok((optimum, log_determinant))
 }
 
 /// Drops aliased columns, takes R's first step unless there is a start, and gives the columns of
@@ -98,41 +65,40 @@ fn settle_rank(problem: &mut Problem, at: &mut Position, options: &Options) -> R
         .collect())
 }
 
-/// `None` where the information has collapsed, which the penalty forbids.
-fn look(
-    problem: &mut Problem,
-    at: &Position,
-    penalised: &[usize],
-    step: Option<&[f64]>,
-) -> Result<Option<PenalisedView>> {
-    let mut view = problem.view(at, step, Some(Information::Expected))?;
-    let Some(information) = view.hessian.take().filter(|_| view.deviance.is_finite()) else {
-        return Ok(None);
-    };
-    let factorise = |columns| {
-        Cholesky::new(
-            &information,
-            &at.basis,
-            columns,
-            Diagonal { lenient: true, ..Diagonal::default() },
-            problem.rows.threads(),
-        )
-    };
-    let whole = factorise(penalised)?;
-    if !whole.is_sound() || !whole.vanished.is_empty() {
-        return Ok(None);
+impl Objective for Firth<'_, '_> {
+    type Factor = Cholesky;
+
+    fn evaluate(&mut self, coefficients: Vec<f64>, step: Option<&[f64]>, _: bool) -> Result<Point> {
+        self.at.coefficients = coefficients;
+        let Self { problem, at, penalised, .. } = self;
+        let view = problem.view(at, step, Some(Information::Expected))?;
+        let mut point = problem.point(at, &view);
+        point.deviance = f64::INFINITY;
+        let Some(information) = view.hessian.filter(|_| view.deviance.is_finite()) else {
+            return Ok(point);
+        };
+        let (lenient, threads) =
+            (Diagonal { lenient: true, ..Diagonal::default() }, problem.rows.threads());
+        let factorise = |columns| Cholesky::new(&information, &at.basis, columns, lenient, threads);
+        let whole = factorise(penalised)?;
+        // The penalty is infinite where the information has collapsed.
+        if !whole.is_sound() || !whole.vanished.is_empty() {
+            return Ok(point);
+        }
+        let adjustment = BiasAdjustment {
+            link: problem.link,
+            coefficients: at.basis.spread(&at.coefficients),
+            covariance: whole.inverse_by_slot(&at.basis)?,
+        };
+        add_to(&mut point.gradient, &at.basis.gather(&problem.rows.fold(&at.basis, &adjustment)?));
+        point.deviance = view.deviance - whole.log_determinant();
+        point.cancelled += view.deviance;
+        self.factor = Some(if at.free == *penalised { whole } else { factorise(&at.free)? });
+        self.deviance = view.deviance;
+        Ok(point)
     }
-    let free = if at.free == penalised { whole.clone() } else { factorise(&at.free)? };
-    let (coefficients, covariance) =
-        (at.basis.spread(&at.coefficients), whole.inverse_by_slot(&at.basis)?);
-    let adjustment = problem
-        .rows
-        .fold(&at.basis, &BiasAdjustment { link: problem.link, coefficients, covariance })?;
-    add_to(&mut view.gradient, &at.basis.gather(&adjustment));
-    Ok(Some(PenalisedView {
-        objective: view.deviance - whole.log_determinant(),
-        view,
-        whole,
-        free,
-    }))
+
+    fn factorise(&mut self, _: &mut Point) -> Result<Option<Cholesky>> {
+        Ok(self.factor.take())
+    }
 }

@@ -24,16 +24,18 @@ mod curvature;
 mod firth;
 mod gradient;
 mod likelihood;
+mod line_search;
 mod newton;
+mod objective;
 mod path;
 mod problem;
-mod progress;
 mod rank;
 mod relations;
 mod result;
 mod separation;
 mod shortcut;
 mod start;
+mod stop;
 
 pub use gradient::Descent;
 pub use path::{ElasticNet, Path, Penalties};
@@ -113,7 +115,7 @@ impl Problem<'_> {
                     ..options.clone()
                 };
                 let optimum = likelihood::maximise(self, self.first_position(&check)?, &check)?;
-                (newton::Optimum { iterations, ..optimum }, None)
+                (likelihood::Optimum { iterations, ..optimum }, None)
             }
         };
         Fit::new(self, optimum, log_determinant)

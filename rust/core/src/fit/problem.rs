@@ -1,6 +1,7 @@
 //! What every solver works with: the rows, a position in coefficient space, and the view from it.
 
 use super::Options;
+use super::objective::Point;
 use crate::data::design::Standardisation;
 use crate::family::link::Link;
 use crate::pass::{
@@ -53,6 +54,7 @@ impl Position {
 }
 
 /// The likelihood as seen from a position.
+#[derive(Default)]
 pub(crate) struct View {
     pub deviance: f64,
     /// Of the log likelihood, by working column.
@@ -208,6 +210,22 @@ impl<'a> Problem<'a> {
         hessian: Option<Information>,
     ) -> Result<View> {
         self.run(at, self.pass(at, step, hessian))
+    }
+
+    /// A view as Newton's method takes it.
+    pub(crate) fn point(&self, at: &Position, view: &View) -> Point {
+        Point {
+            coefficients: at.coefficients.clone(),
+            deviance: view.deviance,
+            gradient: view.gradient.clone(),
+            movement: view.movement.unwrap_or_default(),
+            cancelled: 2.0 * self.totals.saturated_loss,
+        }
+    }
+
+    /// The mean weight of a row.
+    pub(crate) fn row_weight(&self) -> f64 {
+        self.totals.weight / self.totals.rows as f64
     }
 
     /// The view from R's first guess for each row, as a quadratic in the step from the position.

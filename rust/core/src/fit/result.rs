@@ -6,7 +6,7 @@ use ndarray::Array2;
 
 use super::Options;
 use super::curvature::dot;
-use super::newton::Optimum;
+use super::likelihood::Optimum;
 use super::problem::{Position, Problem};
 use super::separation::{self, Separation};
 use crate::family::link::for_link;

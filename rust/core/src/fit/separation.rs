@@ -7,7 +7,7 @@
 
 use ndarray::Array2;
 
-use super::problem::{Position, Problem, View};
+use super::problem::{Position, Problem};
 use super::{Options, rank};
 use crate::data::design::Standardisation;
 use crate::pass::{Basis, ColumnMoments, Constraints, Margins, Movement, Separator, add_scaled};
@@ -36,15 +36,19 @@ pub(crate) struct Watch {
     patience: usize,
     /// Whether a fixed coefficient takes part in η.
     is_constrained: bool,
+    /// Whether the last step left every row on its own class's side.
+    is_perfect: bool,
 }
 
 impl Watch {
     pub fn new(options: &Options) -> Self {
         let is_constrained = options.fixed.iter().any(|&(_, value)| value != 0.0);
-        Self { guess: None, wait: 0, patience: 1, is_constrained }
+        Self { guess: None, wait: 0, patience: 1, is_constrained, is_perfect: false }
     }
 
+    /// Notes a step, before any change of basis.
     pub fn record(&mut self, at: &Position, step: &[f64], movement: Movement) {
+        self.is_perfect = movement.worst_misfit == 0.0;
         let Movement { right_way, wrong_way, .. } = movement;
         let is_creeping = movement.largest > 0.01 && wrong_way < 0.02 * right_way.min(1.0);
         self.wait = self.wait.saturating_sub(1);
@@ -55,14 +59,8 @@ impl Watch {
     }
 
     /// On finding quasi-complete separation, leaves the separated rows out of the position.
-    pub fn finds_separation(
-        &mut self,
-        problem: &mut Problem,
-        at: &mut Position,
-        view: &View,
-    ) -> Result<bool> {
-        let is_perfect = view.movement.is_some_and(|movement| movement.worst_misfit == 0.0);
-        if is_perfect && !self.is_constrained {
+    pub fn finds_separation(&mut self, problem: &mut Problem, at: &mut Position) -> Result<bool> {
+        if std::mem::take(&mut self.is_perfect) && !self.is_constrained {
             return Err(complete(problem, at, &at.basis.combination(&at.coefficients)));
         }
         let Some(guess) = self.guess.take() else { return Ok(false) };

@@ -5,6 +5,7 @@
 
 use super::curvature::Curvature;
 use super::problem::{Position, Problem};
+use crate::linalg::cholesky::Cholesky;
 use crate::pass::{Remainder, add_scaled};
 use crate::{Error, Result};
 
@@ -50,7 +51,7 @@ pub(super) fn complete_step(
     problem: &Problem,
     mut sample: Problem,
     at: &Position,
-    curvature: &Curvature,
+    curvature: &Curvature<Cholesky>,
     step: &mut [f64],
 ) -> Result<()> {
     let pass = Remainder {
@@ -59,7 +60,7 @@ pub(super) fn complete_step(
         step: at.basis.spread(step),
     };
     let remainder = at.basis.gather(&sample.rows.fold(&at.basis, &pass)?);
-    let next = curvature.step(&sample.scaled_to(problem, remainder));
+    let next = curvature.solve(&sample.scaled_to(problem, remainder))?;
     if next.iter().all(|value| value.is_finite()) {
         add_scaled(step, 1.0, &next);
     }
