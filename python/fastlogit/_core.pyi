@@ -62,6 +62,9 @@ def evaluate_numbers(
     label: str,
     out: NDArray[np.float64],
 ) -> None: ...
+def value_codes(
+    table: object, expr: dict[str, Any], keep: NDArray[np.bool_] | None, label: str
+) -> tuple[NDArray[np.uint32], NDArray[np.float64] | list[str]]: ...
 def distinct_values(
     table: object, expr: dict[str, Any], keep: NDArray[np.bool_] | None, label: str
 ) -> tuple[list[Any], list[int], list[int]]: ...

@@ -34,7 +34,7 @@ def learn_in_chunks(formula, data, size, weights=None):
         reads.append(max(len(pickle.dumps(answer)) for answer in answers))
         return answers
 
-    return *learn(draft, fold), reads
+    return *learn(draft, fold)[:2], reads
 
 
 def up_to_rounding(data):

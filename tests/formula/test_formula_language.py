@@ -138,7 +138,7 @@ def test_numbers_are_written_as_r_writes_them(value, text):
         ("y ~ x/100", "100", "I(x/100)"),
         ("y ~ x^0.5", "0.5", "I(x^0.5)"),
         ("y ~ x:1", "1", "each side"),
-        ("y ~ x + (1 | g)", "1 | g", "random effects"),
+        ("y ~ x + (1 | g)", "(1 | g)", "fl.mixed"),
         ("y ~ 'unit price'", "'unit price'", "backticks"),
         ("y ~ x + y", "y", "also be a predictor"),
         ("y ~ g*offset(x)", "offset(x)", "interaction"),
@@ -271,7 +271,7 @@ def test_a_repeated_fit_shares_its_plan_only_while_the_data_agrees():
     assert plan(list("abab")) is plan(list("bbaa"))
     assert plan(list("acac")).names[1] == "gc"
     assert plan(pd.Categorical(list("abab"), ["b", "a"])).names[1] == "ga"
-    assert plan(pd.Categorical(list("abab"), ["b", "a"], ordered=True)).names[1] == "g.L"
+    assert plan(pd.Categorical(list("abab"), ["b", "a"], ordered=True)).names[1] == "ga"
     assert plan([0, 1, 1, 0]).names[1] == "g"
     assert plan([False, True, True, False]).names[1] == "gTRUE"
     assert plan([1, 2, 3, 4], "y ~ scale(g)") != plan([1, 2, 3, 5], "y ~ scale(g)")

@@ -1,4 +1,4 @@
-# R's answers for tests/test_formula_against_r.py. Run from this folder, in a UTF-8 locale.
+# R's answers for tests/formula/test_formula_against_r.py. Run from this folder, in a UTF-8 locale.
 # Each model is fitted without the data's every fiftieth row, and predicts some of those.
 library(splines)
 options(warn = -1)
@@ -9,9 +9,12 @@ birthwt$smoke <- birthwt$smoke == 1
 birthwt[["mother's weight"]] <- birthwt$lwt
 birthwt[["年齢"]] <- birthwt$age
 birthwt[["उमर"]] <- birthwt$age
+# Here an ordered categorical gets treatment contrasts, unless the formula asks for others.
+esoph <- datasets::esoph
+for (k in 1:3) contrasts(esoph[[k]]) <- "contr.treatment"
 sets <- list(
   birthwt = birthwt, Mroz = carData::Mroz, Wells = carData::Wells, Chile = carData::Chile,
-  Arrests = carData::Arrests, TitanicSurvival = carData::TitanicSurvival, esoph = datasets::esoph,
+  Arrests = carData::Arrests, TitanicSurvival = carData::TitanicSurvival, esoph = esoph,
   menarche = MASS::menarche
 )
 
@@ -82,7 +85,7 @@ cases <- list(
     "survived ~ sex*passengerClass*age", "survived ~ passengerClass/sex + ns(age, df = 3)"
   ),
   esoph = c(
-    "cbind(ncases, ncontrols) ~ agegp + alcgp + tobgp", "cbind(ncases, ncontrols) ~ alcgp*tobgp",
+    "cbind(ncases, ncontrols) ~ agegp + alcgp + tobgp", "cbind(ncases, ncontrols) ~ ordered(alcgp)*C(tobgp, poly)",
     "cbind(ncases, ncontrols) ~ 0 + alcgp + tobgp", "cbind(ncases, ncontrols) ~ .",
     "cbind(ncases, ncontrols) ~ agegp + as.numeric(alcgp)*as.integer(tobgp)",
     "cbind(ncases, ncontrols) ~ I(agegp >= '55-64') + C(alcgp, treatment) + factor(tobgp, ordered = FALSE)"

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,16 +13,15 @@ from ..data.selection import Rows, Selection, Vector, as_vector, check_weight_ty
 from ..data.table import Table, as_table, vector_table
 from ..families.response import Response
 from ..formula.builder import PlanBuilder, Settings, column_of, outcome_of
+from ..formula.groups import Grouping, GroupSpec
 from ..formula.outcome import Outcome
+from ..formula.specials import GroupKind
 from ..formula.statistics import Fold, settle
-from ..plan.schema import Plan
+from ..plan.schema import MatrixColumns, Plan
 from ..util.errors import DataError, FormulaError, check_choice
 from ..util.typing import Floats
 from .memory import check_memory
 from .response import ResponseInfo, ResponseScan
-
-if TYPE_CHECKING:
-    from ..plan.schema import MatrixColumns
 
 _ZERO_OR_ONE = Response("y", exprs=({"column": "y"},))
 
@@ -52,12 +51,13 @@ class ModelFrame:
     weight_type: str | None = None
     weights_column: str | None = None
     external_offset: bool = False
+    offset_column: str | None = None
+    groupings: tuple[Grouping, ...] = ()
+    """The formula's strata, random effects and absorbed effects, in the order written."""
 
     @property
     def columns(self) -> Plan | MatrixColumns:
         """The plan, or what stands in for it."""
-        from ..plan.schema import MatrixColumns
-
         width = self.design.n_columns - self.intercept
         return self.given_plan or MatrixColumns(width, self.intercept)
 
@@ -82,6 +82,8 @@ class DesignSpec(NamedTuple):
     findings: ResponseInfo
     selection: Selection
     formula: str | None
+    groups: tuple[GroupSpec, ...] = ()
+    offset_column: str | None = None
 
     def prepare(self, table: Table) -> ModelFrame:
         """The design of a table, or of one chunk."""
@@ -97,6 +99,9 @@ class DesignSpec(NamedTuple):
         prepared = ModelFrame(design, y, response, table, plan.intercept, plan, self.formula)
         prepared.offset, prepared.weights_column = plan_offset, self.selection.weights_column
         prepared.index, prepared.labelled = table.index, True
+        prepared.offset_column = self.offset_column
+        if self.groups:
+            prepared.groupings = tuple(Grouping.of(own, table, rows.keep) for own in self.groups)
         return _complete(prepared, rows, self.findings, trials, offset)
 
 
@@ -110,20 +115,34 @@ def prepare_formula(
     event: object = None,
     weight_type: str | None = None,
     missing: str = "drop",
+    specials: tuple[GroupKind, ...] = (),
+    full_coding: bool = False,
 ) -> ModelFrame:
-    """Learn a formula's plan from a table, and build its design."""
-    settings = formula_settings(formula, weights, offset, weight_type, missing)
+    """Learn a formula's plan from a table, and build its design.
+
+    `specials` are the kinds of grouping that the model takes. Under `full_coding`, factors keep
+    every level, and crosses have only the cells that occur.
+    """
+    settings = formula_settings(
+        formula, weights, offset, weight_type, missing, specials, full_coding
+    )
     table = as_table(data)
     draft = PlanBuilder.start(formula, table, settings)
     external = None if settings.offset_column is not None else offset
     rows, offset_vector = _select(draft.selection, table, weights, external, subset, missing)
-    plan, findings = learn(draft, _fold_of(rows), event=event, weight_type=weight_type)
-    check_memory(plan, table.n_rows)
-    return DesignSpec(plan, findings, draft.selection, draft.layout.text).apply(rows, offset_vector)
+    spec = learn(draft, _fold_of(rows), event=event, weight_type=weight_type)
+    check_memory(spec.plan, table.n_rows)
+    return spec.apply(rows, offset_vector)
 
 
 def formula_settings(
-    formula: object, weights: Any, offset: Any, weight_type: str | None, missing: str
+    formula: object,
+    weights: Any,
+    offset: Any,
+    weight_type: str | None,
+    missing: str,
+    specials: tuple[GroupKind, ...] = (),
+    full_coding: bool = False,
 ) -> Settings:
     """Check the arguments that need no data, and give those that bear on the plan."""
     if not isinstance(formula, str):
@@ -136,12 +155,14 @@ def formula_settings(
         weights is not None,
         weights if isinstance(weights, str) else None,
         offset if isinstance(offset, str) else None,
+        specials,
+        full_coding,
     )
 
 
 def learn(
     draft: PlanBuilder, fold: Fold, *, event: object = None, weight_type: str | None = None
-) -> tuple[Plan, ResponseInfo]:
+) -> DesignSpec:
     """Put a draft's questions to the rows, round by round, until it is a plan.
 
     `fold` reads the rows once for each call, choosing among each chunk's by ``draft.selection``.
@@ -156,7 +177,10 @@ def learn(
             facts = settle(draft.questions, fold)
         if facts:
             draft = draft.advance(facts)
-    return draft.plan, findings
+    groups, offset_column = tuple(draft.groups), draft.settings.offset_column
+    return DesignSpec(
+        draft.plan, findings, draft.selection, draft.layout.text, groups, offset_column
+    )
 
 
 def prepare_matrix(

@@ -41,7 +41,7 @@ def fit_source(
     weights, offset, subset, _, weight_type, missing = choices
     settings = formula_settings(formula, weights, offset, weight_type, missing)
     try:
-        layout = lay_out(formula, tuple(source.names), settings[1:])
+        layout = lay_out(formula, tuple(source.names), settings[1:3])
     except FormulaError as error:
         raise FormulaError(str(error).replace("\n", source.advice() + "\n", 1)) from None
     named = [name for name in (weights, subset) if isinstance(name, str)]
@@ -90,8 +90,8 @@ def _learn(
             merged = [question.merge(*pair) for question, *pair in pairs] or answers
         return merged
 
-    plan, findings = learn(draft, fold, event=choices.event, weight_type=choices.weight_type)
-    return DesignSpec(plan, findings, selection, draft.layout.text), sample
+    spec = learn(draft, fold, event=choices.event, weight_type=choices.weight_type)
+    return spec._replace(selection=selection), sample
 
 
 def _ask(

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from ..plan.schema import Expr
+from ..plan.expr import Expr
 from ..util.errors import FormulaError, listing, suggestion
 from .deparse import deparse
 from .parser import Node

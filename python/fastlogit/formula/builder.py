@@ -13,18 +13,22 @@ import numpy as np
 
 from ..data.selection import Selection, check_numeric
 from ..data.table import Table
-from ..plan.schema import Expr, Plan, columns_of
+from ..plan.expr import Expr, columns_of, reduce_shallowly
+from ..plan.levels import Level
+from ..plan.schema import Plan
 from ..util.errors import DataWarning, warn
 from .arguments import bind
 from .coding import code_terms
 from .deparse import deparse
 from .expressions import evaluate
-from .levels import Level, Levels
+from .groups import GroupSpec
+from .levels import Levels
 from .outcome import Outcome
 from .parser import Node
-from .terms import Layout, lay_out
-from .values import Column, Constant, Curve, Factor, Pending, Scope, Value, reduce_shallowly
-from .variables import Variable, variable_of
+from .specials import GroupKind, Special, check_specials
+from .terms import Layout, TermList, lay_out
+from .values import Column, Constant, Curve, Factor, Pending, Scope, Value
+from .variables import variable_of
 
 # Drafts with more levels than this cost more to keep than to make again.
 _CACHED_LEVELS = 5_000
@@ -36,6 +40,10 @@ class Settings(NamedTuple):
     weighted: bool = False
     weights_column: str | None = None
     offset_column: str | None = None
+    specials: tuple[GroupKind, ...] = ()
+    """The kinds of grouping that the model takes."""
+    full_coding: bool = False
+    """Whether factors keep every level, and crosses only the cells that occur."""
 
 
 def column_of(table: Table, name: str) -> Column:
@@ -87,12 +95,16 @@ class PlanBuilder:
         self._scope = Scope({n: _column(n, *t) for n, t in zip(names, types, strict=True)}, facts)
         self.outcome: Outcome | None = None
         self.plan: Plan | None = None
+        self.groups: list[GroupSpec] = []
         # Coefficients that overflow are refused, with a message, once they are made.
         with np.errstate(all="ignore"):
             with suppress(Pending):
                 self.outcome = self._outcome(layout.response)
             with suppress(Pending):
-                self.plan = self._plan()
+                specials = zip(layout.specials, layout.random_terms, strict=True)
+                self.groups = self._scope.each(lambda pair: self._group(*pair), specials)
+            with suppress(Pending):
+                self.plan = self._plan(layout)
         self.questions = tuple(self._scope.open.values())
         self.selection = Selection(
             names,
@@ -106,7 +118,8 @@ class PlanBuilder:
     @staticmethod
     def start(formula: str, table: Table, settings: Settings) -> "PlanBuilder":
         """The first draft, from the names and types of the table's columns alone."""
-        layout = lay_out(formula, tuple(table.names), settings[1:])
+        layout = lay_out(formula, tuple(table.names), settings[1:3])
+        check_specials(layout.specials, settings.specials)
         for message in layout.warnings:
             warn(message, DataWarning)
         if settings.weights_column is not None:
@@ -153,15 +166,25 @@ class PlanBuilder:
             raise node.error("offset() needs a column.")
         return self._number(bind(node, "object")["object"])
 
-    def _plan(self) -> Plan:
-        layout, scope = self.layout, self._scope
+    def _group(self, special: Special, effects: TermList | None) -> GroupSpec:
+        scope = self._scope
+        keys = scope.each(lambda node: scope.per_row(self._value(node), node), special.keys)
+        named = dict(zip(map(deparse, special.keys), keys, strict=True))
+        plan = None if effects is None else self._plan(effects)
+        return GroupSpec(special.kind, special.name, named, plan, special.correlated)
+
+    def _plan(self, layout: TermList) -> Plan:
+        scope, is_fixed = self._scope, layout is self.layout
         offsets: list[Expr] = []
         with suppress(Pending):
             offsets = scope.each(self._offset, layout.offsets)
-        made = scope.each(lambda item: self._variable(*item), layout.variables.items())
+        made = scope.each(
+            lambda item: variable_of(item[0], self._value(item[1]), scope, self._rows_are_groups),
+            layout.variables.items(),
+        )
         if scope.open:
             raise Pending
-        if self.settings.offset_column is not None:
+        if is_fixed and self.settings.offset_column is not None:
             offsets.append({"column": self.settings.offset_column})
         exprs = [variable.entry["expr"] for variable in made] + offsets
         inputs = dict.fromkeys(name for expr in exprs for name in columns_of(expr))
@@ -171,15 +194,12 @@ class PlanBuilder:
                 "inputs": [{"name": name, "kind": scope.columns[name].kind} for name in inputs],
                 "variables": [variable.entry for variable in made],
                 "intercept": layout.intercept,
-                "terms": code_terms(layout.terms, variables, layout.intercept),
+                "terms": code_terms(
+                    layout, variables, scope, is_fixed and self.settings.full_coding
+                ),
                 "offset": reduce_shallowly("+", offsets) if offsets else None,
             }
         )
-
-    def _variable(self, name: str, node: Node) -> Variable:
-        if node.kind == "chain" and node.text == "|":
-            raise node.error("there are no random effects. For a logical 'or', write I(a | b).")
-        return variable_of(name, self._value(node), self._scope, self._rows_are_groups)
 
 
 @lru_cache(maxsize=128)

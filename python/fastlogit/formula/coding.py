@@ -2,57 +2,110 @@
 
 import math
 from collections.abc import Iterator
+from itertools import product
 from typing import Any
 
 import numpy as np
 
-from ..plan.schema import width_of
+from ..plan.schema import column_indices, width_of
 from ..util.errors import DataError
 from . import limits
 from .curves import orthonormalise
+from .groups import Cells
+from .terms import TermList
+from .values import Scope
 from .variables import Variable
+
+Parts = list[tuple[Variable, bool]]
+"""A term's variables, each with whether it is a factor that has a column for every level."""
 
 
 def code_terms(
-    terms: list[tuple[str, ...]], variables: dict[str, Variable], intercept: bool
+    layout: TermList, variables: dict[str, Variable], scope: Scope, full_coding: bool
 ) -> list[dict[str, Any]]:
-    """The plan's terms."""
-    in_full = list(_in_full(terms, variables, intercept))
-    widths = [
-        math.prod(_width(variables[name], name in full) for name in term)
-        for term, full in zip(terms, in_full, strict=True)
+    """The plan's terms.
+
+    Under `full_coding`, which suits a penalty, a factor has a column for every level unless the
+    formula chose its contrasts, and a cross of factors has only the cells that occur.
+    """
+    always_full = {name for name, own in variables.items() if full_coding and own.may_be_full}
+    in_full = [full | always_full for full in _in_full(layout.terms, variables, layout.intercept)]
+    terms = [
+        [(variables[name], name in full) for name in term]
+        for term, full in zip(layout.terms, in_full, strict=True)
     ]
-    if sum(widths) + intercept > limits.COLUMNS:
-        widest, term = max(zip(widths, terms, strict=True))
+    cells = scope.each(lambda parts: _cells(parts, scope) if full_coding else None, terms)
+    _check_size(layout, terms, cells)
+    positions = {name: position for position, name in enumerate(variables)}
+    return [_term(parts, own, positions) for parts, own in zip(terms, cells, strict=True)]
+
+
+def _term(parts: Parts, cells: tuple[int, ...] | None, positions: dict[str, int]) -> dict[str, Any]:
+    names = [variable.entry["name"] for variable, _ in parts]
+    entries, labels = [], []
+    for name, part in zip(names, parts, strict=True):
+        coding, suffixes = _code(*part)
+        entries.append({"variable": positions[name]} | ({"coding": coding} if coding else {}))
+        labels.append([name + suffix for suffix in suffixes])
+    term: dict[str, Any] = {"name": ":".join(names), "parts": entries}
+    if cells is None:
+        return term | {"columns": [":".join(own[::-1]) for own in product(*labels[::-1])]}
+    indices = column_indices(
+        list(map(len, labels)), [_is_indicator(*part) for part in parts], cells
+    )
+    chosen = (
+        map(own.__getitem__, index.tolist()) for own, index in zip(labels, indices, strict=True)
+    )
+    return term | {"cells": list(cells), "columns": list(map(":".join, zip(*chosen, strict=True)))}
+
+
+def _cells(parts: Parts, scope: Scope) -> tuple[int, ...] | None:
+    """The cells that occur of a cross of factors, or None if all do."""
+    factors = [part for part in parts if _is_indicator(*part)]
+    if len(factors) < 2:
+        return None
+    label = ":".join(variable.entry["name"] for variable, _ in parts)
+    if (count := math.prod(_width(*part) for part in factors)) > limits.CELLS:
+        raise DataError(f"{label} has too many combinations to number. Cross fewer factors.")
+    entries = tuple(variable.entry for variable, _ in factors)
+    cells: tuple[int, ...] = scope.learn(Cells(label, tuple(full for _, full in factors), entries))
+    return cells if len(cells) < count else None
+
+
+def _check_size(layout: TermList, terms: list[Parts], cells: list[tuple[int, ...] | None]) -> None:
+    """Refuse a model that is too large, before its names and contrasts are made."""
+    widths = [
+        math.prod(_width(*part) for part in parts if own is None or not _is_indicator(*part))
+        * (1 if own is None else len(own))
+        for parts, own in zip(terms, cells, strict=True)
+    ]
+    if (total := sum(widths) + layout.intercept) > limits.COLUMNS:
+        widest, term = max(zip(widths, layout.terms, strict=True))
         raise DataError(
-            f"the model would have {sum(widths) + intercept:,} coefficients, {widest:,} of them "
-            f"for {':'.join(term)}, and the limit is {limits.COLUMNS:,}. Merge levels, or leave "
-            "terms out."
+            f"the model would have {total:,} coefficients, {widest:,} of them for "
+            f"{':'.join(term)}, and the limit is {limits.COLUMNS:,}. Merge levels, or leave terms "
+            "out."
         )
-    spelt = (width * sum(map(len, term)) for width, term in zip(widths, terms, strict=True))
-    if sum(spelt) > limits.NAMES:
+    lengths = (sum(map(len, term)) for term in layout.terms)
+    if sum(map(int.__mul__, widths, lengths)) > limits.NAMES:
         raise DataError(
             f"the coefficients' names would pass the limit of {limits.NAMES:,} characters. "
             "Give long expressions short names, as columns of the data."
         )
     entries = 0
-    positions = {name: position for position, name in enumerate(variables)}
-    coded = []
-    for term, full in zip(terms, in_full, strict=True):
-        parts, columns = [], [""]
-        for name in term:
-            coding, suffixes = _code(variables[name], name in full)
-            entries += len(suffixes) ** 2 * isinstance(coding, dict)
-            if entries > limits.NUMBERS:
+    for variable, full in (part for parts in terms for part in parts):
+        if variable.contrasts and not _is_indicator(variable, full):
+            width, name = _width(variable, full), variable.entry["name"]
+            if width >= (most := limits.CONTRAST_LEVELS[variable.contrasts]):
+                raise DataError(
+                    f"{name} has {width + 1:,} levels, and the limit for {variable.contrasts} "
+                    f"contrasts is {most:,}. Write C({name}, treatment)."
+                )
+            if (entries := entries + width**2) > limits.NUMBERS:
                 raise DataError(
                     f"the contrasts pass the limit of {limits.NUMBERS:,} numbers at {name}. "
                     "Use treatment contrasts for factors with many levels."
                 )
-            parts.append({"variable": positions[name]} | ({"coding": coding} if coding else {}))
-            start = f":{name}" if len(parts) > 1 else name
-            columns = [f"{before}{start}{suffix}" for suffix in suffixes for before in columns]
-        coded.append({"name": ":".join(term), "parts": parts, "columns": columns})
-    return coded
 
 
 def _in_full(
@@ -81,13 +134,17 @@ def _in_full(
             earlier[name].add(position)
 
 
+def _is_indicator(variable: Variable, full: bool) -> bool:
+    return full or variable.contrasts == "treatment"
+
+
 def _width(variable: Variable, full: bool) -> int:
     return width_of(variable.entry, "full" if full else None)
 
 
 def _code(variable: Variable, full: bool) -> tuple[str | dict[str, Any] | None, list[str]]:
     """A part's coding, and what its columns add to the variable's name."""
-    entry, contrasts = variable
+    entry, contrasts = variable.entry, variable.contrasts
     width = _width(variable, full)
     if not contrasts:
         return None, [str(k + 1) for k in range(width)] if width > 1 else [""]
@@ -95,11 +152,6 @@ def _code(variable: Variable, full: bool) -> tuple[str | dict[str, Any] | None, 
         return "full", entry["labels"]
     if contrasts == "treatment":
         return "treatment", entry["labels"][1:]
-    if width >= (most := limits.CONTRAST_LEVELS[contrasts]):
-        raise DataError(
-            f"{entry['name']} has {width + 1:,} levels, and the limit for {contrasts} contrasts "
-            f"is {most:,}. Write C({entry['name']}, treatment)."
-        )
     suffixes = [str(k + 1) for k in range(width)]
     if contrasts == "poly":
         matrix = orthonormalise(np.linspace(-1, 1, width + 1), None, width)[0][1:].T

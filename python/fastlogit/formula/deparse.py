@@ -1,8 +1,8 @@
-"""Writes formulas, names and numbers as R does. Coefficients are named with these."""
+"""Writes formulas and names as R does. Coefficients are named with these."""
 
-import math
 import re
 
+from ..plan.levels import number_text
 from .parser import KEYWORDS, Node
 from .tokens import ESCAPES
 
@@ -40,19 +40,6 @@ def name_text(name: str) -> str:
     """A column's name, between backticks if R needs them."""
     plain = name.replace(".", "_").isidentifier() and not _BAD_START.match(name)
     return name if plain and name != "." and name not in _RESERVED else _quote(name, "`")
-
-
-def number_text(value: float) -> str:
-    """Up to 15 digits, in fixed or scientific notation, whichever is shorter."""
-    if math.isinf(value):
-        return "Inf" if value > 0 else "-Inf"
-    if value % 1 == 0 and abs(value) < 1e15 and (abs(value) < 1e5 or value % 1000):
-        return str(int(value))
-    mantissa, exponent = f"{value:.14e}".split("e")
-    mantissa = mantissa.rstrip("0")
-    decimals = len(mantissa.partition(".")[2]) - int(exponent)
-    fixed, scientific = f"{value:.{max(decimals, 0)}f}", f"{mantissa.rstrip('.')}e{exponent}"
-    return fixed if len(fixed) <= len(scientific) else scientific
 
 
 def _quote(text: str, mark: str) -> str:

@@ -20,6 +20,7 @@ _FUNCTIONS |= {f"np.{name}": _FUNCTIONS[ours] for name, ours in _NUMPY_NAMES.ite
 _PACKAGES = ("base", "stats", "splines")
 _MISPLACED = {
     "offset": "offset() must be a term of its own, as in y ~ x + offset(z).",
+    "strata": "strata() must be a term of its own, as in case ~ x + strata(set).",
     "cbind": "cbind(successes, failures) can only be the response.",
 }
 _INSTEAD = {

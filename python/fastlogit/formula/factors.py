@@ -6,24 +6,15 @@ from itertools import pairwise
 
 import numpy as np
 
-from ..plan.schema import Expr
+from ..plan.expr import Expr, bin_of, call, one_of, reduce_shallowly
+from ..plan.levels import Level, label_of
 from ..util.errors import listing, suggestion
 from . import limits
 from .arguments import Call, Function, bind
-from .levels import Level, Levels, is_number, label_of
+from .levels import Levels, is_number
 from .parser import Node
 from .stateful import spread_of
-from .values import (
-    Column,
-    Constant,
-    Factor,
-    Value,
-    bin_of,
-    call,
-    matching,
-    one_of,
-    reduce_shallowly,
-)
+from .values import Column, Constant, Factor, Value, matching
 
 _CONTRASTS = {
     spelling: name
@@ -72,8 +63,10 @@ def _factor(ordered: bool, args: Call) -> Value:
         distinct = list(dict.fromkeys(old))
         renamed = dict(zip(distinct, _labels(args, len(distinct), prefix=True), strict=True))
         factor = factor._replace(labels=tuple(renamed[label] for label in old))
+    # Only an order that the formula itself declares brings R's polynomial contrasts.
+    contrasts = "poly" if ordered or args.flag("ordered", factor.contrasts == "poly") else None
     ordered = ordered or args.flag("ordered", factor.ordered)
-    return column._replace(factor=factor._replace(ordered=ordered, contrasts=None))
+    return column._replace(factor=factor._replace(ordered=ordered, contrasts=contrasts))
 
 
 def _labels(args: Call, count: int, *, prefix: bool) -> list[str]:
@@ -116,7 +109,7 @@ def _relevel(args: Call) -> Value:
     column = args.column("x")
     if column.kind == "number" and not column.factor:
         raise args.error("x", "relevel() needs a factor. Put factor() round this.")
-    if column.factor and column.factor.ordered:
+    if column.factor and column.factor.ordered and column.factor.contrasts == "poly":
         raise args.error("x", "an ordered factor has no reference: use factor(x, ordered = FALSE).")
     return _put_first(column, args.value("ref"), args.nodes["ref"], args, base=1)
 
@@ -210,7 +203,8 @@ def _cut(args: Call) -> Value:
     else:
         labels = _interval_labels(breaks, digits, right, include_lowest)
     order = tuple(map(float, range(len(labels))))
-    return Column(binned, "number", Factor(order, tuple(labels), ordered=ordered))
+    factor = Factor(order, tuple(labels), ordered=ordered, contrasts="poly" if ordered else None)
+    return Column(binned, "number", factor)
 
 
 def _interval_labels(breaks: list[float], digits: int, right: bool, closed: bool) -> list[str]:

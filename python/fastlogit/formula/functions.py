@@ -6,12 +6,13 @@ from functools import partial
 
 import numpy as np
 
+from ..plan.expr import call
+from ..plan.levels import label_of
 from . import limits
 from .arguments import Call, Function
 from .factors import codes_of
-from .levels import label_of
 from .operators import apply, sequence
-from .values import Column, Constant, Value, call
+from .values import Column, Constant, Value
 
 POINTWISE = ("log2", "log10", "log1p", "exp", "sqrt", "abs", "floor", "sin", "cos")
 

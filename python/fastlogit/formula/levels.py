@@ -1,39 +1,22 @@
-"""The levels of a factor: their order, their labels, and signs that a column is no factor."""
+"""Learning the levels of a factor, and noticing signs that a column is no factor."""
 
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from itertools import compress
 from typing import NamedTuple
 
 from ..data.selection import Rows
-from ..plan.schema import Expr
+from ..plan.expr import Expr
+from ..plan.levels import Level as Level
+from ..plan.levels import in_order as in_order
+from ..plan.levels import label_of as label_of
 from ..util.errors import DataError, DataWarning, listing, warn
-from .deparse import number_text
 from .statistics import Question
-
-Level = float | str
-"""A value as the plan holds it. Logical values are 0 and 1."""
 
 _FEW = 20
 _PLAIN_NUMBER = re.compile(r"\s*[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?\s*")
 _WRITTEN_NUMBER = re.compile(r"\s*[-+−]?[$€£¥]?[.,]?\d[\d.,'\s]*+(?:[eE][-+]?\d+)?[%€]?\s*")
-
-
-def in_order(values: Iterable[Level], kind: str) -> list[Level]:
-    """Sorted ignoring case, whatever the locale. As in R, ``aa`` is before ``Aa``."""
-    if kind != "text":
-        return sorted(values)
-    return [*sorted(sorted(map(str, values), reverse=True), key=str.casefold)]
-
-
-def label_of(value: Level, kind: str) -> str:
-    """How R shows a level. Whole numbers are written out, as R's integers are."""
-    if isinstance(value, str):
-        return value
-    if kind == "logical":
-        return "TRUE" if value else "FALSE"
-    return str(int(value)) if value % 1 == 0 and abs(value) < 1e16 else number_text(value)
 
 
 def is_number(value: Level) -> bool:

@@ -33,6 +33,9 @@ NAMES = 200_000_000
 COLUMNS = 2_000_000
 """Coefficients."""
 
+CELLS = 2**53
+"""Combinations of crossed factors, occurring or not, which the core numbers as floats."""
+
 POLY_DEGREE = 25
 SPLINE_DEGREE = 10
 SPLINE_KNOTS = 200

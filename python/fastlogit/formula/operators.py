@@ -1,57 +1,16 @@
 """Arithmetic, comparisons and logic, on constants at once and on columns as the plan's steps."""
 
-from collections.abc import Callable
-from typing import Any
-
 import numpy as np
 
+from ..plan.expr import ON_CONSTANTS, call, one_of, reduce_shallowly
+from ..plan.levels import label_of
 from ..util.errors import suggestion
 from . import limits
-from .levels import label_of
 from .parser import COMPARISONS, Node
-from .values import (
-    Column,
-    Constant,
-    Scope,
-    Value,
-    call,
-    matching,
-    one_of,
-    reduce_shallowly,
-    too_deep,
-)
+from .values import Column, Constant, Scope, Value, matching, too_deep
 
 Operand = tuple[Value, Node]
 
-_ON_CONSTANTS: dict[str, Callable[..., Any]] = {
-    "negate": np.negative,
-    "+": np.add,
-    "-": np.subtract,
-    "*": np.multiply,
-    "/": np.divide,
-    "^": np.power,
-    "<": np.less,
-    "<=": np.less_equal,
-    ">": np.greater,
-    ">=": np.greater_equal,
-    "==": np.equal,
-    "!=": np.not_equal,
-    "!": np.logical_not,
-    "&": np.logical_and,
-    "|": np.logical_or,
-    "log": np.log,
-    "log2": np.log2,
-    "log10": np.log10,
-    "log1p": np.log1p,
-    "exp": np.exp,
-    "sqrt": np.sqrt,
-    "abs": np.abs,
-    "floor": np.floor,
-    "sin": np.sin,
-    "cos": np.cos,
-    "pmin": np.minimum,
-    "pmax": np.maximum,
-}
 _LOGIC = ("!", "&", "|")
 _MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<="}
 
@@ -69,9 +28,9 @@ def apply(function: str, operands: list[Operand], node: Node, scope: Scope) -> V
     if len({len(values) for values in constants} - {1}) > 1:
         raise node.error("these constants have different lengths.")
     with np.errstate(all="ignore"):
-        result = _ON_CONSTANTS[function](*constants[:2])
+        result = ON_CONSTANTS[function](*constants[:2])
         for values in constants[2:]:
-            result = _ON_CONSTANTS[function](result, values)
+            result = ON_CONSTANTS[function](result, values)
     if np.isnan(result).any():
         raise node.error("this is not a number.")
     return Constant(tuple(result.astype(np.float64).tolist()), kind)
@@ -81,6 +40,8 @@ def chain(node: Node, values: list[Value], scope: Scope) -> Value:
     """Operands joined by operators of equal precedence."""
     operands = list(zip(values, node.args, strict=True))
     operators = set(node.labels)
+    if "||" in operators:
+        raise node.error("write '|' for 'or'.")
     if len(operands) > 2 and operators in ({"*"}, {"&"}, {"|"}):
         return apply(node.text, operands, node, scope)
     if len(operands) > 2 and operators <= {"+", "-"}:
@@ -148,7 +109,7 @@ def _compare(operator: str, left: Operand, right: Operand, node: Node, scope: Sc
             if label not in labels:
                 raise right[1].error(f"there is no level {label!r}.{suggestion(label, labels)}")
             ranks = {label: rank for rank, label in enumerate(dict.fromkeys(labels))}
-            holds = _ON_CONSTANTS[operator]([ranks[each] for each in labels], ranks[label])
+            holds = ON_CONSTANTS[operator]([ranks[each] for each in labels], ranks[label])
             chosen = (v for v, kept in zip(column.factor.order, holds, strict=True) if kept)
             return Column(one_of(column.expr, chosen), "logical")
     elif isinstance(other, Column) and equality:

@@ -2,8 +2,8 @@
 
 from typing import NamedTuple
 
-from ..plan.schema import Expr
-from .levels import Level
+from ..plan.expr import Expr
+from ..plan.levels import Level
 
 
 class Outcome(NamedTuple):

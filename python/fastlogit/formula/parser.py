@@ -9,7 +9,7 @@ from .tokens import BACKTICKS, Place, Token, tokenize
 _OR, _AND, _NOT, _COMPARE, _SUM, _PRODUCT, _SPECIAL, _COLON, _SIGN, _POWER = range(10)
 COMPARISONS = ("<", "<=", ">", ">=", "==", "!=")
 _PRECEDENCE = {
-    "|": _OR,
+    **dict.fromkeys(("|", "||"), _OR),
     "&": _AND,
     **dict.fromkeys(COMPARISONS, _COMPARE),
     **dict.fromkeys(("+", "-"), _SUM),
@@ -25,7 +25,7 @@ _HINTS = {
     "[": "a column cannot be indexed. To choose rows, pass subset=.",
     ")": "this bracket closes nothing.",
     **dict.fromkeys(("&&", "and"), "write '&' for 'and'."),
-    **dict.fromkeys(("||", "or"), "write '|' for 'or'."),
+    "or": "write '|' for 'or'.",
     "in": "write '%in%' for 'in'.",
 }
 

@@ -6,11 +6,12 @@ from functools import partial
 
 import numpy as np
 
+from ..plan.expr import call
 from ..util.errors import DataError
 from . import curves, limits
 from .arguments import Call, Function
 from .statistics import Moments, Quantiles, Spread
-from .values import Column, Constant, Curve, Value, call
+from .values import Column, Constant, Curve, Value
 
 # The rounding error allowed in a column of poly(), relative to its root mean square.
 _POLY_TOLERANCE = 1e-6

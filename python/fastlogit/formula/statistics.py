@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..data.selection import Rows
-from ..plan.schema import Expr
+from ..plan.expr import Expr
 from ..util.errors import DataError
 from ..util.typing import Floats
 from .curves import recurrence

@@ -8,6 +8,7 @@ from ..util.errors import FormulaError, suggestion
 from . import limits
 from .deparse import deparse, name_text
 from .parser import Node, parse
+from .specials import Special, is_bar, specials_in, split_absorbed
 from .values import CONSTANTS
 
 Terms = dict[frozenset[int], None]
@@ -17,61 +18,108 @@ _OPERATORS = frozenset(("+", "-", "*", "/", ":", "^", "%in%"))
 
 
 @dataclass(frozen=True, eq=False)
-class Layout:
-    """What a formula says, given only the names of the table's columns."""
+class TermList:
+    """The expanded terms of a formula's right side, or of a random effect."""
 
-    text: str
-    response: Node
     variables: dict[str, Node]
     """By name, in order of first mention."""
     terms: list[tuple[str, ...]]
     intercept: bool
     offsets: list[Node]
+
+
+@dataclass(frozen=True, eq=False)
+class Layout(TermList):
+    """What a formula says, given only the names of the table's columns."""
+
+    text: str
+    response: Node
+    specials: list[Special]
+    random_terms: list[TermList | None]
+    """For each special that is a random effect, the terms before its bar."""
     columns: tuple[str, ...]
     """The table's columns that all of these read."""
     warnings: list[str]
 
 
 @lru_cache(maxsize=128)
-def lay_out(formula: str, names: tuple[str, ...], spoken_for: tuple[str | None, ...]) -> Layout:
-    """Read a formula. Its ``.`` is the `names` that are not in the response or `spoken_for`."""
+def lay_out(formula: str, names: tuple[str, ...], spoken_for: tuple[object, ...]) -> Layout:
+    """Read a formula. Its ``.`` is the `names` other than response, groups and `spoken_for`."""
     response, right = parse(formula)
+    _refuse_added_counts(response)
     known = dict.fromkeys(names)
+    ordinary, specials = split_absorbed(right)
+    specials = [*_added_specials(ordinary), *specials]
     in_response = list(_columns(response, known))
-    taken = {*in_response, *spoken_for}
-    expander = _Expander([name for name in names if name not in taken], known)
-    expanded = sorted(expander.expand(right), key=len)
-    labels = list(expander.positions)
+    in_keys = [
+        name for special in specials for key in special.keys for name in _columns(key, known)
+    ]
+    taken = {*in_response, *in_keys, *spoken_for}
+    others, warnings = [name for name in names if name not in taken], list[str]()
 
-    offsets, terms = [], []
-    for term in expanded:
-        nodes = [expander.nodes[position] for position in term]
-        offset = next(filter(_is_offset, nodes), None)
-        if offset is None:
-            terms.append(tuple(labels[position] for position in sorted(term)))
-        elif len(term) == 1:
-            offsets.append(offset)
-        else:
-            raise offset.error("an offset cannot be part of an interaction.")
-    if not terms and not expander.intercept:
+    def expand(node: Node) -> TermList:
+        return _Expander(others, known, specials, warnings).term_list(node)
+
+    fixed = expand(ordinary)
+    if not (fixed.terms or fixed.intercept or specials):
         raise right.error("this leaves no coefficient to estimate.")
-
-    used = {name for term in terms for name in term}
-    variables = {
-        name: node for name, node in zip(labels, expander.nodes, strict=True) if name in used
-    }
-    if (left := deparse(response)) in variables:
-        raise variables[left].error("the response cannot also be a predictor.")
-    read = [name for node in [*variables.values(), *offsets] for name in _columns(node, known)]
+    random_terms = [expand(special.effects) if special.effects else None for special in specials]
+    for special, own in zip(specials, random_terms, strict=True):
+        if own and (own.offsets or not (own.terms or own.intercept)):
+            raise special.node.error("an intercept or slopes go before the bar, as in (1 + x | g).")
+    if (left := deparse(response)) in fixed.variables:
+        raise fixed.variables[left].error("the response cannot also be a predictor.")
+    nodes = [
+        node
+        for own in filter(None, [fixed, *random_terms])
+        for node in [*own.variables.values(), *own.offsets]
+    ]
+    read = [name for node in nodes for name in _columns(node, known)]
     return Layout(
+        **vars(fixed),
         text=f"{left} ~ {deparse(right)}",
         response=response,
-        variables=variables,
-        terms=terms,
-        intercept=expander.intercept,
-        offsets=offsets,
-        columns=tuple(dict.fromkeys(in_response + read)),
-        warnings=expander.warnings,
+        specials=specials,
+        random_terms=random_terms,
+        columns=tuple(dict.fromkeys(in_response + read + in_keys)),
+        warnings=warnings,
+    )
+
+
+def _added_specials(node: Node) -> Iterator[Special]:
+    """The groupings among the terms that are added. Anywhere else, one is an error."""
+    yield from specials_in(node)
+    if node.kind == "chain" and node.text in "+-":
+        for operator, operand in zip(("+", *node.labels), node.args, strict=True):
+            if operator == "+":
+                yield from _added_specials(operand)
+
+
+def _refuse_added_counts(response: Node) -> None:
+    """Refuse ``yes + no ~ x``, which patsy reads as two columns of counts and R as their sum."""
+    if response.kind == "group":
+        _refuse_added_counts(response.args[0])
+    elif response.kind == "chain" and set(response.labels) == {"+"}:
+        parts = [deparse(arg) for arg in response.args if arg.kind != "number"]
+        if len(parts) > 1:
+            raise response.error(
+                f"for counts of successes and failures, write cbind({', '.join(parts)}). "
+                f"For their sum, write I({deparse(response)})."
+            )
+
+
+def _swallows_terms(node: Node) -> bool:
+    """Whether a bare comparison or logical operator has taken terms as its operand."""
+    return node.kind in ("chain", "unary") and any(
+        (arg.kind == "chain" and arg.text in ("+", "-", "*", ":")) or _swallows_terms(arg)
+        for arg in node.args
+    )
+
+
+def _bare_comparison(node: Node) -> FormulaError:
+    return node.error(
+        f"{node.text!r} binds less tightly than '+', '*' and ':', so all of this would be one "
+        "term. Put a condition inside I(), as in y ~ x + I(age > 50)."
     )
 
 
@@ -105,17 +153,51 @@ def _unknown_column(node: Node, known: Collection[str]) -> FormulaError:
 
 
 class _Expander:
-    def __init__(self, others: list[str], known: Collection[str]) -> None:
-        self.others = others
-        self.known = known
+    """Expands one list of terms, numbering its variables as they are met."""
+
+    def __init__(
+        self,
+        others: list[str],
+        known: Collection[str],
+        specials: list[Special],
+        warnings: list[str],
+    ) -> None:
+        self.others, self.known, self.warnings = others, known, warnings
+        self.special_places = {special.node.place for special in specials}
         self.positions: dict[str, int] = {}
         self.nodes: list[Node] = []
         self.intercept = True
-        self.warnings: list[str] = []
         self.formed = 0
+
+    def term_list(self, right: Node) -> TermList:
+        """The terms in R's order: main effects, then interactions of two, and so on."""
+        if _swallows_terms(right) and not _OPERATORS.issuperset(right.labels or [right.text]):
+            raise _bare_comparison(right)
+        expanded = sorted(self.expand(right), key=len)
+        labels = list(self.positions)
+        offsets, terms = [], []
+        for term in expanded:
+            offset = next(filter(_is_offset, (self.nodes[position] for position in term)), None)
+            if offset is None:
+                terms.append(tuple(labels[position] for position in sorted(term)))
+            elif len(term) == 1:
+                offsets.append(offset)
+            else:
+                raise offset.error("an offset cannot be part of an interaction.")
+        used = {name for term in terms for name in term}
+        named = zip(labels, self.nodes, strict=True)
+        variables = {name: node for name, node in named if name in used}
+        return TermList(variables, terms, self.intercept, offsets)
 
     def expand(self, node: Node, adding: bool = True) -> Terms:
         """The terms of a part of the formula, which is being added or else taken away."""
+        if node.kind in ("group", "call") and node.place in self.special_places:
+            return {}
+        if is_bar(node):
+            raise node.error(
+                "a random effect is added to the other terms, as in y ~ x + (1 | g). "
+                "For a logical 'or', write I(a | b)."
+            )
         if node.kind == "group":
             return self.expand(node.args[0], adding)
         if node.kind == "dot":
@@ -134,6 +216,8 @@ class _Expander:
         if node.kind != "chain" or not _OPERATORS.issuperset(node.labels):
             if _is_offset(node) and not adding:
                 raise node.error("an offset cannot be taken away. To subtract, write offset(-x).")
+            if node.kind == "unary" and _swallows_terms(node):
+                raise _bare_comparison(node)
             return {self.variable(node): None}
         if node.text == "^":
             return self.power(node, adding)

@@ -4,12 +4,15 @@ import math
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple, TypeVar
 
-from ..plan.schema import Expr, operands_of
+from ..plan.expr import Expr, call, operands_of
+from ..plan.expr import one_of as one_of
+from ..plan.expr import reduce_shallowly as reduce_shallowly
+from ..plan.levels import Level, label_of
 from ..util.errors import FormulaError
 from . import limits
 from .curves import Pieces
 from .deparse import deparse
-from .levels import Level, WhyText, label_of
+from .levels import WhyText
 from .parser import Node
 from .statistics import Question
 
@@ -143,31 +146,6 @@ class Scope:
         if column.kind == "logical":
             return column.expr
         return call("!=", self.number(value, node), {"value": 0.0})
-
-
-def call(function: str, *arguments: Expr | float) -> Expr:
-    """One of the plan's functions."""
-    return {"call": [function, [a if isinstance(a, dict) else {"value": a} for a in arguments]]}
-
-
-def one_of(expr: Expr, values: Iterable[Level]) -> Expr:
-    """Whether `expr` is one of the values."""
-    return {"in": {"expr": expr, "values": list(values)}}
-
-
-def bin_of(expr: Expr, breaks: list[float], right: bool, include_lowest: bool) -> Expr:
-    """The interval that holds `expr`, counted from 0."""
-    ends = [None if math.isinf(value) else value for value in breaks]
-    return {"bin": {"expr": expr, "breaks": ends, "right": right, "include_lowest": include_lowest}}
-
-
-def reduce_shallowly(function: str, operands: list[Expr]) -> Expr:
-    """Join operands with an associative function: from the left, or by halves if they are many."""
-    if len(operands) == 1:
-        return operands[0]
-    split = len(operands) - 1 if len(operands) <= 6 else len(operands) // 2
-    halves = operands[:split], operands[split:]
-    return call(function, *(reduce_shallowly(function, half) for half in halves))
 
 
 def matching(column: Column, wanted: Constant, node: Node) -> list[list[Level]]:

@@ -4,8 +4,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..plan.levels import Level, label_of
 from ..util.errors import DataError
-from .levels import Level, Levels, label_of
+from .levels import Levels
 from .values import Column, Curve, Factor, Scope
 
 
@@ -14,11 +15,13 @@ class Variable(NamedTuple):
 
     entry: dict[str, Any]
     contrasts: str | None = None
+    may_be_full: bool = False
+    """Whether it is a factor whose reference level is arbitrary, so that a penalty drops it."""
 
 
 def variable_of(name: str, value: Column | Curve, scope: Scope, rows_are_groups: bool) -> Variable:
     """The entry, once the scope knows a factor's levels."""
-    entry = {"name": name, "expr": value.expr}
+    entry: dict[str, Any] = {"name": name, "expr": value.expr}
     if isinstance(value, Curve):
         if not np.isfinite(value.pieces.coefficients).all():
             raise DataError(f"{name} overflows on these values. Rescale the column.")
@@ -33,8 +36,9 @@ def variable_of(name: str, value: Column | Curve, scope: Scope, rows_are_groups:
             "no effect to estimate. Leave it out of the formula."
         )
     factor = value.factor or Factor()
-    contrasts = factor.contrasts or ("poly" if factor.ordered else "treatment")
-    return Variable({"kind": "factor", **entry, "levels": levels, "labels": labels}, contrasts)
+    entry = {"kind": "factor", **entry, "levels": levels, "labels": labels}
+    may_be_full = not factor.contrasts and (value.kind != "logical" or value.factor is not None)
+    return Variable(entry, factor.contrasts or "treatment", may_be_full)
 
 
 def _levels(

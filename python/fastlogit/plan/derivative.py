@@ -6,8 +6,7 @@ A jump counts for nothing, and at a kink the slope is the one to the right.
 import math
 from typing import Any
 
-from ..formula.values import call
-from .schema import Expr, columns_of, operands_of
+from .expr import Expr, call, columns_of, operands_of
 
 ZERO: Expr = {"value": 0.0}
 ONE: Expr = {"value": 1.0}

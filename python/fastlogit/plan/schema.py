@@ -4,16 +4,20 @@ The layout of that data is set out in ``rust/core/src/data/plan/schema.rs``.
 """
 
 import json
-from collections.abc import Iterable, Iterator
+import math
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple, NoReturn, Self
 
+import numpy as np
+from numpy.typing import NDArray
+
 from .. import _core
+from .expr import Expr as Expr
+from .expr import columns_of as columns_of
+from .expr import operands_of as operands_of
 
 INTERCEPT = "(Intercept)"
-
-Expr = dict[str, Any]
-"""A value for each row, such as ``{"call": ["log", [{"column": "x"}]]}``."""
 
 
 class Input(NamedTuple):
@@ -82,6 +86,11 @@ class Plan:
         return tuple(Input(entry["name"], entry["kind"]) for entry in self.data["inputs"])
 
     @cached_property
+    def required(self) -> tuple[str, ...]:
+        """The raw columns without which a row cannot be scored."""
+        return tuple(entry["name"] for entry in self.data["inputs"] if not entry.get("optional"))
+
+    @cached_property
     def terms(self) -> tuple[Term, ...]:
         """The terms, without the intercept."""
         terms = []
@@ -140,17 +149,20 @@ def width_of(variable: dict[str, Any], coding: Any = None) -> int:
     return len(variable["levels"]) - int(coding != "full")
 
 
-def operands_of(expr: Expr) -> list[Expr]:
-    """The expressions directly inside this one."""
-    ((tag, body),) = expr.items()
-    if tag == "call":
-        return list(body[1])
-    return [] if tag in ("column", "value") else [body["expr"]]
-
-
-def columns_of(expr: Expr) -> Iterator[str]:
-    """The raw columns that an expression reads, in order and with repeats."""
-    if "column" in expr:
-        yield expr["column"]
-    for operand in operands_of(expr):
-        yield from columns_of(operand)
+def column_indices(
+    widths: Sequence[int], are_indicators: Sequence[bool], cells: Sequence[int]
+) -> list[NDArray[np.intp]]:
+    """For each part of a term that has only some `cells`, which of its columns each column uses."""
+    shapes = [
+        [width for width, own in zip(widths, are_indicators, strict=True) if own == wanted] or [1]
+        for wanted in (False, True)
+    ]
+    products = np.arange(math.prod(shapes[0]))
+    positions = np.repeat(products, len(cells)), np.tile(np.array(cells, np.intp), len(products))
+    by_kind = [
+        iter(np.unravel_index(own, shape, "F"))
+        for own, shape in zip(positions, shapes, strict=True)
+    ]
+    indices = [next(by_kind[own]) for own in are_indicators]
+    order = np.lexsort(indices)
+    return [index[order] for index in indices]

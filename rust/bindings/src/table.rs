@@ -123,6 +123,25 @@ fn distinct_values<'py>(
     Ok((PyList::new(py, values)?, counts, first_rows))
 }
 
+/// Each row's code, and the codes' values: an array of numbers, or a list of strings.
+#[pyfunction]
+fn value_codes<'py>(
+    table: &Bound<'py, PyAny>,
+    expr: &Bound<'py, PyDict>,
+    keep: Keep<'py>,
+    label: &str,
+) -> PyResult<(Bound<'py, PyArray1<u32>>, Bound<'py, PyAny>)> {
+    let (py, expr) = (table.py(), expression(expr)?);
+    let fetched = Fetched::new(table, expr.columns(), &keep)?;
+    let (codes, values) = fetched.with(py, |table, workers| table.codes(&expr, label, workers))?;
+    let number = |value: &Literal| if let &Literal::Number(x) = value { Some(x) } else { None };
+    let values = match values.iter().map(number).collect() {
+        Some(numbers) => PyArray1::from_vec(py, numbers).into_any(),
+        None => PyList::new(py, values.iter().map(|x| to_object(py, x.as_value())))?.into_any(),
+    };
+    Ok((PyArray1::from_vec(py, codes), values))
+}
+
 /// A plan that is known to be valid.
 #[pyclass(frozen, module = "fastlogit._core")]
 pub struct Plan {
@@ -170,5 +189,6 @@ pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<Plan>()?;
     module.add_function(wrap_pyfunction!(complete_rows, module)?)?;
     module.add_function(wrap_pyfunction!(evaluate_numbers, module)?)?;
+    module.add_function(wrap_pyfunction!(value_codes, module)?)?;
     module.add_function(wrap_pyfunction!(distinct_values, module)?)
 }

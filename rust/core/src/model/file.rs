@@ -15,9 +15,7 @@
 
 use serde::Deserialize;
 
-use crate::data::plan::{
-    CompiledPlan, Expr, Input, Kind, Part, Plan, Term, Unseen, Variable, from_json,
-};
+use crate::data::plan::{CompiledPlan, Plan, Unseen, from_json};
 use crate::family::link::Link;
 use crate::model::score::{Estimates, Relation, Scorer};
 use crate::{Error, Result};
@@ -103,7 +101,7 @@ impl Model {
             Columns::Plan(plan) => plan,
             Columns::Matrix { width, intercept, labels } => {
                 let numbered = || (1..=*width).map(|j| format!("x{j}")).collect();
-                &matrix_plan(labels.clone().unwrap_or_else(numbered), *intercept)
+                &Plan::for_matrix(labels.clone().unwrap_or_else(numbered), *intercept)
             }
         };
         Scorer::new(plan, self.estimates(), self.settings.link, unseen)
@@ -137,17 +135,4 @@ fn check_header(text: &str) -> Result<()> {
 /// The error for a file that is whole, but makes no sense.
 pub fn damaged(why: impl std::fmt::Display) -> Error {
     Error::Format(format!("the model file is damaged: {why}. Restore it, or save the model again."))
-}
-
-fn matrix_plan(names: Vec<String>, intercept: bool) -> Plan {
-    let mut plan =
-        Plan { inputs: vec![], variables: vec![], intercept, terms: vec![], offset: None };
-    for (variable, name) in names.into_iter().enumerate() {
-        let parts = vec![Part { variable, coding: None }];
-        plan.inputs.push(Input { name: name.clone(), kind: Kind::Number });
-        plan.variables
-            .push(Variable::Number { name: name.clone(), expr: Expr::Column(name.clone()) });
-        plan.terms.push(Term { name: name.clone(), parts, columns: vec![name] });
-    }
-    plan
 }

@@ -6,7 +6,7 @@ use foldhash::HashSet;
 
 use super::program::{Invalid, Program};
 use super::step::{Lookup, Register, Step};
-use super::{Coding, Function, Input, Literal, Plan, Term, Variable};
+use super::{Input, Literal, Plan, Variable};
 use crate::Error;
 use crate::data::table::Value;
 
@@ -18,15 +18,17 @@ pub enum Unseen {
     Nan,
     /// An unseen level is the first, and an aliased coefficient is 0, as in R.
     Reference,
+    /// An unseen level has zeros in all its factor's columns, so it has no effect of its own.
+    Zero,
 }
 
-/// A variable or the offset: what a row's fault is laid at.
+/// A variable or the offset, as a message about a faulty row names it.
 #[derive(Debug, Clone)]
 pub(crate) struct Operand {
     pub name: String,
     /// The value of its expression.
     pub value: Register,
-    /// For a factor, the register of its level, and its levels' labels.
+    /// For a factor, the register of its level (-1 under [`Unseen::Zero`]), and its labels.
     pub levels: Option<(Register, Vec<String>)>,
 }
 
@@ -53,13 +55,7 @@ pub struct CompiledPlan {
     pub(crate) offset: Option<Register>,
     pub(crate) intercept: bool,
     pub(crate) unseen: Unseen,
-    columns: usize,
-}
-
-/// A part of a term as columns: indicators that are kept as one code, or plain numbers.
-enum Coded {
-    Cell { register: Register, width: usize },
-    Numbers(Vec<Register>),
+    pub(super) columns: usize,
 }
 
 impl CompiledPlan {
@@ -133,11 +129,11 @@ impl CompiledPlan {
                 });
                 (name, of, None, columns.collect())
             }
-            Variable::Factor { name, expr, levels, labels } => {
+            Variable::Factor { name, expr, levels, labels, other, .. } => {
                 let of = program.levels(expr)?;
                 let (mut entries, mut keys) = (Vec::new(), HashSet::default());
                 for (level, values) in levels.iter().enumerate() {
-                    for value in values {
+                    for value in values.iter().flatten() {
                         let key = program.key(value, of)?;
                         entries.push((key, level as f64));
                         if !keys.insert(key.to_bits()) {
@@ -151,96 +147,25 @@ impl CompiledPlan {
                 if levels.is_empty() || levels.len() != labels.len() {
                     return Err(format!("'{name}' needs one or more levels, each with a label"));
                 }
-                let default = if self.unseen == Unseen::Reference { 0.0 } else { f64::NAN };
+                let default = match (*other, self.unseen) {
+                    (Some(level), _) if level >= levels.len() => {
+                        return Err(format!("'{name}' pools new values in a level that it lacks"));
+                    }
+                    (Some(level), _) => level as f64,
+                    (None, Unseen::Reference) => 0.0,
+                    (None, Unseen::Zero) => -1.0,
+                    (None, Unseen::Raise | Unseen::Nan) => f64::NAN,
+                };
                 let lookup = Lookup::new(entries.into_iter(), default, of.is_text);
-                let level = program.push(Step::Lookup(of.register, lookup.into()));
+                let mut level = program.push(Step::Lookup(of.register, lookup.into()));
+                if let Some(own) = levels.iter().position(|values| values.contains(&None)) {
+                    level = program.push_unless_missing(expr, level, own as f64)?;
+                }
                 (name, of.register, Some((level, labels.clone())), Vec::new())
             }
         };
         self.operands.push(Operand { name: format!("'{name}'"), value, levels });
         Ok(columns)
-    }
-
-    fn code(
-        &mut self,
-        variable: usize,
-        coding: Option<&Coding>,
-        columns: &[Register],
-    ) -> Option<Coded> {
-        let (level, count) = match (&self.operands[variable].levels, coding) {
-            (None, None) => return Some(Coded::Numbers(columns.to_vec())),
-            (levels, _) => levels.as_ref().map(|(level, labels)| (*level, labels.len()))?,
-        };
-        let mut by_level = |value: &dyn Fn(usize) -> f64| {
-            let lookup =
-                Lookup::new((0..count).map(|level| (level as f64, value(level))), f64::NAN, true);
-            self.program.push(Step::Lookup(level, lookup.into()))
-        };
-        match coding? {
-            Coding::Treatment => Some(Coded::Cell { register: level, width: count - 1 }),
-            Coding::Full => {
-                Some(Coded::Cell { register: by_level(&|level| (level + 1) as f64), width: count })
-            }
-            Coding::Matrix(rows) => {
-                let width = rows.first()?.len();
-                (rows.len() == count && rows.iter().all(|row| row.len() == width)).then(|| {
-                    Coded::Numbers((0..width).map(|j| by_level(&|level| rows[level][j])).collect())
-                })
-            }
-        }
-    }
-
-    fn add_term(&mut self, term: &Term, variables: &[Vec<Register>]) -> Result<(), Invalid> {
-        // Each product of numbers, and each cell, moves a column along by some distance.
-        let mut products: Vec<(Option<Register>, usize)> = vec![(None, 0)];
-        let (mut cell, mut cells, mut stride) = (None, vec![0], 1usize);
-        let mismatch = || format!("its parts do not make the {} columns named", term.columns.len());
-        for part in &term.parts {
-            let columns = variables.get(part.variable).ok_or("a part names no variable")?;
-            let coded = self.code(part.variable, part.coding.as_ref(), columns);
-            let coded = coded.ok_or("a part's coding does not suit its variable")?;
-            let width = match &coded {
-                Coded::Cell { width, .. } => *width,
-                Coded::Numbers(registers) => registers.len(),
-            };
-            if stride.saturating_mul(width) > term.columns.len().max(1) {
-                return Err(mismatch());
-            }
-            match coded {
-                Coded::Cell { register, width } => {
-                    let cross =
-                        |first| Step::Cross { cells: [first, register], width: cells.len() as f64 };
-                    cell = Some(cell.map_or(register, |first| self.program.push(cross(first))));
-                    cells = (0..width)
-                        .flat_map(|j| cells.iter().map(move |at| at + j * stride))
-                        .collect();
-                }
-                Coded::Numbers(registers) => {
-                    let mut wider = Vec::with_capacity(products.len() * width);
-                    for (j, b) in registers.into_iter().enumerate() {
-                        for &(product, at) in &products {
-                            let multiply =
-                                |a| self.program.push(Step::Call(Function::Multiply, [a, b, a]));
-                            wider.push((Some(product.map_or(b, multiply)), at + j * stride));
-                        }
-                    }
-                    products = wider;
-                }
-            }
-            stride *= width;
-        }
-        if term.parts.is_empty() || stride != term.columns.len() {
-            return Err(mismatch());
-        }
-        let first = self.strands.len();
-        let has_reference = term.parts.iter().any(|part| part.coding == Some(Coding::Treatment));
-        for (multiplier, at) in products.into_iter().filter(|_| stride > 0) {
-            let columns = cells.iter().map(|cell| self.columns + at + cell).collect();
-            self.strands.push(Strand { cell, multiplier, columns, has_reference });
-        }
-        self.terms.push((term.name.clone(), first..self.strands.len()));
-        self.columns += stride;
-        Ok(())
     }
 }
 

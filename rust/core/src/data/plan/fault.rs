@@ -2,8 +2,8 @@
 
 use super::compiled::Operand;
 use super::program::Program;
-use super::step::Register;
-use super::{Kind, Unseen};
+use super::step::{Register, Step};
+use super::{Function, Kind, Unseen};
 use crate::data::table::Value;
 use crate::{Error, Result};
 
@@ -20,16 +20,43 @@ pub(crate) struct Row<'a, 'v> {
 
 impl Row<'_, '_> {
     pub fn is_missing(&self) -> bool {
-        (0..self.program.inputs.len()).any(|input| (self.register)(input).is_nan())
+        self.program.required_inputs().any(|input| (self.register)(input).is_nan())
     }
 
-    /// Succeeds if it is right for this row's result to be NaN.
+    /// Whether a register has no value because an input is missing, and not for another reason.
+    fn lacks_input(&self, register: Register) -> bool {
+        let value = (self.register)(register);
+        let Some(position) = register.checked_sub(self.program.inputs.len()) else {
+            return value.is_nan();
+        };
+        match self.program.steps[position] {
+            _ if value.is_finite() => false,
+            Step::Call(Function::Ifelse, [test, yes, no]) => {
+                self.lacks_input(match (self.register)(test) {
+                    0.0 => no,
+                    truth if truth.is_finite() => yes,
+                    _ => test,
+                })
+            }
+            Step::Call(_, [a, b, _]) => self.lacks_input(a) || (b != a && self.lacks_input(b)),
+            ref step => step.operands().into_iter().any(|operand| self.lacks_input(operand)),
+        }
+    }
+
+    /// Succeeds if it is right for this row's result to be NaN, and otherwise says what is wrong.
     pub fn excuse(&self, operands: &[Operand], unseen: Unseen) -> Result<()> {
         if self.is_missing() {
             return Ok(());
         }
         let mut excused = false;
         for operand in operands {
+            if operand.levels.as_ref().is_some_and(|(level, _)| (self.register)(*level).is_finite())
+            {
+                continue;
+            }
+            if self.lacks_input(operand.value) {
+                return Ok(());
+            }
             if !(self.register)(operand.value).is_finite() {
                 return Err(self.not_finite(operand));
             }

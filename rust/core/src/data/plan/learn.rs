@@ -1,5 +1,7 @@
 //! What a plan is learnt from: an expression's values, and its distinct ones.
 
+use std::cmp::Reverse;
+
 use foldhash::HashMap;
 
 use super::compiled::Operand;
@@ -14,6 +16,9 @@ use crate::{Error, Result};
 const SMALL_VALUES: usize = 1 << 13;
 /// From here on, neighbouring integers become the same `f64`.
 pub(super) const EXACT_INTEGERS: f64 = (1u64 << 53) as f64;
+
+/// The code of a row that is missing or not kept.
+pub const NO_CODE: u32 = u32::MAX;
 
 /// A value, how many rows have it, and the first that does.
 #[derive(Debug, Clone, PartialEq)]
@@ -36,21 +41,40 @@ impl Table<'_, '_> {
         assert_eq!(out.len(), self.rows, "one value for each row");
         let mut program = self.program(expr)?;
         let value = program.number(expr).map_err(|why| cannot_compute(label, &why))?;
-        let operand = [Operand { name: format!("'{label}'"), value, levels: None }];
-        let jobs = ranges(0..self.rows, JOB_ROWS).zip(out.chunks_mut(JOB_ROWS));
-        Scan::new(&program, *self, Strings::Code, workers)?.run(
-            None,
-            jobs,
-            workers,
-            |(job, out), pass| {
-                pass.blocks(job.clone(), |block| {
-                    let out = &mut out[block.rows.start - job.start..][..block.rows.len()];
-                    out.copy_from_slice(block.get(value));
-                    block.settle(out, others(&program, value), &operand, Unseen::Raise)
-                })
-            },
-        )?;
-        Ok(())
+        fill(&Scan::new(&program, *self, Strings::Code, workers)?, value, label, out, workers)
+    }
+
+    /// Numbers the values of `expr` in rising order, text ignoring case. Gives each row's code, or
+    /// [`NO_CODE`], and each code's value.
+    pub fn codes(
+        &self,
+        expr: &Expr,
+        label: &str,
+        workers: &Workers,
+    ) -> Result<(Vec<u32>, Vec<Literal>)> {
+        let mut program = self.program(expr)?;
+        let of = program.levels(expr).map_err(|why| cannot_compute(label, &why))?;
+        program.tells_all_text_apart |= of.is_text;
+        let scan = Scan::new(&program, *self, Strings::Code, workers)?;
+        let mut values = vec![0.0; self.rows];
+        fill(&scan, of.register, label, &mut values, workers)?;
+        let (mut codes, distinct) = codes_by_appearance(&values);
+        if let Some(row) = values.iter().position(|x| x.abs() >= EXACT_INTEGERS) {
+            return Err(too_large_for_levels(label, values[row], self.first_row + row));
+        }
+        let mut order: Vec<usize> = (0..distinct.len()).collect();
+        let text = |code: usize| scan.symbols.text(position(distinct[code])).into_owned();
+        let levels = if of.is_text {
+            order.sort_by_cached_key(|&code| (text(code).to_lowercase(), Reverse(text(code))));
+            order.iter().map(|&code| Literal::Text(text(code))).collect()
+        } else {
+            order.sort_unstable_by(|&a, &b| distinct[a].total_cmp(&distinct[b]));
+            order.iter().map(|&code| Literal::Number(distinct[code])).collect()
+        };
+        let mut ranks = vec![0; order.len()];
+        order.iter().enumerate().for_each(|(rank, &code)| ranks[code] = rank as u32);
+        codes.iter_mut().for_each(|code| *code = *ranks.get(*code as usize).unwrap_or(&NO_CODE));
+        Ok((codes, levels))
     }
 
     /// The values of `expr` in the kept rows that are not missing, in order of first appearance.
@@ -83,11 +107,7 @@ impl Table<'_, '_> {
         let mut distinct = Vec::new();
         for (x, (count, first_row)) in total.entries() {
             if x.abs() >= EXACT_INTEGERS && matches!(expr, Expr::Column(_)) {
-                return Err(Error::Data(format!(
-                    "'{label}' is {x:e} in row {}, and numbers that large cannot be told apart as \
-                     levels. Convert the column to text.",
-                    self.first_row + first_row
-                )));
+                return Err(too_large_for_levels(label, x, self.first_row + first_row));
             }
             let value = match of.is_text {
                 true => Literal::Text(scan.symbols.text(position(x)).into_owned()),
@@ -105,10 +125,65 @@ impl Table<'_, '_> {
             Input {
                 name: name.into(),
                 kind: column.map_or(Kind::Number, |(_, found)| found.kind()),
+                optional: expr.parts().any(|part| matches!(part, Expr::Missing(of) if of == name)),
             }
         };
         Program::new(expr.columns().into_iter().map(input).collect()).map_err(Error::Data)
     }
+}
+
+/// Fills `out` with a register's value in each row, or NaN where that is missing or not kept.
+fn fill(
+    scan: &Scan<'_, '_>,
+    value: usize,
+    label: &str,
+    out: &mut [f64],
+    workers: &Workers,
+) -> Result<()> {
+    let operand = [Operand { name: format!("'{label}'"), value, levels: None }];
+    let jobs = ranges(0..out.len(), JOB_ROWS).zip(out.chunks_mut(JOB_ROWS));
+    scan.run(None, jobs, workers, |(job, out), pass| {
+        pass.blocks(job.clone(), |block| {
+            let out = &mut out[block.rows.start - job.start..][..block.rows.len()];
+            out.copy_from_slice(block.get(value));
+            block.settle(out, others(scan.program, value), &operand, Unseen::Raise)
+        })
+    })?;
+    Ok(())
+}
+
+/// Numbers the values in order of first appearance, and gives the value of each number.
+fn codes_by_appearance(values: &[f64]) -> (Vec<u32>, Vec<f64>) {
+    // Symbols, and most identifiers, are whole numbers in a narrow range, which need no hashing.
+    let least = values.iter().fold(f64::INFINITY, |least, &x| if x < least { x } else { least });
+    let (origin, room) = (least.floor(), 2 * values.len());
+    let (mut near, mut far, mut distinct) = (vec![], HashMap::default(), vec![]);
+    let codes = values.iter().map(|&x| {
+        if x.is_nan() {
+            return NO_CODE;
+        }
+        // Adding 0 makes -0 the same value as 0.
+        let (x, place) = (x + 0.0, exact_position(x - origin));
+        let code = if place < room && origin + place as f64 == x {
+            near.resize(near.len().max(place + 1), NO_CODE);
+            &mut near[place]
+        } else {
+            far.entry(x.to_bits()).or_insert(NO_CODE)
+        };
+        if *code == NO_CODE {
+            *code = distinct.len() as u32;
+            distinct.push(x);
+        }
+        *code
+    });
+    (codes.collect(), distinct)
+}
+
+fn too_large_for_levels(label: &str, x: f64, row: usize) -> Error {
+    Error::Data(format!(
+        "'{label}' is {x:e} in row {row}, and numbers that large cannot be told apart as levels. \
+         Convert the column to text."
+    ))
 }
 
 fn others(program: &Program, value: usize) -> impl Iterator<Item = usize> {

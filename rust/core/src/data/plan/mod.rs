@@ -9,10 +9,11 @@ pub(crate) mod program;
 pub(crate) mod scan;
 mod schema;
 pub(crate) mod step;
+mod terms;
 
 pub(crate) use compiled::Strand;
 pub use compiled::{CompiledPlan, Unseen};
 pub use fault::in_row;
 pub use json::from_json;
-pub use learn::Distinct;
+pub use learn::{Distinct, NO_CODE};
 pub use schema::*;

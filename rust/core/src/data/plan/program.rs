@@ -54,6 +54,37 @@ impl Program {
         self.registers() - 1
     }
 
+    /// The result of `function` on a register and a constant.
+    pub fn push_call(&mut self, function: Function, of: Register, constant: f64) -> Register {
+        let constant = self.push(Step::Constant(constant));
+        self.push(Step::Call(function, [of, constant, of]))
+    }
+
+    /// `of`, with `constant` in its place in the rows that lack a column of `expr`.
+    pub fn push_unless_missing(
+        &mut self,
+        expr: &Expr,
+        mut of: Register,
+        constant: f64,
+    ) -> Result<Register, Invalid> {
+        let constant = self.push(Step::Constant(constant));
+        for name in expr.columns() {
+            let test = self.push(Step::Missing(self.input(name)?));
+            of = self.push(Step::Call(Function::Ifelse, [test, constant, of]));
+        }
+        Ok(of)
+    }
+
+    /// The inputs without which a row is missing.
+    pub fn required_inputs(&self) -> impl Iterator<Item = Register> {
+        (0..self.inputs.len()).filter(|&input| !self.inputs[input].optional)
+    }
+
+    fn input(&self, name: &str) -> Result<Register, Invalid> {
+        let unknown = || format!("the column '{name}' is not among the inputs");
+        self.positions.get(name).copied().ok_or_else(unknown)
+    }
+
     /// For each register, whether it is wanted or leads to one that is.
     pub fn leading_to(&self, wanted: impl IntoIterator<Item = Register>) -> Vec<bool> {
         let mut live = vec![false; self.registers()];
@@ -130,8 +161,7 @@ impl Program {
     /// Lowers the expression of a factor.
     pub fn levels(&mut self, expr: &Expr) -> Result<Typed, Invalid> {
         let Expr::Column(name) = expr else { return self.lower(expr) };
-        let unknown = || format!("the column '{name}' is not among the inputs");
-        let register = *self.positions.get(name).ok_or_else(unknown)?;
+        let register = self.input(name)?;
         Ok(Typed { register, is_text: self.inputs[register].kind == Kind::Text })
     }
 
@@ -159,6 +189,7 @@ impl Program {
                 self.computed_with[input.register] = true;
                 return Ok(input);
             }
+            Expr::Missing(name) => (Step::Missing(self.input(name)?), false),
             Expr::Value(literal) => {
                 let is_text = matches!(literal, Literal::Text(_));
                 (Step::Constant(self.key(literal, Typed { register: 0, is_text })?), is_text)
@@ -228,15 +259,28 @@ impl Program {
 impl Expr {
     /// The raw columns that this reads, each once.
     pub fn columns(&self) -> Vec<&str> {
-        let (mut names, mut pending) = (Vec::new(), vec![self]);
-        while let Some(expr) = pending.pop() {
-            match expr {
-                Self::Column(name) if !names.contains(&name.as_str()) => names.push(name.as_str()),
-                Self::Column(_) | Self::Value(_) => {}
-                Self::Call(_, arguments) => pending.extend(arguments.iter().rev()),
-                Self::In { expr, .. } | Self::Bin { expr, .. } => pending.push(expr),
+        let mut names = Vec::new();
+        for part in self.parts() {
+            if let Self::Column(name) | Self::Missing(name) = part
+                && !names.contains(&name.as_str())
+            {
+                names.push(name.as_str());
             }
         }
         names
+    }
+
+    /// This expression and all those inside it, from left to right.
+    pub(super) fn parts(&self) -> impl Iterator<Item = &Self> {
+        let mut pending = vec![self];
+        std::iter::from_fn(move || {
+            let part = pending.pop()?;
+            match part {
+                Self::Column(_) | Self::Missing(_) | Self::Value(_) => {}
+                Self::Call(_, arguments) => pending.extend(arguments.iter().rev()),
+                Self::In { expr, .. } | Self::Bin { expr, .. } => pending.push(expr),
+            }
+            Some(part)
+        })
     }
 }

@@ -144,7 +144,7 @@ impl Block<'_> {
         self.scan.table.keep.map(|keep| &keep[self.rows.clone()])
     }
 
-    /// Makes `results` NaN in the rows that are not kept or are missing one of `inputs`. Any
+    /// Makes `results` NaN in the rows that are not kept or lack a required one of `inputs`. Any
     /// other result that is not finite is a fault, unless `unseen` allows it.
     pub fn settle(
         &self,
@@ -153,7 +153,7 @@ impl Block<'_> {
         operands: &[Operand],
         unseen: Unseen,
     ) -> Result<()> {
-        for input in inputs {
+        for input in inputs.filter(|&input| !self.scan.program.inputs[input].optional) {
             let given = results.iter_mut().zip(self.get(input));
             given.for_each(|(y, x)| *y = if x.is_nan() { f64::NAN } else { *y });
         }

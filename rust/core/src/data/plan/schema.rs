@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 /// How raw columns become a model's columns: the intercept, then each term's in turn.
 ///
-/// A row is missing if any of its inputs is.
+/// A row is missing if a required input is, or if a variable needs an optional one that is.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Plan {
@@ -16,12 +16,30 @@ pub struct Plan {
     pub offset: Option<Expr>,
 }
 
+impl Plan {
+    /// The plan that takes each of these numeric columns as it is.
+    pub fn for_matrix(names: Vec<String>, intercept: bool) -> Self {
+        let mut plan =
+            Self { inputs: vec![], variables: vec![], intercept, terms: vec![], offset: None };
+        for (variable, name) in names.into_iter().enumerate() {
+            let (parts, expr) = (vec![Part { variable, coding: None }], Expr::Column(name.clone()));
+            plan.inputs.push(Input { name: name.clone(), kind: Kind::Number, optional: false });
+            plan.variables.push(Variable::Number { name: name.clone(), expr });
+            plan.terms.push(Term { name: name.clone(), parts, cells: None, columns: vec![name] });
+        }
+        plan
+    }
+}
+
 /// A raw column, as it was in training.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Input {
     pub name: String,
     pub kind: Kind,
+    /// Whether a row can be scored without it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub optional: bool,
 }
 
 /// What a column holds. A categorical has the kind of its categories.
@@ -53,8 +71,23 @@ pub enum Variable {
         coefficients: Vec<Vec<Vec<f64>>>,
     },
     /// A level for each row. `levels[i]` lists the values of `expr` that make the level which
-    /// is shown as `labels[i]`: nearly always one value.
-    Factor { name: String, expr: Expr, levels: Vec<Vec<Literal>>, labels: Vec<String> },
+    /// is shown as `labels[i]`: nearly always one value. A `null` among them stands for the rows
+    /// that lack a column of `expr`.
+    Factor {
+        name: String,
+        expr: Expr,
+        levels: Vec<Vec<Option<Literal>>>,
+        labels: Vec<String>,
+        /// The level of every value that is not listed. Without it, such a value is unseen.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        other: Option<usize>,
+        /// For supervised bins, each level's training count of each class. Scoring ignores it.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        counts: Option<Vec<Vec<f64>>>,
+        /// For supervised bins, whether the formula asked for a monotone trend.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        monotone: bool,
+    },
 }
 
 /// The row-wise product of its parts' columns. As in R, the first part varies fastest.
@@ -63,6 +96,10 @@ pub enum Variable {
 pub struct Term {
     pub name: String,
     pub parts: Vec<Part>,
+    /// If present, only these cells have columns, and a row in any other gets nothing from the
+    /// term. A cell is a position, from 0, in the product of the parts that are indicators.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cells: Option<Vec<u64>>,
     /// The coefficients' names.
     pub columns: Vec<String>,
 }
@@ -85,7 +122,7 @@ pub enum Coding {
     Treatment,
     /// An indicator for every level.
     Full,
-    /// A row of values for each level: sum and polynomial contrasts.
+    /// A row of values for each level: sum and polynomial contrasts, and weights of evidence.
     Matrix(Vec<Vec<f64>>),
 }
 
@@ -106,6 +143,8 @@ pub enum Literal {
 #[serde(rename_all = "snake_case", deny_unknown_fields)]
 pub enum Expr {
     Column(String),
+    /// Whether a column is missing. Unlike any other step, it has a value in such a row.
+    Missing(String),
     Value(Literal),
     Call(Function, Vec<Expr>),
     /// Whether `expr` is one of `values`. Every comparison of text with a constant is this.

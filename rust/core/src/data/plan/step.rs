@@ -19,6 +19,8 @@ pub(crate) type Register = usize;
 #[derive(Debug, Clone)]
 pub(crate) enum Step {
     Constant(f64),
+    /// Whether an input is missing.
+    Missing(Register),
     /// Unused arguments repeat the first.
     Call(Function, [Register; 3]),
     Lookup(Register, Box<Lookup>),
@@ -116,6 +118,7 @@ impl Step {
         match *self {
             Self::Constant(_) => vec![],
             Self::Call(_, arguments) => arguments.into(),
+            Self::Missing(input) => vec![input],
             Self::Lookup(of, _) | Self::Bin { of, .. } | Self::Piece { of, .. } => vec![of],
             Self::Distance { of, piece, .. } | Self::Polynomial { of, piece, .. } => {
                 vec![of, piece]
@@ -128,6 +131,11 @@ impl Step {
     pub fn run<'a>(&self, read: impl Fn(Register) -> &'a [f64], out: &mut [f64]) {
         match *self {
             Self::Constant(value) => out.fill(value),
+            Self::Missing(input) => {
+                for (y, x) in out.iter_mut().zip(read(input)) {
+                    *y = if x.is_nan() { 1.0 } else { 0.0 };
+                }
+            }
             Self::Call(function, [a, b, c]) => call(function, read(a), read(b), read(c), out),
             Self::Lookup(of, ref lookup) => lookup.run(read(of), out),
             Self::Bin { of, ref breaks, right, include_lowest } => {

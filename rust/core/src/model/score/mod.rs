@@ -220,7 +220,8 @@ impl Scorer {
             summed[operand.value] |=
                 operand.levels.as_ref().is_some_and(|&(level, _)| summed[level]);
         }
-        let masked_inputs = (0..plan.inputs().len()).filter(|&input| !summed[input]).collect();
+        let masked_inputs =
+            plan.program.required_inputs().filter(|&input| !summed[input]).collect();
         let intercept = if plan.intercept { coefficients[0] } else { 0.0 };
         Ok(Self { plan, link, intercept, summands, masked_inputs, support, checked, names })
     }

@@ -1,0 +1,93 @@
+"""A plan's expressions: how to build them, look inside them and compute them on constants."""
+
+import math
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+from .levels import Level
+
+Expr = dict[str, Any]
+"""A value for each row, such as ``{"call": ["log", [{"column": "x"}]]}``."""
+
+ON_CONSTANTS: dict[str, Callable[..., Any]] = {
+    "negate": np.negative,
+    "+": np.add,
+    "-": np.subtract,
+    "*": np.multiply,
+    "/": np.divide,
+    "^": np.power,
+    "<": np.less,
+    "<=": np.less_equal,
+    ">": np.greater,
+    ">=": np.greater_equal,
+    "==": np.equal,
+    "!=": np.not_equal,
+    "!": np.logical_not,
+    "&": np.logical_and,
+    "|": np.logical_or,
+    "pmin": np.minimum,
+    "pmax": np.maximum,
+    **{
+        name: getattr(np, name)
+        for name in ("log", "log2", "log10", "log1p", "exp", "sqrt", "abs", "floor", "sin", "cos")
+    },
+}
+"""The plan's functions of numbers, as NumPy computes them."""
+
+
+def call(function: str, *arguments: Expr | Level) -> Expr:
+    """One of the plan's functions."""
+    return {"call": [function, [a if isinstance(a, dict) else {"value": a} for a in arguments]]}
+
+
+def one_of(expr: Expr, values: Iterable[Level]) -> Expr:
+    """Whether `expr` is one of the values."""
+    return {"in": {"expr": expr, "values": list(values)}}
+
+
+def bin_of(expr: Expr, breaks: Iterable[float], right: bool, include_lowest: bool) -> Expr:
+    """The interval that holds `expr`, counted from 0."""
+    ends = [None if math.isinf(value) else value for value in breaks]
+    return {"bin": {"expr": expr, "breaks": ends, "right": right, "include_lowest": include_lowest}}
+
+
+def reduce_shallowly(function: str, operands: list[Expr]) -> Expr:
+    """Join operands with an associative function: from the left, or by halves if they are many."""
+    if len(operands) == 1:
+        return operands[0]
+    split = len(operands) - 1 if len(operands) <= 6 else len(operands) // 2
+    halves = operands[:split], operands[split:]
+    return call(function, *(reduce_shallowly(function, half) for half in halves))
+
+
+def any_missing(columns: Iterable[str]) -> Expr:
+    """Whether a row lacks one of these columns, of which there must be some."""
+    return reduce_shallowly("|", [{"missing": name} for name in dict.fromkeys(columns)])
+
+
+def operands_of(expr: Expr) -> list[Expr]:
+    """The expressions directly inside this one."""
+    ((tag, body),) = expr.items()
+    if tag == "call":
+        return list(body[1])
+    return [body["expr"]] if tag in ("in", "bin") else []
+
+
+def columns_of(expr: Expr) -> Iterator[str]:
+    """The raw columns that an expression reads, in order and with repeats."""
+    if (name := expr.get("column", expr.get("missing"))) is not None:
+        yield name
+    for operand in operands_of(expr):
+        yield from columns_of(operand)
+
+
+def substitute(expr: Expr, columns: Mapping[str, Expr]) -> Expr:
+    """The expression with others in place of some of its columns' values."""
+    ((tag, body),) = expr.items()
+    if tag == "call":
+        return call(body[0], *(substitute(operand, columns) for operand in body[1]))
+    if tag in ("in", "bin"):
+        return {tag: body | {"expr": substitute(body["expr"], columns)}}
+    return columns.get(body, expr) if tag == "column" else expr
