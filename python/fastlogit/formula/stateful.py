@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -104,7 +105,36 @@ def _poly(args: Call) -> Value:
     return Curve(args.numeric("x"), pieces)
 
 
-def _knots(args: Call, without_knots: int) -> tuple[list[float], float, float]:
+def _quantile_knots(
+    args: Call, count: int, ends: list[float], degree: int
+) -> tuple[list[float], list[float]]:
+    """So many inner knots at evenly spaced quantiles, and the boundary knots."""
+    probabilities = tuple(np.linspace(0, 1, count + 2).tolist())
+    question = Quantiles(args.numeric("x"), args.label, probabilities)
+    if ends:
+        question = replace(question, low=ends[0], high=ends[1])
+    least, *inner, greatest = args.scope.learn(question)
+    low, high = ends = ends or [least, greatest]
+    if low == high:
+        return inner, ends
+    if between := [knot for knot in inner if low < knot < high]:
+        # As in R, a knot on a boundary moves an eighth of the way to the next.
+        moved = {low: low + (between[0] - low) / 8, high: high - (high - between[-1]) / 8}
+        knots = [moved.get(knot, knot) for knot in inner]
+        if max(map(knots.count, knots)) <= degree:
+            return knots, ends
+    # A value that fills most of the column has drawn the knots to itself, so leave it out.
+    tied = sorted({low, high, *(knot for knot in inner if inner.count(knot) > 1)})
+    knots = args.scope.learn(replace(question, excluded=tuple(tied)))[1:-1]
+    if len(set(knots)) < count:
+        raise DataError(
+            f"{args.label} has too few different values for {count} inner knot{'s' * (count > 1)}. "
+            "Lower df, give the knots yourself, or make the column a factor."
+        )
+    return list(knots), ends
+
+
+def _knots(args: Call, without_knots: int, degree: int) -> tuple[list[float], float, float]:
     """A spline's inner and boundary knots. With no inner ones it has `without_knots` columns."""
     df = args.whole("df", without_knots, without_knots + limits.SPLINE_KNOTS, without_knots)
     inner = sorted(args.numbers("knots")) if "knots" in args else []
@@ -118,12 +148,7 @@ def _knots(args: Call, without_knots: int) -> tuple[list[float], float, float]:
     if ends and (len(ends) != 2 or not 0 < ends[1] - ends[0] < math.inf):
         raise args.error("Boundary.knots", "'Boundary.knots' must be two different numbers.")
     if not inner and df > without_knots:
-        probabilities = tuple(np.linspace(0, 1, df - without_knots + 2).tolist())
-        question = Quantiles(args.numeric("x"), args.label, probabilities)
-        if ends:
-            question = Quantiles(question.expr, args.label, probabilities, ends[0], ends[1])
-        least, *inner, greatest = args.scope.learn(question)
-        ends = ends or [least, greatest]
+        inner, ends = _quantile_knots(args, df - without_knots, ends, degree)
     low, high = ends or spread_of(args)[1:3]
     if low == high:
         raise DataError(f"{args.label} needs different values, and all are {low:g}.")
@@ -136,13 +161,15 @@ def _knots(args: Call, without_knots: int) -> tuple[list[float], float, float]:
 
 def _ns(args: Call) -> Value:
     intercept = args.flag("intercept", False)
-    return Curve(args.numeric("x"), curves.natural_spline(*_knots(args, 1 + intercept), intercept))
+    return Curve(
+        args.numeric("x"), curves.natural_spline(*_knots(args, 1 + intercept, 3), intercept)
+    )
 
 
 def _bs(args: Call) -> Value:
     intercept = args.flag("intercept", False)
     degree = args.whole("degree", 1, limits.SPLINE_DEGREE, default=3)
-    pieces = curves.b_spline(*_knots(args, degree + intercept), degree, intercept)
+    pieces = curves.b_spline(*_knots(args, degree + intercept, degree), degree, intercept)
     return Curve(args.numeric("x"), pieces)
 
 

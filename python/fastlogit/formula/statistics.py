@@ -133,6 +133,8 @@ class Quantiles(Question):
     probabilities: tuple[float, ...]
     low: float = -math.inf
     high: float = math.inf
+    excluded: tuple[float, ...] = ()
+    """Values that do not count. If no others are left, there are no quantiles."""
     shift: int = 0
     within: tuple[int, ...] = ()
     ranks: tuple[int, ...] = ()
@@ -141,7 +143,8 @@ class Quantiles(Question):
 
     def ask(self, rows: Rows) -> _Histogram:
         values = _present(rows, self.expr, self.label)
-        keys = _flip((values[(values >= self.low) & (values <= self.high)] + 0.0).view(np.int64))
+        counted = (values >= self.low) & (values <= self.high) & ~np.isin(values, self.excluded)
+        keys = _flip((values[counted] + 0.0).view(np.int64))
         if self.within:
             keys = keys[np.isin(keys >> self.shift, self.within)]
         exact = _Histogram(0, *np.unique(keys, return_counts=True))
@@ -155,6 +158,8 @@ class Quantiles(Question):
         return _coarsen(_Histogram(shift, bins[order], counts[order]))
 
     def conclude(self, answer: _Histogram) -> "tuple[float, ...] | Quantiles":
+        if not len(answer.bins) and self.excluded:
+            return ()
         if not len(answer.bins):
             raise DataError(f"{self.label} has no values to learn from.")
         ends = np.cumsum(answer.counts)
