@@ -8,7 +8,7 @@ export PATH := $(VIRTUAL_ENV)/bin:$(PATH)
 export PYO3_PYTHON := $(VIRTUAL_ENV)/bin/python
 BIN := .venv/bin
 
-.PHONY: build demo test lint format bench wheel
+.PHONY: build demo test docs lint format bench wheel
 
 build: .venv/.dev
 	$(BIN)/maturin develop --profile $(PROFILE)
@@ -19,6 +19,10 @@ demo: build
 test: build
 	cargo test --profile quick -p fastlogit
 	$(BIN)/pytest
+
+# The manual, as a site in ./site. Its examples are run, and their output is shown.
+docs: build
+	$(BIN)/mkdocs build
 
 lint: build
 	$(BIN)/ruff check
