@@ -193,6 +193,16 @@ def roc_points(events: NDArray[np.uint8], scores: NDArray[np.float64]) -> NDArra
 FORMAT_VERSION: int
 LIMIT: float
 DIRECTION_TOLERANCE: tuple[float, float]
+RAY_TOLERANCE: tuple[float, float]
+
+def limits(
+    separation: object,
+    starts: NDArray[np.uintp],
+    positions: NDArray[np.uintp],
+    weights: NDArray[np.float64],
+    are_rows: bool,
+) -> NDArray[np.float64]: ...
+def essential_generators(rows: NDArray[np.float64]) -> list[int]: ...
 
 @final
 class Scorer:

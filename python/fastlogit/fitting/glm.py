@@ -15,7 +15,7 @@ from ..util.errors import SeparationError, UnsupportedError
 from ..util.typing import Floats
 from .options import FitOptions
 from .penalised import TOLERANCE, Objective, factors_of
-from .separation import complete_separation, diverging_columns, warn_of_separation
+from .separation import complete_separation, with_separation
 
 
 def estimate(
@@ -49,12 +49,7 @@ def estimate(
     estimates = Estimates(
         layout_of(prepared, controls), _frozen(fit.coefficients), _frozen(root), relations
     )
-    if separation := fit.separation:
-        diverging = diverging_columns(*separation)
-        # In the columns that stay finite, the direction holds only rounding error.
-        direction = np.where(separation[1].any(axis=1), separation[0], 0.0)
-        estimates = estimates._replace(diverging=diverging, direction=_frozen(direction))
-        warn_of_separation(prepared, diverging)
+    estimates = with_separation(estimates, fit.separation, prepared)
     rank = len(root) - len(relations)
     statistics = statistics_of(prepared, rows, fit.deviance, rank, fit.iterations)
     if controls.firth and prepared.intercept:

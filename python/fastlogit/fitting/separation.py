@@ -1,31 +1,39 @@
-"""Telling the user about separation: which terms, and which way each coefficient goes."""
+"""Telling the user about separation: which terms cause it, and what it leaves of the fit."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
-from .. import _core
 from ..design.frame import ModelFrame
+from ..families.layout import ParameterLayout
 from ..plan.schema import Term
+from ..results.likelihood import Likelihood
+from ..results.parameters import Estimates
 from ..util.errors import ConvergenceError, SeparationError, SeparationWarning, listing, warn
 from ..util.typing import Floats
+from .cone import separation_of
 
-_REMEDY = "Fit with firth=True or a penalty"
+REMEDY = "Fit with firth=True or a penalty"
 # Finding which of more terms than this are needed would take too many refits.
 _MOST_PRUNED = 8
-_ROUNDING = 1e-7
 
 
 def complete_separation(
-    prepared: ModelFrame, influence: Sequence[float], rows: _core.Rows | None
+    frame: ModelFrame,
+    influence: Sequence[float],
+    rows: Likelihood | None,
+    layout: ParameterLayout | None = None,
+    remedy: str = REMEDY,
 ) -> SeparationError:
-    """The error, naming a few terms that separate by themselves where `rows` can be refitted."""
-    terms = prepared.plan.terms
-    ranked = sorted(terms, key=lambda term: -sum(influence[term.columns]))
+    """The error, naming a few terms that separate by themselves where `rows` can be refitted.
+
+    `influence` says how much each coefficient contributes to the separating direction.
+    """
+    terms, positions = frame.plan.terms, (layout or ParameterLayout(len(influence))).positions
+    ranked = sorted(terms, key=lambda term: -sum(influence[k] for k in positions(term.columns)))
 
     def separate(kept: Sequence[Term]) -> bool:
-        others = (term.columns for term in terms if term not in kept)
-        omitted = [column for span in others for column in range(span.start, span.stop)]
+        omitted = sorted(k for term in terms if term not in kept for k in positions(term.columns))
         try:
             return rows is not None and not rows.fit(omitted=omitted)
         except (SeparationError, ConvergenceError) as error:
@@ -38,50 +46,39 @@ def complete_separation(
             if separate(fewer := [other for other in needed if other is not term]):
                 needed = fewer
     verb = "separates" if len(needed) == 1 else "together separate"
+    classes = "two classes" if len(frame.response.classes) == 2 else "classes"
     return SeparationError(
-        f"{listing([term.name for term in needed])} {verb} the two classes of "
-        f"{prepared.response.name} completely, so no finite estimate exists. {_REMEDY}, or check "
+        f"{listing([term.name for term in needed])} {verb} the {classes} of "
+        f"{frame.response.name} completely, so no finite estimate exists. {remedy}, or check "
         "whether a predictor gives the response away."
     )
 
 
-def diverging_columns(
-    direction: Floats, free_directions: Floats, constraints: Floats
-) -> tuple[tuple[int, int], ...]:
-    """The columns with no finite estimate, and the sign that all separating directions give each.
-
-    By Farkas's lemma, a coefficient has one sign in all of them exactly if, with that sign, it is
-    a mix of the constraints with no negative share.
-    """
-    columns = np.flatnonzero(free_directions.any(axis=1))
-    signs = np.sign(direction[columns])
-    # On orthonormal axes, a small miss is rounding and not a matter of the predictors' units.
-    rows, sizes, axes = np.linalg.svd(constraints, full_matrices=False)
-    wanted = free_directions[columns] * signs[:, None]
-    targets = wanted @ axes.T / np.maximum(sizes, 1e-13 * sizes[0])
-    targets /= np.maximum(np.linalg.norm(targets, axis=1, keepdims=True), 1e-300)
-    if len(rows) < len(axes.T):
-        is_certain = np.zeros(len(columns), dtype=bool)
-    elif len(rows) == len(axes):
-        is_certain = (targets @ rows.T > -_ROUNDING).all(axis=1)
+def with_separation(
+    estimates: Estimates,
+    found: tuple[Floats, Floats, Floats] | None,
+    frame: ModelFrame,
+    remedy: str = REMEDY,
+) -> Estimates:
+    """Add what the solver `found`, which is `fit.separation`, and warn of it."""
+    if found is None:
+        return estimates
+    estimates = estimates._replace(separation=separation_of(*found))
+    places = (estimates.layout.locate(position) for position, _ in estimates.diverging)
+    is_diverging = np.zeros(len(frame.names), dtype=bool)
+    is_diverging[[place[1] for place in places if place]] = True
+    terms = [term.name for term in frame.plan.terms if is_diverging[term.columns].any()]
+    names = [frame.names[column] for column in np.flatnonzero(is_diverging)]
+    if estimates.layout.equations == 1:
+        outcome, which = f"{frame.response.name} perfectly", listing(names)
     else:
-        from scipy.optimize import nnls
-
-        distinct, which = np.unique(targets.round(12), axis=0, return_inverse=True)
-        misses = np.array([nnls(rows.T, target)[1] for target in distinct])
-        is_certain = misses[which.ravel()] < _ROUNDING
-    return tuple(zip(columns.tolist(), (signs * is_certain).astype(int).tolist(), strict=True))
-
-
-def warn_of_separation(prepared: ModelFrame, diverging: Sequence[tuple[int, int]]) -> None:
-    """Name the terms and the coefficients that have no finite estimate."""
-    columns = np.zeros(len(names := prepared.names), dtype=bool)
-    columns[[column for column, _ in diverging]] = True
-    terms = [term.name for term in prepared.plan.terms if columns[term.columns].any()]
+        outcome = f"perfectly that {frame.response.name} avoids a class"
+        which = f"{listing(names)} for some classes"
     warn(
-        f"{listing(terms)} predict{'s' * (len(terms) == 1)} {prepared.response.name} perfectly in "
-        f"some rows, so there is no finite estimate of "
-        f"{listing([names[column] for column, _ in diverging])}. The other coefficients and the "
-        f"predictions are right. {_REMEDY}, or merge levels, to get finite ones.",
+        f"{listing(terms)} predict{'s' * (len(terms) == 1)} {outcome} in some rows, so there is "
+        f"no finite estimate of {which}. The other coefficients hold, but a new row like those "
+        f"is predicted with certainty, however few they are. {remedy}, or merge "
+        "levels, to get finite estimates.",
         SeparationWarning,
     )
+    return estimates

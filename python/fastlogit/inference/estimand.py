@@ -101,14 +101,8 @@ def linear(result: FitResult, weights: Floats) -> Estimand:
 
 def limits_of(result: FitResult, weights: Floats) -> Floats:
     """For each linear combination: 0 if it has a finite estimate, ±inf if it diverges, or NaN."""
-    estimates = result.estimates
-    limits = np.zeros(len(weights))
-    if estimates.direction is not None:
-        moves = weights * estimates.direction
-        is_moved = abs(moves.sum(axis=1)) > 1e-6 * abs(moves).sum(axis=1)
-        is_open = weights[:, [at for at, sign in estimates.diverging if not sign]].any(axis=1)
-        limits[is_moved] = np.copysign(np.inf, moves.sum(axis=1))[is_moved]
-        limits[is_open] = np.nan
+    separation = result.estimates.separation
+    limits = separation.limits(weights) if separation else np.zeros(len(weights))
     limits[_is_aliased(result, weights)] = np.nan
     return limits
 

@@ -20,6 +20,7 @@ from ..util.errors import FormatError
 from ..util.typing import Floats, Label
 from .groups import GroupEffects
 from .parameters import AliasConstraint, Estimates, FitInfo, Statistics
+from .separation import Separation
 
 if TYPE_CHECKING:
     from .result import FitResult
@@ -68,6 +69,7 @@ def to_json(model: FitResult) -> str:
         "aliased": [relation._asdict() for relation in estimates.relations],
         "diverging": [[int(column), int(sign)] for column, sign in estimates.diverging],
         "direction": None if direction is None else direction.tolist(),
+        "cone": estimates.separation and estimates.separation.cone_data(),
         "at_bound": list(estimates.at_bound),
         "covariance_root": None if root is None else root.tolist(),
     }
@@ -167,9 +169,10 @@ def _estimates(document: dict[str, Any], layout: ParameterLayout) -> Estimates:
         return values
 
     root, direction = numbers("covariance_root", 2), numbers("direction", 1)
-    estimates = Estimates(
-        layout, numbers("coefficients", 1), root, relations, diverging, direction, at_bound
-    )
+    separation = None
+    if direction is not None:
+        separation = Separation.from_data(direction, document.get("cone"), diverging)
+    estimates = Estimates(layout, numbers("coefficients", 1), root, relations, separation, at_bound)
     if estimates.coefficients[estimates.aliased].any():
         raise ValueError("an aliased column has a coefficient other than 0")
     if diverging and direction is None:

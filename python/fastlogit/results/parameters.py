@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from ..families.layout import ParameterLayout
 from ..util.typing import Floats, Link
+from .separation import Separation
 
 
 class AliasConstraint(NamedTuple):
@@ -36,16 +37,14 @@ class Estimates(NamedTuple):
     layout: ParameterLayout
     coefficients: Floats
     """What predicts, and always finite: 0 for an aliased column, and under separation far
-    enough along `direction` that the training rows are at their limit."""
+    enough along the separating direction that the training rows are at their limit."""
     covariance_root: Floats | None
     """A matrix R with a row for each coefficient, where the covariance is RR'. The variance
     |R'x|² of a prediction keeps the digits that x'Vx loses. None for a penalised fit."""
     relations: tuple[AliasConstraint, ...] = ()
     """One for each design column that depends linearly on earlier ones."""
-    diverging: tuple[tuple[int, int], ...] = ()
-    """Columns with no finite estimate, each with the sign of its infinity, or 0 if either."""
-    direction: Floats | None = None
-    """Under separation, a direction in which the likelihood rises for ever."""
+    separation: Separation | None = None
+    """The directions in which the likelihood rises for ever, if there are any."""
     at_bound: tuple[int, ...] = ()
     """The coefficients that a bound holds."""
 
@@ -57,9 +56,19 @@ class Estimates(NamedTuple):
         return self.layout.positions(relation.columns[-1] for relation in self.relations)
 
     @property
-    def for_scoring(self) -> tuple[Floats, tuple[AliasConstraint, ...], Floats | None]:
+    def diverging(self) -> tuple[tuple[int, int], ...]:
+        """The coefficients with no finite estimate, each with its sign, or 0 if that is open."""
+        return self.separation.diverging if self.separation else ()
+
+    @property
+    def direction(self) -> Floats | None:
+        """Under separation, one direction in which the likelihood rises for ever."""
+        return self.separation.direction if self.separation else None
+
+    @property
+    def for_scoring(self) -> tuple[Floats, tuple[AliasConstraint, ...], Separation | None]:
         """What the core's scorers take."""
-        return np.ascontiguousarray(self.coefficients), self.relations, self.direction
+        return np.ascontiguousarray(self.coefficients), self.relations, self.separation
 
     @property
     def reported(self) -> Floats:

@@ -1,5 +1,7 @@
 //! Predictions for records, tables and matrices, and the check of a model file.
 
+mod separation;
+
 use fastlogit::data::plan::{Kind, Unseen};
 use fastlogit::data::table::Value;
 use fastlogit::model::file::{self, Model};
@@ -15,6 +17,7 @@ use pyo3::exceptions::{PyIndexError, PyKeyError};
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyFloat, PyList, PyString, PyTuple};
 
+use self::separation::Separation;
 use crate::borrow::Owners;
 use crate::cell::{cell, unusable};
 use crate::design::Design;
@@ -27,19 +30,20 @@ type Object<'py> = Bound<'py, PyAny>;
 type Arguments = (Py<Plan>, Py<PyTuple>, String, String);
 pub type RelationFields = (Vec<usize>, Vec<f64>, f64, f64);
 
-/// Runs `work` on a tuple of the coefficients, the relations and the separating direction.
+/// Runs `work` on a tuple of the coefficients, the relations and any separation.
 fn with_estimates<T>(
     given: &Bound<'_, PyTuple>,
     work: impl FnOnce(Estimates<'_>) -> PyResult<T>,
 ) -> PyResult<T> {
     type Floats<'py> = PyReadonlyArray1<'py, f64>;
-    let (coefficients, fields, direction): (Floats, Vec<RelationFields>, Option<Floats>) =
+    let (coefficients, fields, separation): (Floats, Vec<RelationFields>, Option<Object>) =
         given.extract()?;
+    let separation = separation.as_ref().map(Separation::new).transpose()?;
     let relation = |(columns, weights, share, slack)| Relation { columns, weights, share, slack };
     work(Estimates {
         coefficients: coefficients.as_slice()?,
         relations: &Vec::from_iter(fields.into_iter().map(relation)),
-        direction: direction.as_ref().map(|values| values.as_slice()).transpose()?,
+        separation: separation.as_ref().map(Separation::get),
     })
 }
 
@@ -322,6 +326,7 @@ pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("FORMAT_VERSION", file::FORMAT_VERSION)?;
     module.add("LIMIT", score::LIMIT)?;
     module.add("DIRECTION_TOLERANCE", score::DIRECTION_TOLERANCE)?;
+    separation::register(module)?;
     module.add_class::<Scorer>()?;
     module.add_function(wrap_pyfunction!(predict_table, module)?)?;
     module.add_function(wrap_pyfunction!(predict_records, module)?)?;

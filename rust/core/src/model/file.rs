@@ -17,7 +17,7 @@ use serde::Deserialize;
 
 use crate::data::plan::{CompiledPlan, Plan, Unseen, from_json};
 use crate::family::link::Link;
-use crate::model::score::{Estimates, Relation, Scorer};
+use crate::model::score::{Cone, Estimates, Relation, Scorer};
 use crate::{Error, Result};
 
 /// The newest version of the file format, and the one that is written.
@@ -31,6 +31,7 @@ pub struct Model {
     #[serde(default)]
     aliased: Vec<Relation>,
     direction: Option<Vec<f64>>,
+    cone: Option<Cone>,
     settings: Settings,
 }
 
@@ -81,8 +82,10 @@ impl Model {
     }
 
     pub fn estimates(&self) -> Estimates<'_> {
-        let direction = self.direction.as_deref();
-        Estimates { coefficients: &self.coefficients, relations: &self.aliased, direction }
+        static ONE_RAY: Cone = Cone { rays: vec![], blocks: vec![] };
+        let cone = self.cone.as_ref().unwrap_or(&ONE_RAY);
+        let separation = self.direction.as_deref().map(|direction| (direction, cone));
+        Estimates { coefficients: &self.coefficients, relations: &self.aliased, separation }
     }
 
     pub fn link(&self) -> Link {

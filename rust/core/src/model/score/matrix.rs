@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use ndarray::{ArrayView2, Axis, s};
 
-use super::{Estimates, Relation, Request, Support};
+use super::{Estimates, Request, Support, Undetermined};
 use crate::data::design::{Design, Element, of_type};
 use crate::data::plan::Unseen;
 use crate::data::plan::fault::too_large;
@@ -118,7 +118,7 @@ impl<'a> MatrixScorer<'a> {
                     let mut suspects = (start..).zip(&*eta).filter(|(_, eta)| !eta.is_finite());
                     suspects.try_for_each(|(at, _)| excuse(at, || row(at)))?;
                 }
-                let refuse = |at: usize, broken: &Relation| {
+                let refuse = |at: usize, broken: Undetermined| {
                     let name = |at: usize| Some(format!("column {}", at.checked_sub(first)?));
                     broken.refusal(&format!("row {}", start + at), name)
                 };

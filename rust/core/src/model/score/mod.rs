@@ -2,18 +2,20 @@
 //!
 //! Every way in adds up a row's terms in the same order, so all give the same bits.
 
+mod cone;
 mod interval;
 mod matrix;
 mod order;
 mod record;
 mod support;
 
+pub use cone::{Block, Cone, Direction};
 pub use interval::{Interval, Uncertainty};
 pub use matrix::MatrixScorer;
 pub(crate) use order::Order;
-pub use support::{DIRECTION_TOLERANCE, LIMIT, Relation};
+pub use support::{DIRECTION_TOLERANCE, LIMIT, RAY_TOLERANCE, Relation, limits};
 
-use self::support::Support;
+use self::support::{Support, Undetermined};
 use crate::data::plan::fault::Row;
 use crate::data::plan::scan::{Scan, Strings};
 use crate::data::plan::step::Register;
@@ -75,7 +77,7 @@ impl<'a> Request<'a> {
         eta: &mut [f64],
         support: Option<&Support>,
         entries: impl Fn(usize) -> E,
-        refuse: impl Fn(usize, &Relation) -> Error,
+        refuse: impl Fn(usize, Undetermined) -> Error,
     ) -> Result<Vec<bool>> {
         if let Some(offset) = self.offset {
             eta.iter_mut().zip(&offset[start..]).for_each(|(eta, offset)| *eta += offset);
@@ -119,8 +121,9 @@ pub struct Estimates<'a> {
     pub coefficients: &'a [f64],
     /// One for each aliased column.
     pub relations: &'a [Relation],
-    /// Under separation, the direction in which the coefficients have no bound.
-    pub direction: Option<&'a [f64]>,
+    /// Under separation, the cone of directions in which the coefficients have no bound, and one
+    /// direction inside it.
+    pub separation: Option<(&'a [f64], &'a Cone)>,
 }
 
 impl Estimates<'_> {
@@ -134,7 +137,7 @@ impl Estimates<'_> {
         if !self.coefficients.iter().all(|x| x.is_finite()) {
             return Err(Error::Format("a coefficient is not finite".into()));
         }
-        Support::new(self.relations, self.direction, columns, unseen)
+        Support::new(self.relations, self.separation, columns, unseen)
     }
 }
 
@@ -292,8 +295,8 @@ impl Scorer {
     }
 
     #[cold]
-    fn refusal(&self, row: &Row<'_, '_>, broken: &Relation) -> Error {
-        let is_in = |column: &usize| broken.columns.binary_search(column).is_ok();
+    fn refusal(&self, row: &Row<'_, '_>, broken: Undetermined) -> Error {
+        let is_in = |&column: &usize| broken.involves(column);
         let strands = self.checked.iter().filter(|strand| strand.columns.iter().any(is_in));
         let facts = row.circumstances(strands.flat_map(|s| [s.cell, s.multiplier]).flatten());
         let place = row.number.map_or("the record".into(), |number| format!("row {number}"));

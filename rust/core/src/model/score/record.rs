@@ -1,6 +1,6 @@
 //! Predictions for one record: the plan's steps, on a block of one row.
 
-use super::{Relation, Scorer};
+use super::{Scorer, Undetermined};
 use crate::data::plan::fault::{Row, wrong_kind};
 use crate::data::plan::{Kind, in_row};
 use crate::data::table::Value;
@@ -115,7 +115,11 @@ impl Scorer {
 
     /// Gives how far the separating direction moves the record.
     #[inline(always)]
-    fn settle(&self, eta: &mut f64, registers: &[f64]) -> std::result::Result<f64, &Relation> {
+    fn settle(
+        &self,
+        eta: &mut f64,
+        registers: &[f64],
+    ) -> std::result::Result<f64, Undetermined<'_>> {
         let Some(support) = &self.support else { return Ok(0.0) };
         support.judge().settle(eta, self.entries(&self.checked, |register| registers[register]))
     }

@@ -1,8 +1,12 @@
-//! Rows that finite coefficients do not speak for: those that break a relation which every
-//! training row kept, and those that separation sends to a limit.
+//! Rows whose prediction is not simply `x'β`. A row that breaks a relation which every training row
+//! kept is undetermined. Under separation, a row goes to its limit if the separating directions
+//! agree on it, and is undetermined if they do not.
+
+use std::ops::Range;
 
 use serde::Deserialize;
 
+use super::cone::{Cone, Constraints, Direction, Moves};
 use crate::data::plan::Unseen;
 use crate::data::plan::fault::listing;
 use crate::{Error, Result};
@@ -12,6 +16,11 @@ use crate::{Error, Result};
 pub const LIMIT: f64 = 40.0;
 /// The `share` and `slack` of the separating direction, which moves a separated row by 50 or more.
 pub const DIRECTION_TOLERANCE: (f64, f64) = (1e-6, 0.01);
+/// Those of the cone's edges. The share is small so that a column's origin, which inflates the
+/// addends, does not hide a disagreement.
+pub const RAY_TOLERANCE: (f64, f64) = (1e-10, 0.01);
+/// Those of a function that is not a row, and so has no unit in which to give a slack.
+const FUNCTION_TOLERANCE: (f64, f64) = (1e-7, 0.0);
 const MOST_COLUMNS_SHOWN: usize = 5;
 
 /// A weighted sum of columns that is 0 in every training row, which aliases the last of them.
@@ -28,62 +37,110 @@ pub struct Relation {
 }
 
 impl Relation {
-    fn of_direction(direction: &[f64]) -> Self {
-        let moving = direction.iter().copied().enumerate().filter(|&(_, weight)| weight != 0.0);
-        let ((columns, weights), (share, slack)) = (moving.unzip(), DIRECTION_TOLERANCE);
-        Self { columns, weights, share, slack }
-    }
-
     fn suits(&self, width: usize) -> bool {
         self.columns.len() == self.weights.len()
             && self.columns.is_sorted_by(|a, b| a < b)
-            && self.columns.last().is_some_and(|&last| last < width)
+            && self.columns.last().is_none_or(|&last| last < width)
             && self.weights.iter().all(|weight| weight.is_finite())
             && self.share.min(self.slack) >= 0.0
     }
+}
 
-    /// The error for a `row` that breaks it. `name` gives `None` for the intercept.
-    pub(super) fn refusal(&self, row: &str, name: impl Fn(usize) -> Option<String>) -> Error {
-        let mut others: Vec<_> = self.columns.iter().filter_map(|&column| name(column)).collect();
-        let own = others.pop().unwrap_or_default();
-        let how = match self.columns.len() {
-            1 => "was 0".into(),
-            _ if others.is_empty() => "was constant".into(),
-            _ => format!("followed from {}", listing(others.into_iter(), MOST_COLUMNS_SHOWN)),
+/// Why the training data does not determine a row's prediction.
+#[derive(Debug, Clone, Copy)]
+pub(super) enum Undetermined<'a> {
+    Breaks(&'a Relation),
+    /// The separating directions disagree. This holds the one inside their cone.
+    Disputed(&'a Relation),
+}
+
+impl Undetermined<'_> {
+    pub fn involves(self, column: usize) -> bool {
+        let (Self::Breaks(sum) | Self::Disputed(sum)) = self;
+        sum.columns.binary_search(&column).is_ok()
+    }
+
+    /// The error for `row`. `name` gives `None` for the intercept.
+    pub fn refusal(self, row: &str, name: impl Fn(usize) -> Option<String>) -> Error {
+        let (why, remedy) = match self {
+            Self::Breaks(relation) => {
+                let mut others: Vec<_> =
+                    relation.columns.iter().copied().filter_map(name).collect();
+                let own = others.pop().unwrap_or_default();
+                let how = match relation.columns.len() {
+                    1 => "was 0".into(),
+                    _ if others.is_empty() => "was constant".into(),
+                    _ => {
+                        format!("followed from {}", listing(others.into_iter(), MOST_COLUMNS_SHOWN))
+                    }
+                };
+                let so = "so it has no coefficient, and this row differs";
+                (format!("In every training row {own} {how}, {so}"), "")
+            }
+            Self::Disputed(_) => (
+                "Some coefficients are infinite because of separation, and the training rows fit \
+                 equally well whether they send this row to 0 or to 1"
+                    .into(),
+                ", or fit with firth=True or a penalty",
+            ),
         };
         Error::Data(format!(
-            "the training data does not determine a prediction for {row}.\nIn every training row \
-             {own} {how}, so it has no coefficient, and this row differs. \
-             Pass unseen=\"nan\" to score such rows as missing."
+            "the training data does not determine a prediction for {row}.\n{why}. \
+             Pass unseen=\"nan\" to score such rows as missing{remedy}."
         ))
     }
 }
 
-/// A model's relations and its separating direction, arranged to check rows by.
+/// A model's relations and separating directions, arranged to check rows by.
 #[derive(Debug, Clone)]
 pub(crate) struct Support {
-    /// The relations, then any direction.
+    /// The relations, then any separating direction, the cone's rays, and its blocks' axes.
     sums: Vec<Relation>,
     relations: usize,
+    /// Each block's axes, as a range of `sums`.
+    blocks: Vec<(Range<usize>, Constraints)>,
     /// For each column, the sums that it is in and its weights there.
     by_column: Vec<Vec<(usize, f64)>>,
     unseen: Unseen,
 }
 
 impl Support {
-    /// `None` if the coefficients of these `width` columns speak for every row.
+    /// `None` if every row of these `width` columns is predicted by the coefficients alone.
     pub fn new(
         relations: &[Relation],
-        direction: Option<&[f64]>,
+        separation: Option<(&[f64], &Cone)>,
         width: usize,
         unseen: Unseen,
     ) -> Result<Option<Self>> {
-        let mut sums = if unseen == Unseen::Reference { vec![] } else { relations.to_vec() };
-        let relations = sums.len();
-        sums.extend(direction.map(Relation::of_direction));
-        if let Some(misfit) = sums.iter().position(|sum| !sum.suits(width)) {
-            let what = if misfit < relations { "an aliased column" } else { "the direction" };
-            return Err(Error::Format(format!("{what} does not suit {width} coefficients")));
+        let misfit = |what| Error::Format(format!("{what} does not suit {width} coefficients"));
+        // To score every row, as R does, is to ask neither the relations nor the cone.
+        let is_strict = unseen != Unseen::Reference;
+        let mut sums = if is_strict { relations.to_vec() } else { vec![] };
+        let (relations, mut blocks) = (sums.len(), vec![]);
+        if !sums.iter().all(|sum| sum.suits(width) && !sum.columns.is_empty()) {
+            return Err(misfit("an aliased column"));
+        }
+        let along = |Direction { positions, weights }, (share, slack)| Relation {
+            columns: positions,
+            weights,
+            share,
+            slack,
+        };
+        if let Some((direction, cone)) = separation {
+            let moving = direction.iter().copied().enumerate().filter(|&(_, weight)| weight != 0.0);
+            let (positions, weights) = moving.unzip();
+            sums.push(along(Direction { positions, weights }, DIRECTION_TOLERANCE));
+            if is_strict {
+                sums.extend(cone.rays.iter().map(|ray| along(ray.clone(), RAY_TOLERANCE)));
+                for block in &cone.blocks {
+                    let constraints = Constraints::new(block).ok_or(misfit("the direction"))?;
+                    blocks.push((sums.len()..sums.len() + block.axes.len(), constraints));
+                    sums.extend(block.axes.iter().map(|axis| along(axis.clone(), RAY_TOLERANCE)));
+                }
+            }
+            if direction.len() != width || !sums.iter().all(|sum| sum.suits(width)) {
+                return Err(misfit("the direction"));
+            }
         }
         if sums.is_empty() {
             return Ok(None);
@@ -94,7 +151,7 @@ impl Support {
                 by_column[column].push((index, weight));
             }
         }
-        Ok(Some(Self { sums, relations, by_column, unseen }))
+        Ok(Some(Self { sums, relations, blocks, by_column, unseen }))
     }
 
     pub(super) fn reads(&self, column: usize) -> bool {
@@ -103,8 +160,8 @@ impl Support {
 
     /// A column's part in the separating direction.
     pub(super) fn direction(&self, column: usize) -> f64 {
-        let last = self.by_column[column].last();
-        last.filter(|&&(index, _)| index == self.relations).map_or(0.0, |&(_, weight)| weight)
+        let own = self.by_column[column].iter().find(|&&(index, _)| index == self.relations);
+        own.map_or(0.0, |&(_, weight)| weight)
     }
 
     pub(super) fn judge(&self) -> Judge<'_> {
@@ -112,7 +169,32 @@ impl Support {
     }
 }
 
-/// Checks one row after another, in time that follows a row's entries and not the relations.
+/// The [`Moves::limit`] of linear functions of the coefficients, each given as its positions and
+/// weights. With `are_rows`, they are allowed the rounding that a prediction is.
+pub fn limits<E: Iterator<Item = (usize, f64)>>(
+    (direction, cone): (&[f64], &Cone),
+    functions: impl Iterator<Item = E>,
+    are_rows: bool,
+) -> Result<Vec<f64>> {
+    let support = Support::new(&[], Some((direction, cone)), direction.len(), Unseen::Raise)?;
+    let Some(mut support) = support else { return Ok(vec![]) };
+    if !are_rows {
+        support.sums.iter_mut().for_each(|sum| (sum.share, sum.slack) = FUNCTION_TOLERANCE);
+    }
+    let mut judge = support.judge();
+    Ok(functions.map(|entries| judge.verdict(entries).moves.limit()).collect())
+}
+
+/// What the sums say of one row.
+#[derive(Default)]
+pub(super) struct Verdict<'a> {
+    pub broken: Option<&'a Relation>,
+    pub moves: Moves,
+    /// How far the direction inside the cone moves the row.
+    pub distance: f64,
+}
+
+/// Checks one row after another, in time that follows a row's entries and not the model's size.
 pub(super) struct Judge<'a> {
     support: &'a Support,
     /// Each sum, and its addends' sizes. All are 0 between rows.
@@ -128,11 +210,26 @@ impl<'a> Judge<'a> {
         &mut self,
         eta: &mut f64,
         entries: impl Iterator<Item = (usize, f64)>,
-    ) -> std::result::Result<f64, &'a Relation> {
+    ) -> std::result::Result<f64, Undetermined<'a>> {
         if eta.is_nan() {
             return Ok(0.0);
         }
-        let Support { sums, relations, by_column, unseen } = self.support;
+        let (support, Verdict { broken, moves, distance }) = (self.support, self.verdict(entries));
+        let disputed = || Undetermined::Disputed(&support.sums[support.relations]);
+        let fault = broken.map(Undetermined::Breaks).or((moves.up && moves.down).then(disputed));
+        *eta = match fault {
+            Some(fault) if support.unseen == Unseen::Raise => return Err(fault),
+            Some(_) => f64::NAN,
+            None if moves.up => eta.max(LIMIT),
+            None if moves.down => eta.min(-LIMIT),
+            None => return Ok(0.0),
+        };
+        Ok(distance)
+    }
+
+    #[inline(always)]
+    pub fn verdict(&mut self, entries: impl Iterator<Item = (usize, f64)>) -> Verdict<'a> {
+        let Support { sums, relations, blocks, by_column, .. } = self.support;
         entries.for_each(|(column, x)| {
             for &(index, weight) in &by_column[column] {
                 let ([sum, size], addend) = (self.totals[index], weight * x);
@@ -142,23 +239,38 @@ impl<'a> Judge<'a> {
                 self.totals[index] = [sum + addend, size + addend.abs()];
             }
         });
-        let (mut broken, mut moved) = (None, 0.0);
+        let first_axis = blocks.first().map_or(sums.len(), |(axes, _)| axes.start);
+        let mut verdict = Verdict::default();
         while let Some(index) = self.touched.pop() {
+            if index >= first_axis {
+                self.judge_block(index, &mut verdict.moves);
+                continue;
+            }
             let ([sum, size], relation) = (std::mem::take(&mut self.totals[index]), &sums[index]);
+            if index == *relations {
+                verdict.distance += sum;
+            }
             if sum.abs() > relation.slack + relation.share * size {
                 match index < *relations {
-                    true => broken = Some(relation),
-                    false => moved = sum,
+                    true => verdict.broken = Some(relation),
+                    false => verdict.moves.include(sum),
                 }
             }
         }
-        *eta = match broken {
-            Some(relation) if *unseen == Unseen::Raise => return Err(relation),
-            Some(_) => f64::NAN,
-            None if moved > 0.0 => eta.max(LIMIT),
-            None if moved < 0.0 => eta.min(-LIMIT),
-            None => *eta,
-        };
-        Ok(moved)
+        verdict
+    }
+
+    /// Judges, and clears the totals of, the block that has this axis.
+    #[cold]
+    fn judge_block(&mut self, axis: usize, moves: &mut Moves) {
+        let Support { sums, blocks, .. } = self.support;
+        let (axes, constraints) = &blocks[blocks.partition_point(|(axes, _)| axes.end <= axis)];
+        let totals = &mut self.totals[axes.clone()];
+        let size: f64 = totals.iter().map(|[_, size]| size).sum();
+        let tolerance = sums[axis].slack + sums[axis].share * size;
+        let mut changes: Vec<f64> = totals.iter_mut().map(|own| std::mem::take(own)[0]).collect();
+        if changes.iter().any(|change| change.abs() > tolerance) {
+            constraints.include(&mut changes, tolerance, moves);
+        }
     }
 }
