@@ -119,6 +119,26 @@ impl Link {
         }
     }
 
+    /// The derivative in η of [`Point::observed_information`], which is the loss's third.
+    #[inline(always)]
+    pub fn observed_information_slope(self, eta: f64, y: f64) -> f64 {
+        let Point { event, other } = self.at(eta);
+        let (of_event, of_other) = match self {
+            Link::Logit => return event.curvature * (other.probability - event.probability),
+            // Far out these terms cancel, and their true sum is below 1e-8.
+            Link::Probit if eta.abs() > 600.0 => (0.0, 0.0),
+            Link::Probit => (
+                event.pull - event.curvature * (2.0 * event.pull + eta),
+                other.curvature * (2.0 * other.pull - eta) - other.pull,
+            ),
+            Link::Cloglog => {
+                let hazard = other.loss;
+                (event.pull * hazard - event.curvature * (2.0 * event.pull + hazard - 1.0), hazard)
+            }
+        };
+        y * of_event + (1.0 - y) * of_other
+    }
+
     /// The event's probability. NaN stays NaN.
     #[inline]
     pub fn probability(self, eta: f64) -> f64 {

@@ -25,6 +25,7 @@ mod firth;
 mod gradient;
 mod likelihood;
 mod line_search;
+pub mod mixed;
 mod newton;
 mod objective;
 mod path;

@@ -17,7 +17,7 @@ const IGNORED_PIVOT: f64 = 1e100;
 
 /// Overwrites the lower triangle with the Cholesky factor of `matrix - border border'`.
 /// A column whose pivot is at most `least_pivot` is skipped, and gets a huge one.
-pub(super) fn factorise(
+pub(crate) fn factorise(
     mut matrix: MatMut<f64>,
     border: MatRef<f64>,
     least_pivot: f64,
@@ -60,7 +60,7 @@ fn factorise_corner(mut corner: MatMut<f64>, least_pivot: f64) {
 }
 
 /// The lower rows of the inverse of `[I 0; border lower]`.
-pub(super) fn invert(
+pub(crate) fn invert(
     lower: MatRef<f64>,
     border: MatRef<f64>,
     workers: &Workers,

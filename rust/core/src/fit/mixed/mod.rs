@@ -1,0 +1,261 @@
+//! The marginal likelihood of a model with random effects.
+//!
+//! The linear predictor is Xβ + ZΛu, where u is standard normal and Λ is a triangular root of the
+//! effects' covariance, as in lme4 (Bates and others, 2015). The likelihood integrates over u, by
+//! Laplace's approximation or by quadrature.
+//!
+//! The model starts from a fit without random effects, and so inherits its held, aliased and
+//! separated columns. The parameters are δ, where β is that fit's estimate plus its covariance
+//! root times δ, and then the free entries of Λ. Those have no bounds: a variance of 0 is an
+//! ordinary maximum.
+
+mod conditional;
+mod derivatives;
+mod fixed;
+mod lines;
+mod maximise;
+mod partition;
+mod precision;
+mod quadrature;
+mod structure;
+
+use faer::Mat;
+use ndarray::{Array2, Array3, ArrayView2};
+
+use super::curvature::dot;
+use super::{Fit, Problem};
+use crate::linalg::{add_scaled, add_to};
+use crate::runtime::chunks::{Chunks, Cost, split};
+use crate::runtime::memory;
+use crate::runtime::pool::Workers;
+use crate::{Error, Result};
+use conditional::{Part, Search};
+use derivatives::{Expansion, Sensitivity};
+use fixed::Records;
+use partition::Partition;
+pub use quadrature::Node;
+use structure::Structure;
+
+/// A factor whose levels have random effects.
+pub struct Grouping<'a> {
+    /// Each row's level. That of a row with no weight is not read.
+    pub codes: &'a [u32],
+    pub levels: usize,
+    /// What each of a level's effects multiplies, in every row.
+    pub columns: Vec<&'a [f64]>,
+}
+
+/// The nonzero entries of Λ. Rows and columns count through the columns of all the groupings.
+pub struct Pattern {
+    pub free: Vec<(usize, usize)>,
+    pub held: Vec<(usize, usize, f64)>,
+}
+
+/// One grouping's u given the data: the modes by level, and each level's covariance.
+pub type Effects = (Array2<f64>, Array3<f64>);
+
+/// The parameters, or a step in them, as a part reads them.
+struct Parameters {
+    /// By slot.
+    coefficients: Vec<f64>,
+    /// The entries of Λ.
+    factor: Vec<(usize, usize, f64)>,
+}
+
+impl Parameters {
+    fn changes_factor(&self) -> bool {
+        self.factor.iter().any(|&(.., value)| value != 0.0)
+    }
+}
+
+/// A model's rows, sorted into independent parts, with the modes that were found last.
+pub struct Marginal {
+    parts: Vec<Part>,
+    searches: Vec<Search>,
+    /// Takes δ to a change in the coefficients by slot.
+    root: Mat<f64>,
+    pattern: Pattern,
+    /// Each grouping's numbers of levels and of columns.
+    shapes: Vec<(usize, usize)>,
+    saturated_loss: f64,
+}
+
+impl Marginal {
+    /// The first grouping should have the most effects, since it is eliminated at little cost.
+    pub fn new(
+        problem: &Problem,
+        fit: &Fit,
+        groupings: &[Grouping],
+        pattern: Pattern,
+    ) -> Result<Self> {
+        let memory = problem.rows.memory();
+        let memory = memory.ok_or_else(|| Error::Data("the rows must be in memory".into()))?;
+        let (observations, workers, at) =
+            (memory.observations, memory.workers, problem.position_of(fit)?);
+        let records =
+            Records::new(observations, &at.basis, &at.basis.spread(&at.coefficients), workers)?;
+        let (partition, link) = (Partition::new(groupings, observations.weights)?, problem.link);
+        let parts = workers.map(partition.parts.iter().cloned(), |(groups, rows)| {
+            let rows = &partition.rows[rows];
+            let structure = Structure::new(groupings, &partition.groups[groups], rows)?;
+            let padded = structure.groups.padded();
+            let columns = groupings.iter().flat_map(|grouping| &grouping.columns).map(|column| {
+                let mut line = memory::zeros(padded)?;
+                line.iter_mut().zip(rows).for_each(|(to, &row)| *to = column[row as usize]);
+                Ok(line)
+            });
+            let (columns, rows) = (columns.collect::<Result<_>>()?, records.take(rows, padded)?);
+            Ok(Part { link, rows, structure, columns })
+        })?;
+        Ok(Self {
+            searches: parts.iter().map(|_| Search::default()).collect(),
+            parts,
+            root: fit.factor.inverse_root_by_slot(&at.basis)?.transpose().to_owned(),
+            pattern,
+            shapes: groupings.iter().map(|each| (each.levels, each.columns.len())).collect(),
+            saturated_loss: problem.totals.saturated_loss,
+        })
+    }
+
+    /// The deviance, and the gradient of minus the log likelihood. More than one node is only for
+    /// a single grouping with a single column.
+    pub fn evaluate(
+        &mut self,
+        at: &[f64],
+        nodes: &[Node],
+        workers: &Workers,
+    ) -> Result<(f64, Vec<f64>)> {
+        let sums = self.sum(at, 1, workers, |part, _, workers| part.marginal(nodes, workers));
+        let (loss, gradient) = sums?.remove(0);
+        Ok((2.0 * (loss - self.saturated_loss), gradient))
+    }
+
+    /// The change in that gradient after each of these small `steps`, in a row for each.
+    pub fn gradient_changes(
+        &mut self,
+        at: &[f64],
+        steps: ArrayView2<f64>,
+        nodes: &[Node],
+        workers: &Workers,
+    ) -> Result<Array2<f64>> {
+        let steps = self.steps(steps);
+        let sums = self.sum(at, steps.len() + 1, workers, |part, index, workers| {
+            match steps.get(index) {
+                Some(step) => Ok((0.0, part.gradient_after(step, nodes, workers)?)),
+                None => part.marginal(nodes, workers),
+            }
+        })?;
+        let change = |(step, j): (usize, usize)| sums[step].1[j] - sums[steps.len()].1[j];
+        Ok(Array2::from_shape_fn((steps.len(), at.len()), change))
+    }
+
+    /// A cheap stand-in for the information, which is positive semidefinite everywhere.
+    pub fn average_information(&mut self, at: &[f64], workers: &Workers) -> Result<Array2<f64>> {
+        let steps = self.steps(Array2::eye(at.len()).view());
+        let sums = self.sum(at, steps.len(), workers, |part, index, _| {
+            Ok((0.0, part.rough_change_after(&steps[index])))
+        })?;
+        Ok(Array2::from_shape_fn((at.len(), at.len()), |(i, j)| sums[i].1[j]))
+    }
+
+    /// Each grouping's effects. A level with no rows has NaN.
+    pub fn effects(&mut self, at: &[f64], workers: &Workers) -> Result<Vec<Effects>> {
+        let mut all = vec![];
+        for &(levels, width) in &self.shapes {
+            memory::require::<f64>(2 * levels * width * (width + 1))?;
+            let covariances = Array3::from_elem((levels, width, width), f64::NAN);
+            all.push((Array2::from_elem((levels, width), f64::NAN), covariances));
+        }
+        let (parameters, workers) = (self.parameters(at), self.share(workers));
+        let jobs = self.parts.iter().zip(&mut self.searches);
+        let found = workers.among_parts.map(jobs, |(part, search)| {
+            let (mode, precision) =
+                part.mode(&part.predictor(&parameters), search, &workers.within_part)?;
+            Ok((mode.effects, precision.covariance(&part.structure, &workers.within_part)?))
+        })?;
+        for (part, (modes, covariance)) in self.parts.iter().zip(found) {
+            covariance.write_effects(&part.structure, &modes, &mut all);
+        }
+        Ok(all)
+    }
+
+    /// For each index below `count`, sums a value and its gradient over the parts at their modes.
+    fn sum(
+        &mut self,
+        at: &[f64],
+        count: usize,
+        workers: &Workers,
+        term: impl Fn(&Expansion, usize, &Workers) -> Result<(f64, Sensitivity)> + Sync,
+    ) -> Result<Vec<(f64, Vec<f64>)>> {
+        let (parameters, workers) = (self.parameters(at), self.share(workers));
+        let (slots, free) = (self.root.nrows(), &self.pattern.free);
+        let len = slots + free.len() + 1;
+        let cycles = 50.0 * (count * self.parts.iter().map(Part::len).sum::<usize>()) as f64;
+        let chunks = Chunks::new(self.parts.len(), Cost { cycles, sum: count * len, room: 0.0 });
+        let searches = split(&mut self.searches, chunks.ranges().map(|parts| parts.len()));
+        let sums =
+            workers.among_parts.map(chunks.ranges().zip(searches), |(parts, searches)| {
+                let mut sums = memory::zeros(count * len)?;
+                let single = Workers::new(Some(1));
+                let within_term = if count > 1 { &single } else { &workers.within_part };
+                for (part, search) in self.parts[parts].iter().zip(searches) {
+                    let predictor = &part.predictor(&parameters);
+                    let (mode, precision) = &part.mode(predictor, search, &workers.within_part)?;
+                    let expansion = Expansion { part, predictor, mode, precision };
+                    workers.within_part.map(sums.chunks_mut(len).enumerate(), |(index, sum)| {
+                        let (value, Sensitivity { offset, design }) =
+                            term(&expansion, index, within_term)?;
+                        part.rows.add_transposed(&offset, &mut sum[..slots]);
+                        for (sum, &(row, column)) in sum[slots..].iter_mut().zip(free) {
+                            *sum += dot(&part.columns[row], &design[column]);
+                        }
+                        sum[len - 1] += value;
+                        Ok(())
+                    })?;
+                }
+                Ok(sums)
+            })?;
+        let mut total = vec![0.0; count * len];
+        sums.iter().for_each(|sum| add_to(&mut total, sum));
+        let by_parameter = |sum: &[f64]| {
+            let fixed = (0..self.root.ncols()).map(|j| dot(self.root.col_as_slice(j), sum));
+            (sum[len - 1], fixed.chain(sum[slots..len - 1].iter().copied()).collect())
+        };
+        Ok(total.chunks(len).map(by_parameter).collect())
+    }
+
+    /// Threads take a part each, unless one part has most of the rows, as crossed effects make it.
+    fn share(&self, workers: &Workers) -> Sharing {
+        let sizes = || self.parts.iter().map(Part::len);
+        let (all, one) = (Workers::new(workers.cap()), Workers::new(Some(1)));
+        match 2 * sizes().max().unwrap_or(0) > sizes().sum() {
+            true => Sharing { among_parts: one, within_part: all },
+            false => Sharing { among_parts: all, within_part: one },
+        }
+    }
+
+    fn parameters(&self, values: &[f64]) -> Parameters {
+        let mut parameters = self.step(values);
+        parameters.factor.extend(&self.pattern.held);
+        parameters
+    }
+
+    fn step(&self, values: &[f64]) -> Parameters {
+        let (fixed, entries) = values.split_at(self.root.ncols());
+        let mut coefficients = vec![0.0; self.root.nrows()];
+        for (j, &value) in fixed.iter().enumerate().filter(|(_, value)| **value != 0.0) {
+            add_scaled(&mut coefficients, value, self.root.col_as_slice(j));
+        }
+        let factor = self.pattern.free.iter().zip(entries).map(|(&(i, j), &value)| (i, j, value));
+        Parameters { coefficients, factor: factor.collect() }
+    }
+
+    fn steps(&self, rows: ArrayView2<f64>) -> Vec<Parameters> {
+        rows.outer_iter().map(|row| self.step(&row.to_vec())).collect()
+    }
+}
+
+struct Sharing {
+    among_parts: Workers,
+    within_part: Workers,
+}

@@ -1,0 +1,110 @@
+//! Cuts the rows into parts that share no random effect, and so have independent likelihoods.
+
+use std::ops::Range;
+
+use super::Grouping;
+use crate::Result;
+use crate::runtime::memory;
+
+/// A part of this many rows stays in the cache while its modes are found.
+const ROWS: usize = 1024;
+/// The effects of the later groupings are factorised densely, so a part takes few if it can.
+const LATER_EFFECTS: usize = 32;
+
+pub struct Partition {
+    /// The levels of the first grouping that have rows, with their numbers of rows.
+    pub groups: Vec<(u32, usize)>,
+    /// The rows that count, group by group.
+    pub rows: Vec<u32>,
+    /// Each part's ranges of `groups` and of `rows`.
+    pub parts: Vec<(Range<usize>, Range<usize>)>,
+}
+
+impl Partition {
+    pub fn new(groupings: &[Grouping], weights: Option<&[f64]>) -> Result<Self> {
+        let first = &groupings[0];
+        let counted =
+            || (0..first.codes.len()).filter(|&row| weights.is_none_or(|all| all[row] != 0.0));
+        let mut sizes = memory::zeros::<usize>(first.levels)?;
+        counted().for_each(|row| sizes[first.codes[row] as usize] += 1);
+
+        let mut sets = Components::new(groupings)?;
+        if groupings.len() > 1 {
+            counted().for_each(|row| sets.join_row(groupings, row));
+        }
+        // Groups of one size are neighbours, so that the processor predicts their loops.
+        let mut keys = memory::with_capacity(first.levels)?;
+        for (level, &size) in sizes.iter().enumerate().filter(|(_, size)| **size > 0) {
+            let component = if groupings.len() > 1 { sets.root(level) } else { 0 };
+            keys.push((component as u32, size as u32, level as u32));
+        }
+        keys.sort_unstable();
+
+        let (mut parts, mut next) = (vec![], sizes);
+        let (mut group_start, mut row_start, mut row_end, mut effects) = (0, 0, 0, 0);
+        for (position, &(component, size, level)) in keys.iter().enumerate() {
+            next[level as usize] = row_end;
+            row_end += size as usize;
+            let following = keys.get(position + 1);
+            if groupings.len() > 1 && following.is_some_and(|key| key.0 == component) {
+                continue;
+            }
+            effects += sets.later_effects[component as usize];
+            if following.is_none() || row_end - row_start >= ROWS || effects >= LATER_EFFECTS {
+                parts.push((group_start..position + 1, row_start..row_end));
+                (group_start, row_start, effects) = (position + 1, row_end, 0);
+            }
+        }
+
+        let mut rows = memory::zeros(row_end)?;
+        for row in counted() {
+            let place = &mut next[first.codes[row] as usize];
+            rows[*place] = row as u32;
+            *place += 1;
+        }
+        let groups = memory::collect(keys.iter().map(|&(_, size, level)| (level, size as usize)))?;
+        Ok(Self { groups, rows, parts })
+    }
+}
+
+/// The sets of levels that rows connect, by union-find over the levels of all the groupings.
+struct Components {
+    parents: Vec<usize>,
+    /// At each root, the number of effects in its set that are not of the first grouping.
+    later_effects: Vec<usize>,
+}
+
+impl Components {
+    fn new(groupings: &[Grouping]) -> Result<Self> {
+        let parents = memory::collect(0..groupings.iter().map(|grouping| grouping.levels).sum())?;
+        let mut later_effects = memory::with_capacity(parents.len())?;
+        for (index, grouping) in groupings.iter().enumerate() {
+            let width = if index == 0 { 0 } else { grouping.columns.len() };
+            later_effects.resize(later_effects.len() + grouping.levels, width);
+        }
+        Ok(Self { parents, later_effects })
+    }
+
+    fn root(&mut self, mut level: usize) -> usize {
+        while self.parents[level] != level {
+            self.parents[level] = self.parents[self.parents[level]];
+            level = self.parents[level];
+        }
+        level
+    }
+
+    fn join_row(&mut self, groupings: &[Grouping], row: usize) {
+        let mut root = self.root(groupings[0].codes[row] as usize);
+        let mut first_level = groupings[0].levels;
+        for grouping in &groupings[1..] {
+            let other = self.root(first_level + grouping.codes[row] as usize);
+            if other != root {
+                let (kept, joined) = (root.max(other), root.min(other));
+                self.parents[joined] = kept;
+                self.later_effects[kept] += self.later_effects[joined];
+                root = kept;
+            }
+            first_level += grouping.levels;
+        }
+    }
+}
