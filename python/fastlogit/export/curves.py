@@ -63,5 +63,5 @@ def padded(bases: list[list[list[float]]]) -> Floats:
 
 def trimmed(by_power: Floats) -> Floats:
     """Coefficients whose first axis is the power, up to the highest power that is used."""
-    used = np.flatnonzero(by_power.reshape(len(by_power), -1).any(axis=1))
+    used = np.flatnonzero(np.nan_to_num(by_power).reshape(len(by_power), -1).any(axis=1))
     return by_power[: used.max(initial=0) + 1]

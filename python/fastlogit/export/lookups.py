@@ -13,7 +13,7 @@ from .steps import Keyed, Levels, Step
 _FEWEST_LEVELS = 32
 # A join's keys are computed before any guard, so they may use only steps that cannot fail.
 _SAFE = {"column", "parsed", "typed", "digits", "constant", "where", "in", "select"}
-_SAFE |= {"==", "<", "and", "abs", "floor"}
+_SAFE |= {"==", "<", "and", "abs", "floor", "absent", "or", "coalesce"}
 
 
 class Writer(Protocol):
@@ -78,4 +78,5 @@ class Lookups:
 
 
 def _is_safe(value: Step) -> bool:
-    return value.op in _SAFE and all(map(_is_safe, value.args))
+    is_cell = value.op == "+" and value.detail == "cell"
+    return (is_cell or value.op in _SAFE) and all(map(_is_safe, value.args))

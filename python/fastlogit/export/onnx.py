@@ -38,9 +38,9 @@ OPERATORS = {
 MISSING_TEXT = ("", "None", "nan", "<NA>")
 
 
-def serialized(model: FitResult, type: str) -> bytes:
+def serialized(model: FitResult, type: str, unseen: str) -> bytes:
     """The content of the model's ONNX file."""
-    guards, results, name = translate(model, TARGET, type)
+    guards, results, name = translate(model, TARGET, type, unseen)
     names = [column.name for column in model.plan.inputs]
     graph = Graph(names)
     helper, types = graph.onnx.helper, graph.onnx.TensorProto
@@ -155,6 +155,15 @@ class Graph:
                 if step.detail.kind != "text" or not markers:
                     return self.constant(True)
                 return self.node("Less", self.encode(args[0], markers), self.constant(0))
+            case "absent" if step.detail[0].kind == "text":
+                markers = [text for text in MISSING_TEXT if text not in step.detail[1]]
+                return (
+                    self.found(self.encode(args[0], markers)) if markers else self.constant(False)
+                )
+            case "absent":
+                return self.node("IsNaN", *args)
+            case "coalesce":
+                return self.node("Where", self.node("IsNaN", args[0]), args[1], args[0])
             # onnxruntime drops an Add or a Sub of a constant that is 0 as a float32, and a Mul
             # or a Div by one that is 1. It leaves a Sum alone, and doubling is exact.
             case "+":

@@ -45,17 +45,18 @@ FUNCTIONS: dict[str, Callable[..., pl.Expr]] = {
     "max": pl.max_horizontal,
     "where": lambda test, yes, no: pl.when(test).then(yes).otherwise(no),
     "digits": lambda number: number.cast(pl.Int64, strict=False).cast(pl.String),
+    "coalesce": pl.coalesce,
     "present": pl.Expr.is_not_null,
     "probit": lambda eta: eta.map_batches(normal_distribution, pl.Float64, is_elementwise=True),
 }
 
 
-def expression(model: FitResult, type: str) -> pl.Expr:
+def expression(model: FitResult, type: str, unseen: str) -> pl.Expr:
     @functools.cache
     def spell(step: Step) -> pl.Expr:
         return code(step, [spell(arg) for arg in step.args])
 
-    guards, results, name = translate(model, TARGET, type)
+    guards, results, name = translate(model, TARGET, type, unseen)
     if list(results) == [name]:
         value = spell(results[name])
     else:
@@ -90,6 +91,11 @@ def code(step: Step, args: list[pl.Expr]) -> pl.Expr:
             )
             column = cs.by_name(detail.name) & (text if detail.kind == "text" else number)
             return pl.any_horizontal(column.is_not_null(), False)
+        case "absent":
+            is_null = pl.col(detail[0].name).is_null()
+            return (
+                is_null if detail[0].kind == "text" else is_null | args[0].is_nan().fill_null(False)
+            )
         case "in":
             return args[0].is_in(literals(detail))
         case "select":

@@ -1,26 +1,32 @@
 """A whole export: a model's linear predictors, and what its family makes of them."""
 
 from ..results.result import FitResult
+from ..scoring.scorer import check_unseen
 from ..util.errors import UnsupportedError, check_choice
 from .steps import Program, Step, Target, step
 from .support import supported
-from .walk import Walk
+from .walk import UNSEEN_ENTRIES, Walk
 
 # Beyond this, every link's probability is 1 or below 1e-300.
 EXTREME_LINK = 700.0
 
 
-def translate(model: FitResult, target: Target, type: str) -> Program:
+def translate(model: FitResult, target: Target, type: str, unseen: str) -> Program:
     """The steps from a model's raw columns to its probability or its linear predictor."""
     check_choice("type", type, ("response", "link"))
+    check_choice("unseen", unseen, UNSEEN_ENTRIES)
+    check_unseen(model, unseen)
     if model.settings.external_offset:
         raise UnsupportedError(
             f"the model's offset was an array, which {target.name} cannot be given. "
             "Make it a column, and fit with offset= that column's name."
         )
-    walk = Walk(model.plan, target)
+    walk = Walk(model.plan, target, unseen)
     eta = walk.linear_predictor(model.estimates.coefficients)
-    eta = supported(walk, eta, model.estimates)
+    estimates = model.estimates
+    eta = supported(
+        walk, eta, estimates._replace(relations=()) if unseen == "reference" else estimates
+    )
     if type == "link":
         return Program(walk.guards, {"link": eta}, "link")
     return Program(

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
-from ..plan.schema import Input
+from ..plan.schema import Input, Plan
 from ..util.errors import UnsupportedError, check_choice
 from .lookups import Lookups
 from .program import translate
@@ -75,6 +75,10 @@ class Dialect:
         """A test that a column holds a value, where the test of its size is not one."""
         return f"{name} IS NOT NULL" if kind == "text" else None
 
+    def absent(self, name: str, kind: str) -> str:
+        """A test that a column is NULL or, where the engine has one, NaN."""
+        return f"{name} IS NULL"
+
     def identity(self, name: str) -> object:
         """What the engine tells column names apart by."""
         return name.encode().lower()
@@ -101,7 +105,7 @@ class Dialect:
 
     def guarded(self, program: Program) -> dict[str, str]:
         """Each result as an expression that is NULL unless the row passes every guard."""
-        guards = dict.fromkeys(self.spell(guard).text for guard in program.guards)
+        guards = dict.fromkeys(map(self.guard, program.guards))
         exits = "".join(f"  WHEN ({guard}) IS NOT TRUE THEN NULL\n" for guard in guards if guard)
         texts = {name: self.spell(result).text for name, result in program.results.items()}
         if len(texts) * len(exits) + sum(map(len, texts.values())) > LONGEST_TEXT:
@@ -110,6 +114,14 @@ class Dialect:
             name: f"CASE\n{exits}  ELSE {text}\nEND" if exits else f"({text})"
             for name, text in texts.items()
         }
+
+    def guard(self, test: Step) -> str:
+        """A guard, or "" if it always holds here."""
+        if test.op == "where" and test.args[1].is_constant and test.args[1].detail is True:
+            inner = self.guard(test.args[2])
+            # Only CASE promises not to compute the guard for the rows that it does not bind.
+            return inner and f"CASE WHEN {self.spell(test.args[0]).text} THEN TRUE ELSE {inner} END"
+        return self.spell(test).text
 
     def literal(self, value: float | str) -> str:
         if isinstance(value, bool):
@@ -151,6 +163,8 @@ class Dialect:
             case "present":
                 name = self.name(detail.name)
                 return Code(self.present(name, detail.kind) or "", COMPARISON)
+            case "absent":
+                return Code(self.absent(self.name(detail[0].name), detail[0].kind), LOGIC)
             case "typed":
                 name = self.name(detail.name)
                 return Code(self.typed(name, detail.kind == "text"), COMPARISON)
@@ -217,6 +231,10 @@ class DuckDB(Dialect):
     def numeric_column(self, name: str, kind: str) -> str:
         return f"TRY_CAST({name} AS DOUBLE)"
 
+    def absent(self, name: str, kind: str) -> str:
+        is_nan = f" OR isnan({self.numeric_column(name, kind)}) IS TRUE"
+        return super().absent(name, kind) + is_nan * (kind != "text")
+
     def typed(self, name: str, is_text: bool) -> str:
         return f"typeof({name}) {'' if is_text else 'NOT '}SIMILAR TO '(VARCHAR|ENUM)(?s).*'"
 
@@ -280,6 +298,9 @@ class PostgreSQL(Dialect):
         wrong = numbers if is_text else "text,varchar,bpchar"
         return f"pg_typeof({name}) <> ALL ('{{{wrong}}}'::regtype[])"
 
+    def absent(self, name: str, kind: str) -> str:
+        return super().absent(name, kind) + f" OR {name}::text = 'NaN'" * (kind != "text")
+
     def identity(self, name: str) -> object:
         return name.encode()[:63]
 
@@ -292,14 +313,21 @@ class PostgreSQL(Dialect):
 DIALECTS = {"duckdb": DuckDB, "sqlite": SQLite, "postgresql": PostgreSQL, "postgres": PostgreSQL}
 
 
-def expression(model: FitResult, dialect: str, type: str, table: str | None) -> str:
+def expression(model: FitResult, dialect: str, type: str, table: str | None, unseen: str) -> str:
     """One expression, a list of them with names, or with `table` a whole query."""
+    return spelt(lambda target: translate(model, target, type, unseen), model.plan, dialect, table)
+
+
+def spelt(
+    program_for: Callable[[Target], Program], plan: Plan, dialect: str, table: str | None
+) -> str:
+    """The SQL of any program over a plan's raw columns."""
     check_choice("dialect", dialect, DIALECTS)
     writer = DIALECTS[dialect]()
-    writer.check_names(model.plan.inputs)
-    program = translate(model, writer.target, type)
+    writer.check_names(plan.inputs)
+    program = program_for(writer.target)
     if table is not None:
-        writer.lookups = Lookups(writer, [name for name, _ in model.plan.inputs])
+        writer.lookups = Lookups(writer, [name for name, _ in plan.inputs])
     results = writer.guarded(program)
     if writer.lookups is None and list(results) == [program.name]:
         return results[program.name]

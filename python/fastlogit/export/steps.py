@@ -66,6 +66,8 @@ class Step:
     - "parsed": the `Input`; its value as a number, also from text. Missing if it is no number.
     - "digits": nothing; the argument, which is a whole number, as text.
     - "present": the `Input`; whether it holds a value.
+    - "absent": the `Input`, and the values that the plan names; whether it holds none.
+    - "coalesce": nothing; the first argument, or the second where that is a missing number.
     - "typed": the `Input`; whether that is of its kind, so that the cast hides nothing.
     - "in": the values that the argument is looked for among.
     - "where": nothing; the arguments are a condition and two branches.

@@ -75,12 +75,25 @@ def operands_of(expr: Expr) -> list[Expr]:
     return [body["expr"]] if tag in ("in", "bin") else []
 
 
-def columns_of(expr: Expr) -> Iterator[str]:
-    """The raw columns that an expression reads, in order and with repeats."""
-    if (name := expr.get("column", expr.get("missing"))) is not None:
-        yield name
+def columns_of(expr: Expr, *, tested: bool = True) -> Iterator[str]:
+    """The raw columns that an expression reads, in order and with repeats.
+
+    Without `tested`, a test of whether a column is missing does not count as reading it.
+    """
+    if "column" in expr:
+        yield expr["column"]
+    elif tested and "missing" in expr:
+        yield expr["missing"]
     for operand in operands_of(expr):
-        yield from columns_of(operand)
+        yield from columns_of(operand, tested=tested)
+
+
+def values_of(expr: Expr) -> Iterator[Level]:
+    """The values that an expression looks for with ``%in%`` or by comparing text."""
+    if "in" in expr:
+        yield from expr["in"]["values"]
+    for operand in operands_of(expr):
+        yield from values_of(operand)
 
 
 def substitute(expr: Expr, columns: Mapping[str, Expr]) -> Expr:
