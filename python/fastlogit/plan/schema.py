@@ -91,6 +91,15 @@ class Plan:
         return tuple(entry["name"] for entry in self.data["inputs"] if not entry.get("optional"))
 
     @cached_property
+    def bounds(self) -> dict[str, tuple[float | None, float | None]]:
+        """The limits that the formula itself puts on terms' coefficients, for monotone bins."""
+        return {
+            term.name: (0.0, None)
+            for term in self.terms
+            if len(term.variables) == 1 and term.variables[0].get("monotone")
+        }
+
+    @cached_property
     def terms(self) -> tuple[Term, ...]:
         """The terms, without the intercept."""
         terms = []
