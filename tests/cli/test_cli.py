@@ -105,7 +105,8 @@ def test_fit_prints_the_summary_and_saves_the_model(model, run):
 @pytest.mark.parametrize(
     ("arguments", "options"),
     [
-        (["--link", "probit", "--weights", "n"], {"link": "probit", "weights": "n"}),
+        (["--link", "probit"], {"link": "probit"}),
+        (["--weights", "n", "--weight-type=sampling"], {"weights": "n", "weight_type": "sampling"}),
         (["--event", "0", "--offset", "x"], {"event": 0, "offset": "x"}),
         (["--penalty", "0.1"], {"penalty": 0.1}),
         (["--memory", "100"], {}),
@@ -179,13 +180,6 @@ def test_score_writes_as_the_input_was_written(model, run):
     np.testing.assert_array_equal(
         probabilities(scored, separator=";", decimal_comma=True), model.predict(sample())
     )
-
-
-@pytest.mark.parametrize("sep", [",", ", "])
-def test_score_copies_each_row_s_text(run, sep):
-    lines = [line.replace(",", sep) for line in ('"x",n,code,flag', '1.0,"3","007",true')]
-    scored = run("score", "model.json", write("in.csv", "\r\n".join(lines))).splitlines()
-    assert [line.rpartition(sep)[0] for line in scored] == lines
 
 
 def test_the_cells_of_several_files_are_quoted_where_they_need_it(run):
@@ -292,7 +286,7 @@ def test_export_writes_what_the_methods_do(model, run, tmp_path):
         (["fit", "data.csv", "y ~ x", "-o", "./data.csv"], 1, "would replace the input"),
         (["score", "model.json", "data.csv", "-o", "model.json"], 1, "would replace the input"),
         (["score", "model.json", "data.csv", "-o", "out.xlsx"], 1, "spreadsheet"),
-        (["fit", "data.csv", "y ~ x", "--event", "yes"], 1, "event='yes' is not a value"),
+        (["fit", "data.csv", "y ~ x", "--event", "yes"], 1, "--event yes is not a value"),
         (["fit", "data.csv"], 2, "FORMULA"),
         (["score", "data.csv", "data.csv"], 1, "model"),
         (["score", "model.json", "data.csv", "--column", "x"], 1, "already has a column 'x'"),

@@ -144,12 +144,12 @@ def test_only_a_categorical_with_an_order_of_its_own_has_categories():
         }
     )
     own = ["c", "b", "a"]
-    expected = [own, own, own, None, None, ["(0, 2]", "(2, 9]"]]
+    expected = [own, own, None, None, None, ["(0, 2]", "(2, 9]"]]
     assert [table.categories(name) for name in table.names] == expected
     assert [name for name in table.names if table.ordered(name)] == ["pandas", "cut"]
 
 
-COLUMNS = {"x": [1.5, 2.5], "when": [datetime.date(2020, 1, 1)] * 2}
+COLUMNS = {"x": [1.5, 2.5], "when": [datetime.timedelta(1)] * 2}
 
 
 @pytest.mark.parametrize(
@@ -157,7 +157,7 @@ COLUMNS = {"x": [1.5, 2.5], "when": [datetime.date(2020, 1, 1)] * 2}
     [
         COLUMNS,
         [dict(zip(COLUMNS, row, strict=True)) for row in zip(*COLUMNS.values(), strict=True)],
-        pd.DataFrame(COLUMNS).astype({"when": "datetime64[ns]"}),
+        pd.DataFrame(COLUMNS),
         pl.DataFrame(COLUMNS),
         pa.table(COLUMNS),
         pa.record_batch(COLUMNS),
@@ -170,7 +170,7 @@ def test_an_unusable_column_matters_only_when_it_is_asked_for(data):
     assert (list(table.names), table.n_rows) == (["x", "when"], 2)
     assert table.numbers(X, None, "x").tolist() == [1.5, 2.5]
     assert table.complete_rows(["x"], None) is None
-    with pytest.raises(DataError, match=r"'when'.*cannot use.*days since"):
+    with pytest.raises(DataError, match=r"'when'.*cannot use"):
         table.kind("when")
     with pytest.raises(DataError, match=r"no column 'wen'\. Did you mean 'when'"):
         table.kind("wen")

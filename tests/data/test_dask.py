@@ -1,7 +1,6 @@
 """Dask DataFrames, on a cluster of worker processes."""
 
 import os
-import signal
 
 import dask
 import dask.dataframe as dd
@@ -12,7 +11,7 @@ from distributed import Client, LocalCluster
 
 import fastlogit as fl
 from fastlogit.data.sources import dask as cluster
-from fastlogit.scoring import chunked as scoring
+from fastlogit.validation import chunked
 from in_chunks import FORMULA, assert_same_fit, rows, write_parts
 
 
@@ -95,7 +94,7 @@ def test_inference_and_evaluation(data, frame, model, expected, monkeypatch):
         np.testing.assert_allclose(result(model), result(expected), rtol=1e-3)
     exact = pytest.approx(expected.evaluate(data).to_dict())
     assert expected.evaluate(frame).to_dict() == exact
-    monkeypatch.setattr(scoring, "EXACT_ROWS", 0)
+    monkeypatch.setattr(chunked, "EXACT_ROWS", 0)
     assert expected.evaluate(frame).to_dict() == exact
 
 
@@ -180,7 +179,7 @@ def test_a_worker_killed_in_mid_fit_does_not_change_a_bit(client, frame, monkeyp
 
         def fatal(chunk):
             if os.getpid() == victim:
-                os.kill(victim, signal.SIGKILL)
+                os._exit(1)
             return work(chunk)
 
         holder = client.who_has(client.futures_of(chunks[0])).popitem()[1][0]

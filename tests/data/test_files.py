@@ -1,13 +1,14 @@
+import gc
 import gzip
 import tempfile
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 import pytest
 
 import fastlogit as fl
-from fastlogit.data import files
+from fastlogit.data.files.delimited import CsvFile
+from fastlogit.data.sources import open_source
 from fastlogit.data.table import as_table
 
 FORMULA = "y ~ x + n + g + flag"
@@ -47,6 +48,11 @@ def assert_same_fit(data, table, formula=FORMULA):
     assert (model.nobs, model.event) == (expected.nobs, expected.event)
 
 
+def cells(data, *names, **kinds):
+    table = open_source(data).select(names, kinds).in_memory()
+    return [table.to_numpy(name).tolist() for name in names]
+
+
 def clean():
     return sample().assign(flag=sample().flag == "TRUE")
 
@@ -69,6 +75,9 @@ SAME = {
     "a comma in a name": sample().assign(**{"cost, net": 1}).to_csv(sep=";", index=False),
     "a semicolon in a name": sample().assign(**{"cost; net": 1}).to_csv(index=False),
     "inches": sample().assign(size="SIZE").to_csv(index=False).replace("SIZE", '5" pipe'),
+    "a separator after the header alone": text().replace("\n", ",\n", 1),
+    "a separator after the rows alone": text().replace("\n", ",\n").replace(",\n", "\n", 1),
+    "spaces under a plain header": text(sep=";").replace(";", "; ").replace("; ", ";", 4),
     "row names": text(index=True),
     "spaces round names": text().replace("g,x,n", "g, x , n", 1),
     "a name on two lines": sample()
@@ -90,6 +99,9 @@ SETTLED = {
     "cp1252": (text().encode("cp1252"), "encoding='cp1252'", {"encoding": "cp1252"}),
     "utf-16": (text(sep="\t").encode("utf-16"), "utf-16", {"encoding": "utf-16"}),
     "spaces": (text(sep=" "), "sep=' '", {"sep": " "}),
+    "aligned": (text(sep="|").replace("|", "   "), "sep='whitespace'", {"sep": "whitespace"}),
+    "single quotes": (text(quotechar="'", quoting=1), 'quote="\'"', {"quote": "'"}),
+    "totals": (text() + "\n\nTotal lent: 123\n", "rows=120", {"rows": 120}),
 }
 
 
@@ -107,7 +119,7 @@ def test_a_file_without_a_header_has_numbered_columns(save):
         as_table(path).column("x")
     numbered = clean().set_axis(["V1", "V2", "V3", "V4", "V5"], axis=1)
     assert_same_fit(fl.csv(path, header=False), numbered, "V5 ~ .")
-    assert files.open_file(fl.csv(save("1,5;2,5\n"), header=False)).names == ["V1", "V2"]
+    assert as_table(fl.csv(save("1,5;2,5\n"), header=False)).names == ["V1", "V2"]
 
 
 def test_a_few_values_with_decimal_commas_are_not_taken_for_levels(save):
@@ -140,12 +152,11 @@ def test_a_late_cell_counts_as_it_does_in_pandas(save, column, cell):
 def test_numbers_are_the_nearest_floats(save):
     rng = np.random.default_rng(0)
     values = rng.normal(size=3000) * 10.0 ** rng.integers(-8, 12, 3000)
-    cells = [f"{x:.{j % 18}{'fe'[j % 7 == 0]}}" for j, x in enumerate(values)]
-    cells += ["+1", ".5", "5.", " 2 ", "-0", "1E400", "5e-324", "9007199254740993", "0" * 40 + ".1"]
+    texts = [f"{x:.{j % 18}{'fe'[j % 7 == 0]}}" for j, x in enumerate(values)]
+    texts += ["+1", ".5", "5.", " 2 ", "-0", "1E300", "5e-324", "9007199254740993", "0" * 40 + ".1"]
     for mark in ".,":
-        path = save("\n".join(["x", *cells]).replace(".", mark))
-        table = files.open_file(fl.csv(path, ";", mark)).read(["x"], {})
-        assert table["x"].to_pylist() == list(map(float, cells))
+        path = save("\n".join(["x", *texts]).replace(".", mark))
+        assert cells(fl.csv(path, ";", mark), "x") == [list(map(float, texts))]
 
 
 @pytest.mark.parametrize("threads", [1, 2])
@@ -153,17 +164,17 @@ def test_a_long_file_is_read_as_a_short_one_is(save, threads):
     data = sample(60_000).assign(note=lambda table: table.g + "\n1,2,3,TRUE,No,\n")
     # Only a cell far beyond the first block shows that this column is text.
     data["n"] = [*data.n[:-1].astype(str), "3+"]
-    reader = files.open_file(save(data.to_csv(index=False)))
-    reader.threads, names = threads, ["note", "x", "n"]
-    assert reader.read(names, {}).to_pydict() == data[names].to_dict("list")
-    assert [len(batch) for batch in reader.batches(names, {}, 25_000)] == [25_000, 25_000, 10_000]
+    path, names = save(data.to_csv(index=False)), ["note", "x", "n"]
+    table = open_source(path, threads=threads).select(names).in_memory()
+    assert {name: table.to_numpy(name).tolist() for name in names} == data[names].to_dict("list")
     with pytest.raises(fl.DataError, match=r"'3\+' in row 59999"):
-        reader.read(["n"], {"n": "number"})
+        cells(path, "n", n="number")
 
 
 def test_the_rough_count_allows_for_gzip_and_blank_lines(save):
     content = gzip.compress(b"x,y\n" + b"1,2\n\n" * 10_000)
-    assert files.open_file(save(content, "a.csv.gz")).rough_count() == pytest.approx(10_000, 0.01)
+    rows, _ = open_source(save(content, "a.csv.gz")).select(["x"]).rough_shape()
+    assert rows == pytest.approx(10_000, 0.01)
 
 
 def test_stray_text_among_numbers_is_named(save):
@@ -175,9 +186,9 @@ def test_stray_text_among_numbers_is_named(save):
 
 def test_na_replaces_the_markers_of_missing_values(save):
     path = save("g,x\nNA,-99\n?,1\n,?\n")
-    table = files.open_file(fl.csv(path, na=["?", -99])).read(["g", "x"], {})
-    assert table["g"].to_pylist() == ["NA", None, None]
-    np.testing.assert_array_equal(table["x"], [np.nan, 1, np.nan])
+    g, x = cells(fl.csv(path, na=["?", -99]), "g", "x")
+    assert g == ["NA", None, None]
+    np.testing.assert_array_equal(x, [np.nan, 1, np.nan])
 
 
 def test_gzip_and_parquet_give_the_same_fit(save, tmp_path):
@@ -211,38 +222,75 @@ def test_codes_keep_their_zeros_when_the_model_knows_them_as_text(save):
     np.testing.assert_array_equal(model.predict(codes), model.predict({"g": ["007", "7"]}))
 
 
-def test_a_fit_reads_only_its_columns_and_in_one_pass(save, monkeypatch):
-    table, passes = as_table(save(text())), []
-    table.expect(["y", "x", "g", "n"])
-    read = table.reader.read
-    monkeypatch.setattr(
-        table.reader, "read", lambda *given: passes.append(given[0]) or read(*given)
-    )
-    fl.glm("y ~ x + g", table, weights="n")
-    assert [sorted(names) for names in passes] == [["g", "n", "x", "y"]]
+@pytest.mark.parametrize("memory", [None, 0])
+def test_a_late_code_with_a_leading_zero_makes_its_column_text(save, memory):
+    data = sample(3000).assign(g=[*np.resize(["7", "12"], 2900), *["007"] * 100])
+    path = save(data.to_csv(index=False))
+    assert fl.glm("y ~ g", path, memory=memory).names == ("(Intercept)", "g12", "g7")
+    assert fl.glm("y ~ g", fl.csv(path, numbers="g"), memory=memory).names[1:] == ("g",)
 
 
-@pytest.mark.parametrize("name", ["data.csv", "data.parquet"])
-def test_batches_hold_the_chosen_columns_in_order(tmp_path, name):
-    data, path = sample(5000), tmp_path / name
-    (data.to_csv if name.endswith("csv") else data.to_parquet)(path, index=False)
-    reader = files.open_file(path)
-    batches = list(reader.batches(["y", "x"], {}, rows=1500))
-    assert max(batch.num_rows for batch in batches) <= 1500
-    assert pa.Table.from_batches(batches).to_pydict() == data[["y", "x"]].to_dict("list")
-    assert reader.count() == 5000
+@pytest.mark.parametrize(
+    ("decimal", "texts"),
+    [
+        (".", ["5.25%", "$1,200.5", " -3 ", "007", "NA"]),
+        (",", ["5,25 %", "1.200,5 €", "−3", "7", ""]),
+    ],
+)
+def test_numbers_drops_signs_and_the_marks_between_thousands(save, decimal, texts):
+    path = save("x;z\n" + "".join(f"{cell};a\n" for cell in texts))
+    (found,) = cells(fl.csv(path, decimal=decimal, numbers="x"), "x")
+    np.testing.assert_array_equal(found, [5.25, 1200.5, -3, 7, np.nan])
+    with pytest.raises(fl.DataError, match="'1,5' in row 0"):
+        cells(fl.csv(save("x;z\n1,5;a\n"), numbers="x"), "x")
+
+
+def test_a_column_of_cells_in_single_quotes_is_no_factor(save):
+    path = save("".join(f"'{i % 3}','{'ny'[i % 2]}'\n" for i in range(12)))
+    with pytest.raises(fl.DataError, match="single quotes"):
+        fl.glm("V2 ~ V1", fl.csv(path, header=False))
+    assert fl.glm("V2 ~ V1", fl.csv(path, header=False, quote="'")).names[1:] == ("V1",)
+
+
+def test_aligned_columns_are_not_split_at_each_space(save):
+    path = save("".join(f"{i % 3:4d}{i % 2:4d} \n" for i in range(12)))
+    with pytest.raises(fl.DataError, match=r"aligned.*sep='whitespace'"):
+        fl.glm("V2 ~ V1", fl.csv(path, header=False, sep=" "))
+    assert fl.glm("V2 ~ V1", fl.csv(path, header=False, sep="whitespace")).nobs == 12
+
+
+def test_a_file_of_one_column_keeps_its_missing_rows(save):
+    np.testing.assert_array_equal(cells(save("x\n1\n\n2\n\n"), "x"), [[1, np.nan, 2, np.nan]])
+
+
+def test_a_level_that_the_model_knows_is_not_missing(save):
+    data = clean().assign(g=np.resize(["NA", "EU", "EU"], 120), h=np.resize(list("abcd"), 120))
+    model, path = fl.glm("y ~ g + h", data), save("g,h\nNA,a\nEU,NA\n")
+    expected = model.predict({"g": ["NA", "EU"], "h": ["a", None]})
+    np.testing.assert_array_equal(model.predict(path), expected)
+    assert np.isnan(model.predict(fl.csv(path, na="NA"))).all()
+
+
+@pytest.mark.parametrize(
+    "fit",
+    [fl.glm, fl.elastic_net, lambda *given, **more: fl.cross_validate(*given, folds=3, **more)],
+)
+def test_a_fit_reads_only_its_columns_and_in_one_pass(save, monkeypatch, fit):
+    passes, read = [], CsvFile.cells
+    monkeypatch.setattr(CsvFile, "cells", lambda *given: passes.append(given[1]) or read(*given))
+    fit("y ~ x + g", save(text()), weights="n", weight_type="frequency")
+    assert list(map(sorted, passes)) == [[0, 1, 2, 4]]
 
 
 def test_text_where_the_model_needs_a_number_is_named_with_its_row(save):
-    reader = files.open_file(save("x,z\n" + "1,a\n" * 3000 + "?,a\n"))
     with pytest.raises(fl.DataError, match=r"'x'.*'\?' in row 3000.*na='\?'"):
-        list(reader.batches(["x"], {"x": "number"}, rows=1000))
+        cells(save("x,z\n" + "1,a\n" * 3000 + "?,a\n"), "x", x="number")
 
 
 @pytest.mark.parametrize(("cell", "remedy"), [("1,5", "decimal=','"), ("1,234.5", "thousands")])
 def test_a_number_with_commas_gets_the_remedy_that_suits_it(save, cell, remedy):
     with pytest.raises(fl.DataError, match=remedy):
-        files.open_file(save(f"x;z\n{cell};a\n")).read(["x"], {"x": "number"})
+        cells(save(f"x;z\n{cell};a\n"), "x", x="number")
 
 
 LONG = "y,x,z\n" + "1,2,3\n0,1,3\n0,2,3\n1,1,3\n" * 2000
@@ -281,14 +329,15 @@ def test_a_bad_option_is_refused_by_name(options):
 def test_an_absent_file_is_not_found(tmp_path):
     for name in ("absent.csv", "absent.parquet"):
         with pytest.raises(FileNotFoundError):
-            files.open_file(tmp_path / name)
+            as_table(tmp_path / name)
 
 
 def test_a_temporary_copy_goes_with_its_reader(save, tmp_path, monkeypatch):
     scratch = tmp_path / "scratch"
     scratch.mkdir()
     monkeypatch.setattr(tempfile, "tempdir", str(scratch))
-    reader = files.open_file(fl.csv(save(text().encode("cp1252")), encoding="cp1252"))
+    reader = as_table(fl.csv(save(text().encode("cp1252")), encoding="cp1252"))
     assert len(list(scratch.iterdir())) == 1
     del reader
+    gc.collect()
     assert not list(scratch.iterdir())

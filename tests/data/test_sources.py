@@ -15,11 +15,10 @@ import pytest
 
 import fastlogit as fl
 from fastlogit.cli import main
-from fastlogit.data.files.parquet import ParquetReader
+from fastlogit.data.files.parquet import ParquetFile
 from fastlogit.data.sources import base, stream
-from fastlogit.scoring import chunked as scoring
 from fastlogit.util import progress
-from fastlogit.validation import bins
+from fastlogit.validation import bins, chunked
 from in_chunks import FORMULA, assert_same_fit, rows, write_parts
 
 KINDS = ["file", "folder", "pattern", "list", "csv", "polars", "duckdb"]
@@ -70,13 +69,13 @@ def no_room(monkeypatch):
 @pytest.fixture
 def reads(monkeypatch):
     """The columns of each whole read of a Parquet file."""
-    seen, original = [], ParquetReader.coded_batches
+    seen, original = [], ParquetFile.batches
 
-    def counted(self, columns, coded, rows):
-        yield from original(self, columns, coded, rows)
+    def counted(self, columns, *options):
+        yield from original(self, columns, *options)
         seen.append(set(columns))
 
-    monkeypatch.setattr(ParquetReader, "coded_batches", counted)
+    monkeypatch.setattr(ParquetFile, "batches", counted)
     return seen
 
 
@@ -247,7 +246,7 @@ def test_classes_and_intervals_come_in_batches_too(no_room, data, folder, expect
 @pytest.mark.parametrize("kind", ["folder", "duckdb"])
 @pytest.mark.parametrize("weights", [None, "count", "share"])
 def test_a_long_evaluation_is_binned(no_room, monkeypatch, data, sources, expected, kind, weights):
-    monkeypatch.setattr(scoring, "EXACT_ROWS", 1000)
+    monkeypatch.setattr(chunked, "EXACT_ROWS", 1000)
     monkeypatch.setattr(bins, "MOST_BINS", 2000)
     found, exact = (
         expected.evaluate(rows, threshold=0.3, weights=weights) for rows in (sources[kind], data)

@@ -5,17 +5,19 @@ A subcommand is a module in `COMMANDS`. Its docstring is its help, and it has `E
 """
 
 import argparse
+import errno
 import io
 import os
 import signal
 import sys
 import warnings
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any, NoReturn
 
 from .._core import __version__
 from ..util.errors import Error
 from . import evaluate, export, fit, report, score
+from .messages import one_line, with_flags
 
 COMMANDS = (fit, score, evaluate, report, export)
 # What a shell reports for a process that SIGINT or SIGPIPE ended.
@@ -48,17 +50,19 @@ def build_parser() -> Parser:
             epilog="examples:\n" + "\n".join(f"  {example}" for example in module.EXAMPLES),
         )
         module.add_arguments(command)
-        command.set_defaults(run=module.run)
+        command.set_defaults(run=module.run, flags=set(command._option_string_actions))
     return parser
 
 
-def complain(kind: str, message: object) -> None:
-    """Print a message on one line. Carets under a formula become an arrow inside it."""
-    lines = str(message).splitlines()
-    if len(lines) > 2 and lines[-1].lstrip().startswith("^"):
-        place, formula = lines.pop().index("^"), lines.pop()
-        lines.append(f"In: {formula[:place].lstrip()}-->{formula[place:]}")
-    print(f"fastlogit: {kind}: {' '.join(map(str.strip, lines))}", file=sys.stderr)
+def complain(kind: str, message: object, flags: Collection[str] = ()) -> None:
+    """Print a message on one line of standard error."""
+    print(f"fastlogit: {kind}: {with_flags(one_line(message), flags)}", file=sys.stderr)
+
+
+def is_closed_pipe(error: OSError) -> bool:
+    """Windows reports a write to a closed pipe as an invalid argument."""
+    is_invalid = sys.platform == "win32" and error.errno == errno.EINVAL and not error.filename
+    return is_invalid or isinstance(error, BrokenPipeError)
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -70,21 +74,23 @@ def main(argv: Sequence[str] | None = None) -> int:
     handler = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
         with warnings.catch_warnings():
-            warnings.showwarning = lambda message, *_, **__: complain("warning", message)
+            warnings.showwarning = lambda message, *_, **__: complain(
+                "warning", message, args.flags
+            )
             args.run(args)
         sys.stdout.flush()
-    except BrokenPipeError:
-        # Python flushes once more as it exits.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return PIPE_CLOSED
     except KeyboardInterrupt:
         return INTERRUPTED
     except OSError as error:
+        if is_closed_pipe(error):
+            # Python flushes once more as it exits.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            return PIPE_CLOSED
         place = f"{error.filename!r}: " if error.filename else ""
         complain("error", f"{place}{error.strerror or error}.")
         return 1
     except (Error, ImportError, MemoryError) as error:
-        complain("error", str(error) or "out of memory.")
+        complain("error", str(error) or "out of memory.", args.flags)
         return 1
     finally:
         signal.signal(signal.SIGTERM, handler)

@@ -8,7 +8,7 @@ from typing import Any
 from ..data import files
 from ..util.errors import DataError
 
-CSV_OPTIONS = ("sep", "decimal", "encoding", "header", "skip", "na")
+CSV_OPTIONS = ("sep", "decimal", "encoding", "header", "skip", "na", "quote", "rows", "numbers")
 
 
 def given(args: Namespace, names: Iterable[str]) -> dict[str, Any]:
@@ -41,7 +41,8 @@ def add_data(parser: ArgumentParser) -> None:
         "--sep",
         metavar="CHAR",
         type=lambda text: "\t" if text in ("\\t", "tab") else text,
-        help="the character between cells (default: a comma, semicolon, tab or bar)",
+        help="the character between cells (default: a comma, semicolon, tab or bar), or "
+        "whitespace for aligned columns",
     )
     add("--decimal", metavar="CHAR", help="the decimal mark, . (default) or ,")
     add("--encoding", metavar="NAME", help="such as cp1252 or utf-16 (default: utf-8)")
@@ -52,6 +53,14 @@ def add_data(parser: ArgumentParser) -> None:
         metavar="TEXT",
         action="append",
         help="a cell that is missing, in place of NA, NULL and their like; can be repeated",
+    )
+    add("--quote", metavar="CHAR", help="the character round a quoted cell, \" (default) or '")
+    add("--rows", metavar="N", type=int, help="read only the first N rows, as above totals")
+    add(
+        "--numbers",
+        metavar="COLUMN",
+        action="append",
+        help="read as numbers despite %%, $, thousands' marks or leading zeros; can be repeated",
     )
 
 

@@ -49,7 +49,7 @@ def run(args: Namespace) -> None:
     def table_in(path: str) -> Table:
         columns = filter(None, [*model.response.columns, model.settings.weights_column])
         table = as_table(data_of(Namespace(**vars(args) | {"file": path})))
-        table.expect(columns, dict(model.plan.inputs))
+        table.expect(columns, model.plan)
         return table
 
     options = {"per": args.per and dict(args.per), "threshold": args.threshold, "title": args.title}

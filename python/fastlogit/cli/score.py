@@ -1,26 +1,32 @@
 """Add the model's probability to each row of a file.
 
 The input's columns are written as they were, and then the probability, which is
-empty for a row with a missing value. Rows are scored in batches, so a file of
-any length takes little memory.
+empty for a row with a missing value. A model of several classes adds a column
+for each. Rows are scored in batches, so a file of any length takes little memory.
 """
 
 from __future__ import annotations
 
+import gzip
 from argparse import ArgumentParser, Namespace
-from collections.abc import Callable, Iterator
-from functools import partial
+from collections.abc import Iterator
+from contextlib import nullcontext
 from typing import TYPE_CHECKING, Any
+
+import numpy as np
 
 from ..api.load import load
 from ..data import files
+from ..data.known import inputs_of
 from ..data.table import as_table
+from ..families.response import label_text
 from ..util.errors import DataError
 from ..util.progress import progress
 from .arguments import add_data, add_model, add_unseen, check_output, data_of, given
 from .output import opened
 
 if TYPE_CHECKING:
+    from ..data.sources.files import Files
     from ..model import Model
 
 EXAMPLES = (
@@ -53,52 +59,51 @@ def run(args: Namespace) -> None:
     check_output(args, args.model)
     if files.is_spreadsheet(args.output):
         raise DataError(f"{args.output!r} names a spreadsheet. Write a .csv file, and open that.")
-    if args.json and files.is_parquet(args.output):
+    if args.json and files.has_parquet_name(args.output):
         raise DataError(f"--json cannot be written to the Parquet file {args.output!r}.")
-    from ..data.files.delimited import CsvReader
-    from ..data.sources.folders import open_files
+    from ..data.sources.files import open_files
     from . import writers
 
     model, source = load(args.model), open_files([data_of(args)])
-    reader, kinds, name = source.readers[0], dict(model.plan.inputs), args.output.lower()
-    if args.column in source.names:
+    if taken := [name for name in new_names(model, args.column) if name in source.names]:
         raise DataError(
-            f"{reader.label} already has a column {args.column!r}. Name the new one with --column."
+            f"{source.label} already has a column {taken[0]!r}. Name the new one with --column."
         )
-    with progress("Scoring") as advance, opened(args.output) as file:
-        with_scores = partial(scored, model, args, advance)
-        if files.is_parquet(name):
-            writers.write_parquet(with_scores(source.originals(kinds)), file)
+    kinds, levels = inputs_of(model.plan)
+    batches = scored(model, args, source.select(kinds, kinds, levels))
+    name = args.output.lower()
+    with opened(args.output) as file:
+        if files.has_parquet_name(name):
+            writers.write_parquet(batches, file)
             return
-        options = given(args, ("decimal", "header"))
         if args.json or name.endswith((".json", ".json.gz")):
-            content = writers.json_pieces(with_scores(source.originals(kinds)))
-        elif isinstance(reader, CsvReader) and source.is_one_file:
-            # These rows need not be taken apart and put together again.
-            tables, joint = (
-                with_scores(reader.lines(kinds)),
-                reader.sep + " " * reader.header.spaced,
-            )
-            content = writers.csv_pieces(tables, reader.sep, joint, **options)
+            pieces = writers.json_pieces(batches)
         else:
-            tables = with_scores(source.originals(kinds))
-            content = writers.csv_pieces(tables, reader.sep, None, **options)
-        writers.write_pieces(content, file, gzipped=name.endswith(".gz"))
+            pieces = writers.csv_pieces(batches, source.sep, **given(args, ("decimal", "header")))
+        # The quickest level of gzip is several times as fast as the default, and nearly as small.
+        with gzip.open(file, "wb", 1) if name.endswith(".gz") else nullcontext(file) as stream:
+            stream.writelines(pieces)
 
 
-def scored(
-    model: Model,
-    args: Namespace,
-    advance: Callable[[int], object],
-    parts: Iterator[tuple[Any, Any]],
-) -> Iterator[Any]:
+def new_names(model: Model, column: str) -> list[str]:
+    """The columns to add: one, or one for each of several classes."""
+    if model.offers("two_classes"):
+        return [column]
+    return [f"{column}_{label_text(label)}" for label in model.classes]
+
+
+def scored(model: Model, args: Namespace, source: Files) -> Iterator[Any]:
+    """Each batch of the source, with its probabilities."""
     from . import writers
 
-    first_row = 0
-    for original, inputs in parts:
-        table = as_table(inputs)
-        table.first_row = first_row
-        probability = model.predict(table, **given(args, ("unseen",)))
-        yield original.append_column(args.column, writers.floats(probability))
-        first_row += table.n_rows
-        advance(table.n_rows)
+    first_row, names = 0, new_names(model, args.column)
+    with progress("Scoring") as advance:
+        for batch, inputs in source.originals():
+            table = as_table(inputs)
+            table.first_row = first_row
+            probabilities = np.asarray(model.predict(table, **given(args, ("unseen",))))
+            for name, values in zip(names, probabilities.reshape(-1, len(names)).T, strict=True):
+                batch = batch.append_column(name, writers.floats(values))
+            yield batch
+            first_row += table.n_rows
+            advance(table.n_rows)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from functools import cached_property
 from itertools import chain
 from operator import itemgetter
@@ -13,12 +13,26 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import _core
-from ..util.errors import DataError, listing, suggestion
+from ..plan.schema import Plan
+from ..util.errors import DataError, listing, require, suggestion
 from . import sources
-from .column import checked_name, index_of, library_of, to_column, unusable
+from .column import (
+    TypedColumn,
+    checked_name,
+    from_arrow,
+    index_of,
+    library_of,
+    stored_fields,
+    to_column,
+)
+from .types import ColumnType
 
 Mask = NDArray[np.bool_]
 Expr = dict[str, Any]
+Kinds = Mapping[str, str]
+"""Whether each of some columns is to be read as a "number", a "logical" or "text"."""
+Levels = Mapping[str, Collection[str]]
+"""The text that a model knows as a level of each of some columns, and so is not missing."""
 
 
 class Table:
@@ -30,6 +44,8 @@ class Table:
 
     index: Any = None
     """A pandas table's index."""
+    index_names: Sequence[str] = ()
+    """The columns that were a pandas index until they were stored. A formula's . omits them."""
     first_row = 0
     """Added to row numbers in messages, where this table is a batch of a longer one."""
     threads: int | None = None
@@ -42,11 +58,14 @@ class Table:
         self.n_rows = n_rows
         self.index = index
         self.fetch = fetch
-        """Gives a column as its own library holds it."""
-        self._columns: dict[str, _core.Column] = {}
+        self._columns: dict[str, TypedColumn] = {}
 
     def column(self, name: str) -> _core.Column:
         """A column as the core reads it."""
+        return (self.typed(name)).values
+
+    def typed(self, name: str) -> TypedColumn:
+        """A column with what is known of its type."""
         column = self._columns.get(name)
         if column is None:
             if self._counts.get(name) != 1:
@@ -54,8 +73,8 @@ class Table:
             column = self._columns[name] = to_column(self.fetch(name), name, self.first_row)
         return column
 
-    def expect(self, columns: Iterable[str], kinds: Mapping[str, str] | None = None) -> None:
-        """Say which columns will be asked for, and as what kinds: a file reads them together."""
+    def expect(self, columns: Iterable[object], plan: Plan | None = None) -> None:
+        """Announce that these columns and a plan's inputs are needed, for a file to read once."""
 
     def kind(self, name: str) -> str:
         """Whether a column holds a "number", a "logical" or "text"."""
@@ -63,12 +82,28 @@ class Table:
 
     def categories(self, name: str) -> list[Any] | None:
         """A categorical's levels in its own order, used or not; None if it has no such order."""
-        column = self.column(name)
-        return list(dict.fromkeys(column.categories())) if column.has_categories else None
+        levels = self.typed(name).levels
+        return None if levels is None else list(dict.fromkeys(levels()))
 
     def ordered(self, name: str) -> bool:
         """Whether a column is a categorical whose levels are ranked."""
-        return self.column(name).ordered
+        return self.typed(name).ordered
+
+    def is_date(self, name: str) -> bool:
+        """Whether a column of text stands for dates or times."""
+        return self.typed(name).is_date
+
+    def type_of(self, name: str) -> ColumnType:
+        """All of the above."""
+        return self.typed(name).type()
+
+    def to_numpy(self, name: str) -> NDArray[Any]:
+        """A column as floats with NaN, or as text with None, for other libraries."""
+        if self.kind(name) != "text":
+            return self.numbers({"column": name}, None, name)
+        codes, count = _core.group_codes(self.column(name), None, self.threads)
+        labels = [*self.distinct({"column": name}, None, name)[0], None]
+        return np.array(labels, object)[np.minimum(codes, count)]
 
     def complete_rows(self, names: Iterable[str], keep: Mask | None = None) -> Mask | None:
         """The rows of `keep` in which none of these columns is missing.
@@ -104,10 +139,11 @@ class Table:
         table = Table(
             [*(name for name in self.names if name not in columns), *columns],
             self.n_rows,
-            lambda name: columns[name] if name in columns else self.column(name),
+            lambda name: columns[name] if name in columns else self.typed(name),
             self.index,
         )
         table.first_row, table.threads = self.first_row, self.threads
+        table.index_names = self.index_names
         return table
 
     def check_aligned(self, values: object, name: str) -> None:
@@ -119,10 +155,10 @@ class Table:
                 "or pass .to_numpy() to match rows by position."
             )
 
-    def _repeated(self, value: Any, name: str) -> _core.Column:
+    def _repeated(self, value: Any, name: str) -> TypedColumn:
         if isinstance(value, str) or not hasattr(value, "__len__"):
             zeros = np.broadcast_to(np.uint8(0), self.n_rows)
-            return to_column([value], name).take(zeros, False).reordered(False, False)
+            return to_column([value], name).take(zeros)
         self.check_aligned(value, name)
         _check_length(name, len(value), "the table", self.n_rows)
         return to_column(value, name, self.first_row)
@@ -153,7 +189,7 @@ def as_table(data: Any) -> Table:
     if library == "polars" and hasattr(data, "get_column"):
         return Table(data.columns, data.height, data.get_column)
     if library == "pyarrow" and hasattr(data, "column_names"):
-        return Table(data.column_names, data.num_rows, data.column)
+        return _from_arrow(data)
     if isinstance(data, Mapping):
         return _from_mapping(data)
     if sources.is_source(data):
@@ -167,7 +203,11 @@ def as_table(data: Any) -> Table:
     ):
         return _from_records(data)
     if library != "pandas" and hasattr(data, "__arrow_c_stream__"):
-        return _from_batches(data)
+        pa = require("pyarrow", "files")
+        try:
+            return _from_arrow(pa.table(data))
+        except pa.ArrowInvalid as error:
+            raise DataError(f"the data is not a table that can be read: {error}") from None
     raise DataError(
         "the data must be a pandas, Polars or Arrow table, a dict of columns or the path of a "
         f"file, not {type(data).__name__}."
@@ -181,7 +221,7 @@ def vector_table(values: Any, name: str) -> Table:
 
 
 def _from_pandas(frame: Any) -> Table:
-    names = [str(label) for label in _labels(frame.columns)]
+    names = list(map(name_of, _labels(frame.columns)))
     positions = dict(zip(names, range(len(names)), strict=True))
     # `frame[name]` builds a Series, which costs more than a small fit spends on a column.
     array = getattr(frame, "_get_column_array", None) or (lambda j: frame.iloc[:, j])
@@ -195,10 +235,17 @@ def _from_pandas(frame: Any) -> Table:
                 "fitted. Fit it again, or pass the original rows as data=."
             )
         return (
-            array(positions[name]) if frame.columns is labels else _from_pandas(frame).column(name)
+            array(positions[name]) if frame.columns is labels else _from_pandas(frame).typed(name)
         )
 
     return Table(names, len(index), fetch, index)
+
+
+def name_of(label: object) -> str:
+    """A pandas column's name. In a MultiIndex, ("y", "") is the column "y", as it is to pandas."""
+    if isinstance(label, tuple) and label and all(part == "" for part in label[1:]):
+        return str(label[0])
+    return str(label)
 
 
 def _labels(columns: Any) -> Any:
@@ -242,17 +289,16 @@ def _from_records(records: list[Mapping[str, Any]]) -> Table:
     return Table(list(counts), len(records), fetch)
 
 
-def _from_batches(stream: Any) -> Table:
-    n_rows, described = _core.Column.from_batches(stream)
-    columns = {name: (dtype, column) for name, dtype, column in described}
-
-    def fetch(name: str) -> _core.Column:
-        dtype, column = columns[name]
-        if column is None:
-            raise unusable(name, dtype)
-        return column
-
-    return Table([name for name, _, _ in described], n_rows, fetch)
+def _from_arrow(data: Any) -> Table:
+    fields, index_names = stored_fields(data.schema)
+    by_name = {field.name: field for field in fields}
+    table = Table(
+        [field.name for field in fields],
+        data.num_rows,
+        lambda name: from_arrow(data.column(name), name, by_name[name]),
+    )
+    table.index_names = index_names
+    return table
 
 
 def _check_length(name: str, rows: int, other: str, other_rows: int) -> None:

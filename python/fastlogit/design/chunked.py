@@ -9,7 +9,8 @@ from functools import lru_cache, partial
 
 from .. import _core
 from ..data.sources.base import Result, Source, Total
-from ..data.sources.chunks import Chunk, ColumnType, Header
+from ..data.sources.chunks import Chunk, empty_table
+from ..data.types import ColumnType
 from ..results.training import rows_of
 from ..util.errors import Error
 from .frame import DesignSpec, ModelFrame
@@ -33,7 +34,7 @@ class Passes:
         self.source, self._link, self._sample = source, link, sample
         self._recipe = pickle.dumps(recipe)
         kinds = {name: ColumnType(own.kind) for name, own in source.types.items()}
-        self.described = recipe.prepare(Header(source.names, kinds))
+        self.described = recipe.prepare(empty_table(source.names, kinds))
         """What all the chunks have in common, with no rows."""
         self._answers: dict[bytes, list[bytes]] = {}
         self._foreseen: list[bytes] = []

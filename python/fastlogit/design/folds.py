@@ -58,7 +58,7 @@ class Folds:
     _trains: Sequence[_Subset] | None = None
     """None if each fold trains on everything that it does not test."""
     _classes: Floats | None = None
-    """Each grouped row's share of each class, if those rows are split. Otherwise a cell is a row."""
+    """Each grouped row's share of each class, if those rows are split. If not, cells are rows."""
 
     def __len__(self) -> int:
         return len(self._tests)
@@ -138,8 +138,7 @@ def read_folds(
     if is_splitter:
         if codes is not None and used.all():
             # A splitter orders the groups by their values, which the codes do not keep.
-            values = np.asarray(table.fetch(groups) if isinstance(groups, str) else groups)
-            codes = values if values.ndim == 1 else codes
+            codes = table.to_numpy(groups) if isinstance(groups, str) else np.asarray(groups)
         given = _ask(given, frame, codes, data, argument)
     elif isinstance(given, Iterator):
         given = list(given)
@@ -229,5 +228,5 @@ def _positions(given: Any, used: Mask, where: str) -> Positions:
             f"{where} must give rows by position, from 0 to {len(used) - 1:,}, or by True and "
             "False for each row."
         )
-    rows = rows.astype(np.intp)
-    return rows[used[rows]]
+    positions: Positions = rows.astype(np.intp)
+    return positions[used[positions]]

@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 from .. import _core
 from ..data.selection import Rows, Selection
 from ..data.sources.base import Source, require_columns
-from ..data.sources.chunks import Chunk, Header, Types, check_types
+from ..data.sources.chunks import Chunk, Types, check_types
 from ..design.chunked import Passes
 from ..design.frame import DesignSpec, formula_settings, learn, prepare_formula
 from ..design.sample import Piece, rough_fit, sample_rows
@@ -20,18 +20,7 @@ from ..formula.terms import lay_out
 from ..results.result import FitResult
 from ..util.errors import FormulaError
 from .glm import estimate
-from .options import FitOptions
-
-
-class RowOptions(NamedTuple):
-    """The arguments of a fit that say which rows count, and how."""
-
-    weights: Any
-    offset: Any
-    subset: Any
-    event: object
-    weight_type: str | None
-    missing: str
+from .options import FitOptions, RowOptions
 
 
 def fit_source(
@@ -41,7 +30,7 @@ def fit_source(
     weights, offset, subset, _, weight_type, missing = choices
     settings = formula_settings(formula, weights, offset, weight_type, missing)
     try:
-        layout = lay_out(formula, tuple(source.names), settings[1:3])
+        layout = lay_out(formula, tuple(source.names), (*settings[1:3], *source.index_names))
     except FormulaError as error:
         raise FormulaError(str(error).replace("\n", source.advice() + "\n", 1)) from None
     named = [name for name in (weights, subset) if isinstance(name, str)]
@@ -51,7 +40,7 @@ def fit_source(
 
     require_columns(source, weights=weights, offset=offset, subset=subset)
     source.hold()
-    recipe, sample = source.carefully(lambda: _learn(formula, source, settings, choices))
+    recipe, sample = source.with_retry(lambda: _learn(formula, source, settings, choices))
     sampled = (
         None if controls.penalty else sample_rows(sample, recipe, controls.link, controls.threads)
     )
@@ -73,7 +62,7 @@ def _learn(
     formula: str, source: Source, settings: Settings, choices: RowOptions
 ) -> tuple[DesignSpec, list[Piece]]:
     """The recipe, and the sample that the first read draws."""
-    draft = PlanBuilder.start(formula, Header(source.names, source.types), settings)
+    draft = PlanBuilder.start(formula, source.header(), settings)
     selection = draft.selection._replace(subset_column=choices.subset)
     chunks, sample = source.chunk_count(), list[Piece]()
 

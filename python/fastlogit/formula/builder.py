@@ -16,7 +16,7 @@ from ..data.table import Table
 from ..plan.expr import Expr, columns_of, reduce_shallowly
 from ..plan.levels import Level
 from ..plan.schema import Plan
-from ..util.errors import DataWarning, warn
+from ..util.errors import DataError, DataWarning, warn
 from .arguments import bind
 from .coding import code_terms
 from .deparse import deparse
@@ -53,14 +53,7 @@ def column_of(table: Table, name: str) -> Column:
 
 def type_of(table: Table, name: str) -> tuple[str, tuple[Level, ...] | None, bool]:
     """A column's kind, its categories, and whether they are ranked."""
-    kind, categories = table.kind(name), table.categories(name)
-    if categories is None:
-        return kind, None, False
-    return (
-        kind,
-        tuple(categories if kind == "text" else map(float, categories)),
-        table.ordered(name),
-    )
+    return table.type_of(name)[:3]
 
 
 def _column(name: str, kind: str, order: tuple[Level, ...] | None, ordered: bool) -> Column:
@@ -118,14 +111,22 @@ class PlanBuilder:
     @staticmethod
     def start(formula: str, table: Table, settings: Settings) -> "PlanBuilder":
         """The first draft, from the names and types of the table's columns alone."""
-        layout = lay_out(formula, tuple(table.names), settings[1:3])
+        layout = lay_out(formula, tuple(table.names), (*settings[1:3], *table.index_names))
         check_specials(layout.specials, settings.specials)
+        table.expect([*layout.columns, *settings[1:3]])
         for message in layout.warnings:
             warn(message, DataWarning)
         if settings.weights_column is not None:
             check_numeric(table, settings.weights_column, "weights")
         if settings.offset_column is not None:
             check_numeric(table, settings.offset_column, "offset")
+        for label, node in layout.variables.items():
+            if node.kind == "name" and node.text in layout.columns and table.is_date(node.text):
+                raise DataError(
+                    f"column {node.text!r} holds dates, which a model cannot use directly. Write "
+                    f"factor({label}) for a level for each, or convert them to numbers, such as "
+                    "the days since some start."
+                )
         types = tuple([type_of(table, name) for name in columns_used(layout, settings)])
         size = sum([len(order) for _, order, _ in types if order])
         return (_first if size < _CACHED_LEVELS else _first.__wrapped__)(layout, types, settings)

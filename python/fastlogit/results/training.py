@@ -10,6 +10,7 @@ import numpy as np
 
 from .. import _core
 from ..data import sources
+from ..data.known import inputs_of
 from ..data.selection import Selection
 from ..data.table import as_table
 from ..design.frame import DesignSpec, ModelFrame, prepare_matrix
@@ -147,7 +148,7 @@ def _reached(model: FitResult, data: Any) -> Training:
         from ..design.chunked import Passes
 
         recipe = spec_of(model)
-        source = sources.open_source(data).select(recipe.selection.inputs, dict(model.plan.inputs))
+        source = sources.open_source(data).select(recipe.selection.inputs, *inputs_of(model.plan))
         if (data := source.in_memory()) is None:
             source.hold()
             passes = Passes(source, recipe, model.link)
@@ -179,7 +180,7 @@ def prepare_again(model: FitResult, data: Any) -> ModelFrame:
             *data, intercept=model.columns.intercept, event=event, check_rows=True
         )
     table, recipe = as_table(data), spec_of(model)
-    table.expect(recipe.selection.inputs, dict(model.plan.inputs))
+    table.expect(recipe.selection.inputs, model.plan)
     return recipe.prepare(table)
 
 

@@ -161,7 +161,7 @@ def rows_for(model: FitResult, data: Any) -> Any:
                 "this model was fitted to an array, so it cannot match columns by name. "
                 "Pass data.to_numpy(), or name the columns 'x1', 'x2' and so on."
             )
-        table.expect((), dict(model.plan.inputs))
+        table.expect((), model.plan)
         return table
     _check_series_name(model, data)
     matrix, width = (

@@ -163,7 +163,7 @@ def _frame(data: Any, table: Table, names: list[str]) -> Any:
         return data[names]
     return pd.DataFrame(
         {
-            name: np.asarray(table.fetch(name))
+            name: table.to_numpy(name)
             if table.kind(name) == "text"
             else values_of((table, name), None)
             for name in names

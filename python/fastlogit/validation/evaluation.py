@@ -215,7 +215,7 @@ def evaluate(
         unseen: As in `predict`. Under "nan", rows with a new level or cell are left out.
     """
     if sources.is_source(data):
-        from ..scoring.chunked import evaluate_source
+        from .chunked import evaluate_source
 
         options = {"y": y, "weights": weights, "offset": offset, "unseen": unseen}
         return evaluate_source(model, data, threshold, weight_type, **options)

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use arrow_array::cast::AsArray;
 use arrow_array::ffi::{FFI_ArrowArray, FFI_ArrowSchema, from_ffi};
 use arrow_array::ffi_stream::ArrayStreamReader;
-use arrow_array::{Array, ArrayReader, ArrayRef, StructArray, make_array};
-use arrow_schema::{ArrowError, DataType, Field};
+use arrow_array::{Array, ArrayReader, ArrayRef, make_array};
+use arrow_schema::{ArrowError, Field};
 use fastlogit::data::plan::Kind;
 use fastlogit::data::table::{self, Coder, Lender, Masked, Numbers, Primitive, Text, Value};
 use fastlogit::linalg::simd::prefetch;
@@ -24,16 +24,11 @@ use crate::error::data_error;
 #[pyclass(frozen, module = "fastlogit._core")]
 pub struct Column {
     pub inner: Arc<table::Column>,
-    /// Whether the column has categories in an order of its own.
-    #[pyo3(get)]
-    has_categories: bool,
-    #[pyo3(get)]
-    ordered: bool,
 }
 
 impl From<table::Column> for Column {
     fn from(column: table::Column) -> Self {
-        Self { inner: Arc::new(column), has_categories: false, ordered: false }
+        Self { inner: Arc::new(column) }
     }
 }
 
@@ -74,36 +69,27 @@ impl Column {
 
     /// From anything that offers Arrow's C interface. `None` if its type is unusable.
     #[staticmethod]
-    fn from_arrow(source: &Bound<'_, PyAny>) -> PyResult<Option<Self>> {
-        let (field, arrays) = read_arrow(source, |found| Kind::of_arrow(found).is_some())?;
-        Ok(Self::from_arrays(&field, &arrays))
+    fn from_arrow(source: &Bound<'_, PyAny>, name: &str) -> PyResult<Option<Self>> {
+        let (field, arrays) = read_arrow(source)?;
+        if !is_usable(&field) {
+            return Ok(None);
+        }
+        // The interface vouches for no contents. Plain strings are checked as they are coded.
+        for dictionary in arrays.iter().filter_map(|array| array.as_any_dictionary_opt()) {
+            dictionary.values().to_data().validate_full().map_err(|why| {
+                data_error(format!(
+                    "column '{name}' has categories that are not valid ({why}). Read the data \
+                     again in its own encoding."
+                ))
+            })?;
+        }
+        Ok(table::Column::from_arrow(field.data_type(), &arrays).map(Self::from))
     }
 
-    /// Each column of a stream of batches: its name, its type's name, and itself if it is usable.
-    #[staticmethod]
-    fn from_batches(source: &Bound<'_, PyAny>) -> PyResult<(usize, Vec<Described>)> {
-        let (field, batches) = read_arrow(source, |found| matches!(found, DataType::Struct(_)))?;
-        let DataType::Struct(fields) = field.data_type() else {
-            return Err(data_error("the data is one column, not a table. Pass a table or a dict."));
-        };
-        let columns = fields.iter().enumerate().map(|(position, field)| {
-            let arrays: Vec<_> =
-                batches.iter().map(|batch| child(batch.as_struct(), position)).collect();
-            (field.name().clone(), field.data_type().to_string(), Self::from_arrays(field, &arrays))
-        });
-        Ok((batches.iter().map(|batch| batch.len()).sum(), columns.collect()))
-    }
-
-    /// This column's values as the categories of another, whose rows are positions among them.
-    fn take(&self, codes: &Bound<'_, PyUntypedArray>, ordered: bool) -> PyResult<Self> {
-        let codes = numbers(codes)?.ok_or_else(|| data_error("the codes are not integers"))?;
-        let column = table::Column::categorical(codes, self.inner.clone());
-        Ok(Self { has_categories: true, ordered, ..column.into() })
-    }
-
-    /// The same values, with another account of their order.
-    fn reordered(&self, has_categories: bool, ordered: bool) -> Self {
-        Self { inner: self.inner.clone(), has_categories, ordered }
+    /// The values at these positions. A negative one gives a missing value.
+    fn take(&self, positions: &Bound<'_, PyUntypedArray>) -> PyResult<Self> {
+        let codes = numbers(positions)?.ok_or_else(|| data_error("the codes are not integers"))?;
+        Ok(table::Column::categorical(codes, self.inner.clone()).into())
     }
 
     #[getter]
@@ -125,36 +111,13 @@ impl Column {
     }
 }
 
-type Described = (String, String, Option<Column>);
-
-impl Column {
-    fn from_arrays(field: &Field, arrays: &[ArrayRef]) -> Option<Self> {
-        let column = table::Column::from_arrow(field.data_type(), arrays)?;
-        let ordered = field.dict_is_ordered();
-        Some(Self {
-            has_categories: ordered.is_some(),
-            ordered: ordered == Some(true),
-            ..column.into()
-        })
-    }
+/// The values of an extension type do not mean what those of its storage type do.
+fn is_usable(field: &Field) -> bool {
+    Kind::of_arrow(field.data_type()).is_some() && field.extension_type_name().is_none()
 }
 
-/// One of a struct's columns, null also wherever the struct is.
-fn child(rows: &StructArray, position: usize) -> ArrayRef {
-    let column = rows.column(position);
-    let data_type = column.data_type();
-    if rows.null_count() == 0 || data_type.is_null() || Kind::of_arrow(data_type).is_none() {
-        return column.clone();
-    }
-    let fields = vec![Field::new("", data_type.clone(), true)].into();
-    StructArray::new(fields, vec![column.clone()], rows.nulls().cloned()).flatten().1.remove(0)
-}
-
-/// The arrays are read only if their type is `wanted`.
-pub fn read_arrow(
-    source: &Bound<'_, PyAny>,
-    wanted: fn(&DataType) -> bool,
-) -> PyResult<(Field, Vec<ArrayRef>)> {
+/// The arrays are read only if their type is usable.
+fn read_arrow(source: &Bound<'_, PyAny>) -> PyResult<(Field, Vec<ArrayRef>)> {
     let py = source.py();
     let failed = |error: ArrowError| data_error(format!("the Arrow data cannot be read: {error}"));
     if let Some(export) = source.getattr_opt(intern!(py, "__arrow_c_stream__"))? {
@@ -164,7 +127,7 @@ pub fn read_arrow(
         let reader =
             unsafe { ArrayStreamReader::from_raw(stream.as_ptr().cast()) }.map_err(failed)?;
         let field = Field::clone(reader.field());
-        let arrays = reader.take(if wanted(field.data_type()) { usize::MAX } else { 0 });
+        let arrays = reader.take(if is_usable(&field) { usize::MAX } else { 0 });
         // A stream may need the GIL on threads of its own.
         return Ok((field, py.detach(|| arrays.collect::<Result<_, _>>()).map_err(failed)?));
     }
@@ -177,7 +140,7 @@ pub fn read_arrow(
     // SAFETY: the protocol gives this name only to a capsule that holds a schema.
     let schema = unsafe { pointers.0.cast::<FFI_ArrowSchema>().as_ref() };
     let field = Field::try_from(schema).map_err(failed)?;
-    if !wanted(field.data_type()) {
+    if !is_usable(&field) {
         return Ok((field, Vec::new()));
     }
     // SAFETY: likewise this capsule holds an array, which that schema describes.

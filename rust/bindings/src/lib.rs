@@ -5,7 +5,6 @@ mod borrow;
 mod cell;
 mod clusters;
 mod column;
-mod delimited;
 mod design;
 mod diagnostics;
 mod error;
@@ -28,7 +27,6 @@ fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     clusters::register(module)?;
     diagnostics::register(module)?;
     average::register(module)?;
-    delimited::register(module)?;
     score::register(module)?;
     table::register(module)?;
     module.add_class::<rows::Rows>()?;

@@ -1,165 +1,156 @@
-"""CSV files. The core reads the rows, and a column's kind is the one that suits all its cells."""
+"""A CSV file's cells as text, read by pyarrow, and the messages for what it cannot read."""
 
 from __future__ import annotations
 
+import csv
 import itertools
-import sys
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import partial
+import math
+from collections.abc import Iterator, Sequence
+from functools import cached_property
 from typing import Any
 
-from ..._core import CsvFault, CsvScan
-from ...util.errors import DataError
-from ...util.progress import progress
-from .header import NUMBER, Header
+import numpy as np
+
+from ...util.errors import DataError, require
+from .header import Header
 from .options import Csv, option
-from .reader import BATCH_ROWS, Kinds, Reader, pa
 from .text import Text
 
-Readings = Sequence[tuple[int, str]]
-"""For each column to make, a cell's place in its row and what the core is to make of it."""
+pa = require("pyarrow", "files")
+pa_csv = require("pyarrow.csv", "files")
+
+_BLOCK_BYTES = 1 << 21
+_BLOCK_BYTES_PER_COLUMN = 1 << 14
+_LARGEST_BLOCK = 1 << 23
 
 
-class WrongKindError(DataError):
-    """A cell is not of the kind that its column was read as."""
+class CsvFile:
+    """It can be read any number of times."""
 
+    index_names: Sequence[str] = ()
 
-class CsvReader(Reader):
     def __init__(self, options: Csv) -> None:
         self.options, self.text = options, Text(options)
         self.header = Header(self.text)
-        self.label, self.path, self.sep = self.text.label, self.text.path, self.header.sep
+        self.label, self.path = self.text.label, self.text.path
         self.names = [name for name, _ in self.header.positions]
-        self._positions = dict(self.header.positions)
-
-    def count(self) -> int:
-        return sum(table.num_rows for table in self._scan([], []))
-
-    def rough_count(self) -> int:
-        lines = self.text.head[1:] or self.text.head
-        filled = sum(not line.isspace() for line in lines)
-        return self.text.rough_size * filled // sum(map(len, lines))
+        self.positions = dict(self.header.positions)
+        # Each batch costs a little for each column, so wide files need longer ones.
+        wanted = len(self.names) * _BLOCK_BYTES_PER_COLUMN
+        self._block = min(max(_BLOCK_BYTES, wanted), _LARGEST_BLOCK)
+        self._is_checked = False
 
     def advice(self) -> str:
+        """A sentence, with a space before it, on why a column may seem absent; or nothing."""
         return self.header.advice()
 
-    def kinds(self, columns: Sequence[str]) -> Kinds:
-        return self._survey(columns, None)
+    def rough_shape(self, batch_rows: int) -> tuple[int, int]:
+        """About how many rows and batches there are."""
+        lines, size = self.text.head[1:] or self.text.head, self.text.rough_size
+        rows = size * sum(not line.isspace() for line in lines) // sum(map(len, lines))
+        return min(rows, self.options.rows or rows), size // self._block + 1
 
-    def guessed_kinds(self, columns: Sequence[str]) -> Kinds:
-        # A column is logical for these words alone, though a model's input also takes 0 and 1.
-        guessed = self._survey(columns, 1).items()
-        return {name: "true_or_false" if kind == "logical" else kind for name, kind in guessed}
-
-    def read(self, columns: Sequence[str], kinds: Kinds) -> Any:
-        unknown = [name for name in columns if name not in kinds]
-        # The first rows nearly always show the kinds, which saves a pass.
-        guessed = self.guessed_kinds(unknown)
+    def cells(self, positions: Sequence[int]) -> Iterator[Any]:
+        """Batches, at least one, of the cells at these places in each row. Empty ones are null."""
+        rows, limit = 0, self.options.rows or math.inf
         try:
-            return self._whole(columns, {**guessed, **kinds})
-        except WrongKindError:
-            if not unknown:
-                raise
-        return self._whole(columns, {**self.kinds(unknown), **kinds})
+            for batch in self._parsed(positions) if self.text.head[self.header.lines :] else ():
+                yield batch if rows + len(batch) <= limit else batch[: limit - rows]
+                if (rows := rows + len(batch)) >= limit:
+                    break
+        except (pa.ArrowInvalid, OSError) as error:
+            self._refuse_faulty_row()
+            raise DataError(f"{self.label} cannot be read: {error}") from None
+        # pyarrow lets a stray quote run on over the lines below it, whose rows would be lost.
+        if not self._is_checked and rows != self._lines_of_data:
+            self._refuse_faulty_row()
+        self._is_checked = True
+        if not rows:
+            names = list(map(str, positions))
+            yield pa.record_batch([pa.nulls(0, pa.string())] * len(names), names)
 
-    def _whole(self, columns: Sequence[str], kinds: Kinds) -> Any:
-        with progress("Reading") as advance:
-            readings = self._readings(columns, kinds)
-            return pa.concat_tables(self._scan(columns, readings, sys.maxsize, advance))
+    def _parsed(self, positions: Sequence[int]) -> Iterator[Any]:
+        header, limit = self.header, self.options.rows or math.inf
+        names, blank = list(map(str, range(len(header.cells)))), 0
 
-    def batches(
-        self, columns: Sequence[str], kinds: Kinds, rows: int = BATCH_ROWS
-    ) -> Iterator[Any]:
-        settled = {**self.kinds([name for name in columns if name not in kinds]), **kinds}
-        for table in self._scan(columns, self._readings(columns, settled), rows):
-            yield from table.to_batches()
+        def judge(row: Any) -> str:
+            nonlocal blank
+            blank += row.text.isspace()
+            return "skip" if row.text.isspace() or row.number - blank > limit else "error"
 
-    def originals(self, kinds: Kinds) -> Iterator[tuple[Any, Any]]:
-        cells = self.header.cells
-        return self._beside(kinds, cells, [(j, "cell") for j in range(len(cells))])
-
-    def lines(self, kinds: Kinds) -> Iterator[tuple[Any, Any]]:
-        """As `originals`, with one column that holds each row as it is written."""
-        return self._beside(kinds, [self.header.text], [(0, "line")])
-
-    def _beside(
-        self, kinds: Kinds, names: Sequence[str], readings: Readings
-    ) -> Iterator[tuple[Any, Any]]:
-        for table in self._scan([*kinds, *names], [*self._readings(kinds, kinds), *readings]):
-            places = range(table.num_columns)
-            yield table.select(places[len(kinds) :]), table.select(places[: len(kinds)])
-
-    def _readings(self, columns: Iterable[str], kinds: Kinds) -> Readings:
-        self.check_names(columns)
-        return [(self._positions[name], kinds[name]) for name in columns]
-
-    def _survey(self, columns: Sequence[str], reads: int | None) -> Kinds:
-        """The kind that fits every cell of each column, in so many reads or in all."""
-        if not columns:
-            return {}
-        scan = self._scan(columns, self._readings(columns, dict.fromkeys(columns, "examples")))
-        examples = pa.concat_tables(itertools.islice(scan, reads))
-        return {name: self._kind(name, examples[name].to_pylist()) for name in columns}
-
-    def _kind(self, name: str, examples: list[str | None]) -> str:
-        number, logical, commas, other = (next(filter(None, examples[j::4]), "") for j in range(4))
-        if commas and not (logical or other) and self.options.decimal is None:
-            raise DataError(
-                f"column {name!r} of {self.label} has numbers with commas, such as {commas!r}. "
-                f"If those are decimal commas, use {option('decimal', ',')}. If they group "
-                "thousands, save the file without them. With the decimal '.' they are text."
+        with self._rows_of_data() as stream:
+            yield from pa_csv.open_csv(
+                stream,
+                pa_csv.ReadOptions(column_names=names, block_size=self._block, use_threads=False),
+                pa_csv.ParseOptions(
+                    delimiter=header.sep,
+                    quote_char=header.quote,
+                    newlines_in_values=True,
+                    # With one column, an empty line is a missing value.
+                    ignore_empty_lines=len(names) > 1,
+                    invalid_row_handler=judge,
+                ),
+                # pyarrow would guess the types from the first block, and read 007 as 7.
+                pa_csv.ConvertOptions(
+                    include_columns=list(map(str, positions)),
+                    column_types=dict.fromkeys(names, pa.string()),
+                    null_values=[""],
+                    strings_can_be_null=True,
+                    quoted_strings_can_be_null=False,
+                ),
             )
-        if other or commas or (number and logical):
-            return "text"
-        return "logical" if logical else "number"
 
-    def _scan(
-        self,
-        names: Sequence[str],
-        readings: Readings,
-        rows: int | None = None,
-        advance: Callable[[int], object] = lambda _: None,
-    ) -> Iterator[Any]:
-        """One table or more: each a batch of up to `rows` rows, or else the next few megabytes."""
-        options, header = self.options, self.header
-        text = self.path, self.text.gzipped, header.end
-        spelling = options.decimal or ".", options.na, header.spaced
-        scan = CsvScan(text, self.sep, len(header.cells), spelling, readings)
-        read = (
-            scan.read if rows is None else partial(scan.gather, rows, self.rough_count(), advance)
-        )
+    def _rows_of_data(self) -> Any:
+        stream = pa.input_stream(self.path, "gzip" if self.text.gzipped else None)
+        stream.read(self.header.end)
+        return stream
+
+    @cached_property
+    def _lines_of_data(self) -> int:
+        count, is_open = 0, False
+        with self._rows_of_data() as stream:
+            while len(block := np.frombuffer(stream.read_buffer(_BLOCK_BYTES), np.uint8)):
+                count, is_open = count + np.count_nonzero(block == 10), block[-1] != 10
+        return int(count + is_open)
+
+    def _refuse_faulty_row(self) -> None:
+        """Go through the file with Python's slower reader, which can say where it is at fault."""
+        header, first = self.header, self.text.skipped + self.header.lines
+        longest = csv.field_size_limit(_LARGEST_BLOCK)
         try:
-            while batches := read(self.threads):
-                table = pa.RecordBatchReader.from_stream(batches).read_all()
-                yield table.rename_columns(list(names)) if names else table
-        except CsvFault as fault:
-            match fault.args:
-                case "kind", row, j, cell:
-                    raise self._wrong_kind(names[j], readings[j][1], row, cell) from None
-                case "more" | "fewer" | "quote" as cause, byte:
-                    raise self._wrong_row(cause, *self.text.line_at(byte)) from None
-                case "unreadable", why:
-                    raise self.text.unreadable(why) from None
-            raise self.text.wrong_encoding() from None
+            with self.text.opened() as stream:
+                reader = header.reader(itertools.islice(stream, first, None))
+                line, rows = first + 1, 0
+                for cells in reader:
+                    if len(cells) == len(header.cells):
+                        rows += 1
+                    elif len(cells) > 1 or "".join(cells).strip():
+                        raise self._wrong_row(line, rows, len(cells))
+                    if rows == self.options.rows:
+                        break
+                    line = first + reader.line_num + 1
+        except csv.Error:
+            raise header.open_quote(line, self._line(line)) from None
+        finally:
+            csv.field_size_limit(longest)
 
-    def _wrong_kind(self, name: str, kind: str, row: int, cell: str) -> WrongKindError:
-        wanted = "a number" if kind == "number" else "TRUE or FALSE"
-        remedy = f"If that means missing, use {option('na', cell.strip())}."
-        if NUMBER.fullmatch(cell.strip()) and kind == "number":
-            mark = "." if self.options.decimal == "," else ","
-            remedy = f"If {mark!r} is the decimal mark, use {option('decimal', mark)}."
-            if cell.count(",") + cell.count(".") > 1:
-                remedy = "If its marks group thousands, save the file without them."
-        return WrongKindError(
-            f"column {name!r} of {self.label} has {cell!r} in row {row}, where the model needs "
-            f"{wanted}. {remedy}"
-        )
+    def _line(self, number: int) -> str:
+        with self.text.opened() as stream:
+            return next(itertools.islice(stream, number - 1, None)).rstrip("\r\n")
 
-    def _wrong_row(self, cause: str, number: int, line: str) -> DataError:
-        if cause == "quote":
-            return self.text.open_quote(number, line)
+    def _wrong_row(self, number: int, rows_before: int, cells: int) -> DataError:
+        header, line, width = self.header, self._line(number), len(self.header.cells)
+        advice = header.advice_on_spaces() or header.advice_on_title()
+        if cells < width and rows_before:
+            advice += f" If the table ends above that line, use {option('rows', rows_before)}."
+        elif cells == width + 1 and not rows_before and header.lines:
+            advice += " If the rows start with row names, give those a name in the header."
+        if cells > width and f"{header.sep} {header.quote}" in line:
+            advice += " Remove the space before each opening quote."
+        elif cells > width and f"{header.sep}'" in f"{header.sep}{line}" and header.quote == '"':
+            advice += f" If its cells are in single quotes, use {option('quote', chr(39))}."
         return DataError(
-            f"line {number} of {self.label} has {cause} cells than the {len(self.header.cells)} of "
-            f"the first row: {line[:60]!r}. Mend or remove that line, or quote a cell that holds "
-            f"{self.sep!r}. If the first row is a title, use {self.header.skip_a_line}."
+            f"line {number} of {self.label} has {'more' if cells > width else 'fewer'} cells than "
+            f"the {width} of the first row: {line[:60]!r}. Mend or remove that line, or quote a "
+            f"cell that holds {header.sep!r}.{advice}"
         )

@@ -1,10 +1,11 @@
-"""How a CSV file is written."""
+"""The options that say how a CSV file is written."""
 
 import io
 import os
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from ...util.checks import check_count, read_names
 from ...util.errors import DataError, check_choice
 
 # The markers that pandas knows, less "None", which is a level more often than a gap.
@@ -12,19 +13,23 @@ MISSING = (
     *("NA", "N/A", "n/a", "<NA>", "#N/A", "#N/A N/A", "#NA", "NULL", "null"),
     *("NaN", "nan", "-NaN", "-nan", "1.#IND", "-1.#IND", "1.#QNAN", "-1.#QNAN"),
 )
+ALIGNED = "whitespace"
 
 
 @dataclass(frozen=True)
 class Csv:
-    """A CSV file and how to read it. `csv` makes one."""
+    """A CSV file and how to read it. :func:`csv` makes one, and describes its fields."""
 
     path: str
-    sep: str | None
-    decimal: str | None
-    encoding: str
-    header: bool
-    skip: int
-    na: tuple[str, ...]
+    sep: str | None = None
+    decimal: str | None = None
+    encoding: str = "utf-8"
+    header: bool = True
+    skip: int = 0
+    na: tuple[str, ...] = MISSING
+    quote: str | None = None
+    rows: int | None = None
+    numbers: tuple[str, ...] = ()
 
 
 def csv(
@@ -35,26 +40,53 @@ def csv(
     header: bool = True,
     skip: int = 0,
     na: str | Iterable[str] = MISSING,
+    *,
+    quote: str | None = None,
+    rows: int | None = None,
+    numbers: str | Iterable[str] = (),
 ) -> Csv:
-    """A CSV file that needs options, for use as `data`. Nothing is read until it is used.
+    """Describe a CSV file that needs options. Nothing is read until it is used.
 
     Args:
-        path: The file, gzipped if its name ends in ".gz". "-" is standard input.
-        sep: The character between cells. By default a comma, semicolon, tab or bar.
+        path: The file, gzipped if its name ends in ".gz", or a folder or a pattern of files.
+            "-" is standard input.
+        sep: The character between cells, or "whitespace" for columns that are aligned by spaces.
+            By default a comma, semicolon, tab or bar.
         decimal: "." or ",". By default a point, and a column such as "1,5" is an error.
         encoding: Any that Python knows, such as "cp1252" or "utf-16".
         header: Whether the first row names the columns. If not, they are V1, V2 and so on.
         skip: How many lines to pass over first.
         na: The cells that are missing, beside empty ones.
+        quote: The character round a quoted cell. By default a double quote, and a column whose
+            cells are all in single quotes is an error.
+        rows: How many rows of each file to read, so as to stop above totals or notes.
+        numbers: Columns to read as numbers although they have per-cent or currency signs, marks
+            between thousands, or leading zeros. "5%" is read as 5.
+
+    Returns:
+        An object to pass as `data`.
+
+    Examples:
+        >>> import pathlib, tempfile
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     path = pathlib.Path(folder, "loans.csv")
+        ...     _ = path.write_text("rate;late\\n1,5%;0\\n2,5%;1\\n3,5%;0\\n4,5%;1\\n")
+        ...     fl.glm("late ~ rate", fl.csv(path, decimal=",", numbers="rate")).names
+        ('(Intercept)', 'rate')
     """
     if not isinstance(path, str | os.PathLike):
         raise DataError(f"path must be a file's path, not {type(path).__name__}.")
-    if sep is not None and not (
-        isinstance(sep, str) and len(sep) == 1 and sep.isascii() and sep not in '"\r\n\0'
-    ):
-        raise DataError(f"sep must be one ASCII character, such as ';' or '\\t', not {sep!r}.")
+    is_character = isinstance(sep, str) and len(sep) == 1 and sep.isascii()
+    if not (sep is None or sep == ALIGNED or (is_character and sep not in "\"'\r\n\0")):
+        raise DataError(
+            f"sep must be one ASCII character, such as ';' or '\\t', or {ALIGNED!r}, not {sep!r}."
+        )
     if decimal is not None:
         check_choice("decimal", decimal, (".", ","))
+    if quote is not None:
+        check_choice("quote", quote, ('"', "'"))
+    if rows is not None:
+        check_count("rows", rows)
     try:
         io.TextIOWrapper(io.BytesIO(), encoding)
     except (LookupError, TypeError):
@@ -65,12 +97,13 @@ def csv(
         raise DataError(f"header must be True or False, not {header!r}. To pass lines, use skip.")
     if not hasattr(skip, "__index__") or skip < 0:
         raise DataError(f"skip must be a count of lines, not {skip!r}.")
-    markers = na if isinstance(na, Iterable) and not isinstance(na, str) else [na]
-    na = tuple(str(marker).strip() for marker in markers)
-    return Csv(os.path.expanduser(path), sep, decimal, encoding, header, int(skip), na)
+    if na is not MISSING:
+        markers = na if isinstance(na, Iterable) and not isinstance(na, str) else [na]
+        na = tuple(str(marker).strip() for marker in markers)
+    path, numbers = os.path.expanduser(path), tuple(read_names("numbers", numbers))
+    return Csv(path, sep, decimal, encoding, header, int(skip), tuple(na), quote, rows, numbers)
 
 
 def option(name: str, value: object) -> str:
-    """An option as it is given in Python and on the command line."""
-    flag = "--no-header" if name == "header" else f"--{name} {value!r}"
-    return f"fl.csv(path, {name}={value!r}) or {flag}"
+    """An option as a message names it. The command turns that into its flag."""
+    return f"fl.csv(path, {name}={value!r})"

@@ -1,9 +1,7 @@
 """Rows that need not fit in memory: files, queries and Dask DataFrames.
 
-A `Source` (in ``base``) runs a function on each chunk of its rows; ``folders`` and ``queries``
-are read as a ``stream``, and a ``cluster`` holds its own. ``fit`` learns a plan and draws a
-``sample`` in one read, and ``passes`` then carries the solver's requests to the chunks. ``scoring``
-predicts and evaluates.
+A `Source` (in ``base``) runs a function on each chunk of its rows. This process reads ``files``
+and ``queries`` as a ``stream`` of batches, while ``dask`` leaves each partition on its worker.
 """
 
 from __future__ import annotations
@@ -69,7 +67,7 @@ def open_source(data: Any, memory: float | str | None = None, threads: int | Non
 
             source = LazyFrame(data) if kind == "polars" else Relation(data)
         case kind:
-            from .folders import open_files
+            from .files import open_files
 
             source = open_files(data if kind == "list" else [data])
     source.budget, source.threads = budget, threads

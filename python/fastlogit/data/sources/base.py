@@ -5,17 +5,19 @@ from __future__ import annotations
 import copy
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing
 from functools import cached_property
 from numbers import Real
+from types import MappingProxyType
 from typing import Any, Self, TypeVar
 
 import numpy as np
 
 from ...util.errors import DataError, FormulaError, UnsupportedError
-from ..table import Table
-from .chunks import Chunk, ColumnType, has_values, types_of
+from ..table import Kinds, Levels, Table
+from ..types import ColumnType
+from .chunks import Chunk, empty_table, has_values, types_of
 
 Result = TypeVar("Result")
 Total = TypeVar("Total")
@@ -43,33 +45,50 @@ class Source(ABC):
 
     label: str
     names: Sequence[str]
+    index_names: Sequence[str] = ()
     budget: float | None = None
     threads: int | None = None
     columns: tuple[str, ...] = ()
     """Those that are read."""
+    kinds: Kinds = MappingProxyType({})
+    levels: Levels = MappingProxyType({})
     reads = 0
     """How many reads of all the rows have been begun."""
     _seen: tuple[int, int] | None = None
 
-    def select(self, columns: Iterable[str], kinds: Mapping[str, str] | None = None) -> Self:
-        """A source of these columns alone. `kinds` settles types that the format leaves open."""
+    def select(
+        self, columns: Iterable[str], kinds: Kinds | None = None, levels: Levels | None = None
+    ) -> Self:
+        """A source of these columns alone.
+
+        A model's `kinds` and `levels` settle what a format without types, such as CSV, leaves open.
+        """
         chosen = copy.copy(self)
         chosen.columns, chosen.reads, chosen._seen = tuple(dict.fromkeys(columns)), 0, None
+        chosen.kinds, chosen.levels = dict(kinds or {}), dict(levels or self.levels)
         vars(chosen).pop("types", None)
         self._check_names(chosen.columns)
-        # Rows cannot be counted without a column.
-        chosen.columns = chosen.columns or tuple(self.names[:1])
-        chosen._start(kinds or {})
+        if not chosen.columns:
+            # Rows cannot be counted without a column.
+            chosen.columns, chosen.kinds = tuple(self.names[:1]), {self.names[0]: "text"}
+        chosen._start()
         return chosen
 
     def _check_names(self, columns: Sequence[str]) -> None:
         empty = Table(self.names, 0, lambda _: [])
-        for name in columns:
-            empty.column(name)
+        try:
+            for name in columns:
+                empty.column(name)
+        except DataError as error:
+            raise DataError(f"{self.label}: {error}{self.advice()}") from None
 
     @abstractmethod
-    def _start(self, kinds: Mapping[str, str]) -> None:
+    def _start(self) -> None:
         """Make ready to read `columns`."""
+
+    def header(self) -> Table:
+        """A table with the source's names and types, and no rows."""
+        return empty_table(self.names, self.types, self.index_names)
 
     @cached_property
     def types(self) -> dict[str, ColumnType]:
@@ -107,13 +126,14 @@ class Source(ABC):
 
     def whole(self) -> Table:
         """All the columns, for work that cannot be done in chunks."""
-        table = self.select(self.names).in_memory()
-        if table is None:
-            raise UnsupportedError(
-                f"this needs all the rows in memory, and those of {self.label} are not. Load the "
-                "columns that it uses, or a sample of the rows, into a table first."
-            )
-        return table
+        raise self.not_in_memory()
+
+    def not_in_memory(self) -> UnsupportedError:
+        """The error for such work, where there is no room for the rows."""
+        return UnsupportedError(
+            f"this needs all the rows in memory, and those of {self.label} are not. Load the "
+            "columns that it uses, or a sample of the rows, into a table first."
+        )
 
     def advice(self) -> str:
         """A sentence, with a space before it, on why a column may seem absent; or nothing."""
@@ -153,7 +173,7 @@ class Source(ABC):
             with closing(self.map(work, title)) as results:
                 return gather(results)
 
-        return self.carefully(attempt)
+        return self.with_retry(attempt)
 
     def collect(self, work: Callable[[Table], Any]) -> Any:
         """A result for every row, from the results of `work` for each chunk's."""
@@ -162,17 +182,19 @@ class Source(ABC):
     def settle(self) -> bool:
         """Replace what was guessed from the first rows by a look at all. True if that differs."""
         guessed = self.types
-        unsure = [name for name, (_, order, _) in guessed.items() if order is not None]
+        unsure = [name for name, own in guessed.items() if own.order is not None]
         self.types = guessed | self._survey(unsure)
         return self.types != guessed
 
     def _survey(self, columns: Sequence[str]) -> dict[str, ColumnType]:
         types: dict[str, ColumnType] = {}
-        for found in self.select(columns).map(_known_types, "Finding levels") if columns else ():
+        for found in (
+            self.select(columns, self.kinds).map(_known_types, "Finding levels") if columns else ()
+        ):
             types |= {name: types.get(name, own).widened(own) for name, own in found.items()}
         return types
 
-    def carefully(self, attempt: Callable[[], Result]) -> Result:
+    def with_retry(self, attempt: Callable[[], Result]) -> Result:
         """The result of `attempt`, which is made again if it failed on a wrong guess."""
         try:
             return attempt()

@@ -4,20 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ... import _core
-from ...formula.builder import type_of
-from ...formula.levels import Level
-from ...util.errors import DataError, listing
-from ..column import library_of
+from ..column import TypedColumn, library_of, to_column
 from ..table import Table, as_table
+from ..types import ColumnType
 
 _EXAMPLES = {"number": 0.0, "logical": False, "text": ""}
-_NOUNS = {"number": "numbers", "logical": "True and False", "text": "text"}
 
 
 class Chunk:
@@ -75,40 +72,11 @@ def join(tables: Sequence[Any]) -> Any:
     return pa.Table.from_batches(tables)
 
 
-class ColumnType(NamedTuple):
-    kind: str
-    order: tuple[Level, ...] | None = None
-    ordered: bool = False
-
-    def covers(self, other: ColumnType) -> bool:
-        """Whether a plan that is made for this type is right for a chunk of the other."""
-        if self.kind != other.kind or self.order is None:
-            return self.kind == other.kind
-        if other.order is None or self.ordered != other.ordered:
-            return False
-        # A search of an iterator moves it on, so ranked categories must come in the same order.
-        known = iter(self.order) if self.ordered else set(self.order)
-        return self.order == other.order or all(level in known for level in other.order)
-
-    def widened(self, later: ColumnType) -> ColumnType:
-        """The type of two chunks together, or this one if they disagree."""
-        if self.order is None or later.order is None or self.covers(later):
-            return self
-        if self.ordered:
-            return later if later.covers(self) else self
-        return self._replace(order=tuple(dict.fromkeys(self.order + later.order)))
-
-    def __str__(self) -> str:
-        if self.order is None:
-            return _NOUNS[self.kind]
-        return f"the {'ranked ' * self.ordered}categories {listing(self.order)}"
-
-
 Types = Mapping[str, ColumnType]
 
 
 def types_of(chunk: Chunk) -> dict[str, ColumnType]:
-    return {name: ColumnType(*type_of(chunk.table, name)) for name in chunk.table.names}
+    return {name: chunk.table.type_of(name) for name in chunk.table.names}
 
 
 def has_values(table: Table, name: str) -> bool:
@@ -122,25 +90,19 @@ def check_types(table: Table, types: Types) -> None:
     for name, known in types.items():
         if known.order is None and table.kind(name) == known.kind:
             continue
-        found = ColumnType(*type_of(table, name))
+        found = table.type_of(name)
         if not known.covers(found) and has_values(table, name):
-            raise DataError(
-                f"column {name!r} holds {found} from row {table.first_row}, but {known} "
-                "elsewhere. Give it one type in every part of the data."
-            )
+            raise known.mismatch(name, found, table.first_row)
 
 
-class Header(Table):
+def empty_table(names: Sequence[str], types: Types, index_names: Sequence[str] = ()) -> Table:
     """A table with a source's names and types, and no rows."""
 
-    def __init__(self, names: Sequence[str], types: Types) -> None:
-        examples = {name: _EXAMPLES[kind] for name, (kind, _, _) in types.items()}
-        super().__init__(names, 0, Table((), 0, lambda _: None).with_values(examples).column)
-        self._types = types
+    def fetch(name: str) -> TypedColumn:
+        kind, order, ordered, is_date = types[name]
+        values = to_column([_EXAMPLES[kind]], name).values.take(np.zeros(0, np.intp))
+        return TypedColumn(values, None if order is None else lambda: order, ordered, is_date)
 
-    def categories(self, name: str) -> list[Any] | None:
-        order = self._types[name].order
-        return None if order is None else list(order)
-
-    def ordered(self, name: str) -> bool:
-        return self._types[name].ordered
+    table = Table(names, 0, fetch)
+    table.index_names = index_names
+    return table

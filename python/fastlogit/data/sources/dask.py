@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import itertools
 import uuid
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Any
 
 from ...util.errors import DataError, Error, require
-from ..table import Table
+from ..table import Table, name_of
+from ..types import ColumnType
 from .base import Result, Source
-from .chunks import Chunk, ColumnType, Header, has_values, types_of
+from .chunks import Chunk, empty_table, has_values, types_of
 from .scheduling import bytes_held, current_client, half_the_memory, persisted_parts, run
 
 dask = require("dask", "dask")
@@ -23,13 +24,12 @@ class Partitions(Source):
     label = "the Dask DataFrame"
 
     def __init__(self, frame: Any) -> None:
-        self._frame, self.names = frame, [str(label) for label in frame.columns]
+        self._frame, self.names = frame, list(map(name_of, frame.columns))
 
-    def _start(self, kinds: Mapping[str, str]) -> None:
+    def _start(self) -> None:
         # In the frame's own order, since pandas copies columns to reorder them.
         labels = zip(self._frame.columns, self.names, strict=True)
         self.frame = self._frame[[label for label, name in labels if name in self.columns]]
-        self._kinds = dict.fromkeys(self.columns, "number") | dict(kinds)
         self._first_rows: list[int] | None = None
         self._chunks: list[Any] | None = None
         self._first: tuple[dict[str, ColumnType], list[str], int, int] | None = None
@@ -56,7 +56,7 @@ class Partitions(Source):
             return types_of(Chunk(self.frame._meta))
         types, untyped, _, _ = self._described()
         unlisted = [
-            str(label)
+            name_of(label)
             for label, column in self.frame.items()
             if str(column.dtype) == "category" and not column.cat.known
         ]
@@ -103,7 +103,8 @@ class Partitions(Source):
 
     def collect(self, work: Callable[[Table], Any]) -> Any:
         """A lazy column, with the frame's index and partitions."""
-        empty = Header(self.names, {name: ColumnType(kind) for name, kind in self._kinds.items()})
+        types = {name: ColumnType(self.kinds.get(name, "number")) for name in self.columns}
+        empty = empty_table(self.names, types)
         empty.index = self.frame._meta.index
         return self.frame.map_partitions(
             _on_partition, work, self.threads or 1, meta=work(empty), enforce_metadata=False

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Mapping
 from typing import Any
 
+from ...util.errors import require
+from ..column import as_categorical
 from .stream import Batches, Stream
 
 # A connection has one open result at a time, and a relation does not say which is its own.
@@ -18,7 +19,7 @@ class LazyFrame(Stream):
     def __init__(self, frame: Any) -> None:
         self._frame, self.names = frame, frame.collect_schema().names()
 
-    def _batches(self, *, coded: bool = False) -> Batches:
+    def _batches(self) -> Batches:
         import polars as pl
 
         # By position, since Polars reads some names as patterns.
@@ -34,17 +35,21 @@ class Relation(Stream):
     def __init__(self, relation: Any) -> None:
         self._relation, self.names = relation, relation.columns
 
-    def _start(self, kinds: Mapping[str, str]) -> None:
-        super()._start(kinds)
-        self._projection = ", ".join('"' + name.replace('"', '""') + '"' for name in self.columns)
-
-    def _batches(self, *, coded: bool = False) -> Batches:
-        from ..files.reader import pa
-
-        query = self._relation.project(self._projection)
+    def _batches(self) -> Batches:
+        pa = require("pyarrow", "files")
+        # By position, since DuckDB does not tell apart names that differ only in case.
+        query = self._relation.project(
+            ", ".join(f"#{self.names.index(name) + 1}" for name in self.columns)
+        )
         # Older releases of DuckDB have only the second name.
         is_new = hasattr(type(query), "to_arrow_reader")
         start = query.to_arrow_reader if is_new else query.fetch_arrow_reader
         with _ONE_RESULT, start(self.batch_rows) as batches:
-            yield next(batches, pa.RecordBatch.from_pylist([], batches.schema))
-            yield from batches
+            fields = map(pa.Field.with_name, batches.schema, self.columns)
+            # DuckDB gives a dictionary only for an ENUM, whose order was declared.
+            schema = pa.schema(
+                as_categorical(own) if pa.types.is_dictionary(own.type) else own for own in fields
+            )
+            renamed = (pa.record_batch(batch.columns, schema=schema) for batch in batches)
+            yield next(renamed, pa.RecordBatch.from_pylist([], schema))
+            yield from renamed

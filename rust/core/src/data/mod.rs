@@ -1,6 +1,5 @@
 //! Raw columns, the plan that turns them into a model's columns, and the design that holds those.
 
-pub mod delimited;
 pub mod design;
 pub mod fingerprint;
 pub mod groups;

@@ -205,7 +205,7 @@ impl Column {
             let Chunk::Strings(strings) = chunk else { return Ok(self) };
             pieces.extend(ranges(0..chunk.rows(), Coder::MOST_ROWS).map(|rows| (strings, rows)));
         }
-        let chunks = workers.map(pieces.into_iter(), |(strings, rows)| Ok(strings.code(rows)))?;
+        let chunks = workers.map(pieces.into_iter(), |(strings, rows)| strings.code(rows))?;
         Ok(self.coded.get_or_init(|| Box::new(Self::new(self.kind, chunks))))
     }
 

@@ -1,5 +1,6 @@
 //! Arrow's strings, read straight from their buffers.
 
+use std::borrow::Cow;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -11,7 +12,7 @@ use super::arrow::hide_nulls;
 use super::symbols::Windows;
 use super::{Chunk, Column, Symbols, Text, all_finite, prefetch_after};
 use crate::data::plan::Kind;
-use crate::vectorized;
+use crate::{Error, Result, vectorized};
 
 pub(crate) enum Strings {
     Small(StringArray),
@@ -28,12 +29,15 @@ impl Strings {
         }
     }
 
+    /// Arrays come unvalidated from other libraries, so their bytes are never taken for a `str`.
     pub fn get(&self, row: usize) -> Option<&str> {
-        self.array().is_valid(row).then(|| match self {
-            Self::Small(array) => array.value(row),
-            Self::Large(array) => array.value(row),
-            Self::Views(array) => array.value(row),
-        })
+        let (buffer, start, len) = match self {
+            _ if self.array().is_null(row) => None,
+            Self::Small(array) => offset_places(array, row..row + 1).next(),
+            Self::Large(array) => offset_places(array, row..row + 1).next(),
+            Self::Views(array) => view_places(array, row..row + 1).next(),
+        }?;
+        Some(str::from_utf8(&buffer[start..start + len]).unwrap_or("\u{FFFD}"))
     }
 
     /// Fills `out` with what `convert` makes of each string from `start` on, or with `missing`.
@@ -113,7 +117,7 @@ impl Strings {
     }
 
     /// At most [`Coder::MOST_ROWS`] of the strings as codes.
-    pub fn code(&self, rows: Range<usize>) -> Chunk {
+    pub fn code(&self, rows: Range<usize>) -> Result<Chunk> {
         let mut coder = Coder::default();
         let mut codes = vec![0; rows.len()];
         self.map(
@@ -123,7 +127,14 @@ impl Strings {
             #[inline(always)]
             |text| coder.code(text),
         );
-        coder.chunk(codes)
+        // Only bytes that are not UTF-8 need a copy, in which they are replaced.
+        let mut texts = (0..coder.0.count()).map(|symbol| coder.0.text(symbol));
+        if let Some(text) = texts.find(|text| matches!(text, Cow::Owned(_))) {
+            return Err(Error::Data(format!(
+                "the text '{text}' is not valid UTF-8. Read the data again in its own encoding."
+            )));
+        }
+        Ok(coder.chunk(codes))
     }
 }
 

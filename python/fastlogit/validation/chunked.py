@@ -1,0 +1,69 @@
+"""The evaluation of a source's rows, in memory that does not grow with them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from functools import partial
+from typing import Any
+
+from ..data.sources import open_source
+from ..data.sources.base import require_columns
+from ..data.sources.chunks import Chunk
+from ..results.result import FitResult
+from ..scoring.chunked import select_inputs
+from ..util.checks import check_share
+from .bins import Bins
+from .evaluation import Evaluation, evaluate, part_of, weight_type_of
+from .outcomes import Part
+
+EXACT_ROWS = 1 << 23
+"""Up to this many rows, an evaluation keeps each one's probability."""
+
+
+def evaluate_source(
+    model: FitResult, data: Any, threshold: float, weight_type: str | None, **options: Any
+) -> Evaluation:
+    """`Model.evaluate`, in memory that does not grow with the rows."""
+    check_share("threshold", threshold, ends=True)
+    source, y, weights = open_source(data), options["y"], options["weights"]
+    own_weights = model.settings.weights_column if weights is None else None
+    response = model.response._replace(trials_column=None).columns if y is None else [y]
+    named = [weights, options["offset"], own_weights if own_weights in source.names else None]
+    source = select_inputs(model, source, [*response, *named])
+    if (table := source.in_memory()) is not None:
+        return evaluate(model, table, threshold=threshold, weight_type=weight_type, **options)
+    given = None if weights is False else weights
+    require_columns(source, y=y, weights=given, offset=options["offset"])
+    shape = source.rough_shape()
+    is_long = shape is not None and shape[0] > EXACT_ROWS
+    work = partial(_part, model, options, float(threshold) if is_long else None)
+    found = source.reduce(work, partial(_gathered, threshold=threshold), "Evaluating")
+    if isinstance(found, Part):
+        weight_type = weight_type_of(model, found, weights, weight_type)
+        return Evaluation.of(found, model.response, threshold, weight_type)
+    weight_type = weight_type_of(model, found.outline, weights, weight_type)
+    return found.evaluation(model.response, weight_type)
+
+
+def _part(
+    model: FitResult, options: dict[str, Any], threshold: float | None, chunk: Chunk
+) -> Part | Bins:
+    part = part_of(model, chunk.table, **options)
+    return part if threshold is None else Bins.of(part, threshold)
+
+
+def _gathered(results: Iterable[Any], threshold: float) -> Part | Bins:
+    """The parts end to end while they are few, and in bins once they are not."""
+    pending: list[Any] = []
+    size, is_binned = 0, False
+    for result in results:
+        if is_binned and isinstance(result, Part):
+            result = Bins.of(result, threshold)
+        is_binned = isinstance(result, Bins)
+        pending.append(result)
+        # A bin takes about as much memory as eight rows.
+        size += 8 * len(result.keys) if is_binned else len(result.events)
+        if size > EXACT_ROWS:
+            bins = (own if is_binned else Bins.of(own, threshold) for own in pending)
+            pending, size, is_binned = [Bins.join(list(bins))], 0, True
+    return Bins.join(pending) if is_binned else Part.join(pending)
