@@ -1,4 +1,4 @@
-"""Under separation, what the data determines is given and the rest is NaN, as linear programs find."""
+"""Under separation, what the data determines is given and the rest is NaN."""
 
 import pickle
 import warnings
@@ -105,7 +105,7 @@ def test_a_level_of_all_events_beside_one_of_none_is_undetermined(formula):
     new = {"a": ["ALL", "q", "ALL"], "b": ["v", "none", "none"]}
     assert_allclose(model.predict(new, unseen="nan"), [1, 0, np.nan], atol=1e-15)
     assert np.isfinite(model.predict(new, unseen="reference")).all()
-    with pytest.raises(fl.DataError, match="row 2, where 'a' is 'ALL' and 'b' is 'none'.\nSome"):
+    with pytest.raises(fl.DataError, match=r"row 2, where 'a' is 'ALL' and 'b' is 'none'.\nSome"):
         model.predict(new)
     with pytest.raises(fl.DataError, match="separation"):
         pickle.loads(pickle.dumps(model.scorer())).score({"a": "ALL", "b": "none"})

@@ -71,8 +71,8 @@ class Separation(NamedTuple):
         self, starts: np.ndarray, positions: np.ndarray, weights: Floats, are_rows: bool = False
     ) -> Floats:
         """:meth:`limits` of the rows of a matrix in compressed sparse row form."""
-        indices = (np.ascontiguousarray(each, np.uintp) for each in (starts, positions))
-        return _core.limits(self, *indices, np.ascontiguousarray(weights, float), are_rows)
+        starts, positions = starts.astype(np.uintp), positions.astype(np.uintp)
+        return _core.limits(self, starts, positions, np.ascontiguousarray(weights, float), are_rows)
 
     def cone_data(self) -> dict[str, Any]:
         """The model file's "cone". The direction and the signs have entries of their own."""

@@ -15,6 +15,7 @@ mod remote;
 mod sandwich;
 mod survey;
 mod tile;
+mod uncertain;
 mod weigh;
 
 use serde::Serialize;
@@ -34,6 +35,7 @@ pub(crate) use sandwich::{BiasAdjustment, Meat};
 pub(crate) use survey::Survey;
 pub use survey::Totals;
 pub(crate) use tile::{Scratch, Tile};
+pub(crate) use uncertain::UncertainRows;
 pub(crate) use weigh::{Information, weigh_rows};
 
 use crate::Result;

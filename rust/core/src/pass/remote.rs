@@ -5,7 +5,7 @@ use serde::de::DeserializeOwned;
 
 use super::{
     Basis, BiasAdjustment, ColumnMoments, Constraints, CrossProducts, HessianProduct, Likelihood,
-    Losses, Margins, Meat, NullLikelihood, Pass, Rows, Slopes, Survey,
+    Losses, Margins, Meat, NullLikelihood, Pass, Rows, Slopes, Survey, UncertainRows,
 };
 use crate::{Error, Result};
 
@@ -39,7 +39,7 @@ pub fn serve(rows: &mut Rows, request: &[u8]) -> Result<Vec<u8>> {
         )*};
     }
     answer!(Survey, NullLikelihood, Likelihood, CrossProducts, ColumnMoments);
-    answer!(Margins, Constraints, Meat, BiasAdjustment);
+    answer!(Margins, Constraints, Meat, BiasAdjustment, UncertainRows);
     answer!(Slopes, HessianProduct, Losses);
     Err(Error::Format(format!("the pass '{name}' is unknown: do all workers have one version?")))
 }

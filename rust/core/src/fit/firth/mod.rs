@@ -1,5 +1,7 @@
 //! Firth's fit: the maximum of the likelihood times Jeffreys's prior, which is always finite.
 
+mod peaks;
+
 use super::likelihood::Optimum;
 use super::newton::Newton;
 use super::objective::{Objective, Point};
@@ -19,33 +21,67 @@ struct Firth<'p, 'a> {
     at: Position,
     /// The columns of the penalty. A fixed coefficient keeps its place there, as a profile needs.
     penalised: Vec<usize>,
-    /// The unpenalised deviance at the last point.
+    /// The unpenalised deviance and gradient at the last point.
     deviance: f64,
+    score: Vec<f64>,
     /// Of the free columns' information at the last point.
     factor: Option<Cholesky>,
 }
 
-/// Gives the optimum and the log determinant of its information.
+/// A local maximum of the penalised likelihood.
+#[derive(Clone)]
+struct Peak {
+    coefficients: Vec<f64>,
+    /// Minus the penalised deviance.
+    height: f64,
+    deviance: f64,
+    score: Vec<f64>,
+    factor: Cholesky,
+    iterations: usize,
+}
+
+/// Gives the highest peak and the log determinant of its information.
 pub(crate) fn maximise(
     problem: &mut Problem,
     mut at: Position,
     options: &Options,
 ) -> Result<(Optimum, f64)> {
     let penalised = settle_rank(problem, &mut at, options)?;
-    let last_step = LAST_STEP * problem.row_weight().min(1.0).sqrt();
     let start = at.coefficients.clone();
-    let mut firth = Firth { problem, at, penalised, deviance: f64::NAN, factor: None };
-    let stop = Stop::at_step_length(last_step, options.max_iterations);
-    let Newton { point, curvature, iterations, .. } =
-        Newton::start(&mut firth, start, stop)?.maximise(&mut firth)?;
+    let mut firth = Firth { problem, at, penalised, deviance: 0.0, score: vec![], factor: None };
+    let mut peak = firth.climb(start, LAST_STEP, options.max_iterations)?;
+    if let Some(higher) = firth.higher_peak(&peak)? {
+        let earlier = peak.iterations;
+        peak = firth.climb(higher, LAST_STEP, options.max_iterations)?;
+        peak.iterations += earlier;
+    }
 
-    let Firth { at, penalised, deviance, .. } = firth;
-    let scales = penalised.iter().map(|&column| at.basis.standardisation_of(column).scale.ln());
-    let log_determinant = deviance - point.deviance - 2.0 * scales.sum::<f64>();
-    let factor = curvature.factor;
+    let Peak { coefficients, height, deviance, factor, iterations, .. } = peak;
+    let at = Position { coefficients, ..firth.at };
+    let scale = |&column: &usize| at.basis.standardisation_of(column).scale.ln();
+    let log_determinant = deviance + height - 2.0 * firth.penalised.iter().map(scale).sum::<f64>();
     let optimum =
         Optimum { at, deviance, factor, factor_of_last_step: None, farthest: 0.0, iterations };
     Ok((optimum, log_determinant))
+}
+
+impl Firth<'_, '_> {
+    /// Climbs until the next step would be shorter than `last_step` standard errors.
+    fn climb(&mut self, start: Vec<f64>, last_step: f64, max_iterations: usize) -> Result<Peak> {
+        let last_step = last_step * self.problem.row_weight().min(1.0).sqrt();
+        let stop = Stop::at_step_length(last_step, max_iterations);
+        self.factor = None;
+        let Newton { point, curvature, iterations, .. } =
+            Newton::start(self, start, stop)?.maximise(self)?;
+        Ok(Peak {
+            coefficients: point.coefficients,
+            height: -point.deviance,
+            deviance: self.deviance,
+            score: std::mem::take(&mut self.score),
+            factor: curvature.factor,
+            iterations,
+        })
+    }
 }
 
 /// Drops aliased columns, takes R's first step unless there is a start, and gives the columns of
@@ -94,7 +130,7 @@ impl Objective for Firth<'_, '_> {
         point.deviance = view.deviance - whole.log_determinant();
         point.cancelled += view.deviance;
         self.factor = Some(if at.free == *penalised { whole } else { factorise(&at.free)? });
-        self.deviance = view.deviance;
+        (self.deviance, self.score) = (view.deviance, view.gradient);
         Ok(point)
     }
 
