@@ -11,6 +11,7 @@ mod error;
 mod fingerprint;
 mod fit;
 mod link;
+mod mixed;
 mod penalised;
 mod ranking;
 mod rows;
@@ -31,6 +32,7 @@ fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     table::register(module)?;
     module.add_class::<rows::Rows>()?;
     module.add_class::<fit::Fit>()?;
+    module.add_class::<mixed::Marginal>()?;
     module.add_function(wrap_pyfunction!(fingerprint::fingerprint, module)?)?;
     module.add_function(wrap_pyfunction!(link::link_term, module)?)?;
     module.add_function(wrap_pyfunction!(link::simd_level, module)?)?;

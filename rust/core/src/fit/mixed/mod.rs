@@ -130,14 +130,15 @@ impl Marginal {
         Ok((2.0 * (loss - self.saturated_loss), gradient))
     }
 
-    /// The change in that gradient after each of these small `steps`, in a row for each.
-    pub fn gradient_changes(
+    /// The deviance, and a row with the gradient after each of these small `steps`. One more row
+    /// has the gradient itself. Differences of the rows give the Hessian.
+    pub fn gradients_around(
         &mut self,
         at: &[f64],
         steps: ArrayView2<f64>,
         nodes: &[Node],
         workers: &Workers,
-    ) -> Result<Array2<f64>> {
+    ) -> Result<(f64, Array2<f64>)> {
         let steps = self.steps(steps);
         let sums = self.sum(at, steps.len() + 1, workers, |part, index, workers| {
             match steps.get(index) {
@@ -145,8 +146,7 @@ impl Marginal {
                 None => part.marginal(nodes, workers),
             }
         })?;
-        let change = |(step, j): (usize, usize)| sums[step].1[j] - sums[steps.len()].1[j];
-        Ok(Array2::from_shape_fn((steps.len(), at.len()), change))
+        Ok((2.0 * (sums[steps.len()].0 - self.saturated_loss), gradients(&sums)))
     }
 
     /// A cheap stand-in for the information, which is positive semidefinite everywhere.
@@ -155,7 +155,7 @@ impl Marginal {
         let sums = self.sum(at, steps.len(), workers, |part, index, _| {
             Ok((0.0, part.rough_change_after(&steps[index])))
         })?;
-        Ok(Array2::from_shape_fn((at.len(), at.len()), |(i, j)| sums[i].1[j]))
+        Ok(gradients(&sums))
     }
 
     /// Each grouping's effects. A level with no rows has NaN.
@@ -253,6 +253,11 @@ impl Marginal {
     fn steps(&self, rows: ArrayView2<f64>) -> Vec<Parameters> {
         rows.outer_iter().map(|row| self.step(&row.to_vec())).collect()
     }
+}
+
+fn gradients(sums: &[(f64, Vec<f64>)]) -> Array2<f64> {
+    let width = sums.first().map_or(0, |(_, gradient)| gradient.len());
+    Array2::from_shape_fn((sums.len(), width), |(i, j)| sums[i].1[j])
 }
 
 struct Sharing {
