@@ -16,7 +16,7 @@ Vector = tuple[Table, str]
 class Rows:
     """A table, or one chunk of a longer one, and the rows of it that are used."""
 
-    __slots__ = ("_numbers", "keep", "n_missing", "table", "weights", "whole")
+    __slots__ = ("_numbers", "keep", "n_missing", "table", "weight_source", "weights", "whole")
 
     def __init__(self, table: Table, whole: bool) -> None:
         self.table = table
@@ -26,6 +26,8 @@ class Rows:
         """None if all are used."""
         self.weights: Floats | None = None
         """As they were given. They are positive in the rows that are used."""
+        self.weight_source: Vector | None = None
+        """Where the weights of all rows are, used or not."""
         self.n_missing = 0
         self._numbers: list[tuple[Expr, Floats]] = []
 
@@ -86,12 +88,20 @@ class Selection(NamedTuple):
     """The counts of each class, which must not all be zero."""
     response: str = ""
     subset_column: str | None = None
+    optional: tuple[str, ...] = ()
+    """Columns that are read, but may be missing."""
+    lacks: tuple[tuple[str, Expr], ...] = ()
+    """Variables that can be missing although `columns` are not, each with the test for that."""
 
     @property
     def inputs(self) -> tuple[str, ...]:
         """Every column that is read."""
         named = (self.weights_column, self.subset_column)
-        return tuple(dict.fromkeys([*self.columns, *(name for name in named if name is not None)]))
+        return tuple(
+            dict.fromkeys(
+                [*self.columns, *self.optional, *(name for name in named if name is not None)]
+            )
+        )
 
     def rows(
         self,
@@ -114,11 +124,14 @@ class Selection(NamedTuple):
             weights = table, self.weights_column
         if weights is not None:
             rows.leave_out_missing(weights[0], weights[1:], missing)
-            rows.weights = values_of(weights, rows.keep)
+            rows.weights, rows.weight_source = values_of(weights, rows.keep), weights
             if not rows.weights.min(initial=1) > 0:
                 rows.refuse_negative(rows.weights, "weights")
                 rows.leave_out(rows.weights == 0)
         rows.leave_out_missing(table, self.columns, missing)
+        for name, test in self.lacks:
+            marks = np.where(table.numbers(test, None, name) == 1, np.nan, 0.0)
+            rows.leave_out_missing(vector_table(marks, name), (name,), missing)
         if offset is not None:
             rows.leave_out_missing(offset[0], offset[1:], missing)
         if self.counts:

@@ -1,7 +1,7 @@
 """A plan's expressions: how to build them, look inside them and compute them on constants."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -65,6 +65,22 @@ def reduce_shallowly(function: str, operands: list[Expr]) -> Expr:
 def any_missing(columns: Iterable[str]) -> Expr:
     """Whether a row lacks one of these columns, of which there must be some."""
     return reduce_shallowly("|", [{"missing": name} for name in dict.fromkeys(columns)])
+
+
+def missing_test(expr: Expr, optional: Container[str]) -> Expr | None:
+    """Whether `expr` has no value for lack of an `optional` column. None if that cannot be."""
+    if "column" in expr:
+        return {"missing": expr["column"]} if expr["column"] in optional else None
+    operands = operands_of(expr)
+    tests = [missing_test(operand, optional) for operand in operands]
+    if "call" in expr and expr["call"][0] == "ifelse":
+        # Only the branch that is taken counts. In ifelse(is.na(x), 0, x), x is taken if present.
+        own, yes, no = tests
+        no = None if no == operands[0] else no
+        chosen = (yes or no) and call("ifelse", operands[0], yes or 0.0, no or 0.0)
+        return call("ifelse", own, 1.0, chosen) if own and chosen else own or chosen
+    distinct = list({repr(test): test for test in tests if test}.values())
+    return reduce_shallowly("|", distinct) if distinct else None
 
 
 def operands_of(expr: Expr) -> list[Expr]:

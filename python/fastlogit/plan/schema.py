@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from .. import _core
 from .expr import Expr as Expr
 from .expr import columns_of as columns_of
+from .expr import missing_test
 from .expr import operands_of as operands_of
 
 INTERCEPT = "(Intercept)"
@@ -89,6 +90,21 @@ class Plan:
     def required(self) -> tuple[str, ...]:
         """The raw columns without which a row cannot be scored."""
         return tuple(entry["name"] for entry in self.data["inputs"] if not entry.get("optional"))
+
+    @cached_property
+    def optional(self) -> tuple[str, ...]:
+        """The raw columns that may be missing."""
+        return tuple(entry["name"] for entry in self.data["inputs"] if entry.get("optional"))
+
+    @cached_property
+    def lacks(self) -> tuple[tuple[str, Expr], ...]:
+        """The variables that a row with every required column can still lack, with their tests."""
+        tests = (
+            (variable["name"], missing_test(variable["expr"], self.optional))
+            for variable in self.data["variables"]
+            if self.optional and not any(None in own for own in variable.get("levels", ()))
+        )
+        return tuple((name, test) for name, test in tests if test is not None)
 
     @cached_property
     def bounds(self) -> dict[str, tuple[float | None, float | None]]:

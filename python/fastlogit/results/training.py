@@ -187,7 +187,8 @@ def prepare_again(model: FitResult, data: Any) -> ModelFrame:
 def spec_of(model: FitResult) -> DesignSpec:
     """How a model of a formula turns a table into training rows."""
     plan, response, settings = model.plan, model.response, model.settings
-    columns = (*(entry.name for entry in plan.inputs), *response.columns)
+    columns = (*plan.required, *response.columns)
     selection = Selection(columns, settings.weights_column, response.counts, response.name)
+    selection = selection._replace(optional=plan.optional, lacks=plan.lacks)
     findings = ResponseInfo(response, settings.weight_type, model.statistics.missing)
     return DesignSpec(plan, findings, selection, model.formula)
