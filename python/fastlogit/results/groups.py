@@ -10,8 +10,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ..formula.levels import label_of
-from ..plan.schema import INTERCEPT, Expr, Input, Plan
+from ..data.table import Table
+from ..formula.groups import Grouping
+from ..plan.expr import Expr, columns_of
+from ..plan.levels import Level, label_of
+from ..plan.schema import INTERCEPT, Input, Plan
 from ..util.typing import Floats
 
 LevelValues = tuple[NDArray[Any], ...]
@@ -25,6 +28,13 @@ class GroupKey(NamedTuple):
     expr: Expr
     kind: str
     """"number", "logical" or "text"."""
+    renamed: tuple[tuple[Level, str], ...] = ()
+    """The values that have labels of their own, as the intervals of ``cut`` do."""
+
+    def labels(self, values: list[Level]) -> list[str]:
+        """These values as R shows them."""
+        own = dict(self.renamed)
+        return [own.get(value) or label_of(value, self.kind) for value in values]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -49,6 +59,23 @@ class GroupEffects:
     blocks: tuple[int, ...] = ()
     """The sizes of the runs of random effects that may be correlated."""
 
+    @classmethod
+    def of(
+        cls, grouping: Grouping, table: Table, effects: Floats, kept: Any = ..., **others: Any
+    ) -> GroupEffects:
+        """The effects of a grouping's levels, or of those that `kept` picks out."""
+        keys = []
+        for name, (expr, kind, factor) in grouping.spec.keys.items():
+            pairs = zip(factor.order or (), factor.labels or (), strict=False) if factor else ()
+            keys.append(GroupKey(name, expr, kind, tuple(pairs)))
+        columns = dict.fromkeys(name for key in keys for name in columns_of(key.expr))
+        inputs, levels = tuple(Input(name, table.kind(name)) for name in columns), grouping.levels
+
+        def read_levels() -> LevelValues:
+            return tuple(values[kept] for values in levels)
+
+        return cls(grouping.spec.name, tuple(keys), inputs, read_levels, effects, **others)
+
     @property
     def is_random(self) -> bool:
         """Whether the effects are draws from a distribution, rather than absorbed parameters."""
@@ -72,10 +99,7 @@ class GroupEffects:
     @cached_property
     def labels(self) -> list[str]:
         """The levels as R shows them, with a colon between the keys."""
-        by_key = (
-            [label_of(value, key.kind) for value in values.tolist()]
-            for key, values in zip(self.keys, self.levels, strict=True)
-        )
+        by_key = map(GroupKey.labels, self.keys, (values.tolist() for values in self.levels))
         return [":".join(parts) for parts in zip(*by_key, strict=True)]
 
     def to_data(self) -> dict[str, Any]:
@@ -96,7 +120,7 @@ class GroupEffects:
     def from_data(cls, data: dict[str, Any]) -> GroupEffects:
         """The inverse of `to_data`. A damaged entry raises ValueError, KeyError or TypeError."""
         name, blocks = data["name"], tuple(data["blocks"])
-        keys = tuple(GroupKey(**key) for key in data["keys"])
+        keys = tuple(GroupKey(**key | {"renamed": tuple(map(tuple, key["renamed"]))}) for key in data["keys"])
         inputs = tuple(Input(**entry) for entry in data["inputs"])
         terms = tuple(map(Plan, data["terms"]))
         levels = tuple(map(_level_values, keys, data["levels"]))

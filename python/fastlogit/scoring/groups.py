@@ -1,0 +1,174 @@
+"""A model with group effects as an ordinary plan with coefficients, for the scorer and exports."""
+
+from collections.abc import Iterator
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+
+from ..plan.schema import Plan, width_of
+from ..results.groups import GroupEffects, GroupKey
+from ..results.parameters import AliasConstraint
+from ..results.result import FitResult
+from ..util.errors import UnsupportedError, check_choice
+from ..util.typing import Floats
+
+Effects = Literal["fitted", "zero", "average"]
+EFFECTS = ("fitted", "zero", "average")
+
+Part = dict[str, Any]
+
+
+class Expanded(NamedTuple):
+    """The model's own columns, followed by those of its groups."""
+
+    plan: Plan
+    coefficients: Floats
+    """Columns × equations. The first equation is the linear predictor. Any others are a root of
+    the variance of the random effects that a row does not have: their squares sum to it."""
+    relations: tuple[AliasConstraint, ...]
+
+
+def check_effects(result: FitResult, effects: str) -> None:
+    """Refuse a treatment of random effects that does not exist, or a model that has none."""
+    check_choice("effects", effects, EFFECTS)
+    if effects != "fitted" and not any(grouping.is_random for grouping in result.groups):
+        raise UnsupportedError(
+            f'effects="{effects}" needs random effects, which only a model of fl.mixed has.'
+        )
+
+
+def expand(result: FitResult, effects: Effects = "fitted") -> Expanded:
+    """The plan and the coefficients that score rows under this treatment of the groups.
+
+    "fitted" gives a known group its own effects, and averages over those of a new one. "zero" sets
+    random effects to 0, and "average" averages over all of them. Neither reads the groups' columns.
+    """
+    groups = () if effects == "zero" else result.groups
+    roots = [_root(grouping) for grouping in groups]
+    builder = _Builder(result, 1 + sum(root.shape[1] for root in roots))
+    first = 1
+    for grouping, root in zip(groups, roots, strict=True):
+        spread = np.zeros((len(root), builder.equations))
+        spread[:, first : first + root.shape[1]] = root
+        first += root.shape[1]
+        builder.add(grouping, spread, with_levels=effects == "fitted")
+    return Expanded(Plan(builder.data), np.concatenate(builder.blocks), tuple(builder.relations))
+
+
+def _root(grouping: GroupEffects) -> Floats:
+    """A root of the covariance with no column of zeros. Absorbed effects have no columns."""
+    if grouping.covariance is None:
+        return np.zeros((1, 0))
+    # Correlations are decomposed, so that a slope's unit cannot cost the others their digits.
+    sds = np.sqrt(grouping.covariance.diagonal())
+    scales = np.where(sds > 0, sds, 1.0)
+    values, axes = np.linalg.eigh(grouping.covariance / scales / scales[:, None])
+    root: Floats = sds[:, None] * axes[:, values > 0] * np.sqrt(values[values > 0])
+    return root
+
+
+class _Builder:
+    """Appends terms to a copy of a model's plan, and keeps their coefficients in step."""
+
+    def __init__(self, result: FitResult, equations: int) -> None:
+        own, estimates = result.plan.data, result.estimates
+        self.data = own | {key: list(own[key]) for key in ("inputs", "variables", "terms")}
+        self.equations, self.relations = equations, list(estimates.relations)
+        self.blocks = [np.zeros((estimates.layout.width, equations))]
+        self.blocks[0][:, :1] = estimates.layout.matrix(estimates.coefficients)
+
+    def add(self, grouping: GroupEffects, spread: Floats, *, with_levels: bool) -> None:
+        """Every row gets the `spread`, and a known level takes it away again."""
+        levels = self._levels(grouping) if with_levels else None
+        for parts, columns in self._multipliers(grouping):
+            names = grouping.columns[columns]
+            if spread[columns].any():
+                self._add_term(grouping.name, parts or self._one(), names, spread[columns])
+            if levels is None:
+                continue
+            factors, cells, order = levels
+            has_pool = grouping.is_random and cells is None
+            values = np.zeros((grouping.count + has_pool, len(names), self.equations))
+            values[: grouping.count] -= spread[columns]
+            values[: grouping.count, :, 0] = grouping.effects[order, columns]
+            # No message needs a level's own name, and there may be millions.
+            labels = (grouping.name,) * (len(values) * len(names))
+            self._add_term(grouping.name, parts + factors, labels, values, cells)
+            if cells is not None and not grouping.is_random:
+                self._require_cell(len(cells))
+
+    def _multipliers(self, grouping: GroupEffects) -> Iterator[tuple[list[Part], slice]]:
+        """The parts of each term that the effects multiply, with its columns of the effects."""
+        start = 0
+        if not grouping.terms:
+            yield [], slice(0, 1)
+        for plan in grouping.terms:
+            self._add_inputs(plan.data["inputs"])
+            if plan.intercept:
+                yield [], slice(start, start + 1)
+            for term, entry in zip(plan.terms, plan.data["terms"], strict=True):
+                pairs = zip(term.variables, entry["parts"], strict=True)
+                parts = [self._part(own, _as_matrix(own, part.get("coding"))) for own, part in pairs]
+                yield parts, slice(start + term.columns.start, start + term.columns.stop)
+            start += len(plan.names)
+
+    def _levels(self, grouping: GroupEffects) -> tuple[list[Part], list[int] | None, Any]:
+        """A factor for each key, the cells of their cross if it is one, and the levels' order."""
+        self._add_inputs([entry._asdict() for entry in grouping.inputs])
+        if len(grouping.keys) == 1:
+            factor = _factor(grouping.keys[0], grouping.levels[0].tolist(), grouping.is_random)
+            return [self._part(factor, "full")], None, slice(None)
+        parts, cells, stride = [], np.zeros(grouping.count, np.int64), 1
+        for key, values in zip(grouping.keys, grouping.levels, strict=True):
+            distinct, codes = np.unique(values, return_inverse=True)
+            parts.append(self._part(_factor(key, distinct.tolist(), grouping.is_random), "full"))
+            cells += stride * codes
+            stride *= len(distinct) + grouping.is_random
+        order = np.argsort(cells)
+        return parts, cells[order].tolist(), order
+
+    def _require_cell(self, count: int) -> None:
+        """A combination of known keys that the training rows lacked has no absorbed effect."""
+        end = sum(map(len, self.blocks))
+        columns, weights = [0, *range(end - count, end)], [-1.0] + [1.0] * count
+        self.relations.append(AliasConstraint(columns, weights, 0.0, 0.5))
+
+    def _one(self) -> list[Part]:
+        return [self._part({"kind": "number", "name": "1", "expr": {"value": 1.0}}, None)]
+
+    def _part(self, variable: dict[str, Any], coding: Any) -> Part:
+        self.data["variables"].append(variable)
+        part = {"variable": len(self.data["variables"]) - 1}
+        return part if coding is None else part | {"coding": coding}
+
+    def _add_inputs(self, entries: list[dict[str, Any]]) -> None:
+        known = {entry["name"] for entry in self.data["inputs"]}
+        self.data["inputs"] += [entry for entry in entries if entry["name"] not in known]
+
+    def _add_term(
+        self,
+        name: str,
+        parts: list[Part],
+        columns: tuple[str, ...],
+        values: Floats,
+        cells: list[int] | None = None,
+    ) -> None:
+        term = {"name": name, "parts": parts, "columns": list(columns)}
+        self.data["terms"].append(term if cells is None else term | {"cells": cells})
+        self.blocks.append(values.reshape(-1, self.equations))
+
+
+def _factor(key: GroupKey, values: list[Any], has_pool: bool) -> dict[str, Any]:
+    """The plan's factor of a key. With `has_pool`, one more level takes every other value."""
+    levels, labels = [[value] for value in values], key.labels(values)
+    factor = {"kind": "factor", "name": key.name, "expr": key.expr}
+    if has_pool:
+        return factor | {"levels": [*levels, []], "labels": [*labels, "new"], "other": len(values)}
+    return factor | {"levels": levels, "labels": labels}
+
+
+def _as_matrix(variable: dict[str, Any], coding: Any) -> Any:
+    """A coding by indicators as a matrix, so that only the groups count among a term's cells."""
+    if not isinstance(coding, str):
+        return coding
+    return {"matrix": np.eye(len(variable["levels"]))[:, -width_of(variable, coding) :].tolist()}
