@@ -10,27 +10,25 @@ import fastlogit.sklearn
 
 INDEX = Path(__file__).parents[1] / "api.md"
 # What a model holds for the library's own use.
-INTERNAL = set(
-    [
-        "by_coefficient",
-        "columns",
-        "covariance_root",
-        "estimates",
-        "family",
-        "groups",
-        "of",
-        "offers",
-        "plan",
-        "quantile",
-        "require",
-        "response",
-        "settings",
-        "standard_errors",
-        "statistics",
-        "tests",
-        "training",
-    ]
-)
+INTERNAL = {
+    "by_coefficient",
+    "columns",
+    "covariance_root",
+    "estimates",
+    "family",
+    "groups",
+    "of",
+    "offers",
+    "plan",
+    "quantile",
+    "require",
+    "response",
+    "settings",
+    "standard_errors",
+    "statistics",
+    "tests",
+    "training",
+}
 INTRODUCTION = """\
 # Every public name
 
