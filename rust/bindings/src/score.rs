@@ -6,7 +6,7 @@ use fastlogit::data::plan::{Kind, Unseen};
 use fastlogit::data::table::Value;
 use fastlogit::model::file::{self, Model};
 use fastlogit::model::score::{
-    self, Estimates, MatrixScorer, Output, Relation, Request, Uncertainty,
+    self, Estimates, Head, MatrixScorer, Output, Relation, Request, Uncertainty,
 };
 use fastlogit::runtime::pool::Workers;
 use numpy::{
@@ -15,7 +15,7 @@ use numpy::{
 };
 use pyo3::exceptions::{PyIndexError, PyKeyError};
 use pyo3::prelude::*;
-use pyo3::types::{PyDict, PyFloat, PyList, PyString, PyTuple};
+use pyo3::types::{IntoPyDict, PyDict, PyFloat, PyList, PyString, PyTuple};
 
 use self::separation::Separation;
 use crate::borrow::Owners;
@@ -30,20 +30,31 @@ type Object<'py> = Bound<'py, PyAny>;
 type Arguments = (Py<Plan>, Py<PyTuple>, String, String);
 pub type RelationFields = (Vec<usize>, Vec<f64>, f64, f64);
 
-/// Runs `work` on a tuple of the coefficients, the relations and any separation.
+/// A family's name, its classes, and whether it is penalised.
+type Family<'py> = (String, Vec<Object<'py>>, bool);
+
+/// A binary model's estimates need not name their family.
+fn family_of<'py>(estimates: &Bound<'py, PyTuple>) -> PyResult<Option<Family<'py>>> {
+    (estimates.len() > 3).then(|| estimates.get_item(3)?.extract()).transpose()
+}
+
+/// Runs `work` on a tuple of the coefficients, the relations, any separation and the family.
 fn with_estimates<T>(
     given: &Bound<'_, PyTuple>,
     work: impl FnOnce(Estimates<'_>) -> PyResult<T>,
 ) -> PyResult<T> {
     type Floats<'py> = PyReadonlyArray1<'py, f64>;
     let (coefficients, fields, separation): (Floats, Vec<RelationFields>, Option<Object>) =
-        given.extract()?;
+        given.get_slice(0, 3).extract()?;
+    let head = family_of(given)?
+        .map(|(name, classes, is_penalised)| Head::of(&name, classes.len(), is_penalised));
     let separation = separation.as_ref().map(Separation::new).transpose()?;
     let relation = |(columns, weights, share, slack)| Relation { columns, weights, share, slack };
     work(Estimates {
         coefficients: coefficients.as_slice()?,
         relations: &Vec::from_iter(fields.into_iter().map(relation)),
         separation: separation.as_ref().map(Separation::get),
+        head: head.transpose().map_err(to_python)?.unwrap_or_default(),
     })
 }
 
@@ -54,6 +65,7 @@ pub struct Scorer {
     /// Interned, so that a record's own keys usually match by address.
     keys: Vec<Py<PyString>>,
     contribution_names: Vec<Py<PyString>>,
+    classes: Vec<Py<PyAny>>,
     arguments: Arguments,
 }
 
@@ -72,7 +84,9 @@ impl Scorer {
             score::Scorer::new(&plan.get().plan, estimates, link, unseen).map_err(to_python)
         })?;
         let key = |name: &str| PyString::intern(py, name).unbind();
+        let classes = family_of(estimates.bind(py))?.map_or(vec![], |(_, classes, _)| classes);
         Ok(Self {
+            classes: classes.into_iter().map(Bound::unbind).collect(),
             keys: scorer.inputs().iter().map(|input| key(&input.name)).collect(),
             contribution_names: scorer.contribution_names().map(key).collect(),
             scorer,
@@ -80,28 +94,62 @@ impl Scorer {
         })
     }
 
-    /// The event's probability for a dict, or a list of them for a list of dicts.
+    /// Score one record, or a list of them.
     ///
-    /// A missing value gives NaN. Keys that the model does not use are ignored.
+    /// Args:
+    ///     record: A dict of raw values, or a list of dicts. Other keys are ignored.
+    ///
+    /// Returns:
+    ///     The event's probability, or NaN if a value is missing. A multinomial or an ordinal
+    ///     model gives a dict by class, and a conditional model its linear predictor.
+    ///
+    /// Examples:
+    ///     >>> model = fl.glm("y ~ x", {"x": [0, 0, 1, 1, 1, 1], "y": [0, 1, 0, 1, 1, 1]})
+    ///     >>> round(model.scorer().score({"x": 1}), 6)
+    ///     0.75
     fn score<'py>(&self, record: &Object<'py>) -> PyResult<Object<'py>> {
+        let py = record.py();
         each(record, |record, row| {
-            let probability = self.scorer.link().probability(self.linear_predictor(record, row)?);
-            Ok(PyFloat::new(record.py(), probability).into_any())
+            if self.scorer.head() == Head::Binary {
+                let eta = self.linear_predictor(record, row)?;
+                return Ok(PyFloat::new(py, self.scorer.link().probability(eta)).into_any());
+            }
+            match self.with_values(record, row, |values| self.scorer.score_values(values, row))?[..]
+            {
+                [score] => Ok(PyFloat::new(py, score).into_any()),
+                ref scores => Ok(self.classes.iter().zip(scores).into_py_dict(py)?.into_any()),
+            }
         })
     }
 
-    /// Each term's part of the linear predictor (for the logit link, the log odds), by name.
+    /// Each term's part of the linear predictor, which for the logit link is the log odds.
     ///
-    /// Takes a dict or a list of dicts. A reference level's part is 0.
+    /// Args:
+    ///     record: A dict of raw values, or a list of dicts.
+    ///
+    /// Returns:
+    ///     A dict by term, in which a reference level's part is 0. A multinomial model gives one
+    ///     such dict for each class that has an equation.
+    ///
+    /// Examples:
+    ///     >>> model = fl.glm("y ~ x", {"x": [0, 0, 1, 1, 1, 1], "y": [0, 1, 0, 1, 1, 1]})
+    ///     >>> round(model.scorer().contributions({"x": 1})["x"], 4)
+    ///     1.0986
     fn contributions<'py>(&self, record: &Object<'py>) -> PyResult<Object<'py>> {
+        let (py, head) = (record.py(), self.scorer.head());
         each(record, |record, row| {
-            let parts =
-                self.with_values(record, row, |values| self.scorer.contributions(values, row))?;
-            let by_name = PyDict::new(record.py());
-            for (name, part) in self.contribution_names.iter().zip(parts) {
-                by_name.set_item(name, part)?;
+            let by_term = |equation| {
+                let parts = self.with_values(record, row, |values| {
+                    self.scorer.contributions(values, row, equation)
+                })?;
+                Ok(self.contribution_names.iter().zip(parts).into_py_dict(py)?.into_any())
+            };
+            let Head::Softmax { classes, .. } = head else { return by_term(0) };
+            let by_class = PyDict::new(py);
+            for (equation, class) in self.classes[classes - head.equations()..].iter().enumerate() {
+                by_class.set_item(class, by_term(equation)?)?;
             }
-            Ok(by_name.into_any())
+            Ok(by_class.into_any())
         })
     }
 
@@ -220,7 +268,7 @@ fn parse_unseen(name: &str) -> PyResult<Unseen> {
 }
 
 /// The output, whether to stop at the linear predictor, the offset, what intervals need (the
-/// covariance's root and the level), and the cap on threads.
+/// covariance's root and the quantile), and the cap on threads.
 #[derive(FromPyObject)]
 struct Asked<'py>(
     PyReadwriteArray1<'py, f64>,
@@ -235,9 +283,12 @@ impl Asked<'_> {
         let Self(out, linear, offset, uncertainty, threads) = self;
         let output = match uncertainty {
             None => Output::Predictions(out.as_slice_mut()?),
-            Some((root, level)) if root.is_c_contiguous() => {
-                let uncertainty =
-                    Uncertainty { root: root.as_slice()?, rank: root.shape()[1], level: *level };
+            Some((root, quantile)) if root.is_c_contiguous() => {
+                let uncertainty = Uncertainty {
+                    root: root.as_slice()?,
+                    rank: root.shape()[1],
+                    quantile: *quantile,
+                };
                 Output::Intervals(out.as_slice_mut()?.as_chunks_mut().0, uncertainty)
             }
             Some(_) => return Err(data_error("the covariance's root is not in row order")),
@@ -254,7 +305,7 @@ fn predict_table(scorer: &Scorer, table: &Object<'_>, mut request: Asked<'_>) ->
     fetched.with(table.py(), |table, _| scorer.scorer.predict(table, request, &workers))
 }
 
-/// One visit to each record is quicker than gathering their values into columns.
+/// For a binary model. One visit to each record is quicker than gathering their values into columns.
 #[pyfunction]
 fn predict_records<'py>(
     scorer: &Scorer,

@@ -14,18 +14,29 @@
 //! ```
 
 use serde::Deserialize;
+use serde::de::IgnoredAny;
 
 use crate::data::plan::{CompiledPlan, Plan, Unseen, from_json};
 use crate::family::link::Link;
-use crate::model::score::{Cone, Estimates, Relation, Scorer};
+use crate::model::score::{Cone, Estimates, Head, Relation, Scorer};
 use crate::{Error, Result};
 
 /// The newest version of the file format, and the one that is written.
 pub const FORMAT_VERSION: u64 = 2;
 
-/// The parts of a model file that prediction needs.
-#[derive(Debug, Clone, Deserialize)]
+/// A fitted model, read from the JSON that Python's `save` or [`Fit::to_json`](crate::Fit) writes.
+#[derive(Debug, Clone)]
 pub struct Model {
+    file: File,
+    head: Head,
+}
+
+/// Every key is listed, so that a model with a part that this release lacks is never scored
+/// without it. Those that prediction does not need are skipped.
+#[derive(Debug, Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+#[expect(dead_code, reason = "the skipped keys are never read")]
+struct File {
     columns: Columns,
     coefficients: Vec<f64>,
     #[serde(default)]
@@ -33,6 +44,25 @@ pub struct Model {
     direction: Option<Vec<f64>>,
     cone: Option<Cone>,
     settings: Settings,
+    response: Option<Response>,
+    groups: Skipped,
+    format: Skipped,
+    version: Skipped,
+    written_by: Skipped,
+    formula: Skipped,
+    statistics: Skipped,
+    diverging: Skipped,
+    at_bound: Skipped,
+    covariance_root: Skipped,
+    threshold_root: Skipped,
+}
+
+type Skipped = Option<IgnoredAny>;
+
+#[derive(Debug, Clone, Deserialize)]
+struct Response {
+    /// Version 1 has two, under other keys.
+    classes: Option<Vec<IgnoredAny>>,
 }
 
 #[derive(Deserialize)]
@@ -53,16 +83,23 @@ struct Settings {
     link: Link,
     #[serde(default)]
     external_offset: bool,
+    family: Option<String>,
+    #[serde(default)]
+    penalty: f64,
 }
 
 impl Model {
     /// The error says whether the text is cut short, damaged, no model, or of a newer format.
     pub fn from_json(text: &str) -> Result<Self> {
         check_header(text)?;
-        let model: Self = from_json(text).map_err(damaged)?;
-        let columns = match &model.columns {
+        let file: File = from_json(text).map_err(damaged)?;
+        let classes = file.response.as_ref().and_then(|response| response.classes.as_ref());
+        let family = file.settings.family.as_deref().unwrap_or("binomial");
+        let head = Head::of(family, classes.map_or(2, Vec::len), file.settings.penalty != 0.0);
+        let model = Self { file, head: head.map_err(damaged)? };
+        let design = match &model.file.columns {
             Columns::Plan(plan) => {
-                CompiledPlan::new(plan, Unseen::Raise).map_err(damaged)?.columns()
+                (CompiledPlan::new(plan, Unseen::Raise).map_err(damaged)?.columns(), plan.intercept)
             }
             Columns::Matrix { width, labels: Some(labels), .. } if labels.len() != *width => {
                 return Err(damaged(format!(
@@ -70,44 +107,56 @@ impl Model {
                     labels.len()
                 )));
             }
-            Columns::Matrix { width, intercept, .. } => width.saturating_add((*intercept).into()),
+            &Columns::Matrix { width, intercept, .. } => {
+                (width.saturating_add(intercept.into()), intercept)
+            }
         };
-        model.estimates().support(columns, Unseen::Raise).map_err(damaged)?;
+        model.estimates().arrange(design, model.link(), Unseen::Raise).map_err(damaged)?;
         Ok(model)
     }
 
-    /// The intercept first, if there is one. All are finite: an aliased column's is 0.
+    /// In the order of Python's `coef`. All are finite: an aliased column's is 0.
     pub fn coefficients(&self) -> &[f64] {
-        &self.coefficients
+        &self.file.coefficients
     }
 
     pub fn estimates(&self) -> Estimates<'_> {
         static ONE_RAY: Cone = Cone { rays: vec![], blocks: vec![] };
-        let cone = self.cone.as_ref().unwrap_or(&ONE_RAY);
-        let separation = self.direction.as_deref().map(|direction| (direction, cone));
-        Estimates { coefficients: &self.coefficients, relations: &self.aliased, separation }
+        let cone = self.file.cone.as_ref().unwrap_or(&ONE_RAY);
+        let separation = self.file.direction.as_deref().map(|direction| (direction, cone));
+        Estimates {
+            coefficients: &self.file.coefficients,
+            relations: &self.file.aliased,
+            separation,
+            head: self.head,
+        }
     }
 
     pub fn link(&self) -> Link {
-        self.settings.link
+        self.file.settings.link
     }
 
     /// The columns of a matrix that had no labels are called `x1`, `x2` and so on.
     pub fn scorer(&self, unseen: Unseen) -> Result<Scorer> {
-        if self.settings.external_offset {
+        if self.file.settings.external_offset {
             let advice = "Fit it again with the offset as a column.";
             return Err(Error::Data(format!(
                 "the model's offset was an array, which records lack. {advice}"
             )));
         }
-        let plan = match &self.columns {
+        if self.file.groups.is_some() {
+            return Err(Error::Data(
+                "this crate cannot score a model with the effects of groups".into(),
+            ));
+        }
+        let plan = match &self.file.columns {
             Columns::Plan(plan) => plan,
             Columns::Matrix { width, intercept, labels } => {
                 let numbered = || (1..=*width).map(|j| format!("x{j}")).collect();
                 &Plan::for_matrix(labels.clone().unwrap_or_else(numbered), *intercept)
             }
         };
-        Scorer::new(plan, self.estimates(), self.settings.link, unseen)
+        Scorer::new(plan, self.estimates(), self.file.settings.link, unseen)
     }
 }
 

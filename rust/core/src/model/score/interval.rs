@@ -13,8 +13,8 @@ pub struct Uncertainty<'a> {
     pub root: &'a [f64],
     /// The columns of R.
     pub rank: usize,
-    /// The intervals' coverage, strictly between 0 and 1.
-    pub level: f64,
+    /// How many standard errors each limit lies from its estimate.
+    pub quantile: f64,
 }
 
 impl Uncertainty<'_> {
@@ -34,7 +34,7 @@ impl Uncertainty<'_> {
         entries: impl Fn(usize) -> E,
         out: &mut [Interval],
     ) {
-        let z = -Link::Probit.quantile((1.0 - self.level) / 2.0);
+        let z = self.quantile;
         let mut projection = vec![0.0; self.rank];
         vectorized!(for (at, (&eta, out)) in eta.iter().zip(out).enumerate() {
             let se = match eta.is_nan() || is_unbounded.get(at) == Some(&true) {

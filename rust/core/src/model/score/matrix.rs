@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use ndarray::{ArrayView2, Axis, s};
 
-use super::{Estimates, Request, Support, Undetermined};
+use super::{Arranged, Estimates, Head, Request, Undetermined};
 use crate::data::design::{Design, Element, of_type};
 use crate::data::plan::Unseen;
 use crate::data::plan::fault::too_large;
@@ -26,10 +26,11 @@ const MATRIX_BLOCK_ROWS: usize = 4136;
 /// A model whose columns are used as they are. A row with a NaN gives NaN.
 #[derive(Debug, Clone)]
 pub struct MatrixScorer<'a> {
-    intercept: Option<f64>,
-    slopes: &'a [f64],
+    /// The intercept's columns: 1 or 0.
+    first: usize,
     link: Link,
-    support: Option<Support>,
+    head: Head,
+    model: Arranged<'a>,
 }
 
 impl<'a> MatrixScorer<'a> {
@@ -39,10 +40,8 @@ impl<'a> MatrixScorer<'a> {
         link: Link,
         unseen: Unseen,
     ) -> Result<Self> {
-        let first = usize::from(intercept);
-        let support = estimates.support(estimates.coefficients.len().max(first), unseen)?;
-        let (intercept, slopes) = estimates.coefficients.split_at(first);
-        Ok(Self { intercept: intercept.first().copied(), slopes, link, support })
+        let model = estimates.arrange((estimates.columns(intercept), intercept), link, unseen)?;
+        Ok(Self { first: intercept.into(), link, head: estimates.head, model })
     }
 
     /// Scores a matrix of any number type and strides, in place.
@@ -53,16 +52,16 @@ impl<'a> MatrixScorer<'a> {
         workers: &Workers,
     ) -> Result<()> {
         let row = |row| matrix.row(row).into_iter().map(|x| x.as_()).enumerate();
-        let first = usize::from(self.intercept.is_some());
-        let checked = self.support.as_ref().map_or(vec![], |support| {
-            (0..self.slopes.len()).filter(|column| support.reads(first + column)).collect()
+        let first = self.first;
+        let checked = self.model.support.as_ref().map_or(vec![], |support| {
+            (0..self.slopes()).filter(|column| support.reads(first + column)).collect()
         });
         let some = |row| checked.iter().map(move |&column| (column, matrix[[row, column]].as_()));
-        self.run(matrix.dim(), request, workers, (row, some), |rows, eta| {
+        self.run(matrix.dim(), request, workers, (row, some), |rows, slopes, eta| {
             let block = matrix.slice(s![rows, ..]);
             match *block.strides() {
-                [_, 1] if block.ncols() > 1 => add_by_rows(block, self.slopes, eta),
-                _ => add_by_columns(block, self.slopes, eta),
+                [_, 1] if block.ncols() > 1 => add_by_rows(block, slopes, eta),
+                _ => add_by_columns(block, slopes, eta),
             }
         })
     }
@@ -81,11 +80,9 @@ impl<'a> MatrixScorer<'a> {
             request,
             workers,
             (|row| matrix.row(row), |row| matrix.row(row)),
-            |rows, eta| {
+            |rows, slopes, eta| {
                 for (row, eta) in rows.zip(eta) {
-                    *eta = matrix
-                        .row(row)
-                        .fold(*eta, |sum, (column, x)| sum + self.slopes[column] * x);
+                    *eta = matrix.row(row).fold(*eta, |sum, (column, x)| sum + slopes[column] * x);
                 }
             },
         )
@@ -99,21 +96,29 @@ impl<'a> MatrixScorer<'a> {
         request: Request<'_>,
         workers: &Workers,
         (row, checked): (impl Fn(usize) -> E + Sync, impl Fn(usize) -> C + Sync),
-        add: impl Fn(Range<usize>, &mut [f64]) + Sync,
+        add: impl Fn(Range<usize>, &[f64], &mut [f64]) + Sync,
     ) -> Result<()> {
-        if width != self.slopes.len() {
-            let slopes = self.slopes.len();
+        if width != self.slopes() {
+            let slopes = self.slopes();
             return Err(Error::Data(format!("there are {width} columns for {slopes} slopes.")));
         }
-        let first = usize::from(self.intercept.is_some());
+        let first = self.first;
         let size = (JOB_ROWS * 64 / width.max(1)).clamp(BLOCK_ROWS, JOB_ROWS);
-        let requests = request.jobs(rows, first + width, size)?;
+        let (equations, outputs) = (&self.model.equations, self.head.outputs(request.linear));
+        let requests = request.jobs((rows, first + width), outputs, size)?;
         workers.map(ranges(0..rows, size).zip(requests), |(job, mut request)| {
-            let mut buffer = vec![0.0; job.len().min(MATRIX_BLOCK_ROWS)];
-            for block in ranges(job.clone(), buffer.len()) {
-                let (eta, start) = (&mut buffer[..block.len()], block.start);
-                eta.fill(self.intercept.unwrap_or(0.0));
-                add(block, eta);
+            // Several equations read a block several times, so it must stay in the cache.
+            let block_rows =
+                job.len().min(if equations.len() > 1 { BLOCK_ROWS } else { MATRIX_BLOCK_ROWS });
+            let mut buffer = vec![0.0; block_rows * equations.len()];
+            for block in ranges(job.clone(), block_rows) {
+                let (etas, start) = (&mut buffer[..block.len() * equations.len()], block.start);
+                for (equation, eta) in equations.iter().zip(etas.chunks_exact_mut(block.len())) {
+                    let (intercept, slopes) = equation.split_at(first);
+                    eta.fill(intercept.first().copied().unwrap_or(0.0));
+                    add(block.clone(), slopes, eta);
+                }
+                let eta = &mut etas[..block.len()];
                 if !all_finite(eta) {
                     let mut suspects = (start..).zip(&*eta).filter(|(_, eta)| !eta.is_finite());
                     suspects.try_for_each(|(at, _)| excuse(at, || row(at)))?;
@@ -123,10 +128,15 @@ impl<'a> MatrixScorer<'a> {
                     broken.refusal(&format!("row {}", start + at), name)
                 };
                 let some = |at| self.entries(checked(start + at));
-                let (place, support) = (start - job.start, self.support.as_ref());
+                let (place, support) = (start - job.start, self.model.support.as_ref());
                 let is_unbounded = request.complete(place, eta, support, some, refuse)?;
                 let all = |at| self.entries(row(start + at));
-                request.store(self.link, place, eta, &is_unbounded, all);
+                let Some(step) = &self.model.last_step else {
+                    request.store(self.link, place, eta, &is_unbounded, all);
+                    continue;
+                };
+                let (linear, out) = (request.linear, request.places(place, block.len(), outputs)?);
+                step.write(etas, linear, all, out).map_err(|(at, why)| refuse(at, why))?;
             }
             Ok(())
         })?;
@@ -138,9 +148,13 @@ impl<'a> MatrixScorer<'a> {
         &self,
         row: impl Iterator<Item = (usize, f64)>,
     ) -> impl Iterator<Item = (usize, f64)> {
-        let first = usize::from(self.intercept.is_some());
+        let first = self.first;
         let slopes = row.map(move |(column, x)| (first + column, x));
-        self.intercept.map(|_| (0, 1.0)).into_iter().chain(slopes)
+        std::iter::repeat_n((0, 1.0), first).chain(slopes)
+    }
+
+    fn slopes(&self) -> usize {
+        self.model.equations[0].len() - self.first
     }
 }
 

@@ -1,6 +1,6 @@
 //! Predictions for one record: the plan's steps, on a block of one row.
 
-use super::{Scorer, Undetermined};
+use super::{Equation, Scorer, Undetermined};
 use crate::data::plan::fault::{Row, wrong_kind};
 use crate::data::plan::{Kind, in_row};
 use crate::data::table::Value;
@@ -17,8 +17,21 @@ struct Evaluated {
 }
 
 impl Scorer {
-    /// The event's probability, or NaN if a value is missing. Other names are ignored.
+    /// A binary model's probability of the event, or NaN if a value is missing.
+    ///
+    /// Names that the model does not use are ignored.
     pub fn score(&self, record: &[(&str, Value<'_>)]) -> Result<f64> {
+        match self.scores(record)?[..] {
+            [score] => Ok(score),
+            _ => Err(Error::Data(
+                "this model gives a probability for each class: call `scores`".into(),
+            )),
+        }
+    }
+
+    /// Each class's probability for a multinomial or an ordinal model, and otherwise one value:
+    /// the event's probability, or a conditional model's linear predictor.
+    pub fn scores(&self, record: &[(&str, Value<'_>)]) -> Result<Vec<f64>> {
         let values = self.inputs().iter().map(|input| {
             let found = record.iter().find(|(name, _)| *name == input.name);
             found.map(|&(_, value)| value).ok_or_else(|| Self::no_such_key(&input.name, None))
@@ -26,12 +39,23 @@ impl Scorer {
         self.score_values(&values.collect::<Result<Vec<_>>>()?, None)
     }
 
-    /// [`Scorer::score`] of a value for each of [`Scorer::inputs`]. Messages name `row`.
-    pub fn score_values(&self, values: &[Value<'_>], row: Option<usize>) -> Result<f64> {
-        Ok(self.link.probability(self.linear_predictor(values, row)?))
+    /// [`Scorer::scores`] of a value for each of [`Scorer::inputs`]. Messages name `row`.
+    pub fn score_values(&self, values: &[Value<'_>], row: Option<usize>) -> Result<Vec<f64>> {
+        let Evaluated { eta, registers, .. } = self.evaluate(values, row)?;
+        let Some(step) = &self.last_step else { return Ok(vec![self.link.probability(eta)]) };
+        let mut etas = vec![eta; self.equations.len()];
+        for (equation, eta) in self.equations.iter().zip(etas.chunks_exact_mut(1)).skip(1) {
+            equation.sum(eta, |register| &registers[register..=register]);
+        }
+        let mut out = vec![0.0; step.head.outputs(false)];
+        let (program, register) = (&self.plan.program, |at: usize| registers[at]);
+        let row = Row { program, number: row, register: &register, input: &|at| values[at] };
+        step.write(&mut etas, false, |_| self.entries(&self.plan.strands, register), &mut out)
+            .map_err(|(_, why)| self.refusal(&row, why))?;
+        Ok(out)
     }
 
-    /// [`Scorer::score_values`], short of the link.
+    /// A binary model's [`Scorer::score_values`], short of the link.
     pub fn linear_predictor(&self, values: &[Value<'_>], row: Option<usize>) -> Result<f64> {
         Ok(self.evaluate(values, row)?.eta)
     }
@@ -43,10 +67,16 @@ impl Scorer {
         intercept.into_iter().chain(terms).chain(self.plan.offset.map(|_| "(Offset)"))
     }
 
-    /// The parts of a record's linear predictor. All are NaN if its score is.
-    pub fn contributions(&self, values: &[Value<'_>], row: Option<usize>) -> Result<Vec<f64>> {
+    /// The parts of one of a record's linear predictors. All are NaN if that is.
+    pub fn contributions(
+        &self,
+        values: &[Value<'_>],
+        row: Option<usize>,
+        equation: usize,
+    ) -> Result<Vec<f64>> {
         let Evaluated { eta, further, registers } = self.evaluate(values, row)?;
-        let offset = self.plan.offset.map(|_| self.summands.len() - 1..self.summands.len());
+        let Equation { intercept, summands } = &self.equations[equation];
+        let offset = self.plan.offset.map(|_| summands.len() - 1..summands.len());
         let terms = self.plan.terms.iter().map(|(_, strands)| strands.clone()).chain(offset);
         // A row that is taken to its limit owes that to the terms which diverge.
         let push = |(column, x): (usize, f64)| {
@@ -57,13 +87,13 @@ impl Scorer {
             let own = self.plan.strands.get(strands.clone()).filter(|_| further != 0.0);
             let entries = self.entries(own.unwrap_or_default(), |register| registers[register]);
             let mut part = [entries.skip(first).map(push).fold(0.0, |sum, push| sum + push)];
-            for summand in &self.summands[strands] {
+            for summand in &summands[strands] {
                 summand.add_to(&mut part, |register| &registers[register..=register]);
             }
             part[0]
         });
         let parts =
-            self.plan.intercept.then(|| self.intercept + push((0, 1.0))).into_iter().chain(parts);
+            self.plan.intercept.then(|| intercept + push((0, 1.0))).into_iter().chain(parts);
         Ok(parts.map(|part| if eta.is_nan() { eta } else { part }).collect())
     }
 
@@ -108,7 +138,7 @@ impl Scorer {
     fn run(&self, registers: &mut [f64]) -> f64 {
         self.plan.program.run(registers, (1, 1), |_| true);
         let mut eta = [0.0];
-        self.sum(&mut eta, |register| std::slice::from_ref(&registers[register]));
+        self.equations[0].sum(&mut eta, |register| std::slice::from_ref(&registers[register]));
         let is_missing = self.masked_inputs.iter().any(|&input| registers[input].is_nan());
         if is_missing { f64::NAN } else { eta[0] }
     }

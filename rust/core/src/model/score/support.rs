@@ -79,7 +79,7 @@ impl Undetermined<'_> {
             }
             Self::Disputed(_) => (
                 "Some coefficients are infinite because of separation, and the training rows fit \
-                 equally well whether they send this row to 0 or to 1"
+                 equally well whichever class they send this row to"
                     .into(),
                 ", or fit with firth=True or a penalty",
             ),
@@ -214,17 +214,28 @@ impl<'a> Judge<'a> {
         if eta.is_nan() {
             return Ok(0.0);
         }
-        let (support, Verdict { broken, moves, distance }) = (self.support, self.verdict(entries));
-        let disputed = || Undetermined::Disputed(&support.sums[support.relations]);
-        let fault = broken.map(Undetermined::Breaks).or((moves.up && moves.down).then(disputed));
-        *eta = match fault {
-            Some(fault) if support.unseen == Unseen::Raise => return Err(fault),
-            Some(_) => f64::NAN,
-            None if moves.up => eta.max(LIMIT),
-            None if moves.down => eta.min(-LIMIT),
-            None => return Ok(0.0),
+        let Verdict { broken, moves, distance } = self.verdict(entries);
+        *eta = match (broken, moves.up, moves.down) {
+            (Some(relation), ..) if self.support.unseen == Unseen::Raise => {
+                return Err(Undetermined::Breaks(relation));
+            }
+            (Some(_), ..) => f64::NAN,
+            (None, true, true) => self.dispute()?,
+            (None, true, false) => eta.max(LIMIT),
+            (None, false, true) => eta.min(-LIMIT),
+            (None, false, false) => return Ok(0.0),
         };
         Ok(distance)
+    }
+
+    /// What a row that the directions disagree on gets: an error, or else NaN.
+    pub fn dispute(&self) -> std::result::Result<f64, Undetermined<'a>> {
+        let Support { sums, relations, unseen, .. } = self.support;
+        if *unseen == Unseen::Raise {
+            Err(Undetermined::Disputed(&sums[*relations]))
+        } else {
+            Ok(f64::NAN)
+        }
     }
 
     #[inline(always)]
