@@ -269,7 +269,7 @@ def test_a_separated_row_has_a_prediction_but_no_interval():
         (lambda: model().predict(customers(), "prob"), "type must be"),
         (lambda: model().predict(customers(), "class", 50), "threshold must be"),
         (lambda: model().predict(customers(), threshold=0.3), "only to classes"),
-        (lambda: model().predict(customers(), unseen="zero"), "unseen must be"),
+        (lambda: model().predict(customers(), unseen="skip"), "unseen must be"),
         (lambda: model().predict(customers(), threads=0), "threads must be"),
         (lambda: model().predict(customers(), offset="age"), "offset= is only"),
         (lambda: model().predict_interval(customers(), 95), "level must be"),

@@ -1,10 +1,20 @@
 """A whole export: a model's linear predictors, and what its family makes of them."""
 
+from collections.abc import Callable
+from functools import partial
+from itertools import pairwise
+
+import numpy as np
+
+from ..families.response import label_text
+from ..results.parameters import Estimates
 from ..results.result import FitResult
+from ..results.separation import Separation
 from ..scoring.scorer import check_unseen
 from ..util.errors import UnsupportedError, check_choice
-from .steps import Program, Step, Target, step
-from .support import supported
+from ..util.typing import Floats
+from .steps import Program, Step, Target, constant, step
+from .support import any_of, at_limit, moves, require_relations
 from .walk import UNSEEN_ENTRIES, Walk
 
 # Beyond this, every link's probability is 1 or below 1e-300.
@@ -12,7 +22,7 @@ EXTREME_LINK = 700.0
 
 
 def translate(model: FitResult, target: Target, type: str, unseen: str) -> Program:
-    """The steps from a model's raw columns to its probability or its linear predictor."""
+    """The steps from a model's raw columns to its probabilities or its linear predictors."""
     check_choice("type", type, ("response", "link"))
     check_choice("unseen", unseen, UNSEEN_ENTRIES)
     check_unseen(model, unseen)
@@ -21,23 +31,105 @@ def translate(model: FitResult, target: Target, type: str, unseen: str) -> Progr
             f"the model's offset was an array, which {target.name} cannot be given. "
             "Make it a column, and fit with offset= that column's name."
         )
-    walk = Walk(model.plan, target, unseen)
-    eta = walk.linear_predictor(model.estimates.coefficients)
-    estimates = model.estimates
-    eta = supported(
-        walk, eta, estimates._replace(relations=()) if unseen == "reference" else estimates
+    walk, estimates, family = Walk(model.plan, target, unseen), model.estimates, model.family
+    if unseen != "reference":
+        require_relations(walk, estimates.relations)
+    elif estimates.separation is not None:
+        estimates = estimates._replace(separation=Separation(estimates.separation.direction))
+    predictors = Predictors(walk, estimates)
+    if type == "link" or not model.offers("probabilities"):
+        names = [label_text(label) for label in family.equations] or ["link"]
+        results = [predictors.equation(at) for at in range(len(names))]
+        return Program(walk.guards, dict(zip(names, results, strict=True)), "link")
+    if family.name == "binomial":
+        event = probability(predictors.equation(0), model.link, target)
+        return Program(walk.guards, {"probability": event}, "probability")
+    results = (
+        cumulative(predictors, model.link)
+        if family.name == "ordinal"
+        else softmax(predictors, len(model.classes))
     )
-    if type == "link":
-        return Program(walk.guards, {"link": eta}, "link")
-    return Program(
-        walk.guards, {"probability": probability(eta, model.link, target)}, "probability"
-    )
+    names = [label_text(label) for label in model.classes]
+    return Program(walk.guards, dict(zip(names, results, strict=True)), "probability")
+
+
+class Predictors:
+    """A model's linear predictors as steps, and the limits of those that separation moves."""
+
+    def __init__(self, walk: Walk, estimates: Estimates) -> None:
+        self.walk, self.estimates, self.layout = walk, estimates, estimates.layout
+        matrix = self.layout.matrix(estimates.coefficients)
+        self.etas = [walk.linear_predictor(coefficients) for coefficients in matrix.T]
+
+    def equation(self, at: int) -> Step:
+        """One equation's linear predictor."""
+        return self.determined(self.etas[at], lambda flat: self.layout.matrix(flat)[:, at])
+
+    def determined(self, value: Step, by_column: Callable[[Floats], Floats]) -> Step:
+        """`value` at its limit, and missing where that is open. `by_column` is as in `moves`."""
+        if (separation := self.estimates.separation) is None:
+            return value
+        up, down = moves(self.walk, separation, by_column)
+        if separation.rays:
+            self.walk.require(step("not", step("and", up, down)))
+        return at_limit(self.walk, value, up, down)
+
+
+def cumulative(predictors: Predictors, link: str) -> list[Step]:
+    """An ordinal model's probabilities: the differences of P(Y ≤ k) = F(θₖ − η)."""
+    walk, layout = predictors.walk, predictors.layout
+
+    def by_column(k: int, flat: Floats) -> Floats:
+        weights = -layout.matrix(flat)[:, 0]
+        weights[0] = layout.extras(flat)[k]
+        return weights
+
+    at_most = [constant(0.0)]
+    for k, threshold in enumerate(layout.extras(predictors.estimates.coefficients)):
+        margin = walk.subtract(constant(threshold), predictors.etas[0])
+        margin = predictors.determined(margin, partial(by_column, k))
+        at_most.append(probability(margin, link, walk.target))
+    return [step("abs", step("-", high, low)) for low, high in pairwise([*at_most, constant(1.0)])]
+
+
+def softmax(predictors: Predictors, classes: int) -> list[Step]:
+    """A multinomial model's probabilities, each as 1 / Σ exp(ηⱼ − ηₖ), which cannot give ∞ / ∞."""
+    walk, layout, separation = predictors.walk, predictors.layout, predictors.estimates.separation
+    references = classes - layout.equations
+    etas = [constant(0.0)] * references + predictors.etas
+
+    def by_column(j: int, k: int, flat: Floats) -> Floats:
+        matrix = np.pad(layout.matrix(flat), ((0, 0), (references, 0)))
+        return np.asarray(matrix[:, j] - matrix[:, k])
+
+    results = []
+    for k in range(classes):
+        odds, is_beaten, is_disputed = [], [], []
+        for j in (j for j in range(classes) if j != k):
+            log_odds = walk.subtract(etas[j], etas[k])
+            if separation is not None:
+                up, down = moves(walk, separation, partial(by_column, j, k))
+                is_beaten.append(step("and", up, step("not", down)))
+                is_disputed.append(step("and", up, down))
+                log_odds = at_limit(walk, log_odds, up, down)
+            odds.append(step("exp", clamped(log_odds, walk.target)))
+        if separation is not None and separation.rays:
+            # A dispute does not matter to a class that is ruled out in any case.
+            walk.require(
+                step("or", any_of(walk, is_beaten), step("not", any_of(walk, is_disputed)))
+            )
+        results.append(step("/", 1.0, step("+", 1.0, *odds)))
+    return results
+
+
+def clamped(eta: Step, target: Target) -> Step:
+    """Kept from overflowing an exponential, in an engine where that is an error."""
+    return step("max", step("min", eta, EXTREME_LINK), -EXTREME_LINK) if target.raises else eta
 
 
 def probability(eta: Step, link: str, target: Target) -> Step:
     """The inverse link, in forms that use `eta` once and keep a small probability's digits."""
-    if target.raises:
-        eta = step("max", step("min", eta, EXTREME_LINK), -EXTREME_LINK)
+    eta = clamped(eta, target)
     if link == "logit":
         return step("/", 1.0, step("+", 1.0, step("exp", step("negate", eta))))
     if link == "cloglog":

@@ -7,7 +7,7 @@ import numpy as np
 
 from .. import _core
 from ..plan.schema import Plan, width_of
-from ..results.parameters import AliasConstraint, Estimates
+from ..results.parameters import AliasConstraint
 from ..results.separation import Separation
 from ..util.errors import UnsupportedError
 from ..util.typing import Floats
@@ -19,18 +19,12 @@ LARGEST = 1.79e308
 CONTRAST_ROUNDING = 1e-7
 
 
-def supported(walk: Walk, eta: Step, estimates: Estimates) -> Step:
-    """Guard `eta` against undetermined rows, and take those that diverge to their limit."""
-    require_relations(walk, estimates.relations)
-    if estimates.separation is None:
-        return eta
-    up, down = moves(walk, estimates.separation, lambda flat: estimates.layout.matrix(flat)[:, 0])
-    if estimates.separation.rays:
-        walk.require(step("not", step("and", up, down)))
+def at_limit(walk: Walk, value: Step, up: Step, down: Step) -> Step:
+    """A linear predictor, taken to its limit in the rows where separation moves it."""
     # Some engines' min and max pass over a missing number.
-    walk.require(step("<", size(eta), LARGEST))
+    walk.require(step("<", size(value), LARGEST))
     least, most = where(up, _core.LIMIT, -LARGEST), where(down, -_core.LIMIT, LARGEST)
-    return step("min", step("max", eta, least), most)
+    return step("min", step("max", value, least), most)
 
 
 def require_relations(walk: Walk, relations: Sequence[AliasConstraint]) -> None:
@@ -65,10 +59,10 @@ def moves(
     sums += [_sum(walk, weights, *_core.RAY_TOLERANCE) for weights in rays]
     up = [step(">", total, tolerance) for total, tolerance in sums]
     down = [step(">", step("negate", total), tolerance) for total, tolerance in sums]
-    return _any(walk, up), _any(walk, down)
+    return any_of(walk, up), any_of(walk, down)
 
 
-def _any(walk: Walk, tests: list[Step]) -> Step:
+def any_of(walk: Walk, tests: list[Step]) -> Step:
     """A sum stands in for a chain of ORs, whose depth engines limit."""
     return tests[0] if len(tests) == 1 else step(">", walk.add(*map(as_number, tests)), 0.0)
 

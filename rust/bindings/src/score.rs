@@ -263,6 +263,7 @@ fn parse_unseen(name: &str) -> PyResult<Unseen> {
         "raise" => Ok(Unseen::Raise),
         "nan" => Ok(Unseen::Nan),
         "reference" => Ok(Unseen::Reference),
+        "zero" => Ok(Unseen::Zero),
         _ => Err(data_error(format!("unseen cannot be '{name}'"))),
     }
 }
