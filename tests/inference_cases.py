@@ -1,4 +1,4 @@
-"""The data sets and models of tests/r/inference.R."""
+"""The data sets and models of tests/r/inference.R and papers.R."""
 
 import warnings
 from functools import cache
@@ -11,7 +11,14 @@ import fastlogit as fl
 from reference import r_answers
 
 R = r_answers("inference")
-PACKAGES = {"birthwt": "MASS", "menarche": "MASS", "esoph": "datasets", "mtcars": "datasets"}
+PAPERS = r_answers("papers")
+PACKAGES = {
+    **dict.fromkeys(["birthwt", "menarche", "housing", "bacteria"], "MASS"),
+    **dict.fromkeys(["esoph", "mtcars", "infert"], "datasets"),
+    "PetersenCL": "sandwich",
+    "cbpp": "lme4",
+    "wine": "ordinal",
+}
 
 
 def each(section):

@@ -14,8 +14,10 @@ from .api.glm import glm, glm_fit
 from .api.load import load
 from .api.multinomial import multinomial, multinomial_fit
 from .api.ordinal import ordinal, ordinal_fit
+from .api.pool import pool
 from .data.files import csv
 from .data.split import split
+from .inference.common import HypothesisTest
 from .metrics.calibration import calibration
 from .metrics.confusion import ConfusionMatrix, confusion_matrix
 from .metrics.delong import delong_test
@@ -51,6 +53,7 @@ __all__ = [
     "Evaluation",
     "FormatError",
     "FormulaError",
+    "HypothesisTest",
     "LogisticRegressionGD",
     "Model",
     "Roc",
@@ -78,6 +81,7 @@ __all__ = [
     "ordinal",
     "ordinal_fit",
     "plots",
+    "pool",
     "precision_recall",
     "roc",
     "shift_odds",

@@ -8,7 +8,7 @@ from . import export
 from . import report as _report
 from .effects import curve, marginal
 from .effects import odds as _odds
-from .inference import goodness, influence, intervals, likelihood, sandwich, wald
+from .inference import goodness, influence, intervals, likelihood, pooling, sandwich, wald
 from .inference import stepwise as selection
 from .metrics import odds
 from .report import summary
@@ -68,6 +68,8 @@ class Model(FitResult):
     drop1 = likelihood.drop1
     anova = likelihood.anova
     wald_test = wald.wald_test
+    estimate = wald.estimate
+    missing_information = pooling.missing_information
     evaluate = evaluation.evaluate
     correct_intercept = odds.correct_intercept
     step = selection.step

@@ -15,8 +15,6 @@ from scipy import sparse
 import fastlogit as fl
 from fastlogit import _core
 from fastlogit.fitting import refits
-from fastlogit.inference import sandwich
-from fastlogit.inference.clusters import LabelledScores
 from fastlogit.results.training import Training, prepare_again, rows_of
 from inference_cases import data_set, quietly
 
@@ -249,15 +247,6 @@ def test_cluster_sums_of_factors_equal_those_of_their_dummies(cluster):
     assert_allclose(model.robust(cluster=cluster).se, expected, rtol=1e-5)
 
 
-@pytest.mark.parametrize("cluster", [None, "site"])
-@pytest.mark.parametrize("options", [{}, {"link": "cloglog", "weights": "copies"}, {"firth": True}])
-def test_a_corrected_covariance_gives_the_sandwich_of_a_refit(monkeypatch, options, cluster):
-    model = fl.glm(FORMULA, BIRTHS, **options)
-    corrected = model.robust("HC1", cluster=cluster).vcov
-    monkeypatch.setattr(sandwich, "_NARROW", 0)
-    assert_allclose(corrected, model.robust("HC1", cluster=cluster).vcov, rtol=1e-5)
-
-
 @pytest.mark.parametrize("value", [30.0, np.nan])
 @pytest.mark.parametrize(
     "work",
@@ -297,20 +286,6 @@ def test_bins_of_many_rows_are_those_of_pandas():
 def test_clusters_of_one_row_give_the_errors_of_rows(type):
     model = fl.glm("y ~ x + h", simulated(2000))
     assert_allclose(model.robust(type, cluster=np.arange(2000)).se, model.robust(type).se, 1e-9)
-
-
-@pytest.mark.parametrize("formula", ["y ~ x + h", "y ~ x + factor(g)"])
-def test_cluster_sums_of_chunks_merge_by_label(formula):
-    data = simulated(3000).assign(site=np.arange(3000) % 13)
-    model = fl.glm(formula, data)
-    request = _core.cluster_request(model.training.fit, "logit")
-    chunks = (data[:7], data[7:1500], data[1500:])
-    parts = [LabelledScores.of(request, prepare_again(model, chunk), "site") for chunk in chunks]
-    merged = LabelledScores.merged(pickle.loads(pickle.dumps(parts)))
-    root = model.covariance_root()
-    covariance = root @ merged.scores.filling(model.training.fit) @ root.T * 13 / 12
-    assert merged.labels == list(range(13))
-    assert_allclose(np.sqrt(np.diag(covariance)), model.robust(cluster="site").se, rtol=1e-3)
 
 
 def test_passes_alone_serve_rows_that_are_elsewhere():

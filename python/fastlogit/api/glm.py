@@ -4,6 +4,7 @@ from typing import Any, Literal
 
 from numpy.typing import ArrayLike
 
+from ..fitting.dispersion import with_dispersion
 from ..fitting.options import FitOptions, RowOptions
 from ..model import Model
 from ..util.errors import DataError, check_choice
@@ -72,7 +73,7 @@ def glm(
     _check_family(family)
     rows = RowOptions(weights, offset, subset, event, weight_type, missing)
     options = FitOptions(link, solver, firth, penalty, l1_ratio, start, tol, max_iter, threads)
-    return fit_formula(formula, data, rows, options, memory)
+    return with_dispersion(fit_formula(formula, data, rows, options, memory), family)
 
 
 def glm_fit(
@@ -115,10 +116,10 @@ def glm_fit(
     _check_family(family)
     rows = RowOptions(weights, offset, subset, event, weight_type, missing)
     options = FitOptions(link, solver, firth, penalty, l1_ratio, start, tol, max_iter, threads)
-    return fit_matrix(X, y, intercept, rows, options)
+    return with_dispersion(fit_matrix(X, y, intercept, rows, options), family)
 
 
 def _check_family(family: object) -> None:
     if isinstance(family, str) and family in ("multinomial", "ordinal", "conditional", "mixed"):
         raise DataError(f"a {family} model has a function of its own. Call fl.{family}.")
-    check_choice("family", family, ("binomial",))
+    check_choice("family", family, ("binomial", "quasibinomial"))

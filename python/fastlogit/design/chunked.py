@@ -11,6 +11,7 @@ from .. import _core
 from ..data.sources.base import Result, Source, Total
 from ..data.sources.chunks import Chunk, empty_table
 from ..data.types import ColumnType
+from ..plan.schema import Plan
 from ..results.training import rows_of
 from ..util.errors import Error
 from .frame import DesignSpec, ModelFrame
@@ -43,6 +44,10 @@ class Passes:
     def rows(self) -> _core.Rows:
         """The rows as the solver takes them."""
         return _core.Rows.remote(self.described.design, self._broadcast, self._link, self._sample)
+
+    def with_plan(self, plan: Plan) -> Passes:
+        """The same rows under another plan of the same raw columns."""
+        return Passes(self.source, _unpickled(self._recipe)._replace(plan=plan), self._link)
 
     def reduce(
         self,

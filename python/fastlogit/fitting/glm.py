@@ -10,11 +10,12 @@ from ..families.choice import family_of
 from ..families.layout import ParameterLayout
 from ..results.parameters import AliasConstraint, Estimates, FitInfo, Statistics
 from ..results.result import FitResult
-from ..results.training import Training, rows_of, sandwich_root
+from ..results.training import Training, rows_of
 from ..util.errors import SeparationError, UnsupportedError
 from ..util.typing import Floats
 from .options import FitOptions
 from .penalised import TOLERANCE, Objective, factors_of
+from .sandwich import sampling_root
 from .separation import complete_separation, with_separation
 
 
@@ -42,9 +43,7 @@ def estimate(
     except SeparationError as error:
         raise complete_separation(prepared, error.args[1], rows if in_memory else None) from None
 
-    root = fit.covariance_root()
-    if is_sampled:
-        root = sandwich_root(root, rows.sandwich_filling(fit, 0, False))
+    root = sampling_root(rows, fit) if is_sampled else fit.covariance_root()
     relations = tuple(map(AliasConstraint._make, rows.relations(fit))) if fit.aliased else ()
     estimates = Estimates(
         layout_of(prepared, controls), _frozen(fit.coefficients), _frozen(root), relations

@@ -1,75 +1,101 @@
-"""The rows' scores, summed by cluster."""
+"""The rows' scores, summed by cluster.
+
+Rows may be grouped in several ways at once: by two kinds of cluster, or by stratum and primary
+unit. One pass sums the scores in each *cell*, a combination of labels that occurs, and the sums of
+any one grouping follow from those.
+"""
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from functools import partial
+from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .. import _core
-from ..data.split import stable_order
+from ..data.selection import Vector
+from ..data.table import vector_table
 from ..design.frame import ModelFrame
+from ..fitting.sandwich import own_scores
+from ..results.likelihood import Codes, Optimum
 from ..results.training import Training
-from ..util.errors import DataError, UnsupportedError
+from ..util.errors import DataError
 from ..util.typing import Floats
-from .common import WHOLE_LEVERAGE, repeats_of, vector_of, weights_of
+from .common import vector_of
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
-# HC2 and HC3 hold a number for each row and coefficient.
-_MOST_CELLS = 1 << 28
-_CELLS_AT_A_TIME = 1 << 20
+_FEW_CELLS = 1 << 16
 
 
-class Clusters(NamedTuple):
-    """Each row's cluster, numbered from 0 as they first appear in the rows that count."""
+class Grouping(NamedTuple):
+    """An argument that labels the rows."""
 
-    codes: NDArray[np.uint32]
+    argument: str
+    labels: Any
+    """A column's name, or a label for each row of the data."""
+
+
+class Partition(NamedTuple):
+    """Each item's group, numbered from 0. An item in no group has a code of `size` or more."""
+
+    codes: Codes
     size: int
 
     @classmethod
-    def of(cls, prepared: ModelFrame, cluster: Any, threads: int | None = None) -> Clusters:
-        """From a column's name, or a label for each row."""
-        table, name = vector_of(cluster, "cluster", prepared)
-        keep = None if prepared.weights is None else prepared.weights > 0
-        codes, size = _core.group_codes(table.column(name), keep, threads)
-        lost = codes >= size if keep is None else (codes >= size) & keep
-        if lost.any():
-            raise DataError(
-                f"the cluster is missing in row {table.first_row + int(np.argmax(lost))}, which "
-                "the model uses. Fill it in, or leave the row out of the fit."
-            )
-        return cls(codes, size)
-
-
-class ClusterScores(NamedTuple):
-    """A row for each cluster, and a column for each slot of the fit's working basis."""
-
-    indexed: csr_array | None
-    """The slots of factors' levels and of a sparse matrix, if there are many."""
-    dense: Floats
+    def of(cls, labels: Vector, keep: NDArray[np.bool_] | None = None) -> Partition:
+        """The groups of the kept rows, in order of first appearance."""
+        table, name = labels
+        return cls(*_core.group_codes(table.column(name), keep, table.threads))
 
     @classmethod
-    def of(
-        cls, request: bytes, prepared: ModelFrame, clusters: Clusters, threads: int | None = None
-    ) -> ClusterScores:
-        """The sums over these rows. `request` is from ``_core.cluster_request``."""
-        outcomes = prepared.y, prepared.weights, prepared.offset
-        indexed, width, dense = _core.cluster_scores(
-            request, prepared.design, outcomes, *clusters, threads
-        )
-        if not width:
-            return cls(None, dense)
+    def crossed(cls, partitions: Sequence[Partition]) -> Partition:
+        """The combinations of groups that occur."""
+        cells, *others = partitions
+        for other in others:
+            keep = (cells.codes < cells.size) & (other.codes < other.size)
+            pairs = cells.codes.astype(np.int64) * other.size + other.codes
+            cells = cls.of((vector_table(pairs * keep, "cell"), "cell"), keep)
+        return cells
+
+    def members(self) -> NDArray[np.intp]:
+        """One item of each group."""
+        members = np.zeros(self.size + 1, np.intp)
+        members[np.minimum(self.codes, self.size)] = np.arange(len(self.codes))
+        return members[:-1]
+
+    def holds(self, marks: NDArray[np.bool_]) -> NDArray[np.bool_]:
+        """Whether each group has a marked item."""
+        return np.bincount(self.codes[marks], minlength=self.size) > 0
+
+
+class Scores(NamedTuple):
+    """A row for each group, and a column for each of the bread's axes' rows."""
+
+    indexed: csr_array | None
+    """The first columns, if they are many and sparse: a group meets few of a factor's levels."""
+    dense: Floats
+
+    def summed(self, groups: Partition) -> Scores:
+        """The sums of the rows in each group."""
+        from scipy.sparse import csc_array
+
+        count = len(groups.codes)
+        entries = np.ones(count), groups.codes, np.arange(count + 1)
+        return self._times(csc_array(entries, shape=(groups.size, count)).tocsr())
+
+    def scaled(self, factors: Floats) -> Scores:
+        """Each row times its factor."""
         from scipy.sparse import csr_array
 
-        return cls(csr_array(indexed, shape=(clusters.size, width)), dense)
+        steps = np.arange(len(factors) + 1)
+        return self._times(csr_array((factors, steps[:-1], steps), shape=(len(factors),) * 2))
 
     def meat(self) -> Floats:
-        """The sum of the clusters' outer products."""
+        """The sum of the rows' outer products."""
         indexed: Any = self.indexed
         meat: Floats = self.dense.T @ self.dense
         if indexed is not None:
@@ -79,123 +105,117 @@ class ClusterScores(NamedTuple):
             meat = np.block([[own if is_full else own.toarray(), across], [across.T, meat]])
         return meat
 
-    def filling(self, fit: _core.Fit) -> Floats:
-        """The meat in the axes of the fit's covariance root, as ``Rows.sandwich_filling`` is."""
-        root = _core.root_by_slot(fit)
-        filling: Floats = root.T @ self.meat() @ root
-        return filling
+    def _times(self, matrix: Any) -> Scores:
+        return Scores(None if self.indexed is None else matrix @ self.indexed, matrix @ self.dense)
 
 
-class LabelledScores(NamedTuple):
-    """The sums over a chunk of the rows, which can be pickled and merged with other chunks'."""
+class Cells(NamedTuple):
+    """The scores of the cells of some groupings."""
 
-    labels: list[Any]
-    scores: ClusterScores
+    scores: Scores
+    is_used: NDArray[np.bool_]
+    """Whether the model uses any of the cell's rows."""
+    groupings: list[Partition]
+    """For each grouping, each cell's group."""
+    labels: list[list[Any]] | None = None
+    """For each grouping, its groups' labels, by which the cells of several chunks are merged."""
 
-    @classmethod
-    def of(cls, request: bytes, chunk: ModelFrame, column: str) -> LabelledScores:
-        """The sums by the labels in a column of the chunk's table."""
-        scores = ClusterScores.of(request, chunk, Clusters.of(chunk, column))
-        keep = None if chunk.weights is None else chunk.weights > 0
-        return cls(chunk.table.distinct({"column": column}, keep, column)[0], scores)
 
-    @classmethod
-    def merged(cls, parts: Sequence[LabelledScores]) -> LabelledScores:
-        """The sums over all these parts' rows."""
-        from scipy.sparse import csr_array, vstack
+def cells_of(
+    training: Training, fit: Optimum, link: str, groupings: Sequence[Grouping], all_rows: bool
+) -> Cells:
+    """One pass. Memory grows with the cells, not with the rows.
 
+    With `all_rows`, rows that the model leaves out make cells too, whose scores are 0.
+    """
+    if not isinstance(fit, _core.Fit):
+        frame = training.in_memory("clustered errors")
+        cells, is_used, groups = cells_in(frame, groupings, all_rows)
+        return Cells(Scores(None, own_scores(training.rows, fit, *cells)), is_used, groups)
+    request, is_chunked = _core.cluster_request(fit, link), training.prepared is None
+    work = partial(_of_chunk, request, groupings, all_rows, is_chunked, training.threads)
+    return training.reduce(work, _merged, groupings, "Summing clusters")
+
+
+def cells_in(
+    frame: ModelFrame, groupings: Sequence[Grouping], all_rows: bool
+) -> tuple[Partition, NDArray[np.bool_], list[Partition]]:
+    """Each row's cell, whether each cell is used, and each cell's group in each grouping."""
+    is_used = None if frame.weights is None else frame.weights > 0
+    partitions = []
+    for argument, labels in groupings:
+        table, name = vector = vector_of(labels, argument, frame)
+        partition = Partition.of(vector, None if all_rows else is_used)
+        is_lost = partition.codes >= partition.size
+        if (is_lost := is_lost if is_used is None else is_lost & is_used).any():
+            raise DataError(
+                f"{name!r} is missing in row {table.first_row + int(np.argmax(is_lost))}, which "
+                "the model uses. Fill it in, or leave the row out of the fit."
+            )
+        partitions.append(partition)
+    cells = Partition.crossed(partitions)
+    used = cells.holds(is_used) if all_rows and is_used is not None else np.ones(cells.size, bool)
+    if len(partitions) == 1:
+        return cells, used, [Partition(np.arange(cells.size, dtype=np.uint32), cells.size)]
+    members = cells.members()
+    return cells, used, [Partition(own.codes[members], own.size) for own in partitions]
+
+
+def _of_chunk(
+    request: bytes,
+    groupings: Sequence[Grouping],
+    all_rows: bool,
+    with_labels: bool,
+    threads: int | None,
+    frame: ModelFrame,
+) -> Cells:
+    from scipy.sparse import csr_array
+
+    cells, is_used, groups = cells_in(frame, groupings, all_rows)
+    outcomes = frame.y, frame.weights, frame.offset
+    entries, width, dense = _core.cluster_scores(request, frame.design, outcomes, *cells, threads)
+    scores = Scores(csr_array(entries, shape=(cells.size, width)) if width else None, dense)
+    if not with_labels:
+        return Cells(scores, is_used, groups)
+    table, keep = frame.table, None if all_rows or frame.weights is None else frame.weights > 0
+    labels = [
+        table.distinct({"column": name}, table.complete_rows([name], keep), name)[0]
+        for _, name in groupings
+    ]
+    return Cells(scores, is_used, groups, labels)
+
+
+def _merged(parts: Iterator[Cells]) -> Cells:
+    pending, size = [], 0
+    for part in parts:
+        pending.append(part)
+        # Merging only when the cells have doubled keeps the work linear.
+        if (size := size + len(part.is_used)) > 2 * len(pending[0].is_used) + _FEW_CELLS:
+            pending = [_merged_at_once(pending)]
+            size = len(pending[0].is_used)
+    return _merged_at_once(pending)
+
+
+def _merged_at_once(parts: Sequence[Cells]) -> Cells:
+    from scipy.sparse import csr_array, vstack
+
+    if len(parts) == 1:
+        return parts[0]
+    labels, partitions = [], []
+    for grouping in range(len(parts[0].groupings)):
         known: dict[Any, int] = {}
-        codes = [known.setdefault(label, len(known)) for part in parts for label in part.labels]
-        places = np.array(codes, dtype=int), np.arange(len(codes))
-        gather = csr_array((np.ones(len(codes)), places), shape=(len(known), len(codes)))
-        blocks = [part.scores.indexed for part in parts if part.scores.indexed is not None]
-        indexed = csr_array(gather @ vstack(blocks)) if blocks else None
-        dense = gather @ np.vstack([part.scores.dense for part in parts])
-        return cls(list(known), ClusterScores(indexed, dense))
-
-
-def adjusted_filling(
-    training: Training, fit: _core.Fit, link: str, clusters: Clusters, power: int
-) -> Floats:
-    """The filling of HC2 (`power` 1) or HC3 (2), as R's vcovCL defines them.
-
-    A cluster's scores are multiplied by (I − ZZ'W)^(−power/2), where Z is its rows of the design
-    times the covariance root. That needs no matrix the size of the cluster: see `_grown`.
-    """
-    prepared, root = training.in_memory("clustered HC2 or HC3"), fit.covariance_root()
-    weights, repeats, rank = weights_of(training), repeats_of(training), root.shape[1]
-    if len(weights) * rank > _MOST_CELLS:
-        raise UnsupportedError(
-            f"clustered HC2 and HC3 are limited to {_MOST_CELLS:,} rows × coefficients. Use HC0 or "
-            "HC1, which have no limit."
-        )
-    eta = training.used(training.rows.linear_predictor(fit.coefficients))
-    scores, information = score_and_information(link, eta, training.used(prepared.y))
-    # Separated rows have no leverage, and no part in the covariance.
-    leverage = training.used(training.rows.leverage(fit))
-    repeats = repeats * (leverage > 0)
-    weights = weights * (repeats > 0)
-    scores, information = weights * scores, weights * information
-    unit_scores = np.divide(scores, repeats, out=np.zeros(len(scores)), where=repeats > 0)
-    plain = _core.Rows(
-        prepared.design, prepared.y, prepared.weights, None, None, link, training.threads
-    )
-    whitened = np.empty((len(weights), rank))
-    for axis in range(rank):
-        whitened[:, axis] = training.used(plain.linear_predictor(root[:, axis]))
-
-    filling = np.zeros((rank, rank))
-    for rows in _equal_clusters(clusters.codes[clusters.codes < clusters.size], rank):
-        z, own = whitened.take(rows, axis=0), information[rows]
-        pull = _sum_rows(z, own * unit_scores[rows])
-        grown = _grown(z, own, pull, power, float(leverage[rows].sum(axis=1).max()))
-        sums = _sum_rows(z, scores[rows] + repeats[rows] * _times(z, grown))
-        filling += sums.T @ sums
-    return filling
-
-
-def _grown(z: Floats, information: Floats, pull: Floats, power: int, bound: float) -> Floats:
-    """f(Z'WZ) times each cluster's `pull`, where f(h) is ((1 − h)^(−power/2) − 1) / h.
-
-    No eigenvalue is above `bound`. Among many clusters that is small, and f's series is short.
-    """
-    if bound < 0.1:
-        term = total = pull * (power / 2)
-        for order in range(1, math.ceil(-12 / math.log10(max(bound, 1e-12)))):
-            term = _sum_rows(z, information * _times(z, term)) * ((power / 2 + order) / (order + 1))
-            total = total + term
-        return total
-    _, sizes, axes = np.linalg.svd(np.sqrt(information)[..., None] * z, full_matrices=False)
-    if (leverages := sizes**2).max() > WHOLE_LEVERAGE:
-        raise UnsupportedError(
-            "one cluster alone decides a coefficient, as when the model has a term for the "
-            "clusters, so HC2 and HC3 divide by zero. Use HC0 or HC1."
-        )
-    spare = 1 - leverages
-    return _sum_rows(axes, _times(axes, pull) / (spare if power == 2 else spare + np.sqrt(spare)))
-
-
-def _times(matrices: Floats, vectors: Floats) -> Floats:
-    return (matrices @ vectors[..., None])[..., 0]
-
-
-def _sum_rows(matrices: Floats, weights: Floats) -> Floats:
-    return (weights[:, None] @ matrices)[:, 0]
-
-
-def score_and_information(link: str, eta: Floats, y: Floats) -> tuple[Floats, Floats]:
-    p, q, density = (
-        _core.link_term(link, t, eta) for t in ("probability", "complement", "density")
-    )
-    ratio = np.divide(density, p * q, out=np.zeros(len(eta)), where=p * q > 0)
-    return ratio * (y * q - (1 - y) * p), ratio * density
-
-
-def _equal_clusters(codes: NDArray[np.uint32], width: int) -> Iterator[NDArray[np.intp]]:
-    """The clusters in batches of one size: for each, a matrix of its clusters' rows."""
-    order, sizes = stable_order(codes), np.bincount(codes)
-    starts = np.cumsum(sizes) - sizes
-    for size in np.unique(sizes):
-        firsts, step = starts[sizes == size], max(1, _CELLS_AT_A_TIME // (size * width))
-        for first in range(0, len(firsts), step):
-            yield order[firsts[first : first + step, None] + np.arange(size)]
+        codes = []
+        for part in parts:
+            own = cast(list[list[Any]], part.labels)[grouping]
+            renumbered = np.array([known.setdefault(label, len(known)) for label in own], np.uint32)
+            codes.append(renumbered[part.groupings[grouping].codes])
+        labels.append(list(known))
+        partitions.append(Partition(np.concatenate(codes), len(known)))
+    cells = Partition.crossed(partitions)
+    blocks = [part.scores.indexed for part in parts if part.scores.indexed is not None]
+    dense = np.vstack([part.scores.dense for part in parts])
+    scores = Scores(csr_array(vstack(blocks)) if blocks else None, dense).summed(cells)
+    is_used = cells.holds(np.concatenate([part.is_used for part in parts]))
+    members = cells.members()
+    groups = [Partition(own.codes[members], own.size) for own in partitions]
+    return Cells(scores, is_used, groups, labels)

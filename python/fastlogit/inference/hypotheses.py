@@ -7,27 +7,26 @@ name that the model has is taken first.
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
 from ..formula.tokens import Place, Token
+from ..plan.names import find_name
+from ..results.result import FitResult
 from ..util.errors import FormulaError, suggestion
 from ..util.typing import Floats
-from .common import columns_of_terms
-
-if TYPE_CHECKING:
-    from ..results.result import FitResult
+from .common import positions_of
 
 _NUMBER = re.compile(r"(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?")
 _SYMBOL = re.compile(r"==|[-+*/=,]")
 _WORD = re.compile(r"[^-+*/=,\s]*")
 
 
-def zero_rows(model: FitResult, columns: Iterable[int]) -> Floats:
+def zero_rows(model: FitResult, positions: Iterable[int]) -> Floats:
     """The equations that set these coefficients to 0, aliased ones apart."""
-    kept = [column for column in columns if column not in model.estimates.aliased]
+    aliased = set(model.estimates.aliased)
+    kept = [position for position in positions if position not in aliased]
     equations = np.zeros((len(kept), len(model.names) + 1))
     equations[np.arange(len(kept)), kept] = 1
     return equations
@@ -44,7 +43,30 @@ def equations_of(text: str, model: FitResult) -> Floats:
     return np.vstack(equations)
 
 
-def _tokens(text: str, names: Iterable[str]) -> Iterator[Token]:
+def combination_of(text: str, model: FitResult) -> Floats:
+    """The coefficients' weights in a linear expression, and then its constant."""
+    reader = _Reader(text, model)
+    place, form = reader.next.place, reader.sum()
+    if reader.next.kind != "end":
+        raise reader.next.place.error(
+            "a combination ends here. Give several as a list, and test equations with wald_test."
+        )
+    if not np.isfinite(form).all():
+        raise place.error("a number in this combination is not finite.")
+    return form
+
+
+def _operand_at(text: str, start: int) -> str:
+    """The text up to the next operator that is outside parentheses."""
+    depth = 0
+    for at in range(start, len(text)):
+        depth += (text[at] == "(") - (text[at] == ")")
+        if depth <= 0 and text[at] in "-+*/=,":
+            return text[start:at].rstrip()
+    return text[start:].rstrip()
+
+
+def _tokens(text: str, names: Sequence[str]) -> Iterator[Token]:
     # Backticks tell a column that is called 1 from the number.
     spellings = {f"`{name}`": name for name in names}
     spellings |= {name: name for name in names if name and not _NUMBER.fullmatch(name)}
@@ -55,13 +77,17 @@ def _tokens(text: str, names: Iterable[str]) -> Iterator[Token]:
 
     while (at := len(text) - len(text[at:].lstrip())) < len(text):
         found = (s for s in longest_first if text.startswith(s, at) and not word_at(at + len(s)))
-        if spelt := next(found, None):
+        spelt, operand = next(found, ""), _operand_at(text, at)
+        is_longer = len(operand) > len(spelt) and not _NUMBER.fullmatch(operand)
+        if is_longer and (respelt := find_name(operand, names)):
+            kind, meaning, spelt = "name", respelt, operand
+        elif spelt:
             kind, meaning = "name", spellings[spelt]
         elif match := _NUMBER.match(text, at) or _SYMBOL.match(text, at):
             spelt = match[0]
             kind, meaning = ("number", spelt) if match.re is _NUMBER else ("symbol", spelt[0])
         else:
-            word = word_at(at)
+            word = operand if "(" in operand else word_at(at)
             raise Place(text, at, at + len(word)).error(
                 f"the model has no coefficient or term {word!r}.{suggestion(word, names)}"
             )
@@ -75,7 +101,7 @@ class _Reader:
 
     def __init__(self, text: str, model: FitResult) -> None:
         self.model = model
-        self.terms = {term.name: columns_of_terms([term]) for term in model.plan.terms}
+        self.terms = {term.name: positions_of(model, [term]) for term in model.plan.terms}
         self.tokens = list(_tokens(text, [*model.names, *self.terms]))[::-1]
 
     @property
@@ -142,5 +168,5 @@ class _Reader:
             return place.error("several coefficients have this name. Pass a matrix instead.")
         example = self.model.names[self.terms[name][0]]
         return place.error(
-            f"a term can only be tested against 0. Name a coefficient, such as {example!r}."
+            f"a whole term can only be tested against 0. Name a coefficient, such as {example!r}."
         )

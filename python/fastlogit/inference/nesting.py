@@ -3,17 +3,14 @@
 from __future__ import annotations
 
 import math
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from .. import _core
-from ..results.training import Training
+from ..results.result import FitResult
+from ..results.training import Training, design_times
 from ..util.errors import DataError, UnsupportedError
 from ..util.typing import Floats
-
-if TYPE_CHECKING:
-    from ..results.result import FitResult
 
 _SAME_ROWS = "Fit both to the same rows: drop those with a missing value in either first."
 _OTHER_ROWS = (
@@ -23,15 +20,17 @@ _OTHER_ROWS = (
 
 
 def check_comparable(larger: FitResult, smaller: FitResult) -> None:
-    """Refuse what shows without the rows."""
+    """Refuse models that cannot be nested, as far as can be told without their rows."""
     if larger.nobs != smaller.nobs:
         raise DataError(
             f"the models were fitted to different rows, {larger.nobs:,} and {smaller.nobs:,}, so "
             f"their likelihoods cannot be compared. {_SAME_ROWS}"
         )
-    if (larger.link, larger.settings.firth) != (smaller.link, smaller.settings.firth):
+    kinds = {(own.family.name, own.link, own.settings.firth) for own in (larger, smaller)}
+    if len(kinds) > 1:
         raise DataError(
-            "the models differ in their link or in firth=, so neither is nested in the other."
+            "the models differ in their family, their link or firth=, so neither is nested in the "
+            "other. Compare them by AIC."
         )
     if smaller.statistics.rank > larger.statistics.rank:
         raise DataError(
@@ -53,7 +52,7 @@ def check_nested(larger: FitResult, smaller: FitResult, outer: Training, inner: 
 
 
 def _check_by_sums(larger: FitResult, smaller: FitResult, outer: Training, inner: Training) -> None:
-    """What can be checked of rows that are not in memory."""
+    """For rows that are not in memory, compare the terms and the rows' totals."""
     plan, other = larger.plan, smaller.plan
     terms = [term.variables for term in plan.terms]
     if (
@@ -80,7 +79,7 @@ def _have_same_rows(outer: Training, inner: Training) -> bool:
     def observed(training: Training) -> Floats:
         prepared = training.in_memory("this test")
         weights = np.ones(len(prepared.y)) if prepared.weights is None else prepared.weights
-        return np.stack([weights, prepared.y * weights])
+        return np.vstack([weights, prepared.y.T * weights])
 
     first, second = observed(outer), observed(inner)
     if first.shape != second.shape:
@@ -91,17 +90,26 @@ def _have_same_rows(outer: Training, inner: Training) -> bool:
 def _has_same_columns(
     larger: FitResult, smaller: FitResult, outer: Training, inner: Training
 ) -> bool:
-    """The usual case, which needs no fit: columns of one name give one random combination."""
-    places = {name: column for column, name in enumerate(larger.names)}
-    if smaller.estimates.diverging or not places.keys() >= set(smaller.names):
+    """The usual case, which needs no fit: columns of one name hold the same values.
+
+    If a random combination of them is the same in both designs, then so is each.
+    """
+    places = {name: column for column, name in enumerate(larger.columns.names)}
+    if smaller.estimates.diverging or not places.keys() >= set(smaller.columns.names):
         return False
-    sizes = np.nan_to_num(smaller.standard_errors()) * math.sqrt(smaller.statistics.sample_size)
+    errors = smaller.estimates.layout.matrix(np.nan_to_num(smaller.standard_errors()))[:, 0]
+    sizes = errors * math.sqrt(smaller.statistics.sample_size)
     own = sizes * np.random.default_rng(0).uniform(1, 2, len(sizes))
-    padded = np.zeros(len(larger.names))
-    padded[[places[name] for name in smaller.names]] = own
-    gaps = outer.used(outer.rows.linear_predictor(padded))
-    gaps -= inner.used(inner.rows.linear_predictor(own))
+    padded = np.zeros(len(larger.columns.names))
+    padded[[places[name] for name in smaller.columns.names]] = own
+    gaps = _product(outer, padded) + _offset(outer) - _product(inner, own) - _offset(inner)
     return bool(max(gaps.max(), -gaps.min()) < 1e-8)
+
+
+def _product(training: Training, coefficients: Floats) -> Floats:
+    return training.used(
+        design_times(training.in_memory("this test"), coefficients, training.threads)
+    )
 
 
 def spans(outer: Training, inner: Training, omitted: list[int] | None = None) -> bool:
@@ -132,4 +140,4 @@ def _closest(training: Training, shares: Floats, omitted: list[int] | None) -> F
         y[weights > 0] = shares
     rows = _core.Rows(prepared.design, y, weights, None, None, "logit", training.threads)
     fit = rows.fit(start=np.zeros(prepared.design.n_columns), omitted=omitted)
-    return training.used(rows.linear_predictor(fit.coefficients))
+    return _product(training, fit.coefficients)

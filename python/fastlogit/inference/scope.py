@@ -4,26 +4,23 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ..data.matrix import design_of
-from ..data.table import Table
+from ..design.classes import ClassChoice
 from ..design.frame import ModelFrame, prepare_formula
+from ..fitting.kinds import frame_with_plan
 from ..formula.deparse import deparse
 from ..formula.terms import Layout, lay_out
 from ..formula.tokens import tokenize
 from ..plan.schema import Plan, columns_of
+from ..results.result import FitResult
 from ..results.training import Training
 from ..util.errors import DataError, FormulaError, listing
 from .likelihood import variables_of
 
-if TYPE_CHECKING:
-    from ..results.result import FitResult
-
 Variables = frozenset[str]
-"""A term."""
+"""A term, as the names of its variables."""
 
 
 class Scope:
@@ -56,7 +53,7 @@ class Scope:
         return list(dict.fromkeys(term for text in texts for term in self._read(text, argument)))
 
     def is_part_of_design(self, terms: Sequence[Variables]) -> bool:
-        """Whether these terms would have the very columns that they have in the first model."""
+        """Whether these terms would be coded by the same columns as in the first model."""
         present = {frozenset(), *terms} if self.model.plan.intercept else set(terms)
         return all(term in self.own for term in terms) and all(
             term - {factor} in present for term in terms for factor in term & self._factors
@@ -67,16 +64,23 @@ class Scope:
         prepared, model = self.prepared, self.model
         if model.formula is None:
             kept = [term for variables, term in self.own.items() if variables in terms]
-            plan = Plan.for_matrix([term.name for term in kept], prepared.intercept)
-            if isinstance(table := prepared.table, Table):
-                design = table.design(plan.compiled, self._keep)[0]
-            else:
-                table = table[:, [term.columns.start - prepared.intercept for term in kept]]
-                design = design_of(table, prepared.intercept)
-            return replace(prepared, design=design, table=table, given_plan=plan)
-        # Only the plan and the design are new: the weights and the offset stay as they were.
+            return frame_with_plan(
+                prepared, Plan.for_matrix([term.name for term in kept], prepared.intercept)
+            )
+        # Only the plan and the design are new: the response, weights, offset and groups stay.
+        response, weights = prepared.response, prepared.weights
+        if response.counts and weights is not None and prepared.trials is not None:
+            weights = np.divide(weights, prepared.trials, out=weights.copy(), where=weights > 0)
+        event: object = None if response.grouped else response.event
+        if not model.offers("two_classes"):
+            event = ClassChoice(model.family.name == "ordinal", order=response.classes)
         fresh = prepare_formula(
-            self._formula(terms), prepared.table, weights=prepared.weights, subset=self._keep
+            self._formula(terms),
+            prepared.table,
+            weights=weights,
+            weight_type=None if weights is None else prepared.weight_type,
+            event=event,
+            specials=tuple(special.kind for special in self._layout.specials),
         )
         plan, offset = fresh.plan, model.plan.data["offset"]
         if offset != plan.data["offset"]:
@@ -88,10 +92,15 @@ class Scope:
 
     def _formula(self, terms: Sequence[Variables]) -> str:
         parts = [self._spellings[term] for term in sorted(terms, key=len)]
-        right = " + ".join([*parts, *map(deparse, self._layout.offsets)]) or "1"
-        return f"{deparse(self._layout.response)} ~ {right}" + " - 1" * (
-            not self.prepared.intercept
-        )
+        # Several groupings may be written as one, as in (1 | a/b).
+        specials = {deparse(special.node): special for special in self._layout.specials}
+        added = [text for text, special in specials.items() if special.kind != "absorbed"]
+        right = " + ".join([*parts, *map(deparse, self._layout.offsets), *added]) or "1"
+        right += " - 1" * (not self.prepared.intercept)
+        for special in specials.values():
+            if special.kind == "absorbed":
+                right += f" | {deparse(special.node.args[1])}"
+        return f"{deparse(self._layout.response)} ~ {right}"
 
     def _lay_out(self, formula: str) -> Layout:
         offset = self.model.plan.data["offset"]
@@ -122,8 +131,11 @@ class Scope:
         offsets = set(map(deparse, layout.offsets)).difference(map(deparse, self._layout.offsets))
         if offsets or layout.intercept < self.prepared.intercept:
             raise FormulaError(
-                f"{argument} cannot change the offset or the intercept. Fit the first model so."
+                f"{argument} cannot change the offset or the intercept. Set those in the first fit."
             )
+        groupings = {special.name for special in self._layout.specials}
+        if any(special.name not in groupings for special in layout.specials):
+            raise FormulaError(f"{argument} cannot add groups. Fit the first model with them.")
         for name in layout.columns:
             complete = self.prepared.table.complete_rows([name], self._keep)
             if complete is not None and (lost := self.model.nobs - np.count_nonzero(complete)):

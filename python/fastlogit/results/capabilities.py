@@ -4,10 +4,12 @@ from typing import Literal
 
 from .parameters import Estimates, FitInfo
 
-Capability = Literal["standard_errors", "likelihood", "probabilities", "two_classes"]
+Capability = Literal["standard_errors", "likelihood", "probabilities", "two_classes", "leverage"]
 
 
-def obstacle(capability: Capability, settings: FitInfo, estimates: Estimates) -> str | None:
+def obstacle(
+    capability: Capability, settings: FitInfo, estimates: Estimates, has_groups: bool
+) -> str | None:
     """None if the result has the capability, or else the rest of a sentence "This needs ..."."""
     match capability:
         case "standard_errors" | "likelihood" if estimates.covariance_root is None:
@@ -26,4 +28,9 @@ def obstacle(capability: Capability, settings: FitInfo, estimates: Estimates) ->
             )
         case "two_classes" if settings.family in ("multinomial", "ordinal"):
             return f"a model of one event, and this one is {settings.family}."
+        case "leverage" if settings.family != "binomial" or has_groups:
+            return (
+                "each row's leverage, which is defined here only for a binary model of independent "
+                "rows."
+            )
     return None

@@ -7,12 +7,15 @@ effects and variances, are maximised over inside each fit.
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..util.typing import Floats
+
+Codes = NDArray[np.uint32]
+"""Each row's group, numbered from 0."""
 
 
 class Optimum(Protocol):
@@ -65,7 +68,7 @@ class Likelihood(Protocol):
         and that number with their frequencies.
         """
 
-    def recheck(self, fit: Optimum) -> tuple[float, float]:
+    def recheck(self, fit: Any) -> tuple[float, float]:
         """The deviance at a fit, and the length of a Newton step from it in standard errors.
 
         These show whether the user's arrays have been changed since the fit.
@@ -75,7 +78,7 @@ class Likelihood(Protocol):
 class ScoredLikelihood(Likelihood, Protocol):
     """A likelihood that sums its own scores. The core's rows need not: their family gives them."""
 
-    def scores(self, fit: Optimum, clusters: NDArray[np.uint32] | None, count: int) -> Floats:
+    def scores(self, fit: Optimum, clusters: Codes | None, count: int) -> Floats:
         """The gradient of each cluster's weighted log likelihood: `count` rows × flat positions.
 
         Parameters outside the flat vector are projected out. `clusters` has a code for each row of

@@ -107,6 +107,8 @@ class Statistics(NamedTuple):
     """The number of clusters behind a clustered covariance."""
     dispersion: float = 1.0
     """1 unless the fit is quasibinomial."""
+    imputations: int | None = None
+    """The number of fits that were pooled. `df_tests` is then that of the complete data."""
 
 
 class FitInfo(NamedTuple):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
@@ -60,6 +60,8 @@ def row_values(model: FitResult, training: Training, kind: str) -> Floats:
     """The "link", "fitted" or a residual in each row that counts, if the rows are unchanged."""
     model.require("two_classes", "this kind of residual")
     training.in_memory("a value for each row")
-    values, deviance = _core.row_values(training.rows, model.estimates.coefficients, kind)
+    values, deviance = _core.row_values(
+        cast(_core.Rows, training.rows), model.estimates.coefficients, kind
+    )
     check_unchanged(model, training, deviance)
     return training.used(values)

@@ -18,6 +18,7 @@ from ..util.errors import UnsupportedError
 from ..util.typing import Floats, Label, Link
 from .capabilities import Capability, obstacle
 from .groups import GroupEffects
+from .imputation import missing_share, pooled_df
 from .parameters import Estimates, FitInfo, Statistics
 
 if TYPE_CHECKING:
@@ -67,25 +68,35 @@ class FitResult:
 
     def offers(self, capability: Capability) -> bool:
         """Whether analyses that need this capability have a meaning for the model."""
-        return obstacle(capability, self.settings, self.estimates) is None
+        return obstacle(capability, self.settings, self.estimates, bool(self.groups)) is None
 
     def require(self, capability: Capability, purpose: str, remedy: str = "") -> None:
         """Raise UnsupportedError, with the reason, unless the model offers the capability."""
-        if reason := obstacle(capability, self.settings, self.estimates):
+        if reason := obstacle(capability, self.settings, self.estimates, bool(self.groups)):
             raise UnsupportedError(f"{purpose} needs {reason} {remedy}".rstrip())
 
-    def quantile(self, level: float, loadings: Floats | None = None) -> float:
-        """How many standard errors each end of a Wald interval lies from its estimate.
+    def degrees_of_freedom(self, loadings: Floats | None = None) -> float | Floats | None:
+        """Those of Wald tests and intervals, or None where they are normal.
 
-        `loadings` is the estimates' Jacobian times the covariance root.
+        A pooled model's differ for each estimate, and follow from its row of `loadings`: the
+        Jacobian times the covariance root. Without that, they are the least of any coefficient's.
         """
-        return normal.quantile(level, self.statistics.df_tests)
+        df, imputations = self.statistics.df_tests, self.statistics.imputations
+        if df is None or imputations is None:
+            return df
+        rows = self.covariance_root() if loadings is None else loadings
+        each = pooled_df(missing_share(rows, imputations), imputations, df)
+        return float(each.min(initial=df)) if loadings is None else each
+
+    def quantile(self, level: float, loadings: Floats | None = None) -> float | Floats:
+        """How many standard errors each end of a Wald interval lies from its estimate."""
+        return normal.quantile(level, self.degrees_of_freedom(loadings))
 
     def tests(
         self, estimates: Floats, errors: Floats, loadings: Floats | None = None
     ) -> tuple[Floats, Floats]:
         """Each estimate's Wald statistic, z or t, and its two-sided p-value."""
-        return normal.tests(estimates, errors, self.statistics.df_tests)
+        return normal.tests(estimates, errors, self.degrees_of_freedom(loadings))
 
     @property
     def link(self) -> Link:
@@ -117,7 +128,8 @@ class FitResult:
     @property
     def p_values(self) -> Any:
         """The two-sided p-values of the Wald tests."""
-        _, tails = self.tests(self.estimates.reported, self.standard_errors())
+        root = None if self.statistics.imputations is None else self.covariance_root()
+        _, tails = self.tests(self.estimates.reported, self.standard_errors(), root)
         return self.by_coefficient(tails, "p_value")
 
     @property

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar, cast
 
 import numpy as np
 
@@ -12,28 +13,58 @@ from .. import _core
 from ..data import sources
 from ..data.known import inputs_of
 from ..data.selection import Selection
+from ..data.sources.base import require_columns
 from ..data.table import as_table
 from ..design.frame import DesignSpec, ModelFrame, prepare_matrix
 from ..design.response import ResponseInfo
 from ..util.errors import DataError, SeparationError, UnsupportedError
 from ..util.typing import Floats
+from .likelihood import Likelihood, Optimum
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from ..design.chunked import Passes
     from .result import FitResult
+
+Part = TypeVar("Part")
+Total = TypeVar("Total")
 
 
 class Training(NamedTuple):
     """Get one from :func:`training_of`, which checks that the rows are still the same."""
 
-    rows: _core.Rows
-    fit: _core.Fit | None
+    rows: Likelihood
+    fit: Optimum | None
     """None for a penalised model."""
     prepared: ModelFrame | None
     """None if the rows are not in memory."""
     threads: int | None = None
     passes: Passes | None = None
     """How the rows are reached, if they are not in memory."""
+    with_covariance: Callable[[Any], Any] | None = None
+    """Gives another fit to these rows the model's kind of covariance, if that is not the usual."""
+
+    def reduce(
+        self,
+        work: Callable[[ModelFrame], Part],
+        merge: Callable[[Iterator[Part]], Total],
+        arguments: Sequence[tuple[str, Any]],
+        title: str,
+    ) -> Total:
+        """Merge what `work` gives for each batch of the rows. Rows in memory are one batch.
+
+        `work` may read further columns, which the user's `arguments` name.
+        """
+        if self.passes is None:
+            return merge(iter([work(self.in_memory(title.lower()))]))
+        for argument, column in arguments:
+            require_columns(self.passes.source, **{argument: column})
+        return self.passes.reduce(work, merge, [column for _, column in arguments], title)
+
+    def leverage(self, fit: Optimum) -> Floats:
+        """The hat value of each of the table's rows, for a model that offers them."""
+        return _core.leverage(cast(_core.Rows, self.rows), cast(_core.Fit, fit))
 
     def in_memory(self, purpose: str) -> ModelFrame:
         """The rows' arrays, for work that gives a value for each row."""
@@ -50,11 +81,11 @@ class Training(NamedTuple):
         weights = self.in_memory("a value for each row").weights
         return values if weights is None or weights.all() else values[weights > 0]
 
-    def by_row(self, values: Floats, name: str) -> Any:
+    def by_row(self, values: Floats, name: str) -> pd.Series[float]:
         """A value for each row that counts, with a pandas table's index."""
         prepared = self.in_memory(name)
         if prepared.index is None:
-            return values
+            return values  # type: ignore[return-value]
         import pandas as pd
 
         is_whole = prepared.weights is None or len(values) == len(prepared.index)
@@ -68,12 +99,28 @@ def rows_of(prepared: ModelFrame, link: str, threads: int | None = None) -> _cor
     return _core.Rows(prepared.design, *arrays, link, threads)
 
 
+def design_times(frame: ModelFrame, matrix: Floats, threads: int | None = None) -> Floats:
+    """The design times a vector or a matrix. A row that does not count may hold anything."""
+    weights = np.ones(len(frame.y)) if frame.weights is None else frame.weights
+    if matrix.ndim == 1:
+        return _core.design_product(frame.design, weights, matrix, threads)
+    product = np.empty((matrix.shape[1], len(weights)))
+    for line, column in zip(product, matrix.T, strict=True):
+        line[:] = _core.design_product(frame.design, weights, column, threads)
+    return product.T
+
+
 def training_of(model: FitResult, data: Any = None, *, check: bool = True) -> Training:
     """The rows that the model was fitted to: its own, or `data` for a model that was loaded.
 
-    For a model of a matrix, `data` is the pair ``(X, y)``. A caller whose own pass gives the fit's
-    sums saves the `check`, and gives those to :func:`check_unchanged`.
+    For a model of a matrix, `data` is the pair ``(X, y)``. `check` takes a pass over the
+    rows; a caller whose own pass gives the deviance can call :func:`check_unchanged` instead.
     """
+    if model.statistics.imputations is not None:
+        raise UnsupportedError(
+            "a pooled model was fitted to several tables, and has no training rows of its own. Do "
+            "this on each of the single fits or, where any rows will do, pass them as data=."
+        )
     if model.settings.intercept_shift:
         raise UnsupportedError(
             "a model whose intercept was corrected no longer fits its training rows. "
@@ -105,7 +152,8 @@ def check_unchanged(model: FitResult, training: Training, *sums: float) -> None:
 
 def _gives_the_fit(model: FitResult, training: Training) -> bool:
     if training.fit is None:
-        return _are_the_fits(model, training.rows.deviance_at(model.estimates.coefficients))
+        rows = cast(_core.Rows, training.rows)
+        return _are_the_fits(model, rows.deviance_at(model.estimates.coefficients))
     return _are_the_fits(model, *training.rows.recheck(training.fit))
 
 
@@ -134,8 +182,10 @@ def _from_data(model: FitResult, data: Any) -> Training:
             fit = rows.fit("firth" if settings.firth else "irls", start)
         except SeparationError:
             raise differ from None
-        moved = np.abs(fit.coefficients - model.estimates.coefficients)
-        if (moved > 1e-3 * model.standard_errors()).any():
+        # The likelihood's own errors set the scale: clustered ones may be 0.
+        errors = np.linalg.norm(fit.covariance_root(), axis=1)
+        errors[model.estimates.inestimable] = np.inf
+        if (np.abs(fit.coefficients - model.estimates.coefficients) > 1e-3 * errors).any():
             raise differ
     training = training._replace(fit=fit)
     if rows.baseline()[2] != model.nobs or not _gives_the_fit(model, training):
@@ -155,18 +205,6 @@ def _reached(model: FitResult, data: Any) -> Training:
             return Training(passes.rows(), None, None, passes=passes)
     prepared = prepare_again(model, data)
     return Training(rows_of(prepared, model.link), None, prepared)
-
-
-def sandwich_root(root: Floats, filling: Floats, rank: int | None = None) -> Floats:
-    """A root of ``root @ filling @ root.T``, where the filling has at most this `rank`."""
-    empty = 0 if rank is None else max(0, len(filling) - rank)
-    if not empty:
-        with suppress(np.linalg.LinAlgError):
-            return root @ np.linalg.cholesky(filling)
-    variances, axes = np.linalg.eigh(filling)
-    variances[:empty] = 0
-    scaled: Floats = root @ (axes * np.sqrt(variances.clip(min=0)))
-    return scaled
 
 
 def prepare_again(model: FitResult, data: Any) -> ModelFrame:

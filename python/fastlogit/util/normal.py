@@ -1,6 +1,7 @@
 """Intervals and tests for an estimate whose error is normal, or t on `df` degrees of freedom."""
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -8,7 +9,7 @@ from .checks import check_share
 from .typing import Floats
 
 
-def quantile(level: float, df: float | None = None) -> float:
+def quantile(level: float, df: float | Floats | None = None) -> Any:
     """How many standard errors each end of an interval lies from its estimate."""
     from statistics import NormalDist
 
@@ -16,7 +17,7 @@ def quantile(level: float, df: float | None = None) -> float:
     if df is not None:
         from scipy.special import stdtrit
 
-        return -float(stdtrit(df, (1 - level) / 2))
+        return -stdtrit(df, (1 - level) / 2)
     return -NormalDist().inv_cdf((1 - level) / 2)
 
 
@@ -31,7 +32,9 @@ def p_value(z: float) -> float:
     return math.erfc(abs(z) / math.sqrt(2))
 
 
-def tests(estimates: Floats, errors: Floats, df: float | None = None) -> tuple[Floats, Floats]:
+def tests(
+    estimates: Floats, errors: Floats, df: float | Floats | None = None
+) -> tuple[Floats, Floats]:
     """Each estimate's z and p-value against 0. They are NaN where it has no error."""
     z = np.divide(estimates, errors, out=np.full(len(errors), np.nan), where=errors > 0)
     if df is not None:

@@ -2,8 +2,9 @@
 
 use fastlogit::data::groups;
 use fastlogit::infer::{residuals, robust};
+use fastlogit::pass::Sandwich;
 use fastlogit::runtime::pool::Workers;
-use numpy::{IntoPyArray, PyArray1, PyArray2, PyArrayMethods, PyReadonlyArray1, PyReadonlyArray2};
+use numpy::{IntoPyArray, PyArray1, PyArray2, PyArrayMethods, PyReadonlyArray1};
 use pyo3::prelude::*;
 use serde::Deserialize;
 use serde::de::value::{Error, StrDeserializer};
@@ -19,7 +20,8 @@ type Matrix<'py> = Bound<'py, PyArray2<f64>>;
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(row_values, module)?)?;
-    module.add_function(wrap_pyfunction!(robust_root, module)?)?;
+    module.add_function(wrap_pyfunction!(row_meat, module)?)?;
+    module.add_function(wrap_pyfunction!(leverage, module)?)?;
     module.add_function(wrap_pyfunction!(group_codes, module)?)?;
     module.add_function(wrap_pyfunction!(binned_sums, module)?)
 }
@@ -38,21 +40,22 @@ fn row_values<'py>(
     Ok((values.into_pyarray(py), deviance))
 }
 
-/// The covariance's root, of the rows' own scores or else of this meat, and the rows' sums.
 #[pyfunction]
-fn robust_root<'py>(
+fn row_meat<'py>(
     py: Python<'py>,
     rows: &Rows,
     fit: &Fit,
-    frequencies: bool,
-    meat: Option<PyReadonlyArray2<f64>>,
-) -> PyResult<(Option<Matrix<'py>>, f64, f64)> {
-    let meat = meat.as_ref().map(|meat| meat.as_array());
-    let found = rows.solve(py, None, |problem| match meat {
-        None => robust::of_rows(problem, &fit.0, frequencies),
-        Some(meat) => robust::of_meat(problem, &fit.0, meat),
-    })?;
-    Ok((found.root.map(|root| root.into_pyarray(py)), found.deviance, found.distance))
+    leverage_power: i32,
+    weights_are_frequencies: bool,
+) -> PyResult<(Matrix<'py>, Option<usize>)> {
+    let kind = Sandwich { leverage_power, weights_are_frequencies };
+    let (meat, row) = rows.solve(py, None, |problem| robust::row_meat(problem, &fit.0, kind))?;
+    Ok((meat.into_pyarray(py), row))
+}
+
+#[pyfunction]
+fn leverage<'py>(py: Python<'py>, rows: &Rows, fit: &Fit) -> PyResult<Vector<'py>> {
+    Ok(rows.solve(py, None, |problem| robust::leverage(problem, &fit.0))?.into_pyarray(py))
 }
 
 #[pyfunction]

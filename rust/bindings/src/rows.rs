@@ -5,9 +5,9 @@ use std::sync::OnceLock;
 use fastlogit::data::design::Layout;
 use fastlogit::family::link::Link;
 use fastlogit::fit::{Method, Options, Problem};
-use fastlogit::pass::{self, Observations, Sandwich, Totals, Transport};
+use fastlogit::pass::{self, Observations, Totals, Transport};
 use fastlogit::runtime::pool::Workers;
-use numpy::{IntoPyArray, PyArray1, PyArray2, PyReadonlyArray1};
+use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1};
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
 
@@ -208,31 +208,5 @@ impl Rows {
     fn relations(&self, py: Python<'_>, fit: &Fit) -> PyResult<Vec<RelationFields>> {
         let found = self.solve(py, None, |problem| problem.relations(&fit.0))?;
         Ok(found.into_iter().map(|r| (r.columns, r.weights, r.share, r.slack)).collect())
-    }
-
-    fn sandwich_filling<'py>(
-        &self,
-        py: Python<'py>,
-        fit: &Fit,
-        leverage_power: i32,
-        weights_are_frequencies: bool,
-    ) -> PyResult<Bound<'py, PyArray2<f64>>> {
-        let kind = Sandwich { leverage_power, weights_are_frequencies, with_information: false };
-        Ok(self.solve(py, None, |problem| problem.sandwich_filling(&fit.0, kind))?.into_pyarray(py))
-    }
-
-    fn linear_predictor<'py>(
-        &self,
-        py: Python<'py>,
-        coefficients: PyReadonlyArray1<f64>,
-    ) -> PyResult<Vector<'py>> {
-        let coefficients = coefficients.as_array().to_vec();
-        Ok(self
-            .solve(py, None, |problem| problem.linear_predictor(&coefficients))?
-            .into_pyarray(py))
-    }
-
-    fn leverage<'py>(&self, py: Python<'py>, fit: &Fit) -> PyResult<Vector<'py>> {
-        Ok(self.solve(py, None, |problem| problem.leverage(&fit.0))?.into_pyarray(py))
     }
 }

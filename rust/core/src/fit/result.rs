@@ -1,7 +1,5 @@
 //! A finished fit, and what further passes can tell about it.
 
-use faer::linalg::matmul::matmul;
-use faer::{Accum, Mat, MatMut, MatRef, Par};
 use ndarray::Array2;
 
 use super::Options;
@@ -9,9 +7,7 @@ use super::curvature::dot;
 use super::likelihood::Optimum;
 use super::problem::{Position, Problem};
 use super::separation::{self, Separation};
-use crate::family::link::for_link;
 use crate::linalg::cholesky::Cholesky;
-use crate::pass::{Basis, Meat, Sandwich, Scratch, Tile};
 use crate::{Error, Result};
 
 /// R takes its covariance one step before the estimate. That is kept, so that printed digits
@@ -111,70 +107,6 @@ impl Problem<'_> {
     pub fn recheck(&mut self, fit: &Fit) -> Result<(f64, f64)> {
         let view = self.view(self.position_of(fit)?, None, None)?;
         Ok((view.deviance, dot(&fit.factor.solve(&view.gradient), &view.gradient).sqrt()))
-    }
-
-    /// `M` such that the robust covariance is `R M R'`, where `R` is the fit's covariance root.
-    pub fn sandwich_filling(&mut self, fit: &Fit, kind: Sandwich) -> Result<Array2<f64>> {
-        let Position { basis, coefficients, .. } = self.position_of(fit)?;
-        let covariance =
-            (kind.leverage_power > 0).then(|| fit.factor.inverse_by_slot(basis)).transpose()?;
-        let pass =
-            Meat { link: self.link, coefficients: basis.spread(coefficients), covariance, kind };
-        let meat = self.rows.fold(basis, &pass)?.to_matrix(basis);
-
-        let (width, rank, root) = (basis.width(), fit.factor.rank(), fit.factor.inverse_root()?);
-        let root = MatRef::from_row_major_slice(&root, width, rank);
-        let (mut half, mut filling) = (Mat::zeros(width, rank), vec![0.0; rank * rank]);
-        matmul(
-            half.as_mut(),
-            Accum::Replace,
-            MatRef::from_row_major_slice(&meat, width, width),
-            root,
-            1.0,
-            Par::Seq,
-        );
-        let to = MatMut::from_column_major_slice_mut(&mut filling, rank, rank);
-        matmul(to, Accum::Replace, root.transpose(), half.as_ref(), 1.0, Par::Seq);
-        Ok(Array2::from_shape_vec((rank, rank), filling).unwrap_or_default())
-    }
-
-    /// Each row's η at these coefficients. It means nothing in a row that does not count.
-    pub fn linear_predictor(&self, coefficients: &[f64]) -> Result<Vec<f64>> {
-        let basis = Basis::plain(self.rows.layout());
-        if coefficients.len() != basis.width() {
-            return Err(Error::Data("the design needs one coefficient for each column".into()));
-        }
-        let by_slot = basis.spread(coefficients);
-        self.by_row(&basis, |tile, _, out| tile.linear_predictor(&by_slot, out))
-    }
-
-    /// Each row's hat value: 0 in a row that does not count, or is separated.
-    pub fn leverage(&self, fit: &Fit) -> Result<Vec<f64>> {
-        let Position { basis, coefficients, .. } = self.position_of(fit)?;
-        let (coefficients, covariance, link) =
-            (basis.spread(coefficients), fit.factor.inverse_by_slot(basis)?, self.link);
-        self.by_row(basis, |tile, scratch, out| {
-            let ([eta], panel) = scratch.lines(tile.len());
-            tile.linear_predictor(&coefficients, eta);
-            tile.quadratic_form(&covariance, panel, out);
-            for_link!(link, |link| for ((out, &eta), weight) in
-                out.iter_mut().zip(&*eta).zip(tile.weights())
-            {
-                *out *= weight * link.at(eta).expected_information();
-            });
-        })
-    }
-
-    fn by_row(
-        &self,
-        basis: &Basis,
-        write: impl Fn(&Tile, &mut Scratch, &mut [f64]) + Sync,
-    ) -> Result<Vec<f64>> {
-        let memory = self
-            .rows
-            .memory()
-            .ok_or_else(|| Error::Data("a value for each row needs the rows in memory".into()))?;
-        memory.map(basis, write)
     }
 
     pub(crate) fn position_of<'f>(&self, fit: &'f Fit) -> Result<&'f Position> {

@@ -14,8 +14,6 @@ pub struct Sandwich {
     pub leverage_power: i32,
     /// Whether a prior weight stands for that many independent rows, not for one that counts more.
     pub weights_are_frequencies: bool,
-    /// Whether to take the information too.
-    pub with_information: bool,
 }
 
 /// The sum of the outer products of the rows' scores.
@@ -29,19 +27,15 @@ pub(crate) struct Meat {
     pub kind: Sandwich,
 }
 
-/// The meat, and the likelihood's own sums, which cost little more.
+/// Above this leverage, a row fits itself exactly.
+const WHOLE_LEVERAGE: f64 = 1.0 - 1e-7;
+
 #[derive(Serialize, Deserialize)]
 pub(crate) struct MeatSum {
-    meat: Gram,
-    pub loss: f64,
-    pub gradient: Vec<f64>,
-    pub information: Option<Gram>,
-}
-
-impl MeatSum {
-    pub fn to_matrix(&self, basis: &Basis) -> Vec<f64> {
-        self.meat.to_matrix(basis)
-    }
+    pub products: Gram,
+    /// The first row whose leverage is 1, by which HC2 and HC3 cannot divide.
+    pub exact_row: Option<usize>,
+    rows: usize,
 }
 
 impl Pass for Meat {
@@ -49,22 +43,14 @@ impl Pass for Meat {
     type Sum = MeatSum;
 
     fn zero(&self, basis: &Basis) -> MeatSum {
-        MeatSum {
-            meat: Gram::zeros(basis),
-            loss: 0.0,
-            gradient: vec![0.0; basis.slots()],
-            information: self.kind.with_information.then(|| Gram::zeros(basis)),
-        }
+        MeatSum { products: Gram::zeros(basis), exact_row: None, rows: 0 }
     }
 
     fn add(&self, tile: &Tile, scratch: &mut Scratch, sum: &mut MeatSum) {
         let ([eta, scores, information, repeats], panel) = scratch.lines(tile.len());
         tile.linear_predictor(&self.coefficients, eta);
         let outcomes = (tile.y(), tile.weights());
-        sum.loss +=
-            weigh_rows(self.link, Information::Expected, outcomes, eta, scores, information);
-        tile.add_transposed(scores, &mut sum.gradient);
-        sum.information.iter_mut().for_each(|gram| gram.add(tile, information, panel));
+        weigh_rows(self.link, Information::Expected, outcomes, eta, scores, information);
 
         // How many independent rows each stands for.
         match self.kind.weights_are_frequencies {
@@ -78,28 +64,28 @@ impl Pass for Meat {
                 .zip(&trials[tile.rows.clone()])
                 .for_each(|(own, trials)| *own /= trials);
         }
-        let (variances, power) = (eta, self.kind.leverage_power);
-        match &self.covariance {
-            Some(covariance) => tile.quadratic_form(covariance, panel, variances),
-            None => variances.fill(0.0),
+        if let Some(covariance) = &self.covariance {
+            let variances = eta;
+            tile.quadratic_form(covariance, panel, variances);
+            for row in tile.counted_rows() {
+                let leverage = information[row] * variances[row] / repeats[row];
+                if leverage > WHOLE_LEVERAGE {
+                    sum.exact_row.get_or_insert(sum.rows + row);
+                }
+                repeats[row] *= (1.0 - leverage).powi(self.kind.leverage_power);
+            }
         }
-        let rows = scores.iter_mut().zip(&*information).zip(&*variances).zip(&*repeats);
-        vectorized!(for (((score, information), variance), repeats) in rows {
-            let spare = 1.0 - information * variance / repeats;
-            let divisor = if power > 0 { spare } else { 1.0 } * if power > 1 { spare } else { 1.0 };
-            *score = if *score == 0.0 { 0.0 } else { *score / (repeats * divisor) * *score };
+        vectorized!(for (score, divisor) in scores.iter_mut().zip(&*repeats) {
+            *score = if *score == 0.0 { 0.0 } else { *score / divisor * *score };
         });
-        sum.meat.add(tile, scores, panel);
+        sum.products.add(tile, scores, panel);
+        sum.rows += tile.rows.len();
     }
 
     fn merge(sum: &mut MeatSum, later: MeatSum) {
-        sum.meat.merge(&later.meat);
-        sum.loss += later.loss;
-        add_to(&mut sum.gradient, &later.gradient);
-        sum.information
-            .iter_mut()
-            .zip(&later.information)
-            .for_each(|(sum, later)| sum.merge(later));
+        sum.products.merge(&later.products);
+        sum.exact_row = sum.exact_row.or(later.exact_row.map(|row| sum.rows + row));
+        sum.rows += later.rows;
     }
 
     fn is_quadratic(&self) -> bool {
