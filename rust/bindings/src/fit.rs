@@ -50,7 +50,19 @@ impl Fit {
         self.0.iterations
     }
 
-    fn covariance_root<'py>(&self, py: Python<'py>) -> PyResult<Matrix<'py>> {
-        Ok(detached(py, || self.0.covariance_root())?.into_pyarray(py))
+    /// Without `thresholds`, it leaves out the columns that `threshold_root` describes.
+    #[pyo3(signature = (thresholds=true))]
+    fn covariance_root<'py>(&self, py: Python<'py>, thresholds: bool) -> PyResult<Matrix<'py>> {
+        let root = || if thresholds { self.0.covariance_root() } else { self.0.partial_root() };
+        Ok(detached(py, root)?.into_pyarray(py))
+    }
+
+    fn threshold_root<'py>(&self, py: Python<'py>) -> Option<(Vector<'py>, Vector<'py>)> {
+        let (scales, carries) = self.0.threshold_root()?;
+        Some((scales.into_pyarray(py), carries.into_pyarray(py)))
+    }
+
+    fn standard_errors<'py>(&self, py: Python<'py>) -> PyResult<Vector<'py>> {
+        Ok(detached(py, || self.0.standard_errors())?.into_pyarray(py))
     }
 }

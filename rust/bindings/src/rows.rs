@@ -3,11 +3,12 @@
 use std::sync::OnceLock;
 
 use fastlogit::data::design::Layout;
+use fastlogit::family::Family;
 use fastlogit::family::link::Link;
-use fastlogit::fit::{Method, Options, Problem};
+use fastlogit::fit::{Method, Options, Problem, check_size};
 use fastlogit::pass::{self, Observations, Totals, Transport};
 use fastlogit::runtime::pool::Workers;
-use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1};
+use numpy::{IntoPyArray, PyArray1, PyArrayDyn, PyReadonlyArray1};
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
 
@@ -23,6 +24,7 @@ pub type Vector<'py> = Bound<'py, PyArray1<f64>>;
 #[pyclass(frozen, module = "fastlogit._core")]
 pub struct Rows {
     place: Place,
+    family: Family,
     link: Link,
     threads: Option<usize>,
     totals: OnceLock<Totals>,
@@ -58,7 +60,23 @@ impl Transport for Broadcast {
     }
 }
 
+fn parse_family(name: &str, classes: usize) -> PyResult<Family> {
+    match (name, classes) {
+        ("binomial", 2) => Ok(Family::Binomial),
+        ("multinomial", 2..) => Ok(Family::Multinomial { classes }),
+        ("ordinal", 2..) => Ok(Family::Ordinal { classes }),
+        _ => Err(data_error(format!("there is no family '{name}' of {classes} classes"))),
+    }
+}
+
 impl Rows {
+    fn layout(&self) -> &Layout {
+        match &self.place {
+            Place::Memory { design, .. } => design.get().get().layout(),
+            Place::Remote(layout, ..) => layout,
+        }
+    }
+
     fn with_rows<T: Send>(
         &self,
         py: Python<'_>,
@@ -89,10 +107,8 @@ impl Rows {
         work: impl FnOnce(&mut Problem) -> fastlogit::Result<T> + Send,
     ) -> PyResult<T> {
         self.with_rows(py, threads, |rows| {
-            let mut problem = match self.totals.get() {
-                Some(totals) => Problem::with_totals(rows, self.link, totals.clone())?,
-                None => Problem::new(rows, self.link)?,
-            };
+            let mut problem =
+                Problem::of(rows, self.family, self.link, self.totals.get().cloned())?;
             self.totals.get_or_init(|| problem.totals().clone());
             work(&mut problem)
         })
@@ -102,38 +118,48 @@ impl Rows {
 #[pymethods]
 impl Rows {
     #[new]
+    #[pyo3(signature = (design, y, weights, offset, trials, link, threads, family="binomial", classes=2))]
+    #[expect(clippy::too_many_arguments, reason = "they are keywords in Python")]
     fn new(
         design: Py<Design>,
-        y: &Vector,
+        y: &Bound<'_, PyArrayDyn<f64>>,
         weights: Option<Vector>,
         offset: Option<Vector>,
         trials: Option<Vector>,
         link: &str,
         threads: Option<usize>,
+        family: &str,
+        classes: usize,
     ) -> PyResult<Self> {
         let mut owners = Owners::default();
         // SAFETY: the slices are stored with their owners.
+        let y = unsafe { owners.view(y) }?.to_slice();
+        let y = y.ok_or_else(|| data_error("the response is not contiguous"))?;
+        // SAFETY: as above.
         let mut borrow = |vector: &Vector| unsafe { owners.slice(vector) };
-        let y = borrow(y)?;
         let mut borrow = |vector: Option<Vector>| vector.as_ref().map(&mut borrow).transpose();
         let others = [borrow(weights)?, borrow(offset)?, borrow(trials)?];
         let place = Place::Memory { design, y, others, _owners: owners };
-        Ok(Self { place, link: parse_link(link)?, threads, totals: OnceLock::new() })
+        let family = parse_family(family, classes)?;
+        Ok(Self { place, family, link: parse_link(link)?, threads, totals: OnceLock::new() })
     }
 
     /// Rows in parts, each with the columns of `like`. `broadcast(request)` gives what `serve`
     /// answers for each part, always in the same order. `sample` is weighted to stand for all.
     #[staticmethod]
-    #[pyo3(signature = (like, broadcast, link, sample=None))]
+    #[pyo3(signature = (like, broadcast, link, sample=None, family="binomial", classes=2))]
     fn remote(
         like: &Design,
         broadcast: Py<PyAny>,
         link: &str,
         sample: Option<Py<Self>>,
+        family: &str,
+        classes: usize,
     ) -> PyResult<Self> {
         let threads = sample.as_ref().and_then(|sample| sample.get().threads);
         let place = Place::Remote(like.get().layout().clone(), Broadcast(broadcast), sample);
-        Ok(Self { place, link: parse_link(link)?, threads, totals: OnceLock::new() })
+        let family = parse_family(family, classes)?;
+        Ok(Self { place, family, link: parse_link(link)?, threads, totals: OnceLock::new() })
     }
 
     fn serve(&self, py: Python<'_>, request: &[u8]) -> PyResult<Vec<u8>> {
@@ -170,6 +196,7 @@ impl Rows {
             max_iterations: max_iter.unwrap_or(defaults.max_iterations),
             stable,
         };
+        check_size(self.layout(), self.family).map_err(to_python)?;
         self.solve(py, threads, |problem| problem.fit(&options)).map(Fit)
     }
 
@@ -177,7 +204,7 @@ impl Rows {
     /// and that number with their frequencies.
     fn baseline(&self, py: Python<'_>) -> PyResult<(f64, f64, usize, f64)> {
         self.solve(py, None, |problem| {
-            let (null_deviance, totals) = (problem.null_fit()?.1, problem.totals());
+            let (null_deviance, totals) = (problem.null_deviance()?, problem.totals());
             Ok((null_deviance, problem.log_likelihood(0.0), totals.rows, totals.frequency))
         })
     }

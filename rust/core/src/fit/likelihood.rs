@@ -1,13 +1,14 @@
 //! Maximum likelihood: the log likelihood as an objective, and its fit from start to finish.
 
+use super::factorisation::Factorisation;
 use super::newton::{Newton, not_converged};
 use super::objective::{Objective, Point};
 use super::problem::{Position, Problem, View};
 use super::separation::Watch;
 use super::stop::Rule;
 use super::{Options, rank, start};
+use crate::family::Family;
 use crate::family::link::Link;
-use crate::linalg::cholesky::Cholesky;
 use crate::pass::{Information, Likelihood, add_scaled};
 use crate::{Error, Result};
 
@@ -21,9 +22,9 @@ pub(crate) struct Optimum {
     pub at: Position,
     pub deviance: f64,
     /// Of the information there.
-    pub factor: Cholesky,
+    pub factor: Factorisation,
     /// Of the information that the last step used, where R's printed digits are within reach.
-    pub factor_of_last_step: Option<Cholesky>,
+    pub factor_of_last_step: Option<Factorisation>,
     /// How far on its own side the best-fitted row lies.
     pub farthest: f64,
     pub iterations: usize,
@@ -51,7 +52,7 @@ impl<'p, 'a> LogLikelihood<'p, 'a> {
 }
 
 impl Objective for LogLikelihood<'_, '_> {
-    type Factor = Cholesky;
+    type Factor = Factorisation;
     const IS_EXACT: bool = true;
 
     fn evaluate(
@@ -68,7 +69,7 @@ impl Objective for LogLikelihood<'_, '_> {
         Ok(self.point())
     }
 
-    fn factorise(&mut self, point: &mut Point) -> Result<Option<Cholesky>> {
+    fn factorise(&mut self, point: &mut Point) -> Result<Option<Factorisation>> {
         if self.view.hessian.is_none() {
             return Ok(None);
         }
@@ -98,7 +99,7 @@ pub(super) fn factorise(
     at: &mut Position,
     view: &mut View,
     kind: Information,
-) -> Result<Cholesky> {
+) -> Result<Factorisation> {
     rank::factorise(problem, at, view, false, &|problem, at| problem.view(at, None, Some(kind)))
 }
 
@@ -119,8 +120,10 @@ pub(crate) fn maximise(problem: &mut Problem, at: Position, options: &Options) -
     let mut plain = plain_fit(problem, at.clone())?;
     let optimum = if plain.escaped.len() > found {
         (plain.basis.is_bare, plain.coefficients) = (false, at.coefficients);
-        let held = plain.aliased.iter().chain(&plain.escaped);
-        held.for_each(|dependence| plain.coefficients[dependence.column] = 0.0);
+        let aliased = plain.aliased.iter().flat_map(|aliased| plain.positions_of(aliased.column));
+        let held: Vec<usize> =
+            aliased.chain(plain.escaped.iter().map(|free| free.column)).collect();
+        held.into_iter().for_each(|position| plain.coefficients[position] = 0.0);
         climb(problem, plain, &Options { start: None, ..options.clone() })?
     } else {
         first?
@@ -137,7 +140,7 @@ pub(crate) fn maximise(problem: &mut Problem, at: Position, options: &Options) -
 fn climb(problem: &mut Problem, at: Position, options: &Options) -> Result<Optimum> {
     let (mut likelihood, newton) = start::begin(problem, at, options)?;
     let Newton { point, curvature, stop, iterations } = newton.maximise(&mut likelihood)?;
-    if !curvature.factor.vanished.is_empty() {
+    if !curvature.factor.lost.is_empty() {
         return Err(not_converged(iterations));
     }
     let (mut at, mut deviance) = (likelihood.at, point.deviance);
@@ -160,11 +163,11 @@ fn climb(problem: &mut Problem, at: Position, options: &Options) -> Result<Optim
 
 /// R's `glm` takes its covariance from the expected information, which for the logit is the observed.
 fn with_expected_information(problem: &mut Problem, mut optimum: Optimum) -> Result<Optimum> {
-    if problem.link != Link::Logit {
+    if problem.family == Family::Binomial && problem.link != Link::Logit {
         let mut view = problem.view(&optimum.at, None, Some(Information::Expected))?;
         optimum.factor = factorise(problem, &mut optimum.at, &mut view, Information::Expected)?;
         optimum.deviance = view.deviance;
-        if !optimum.factor.vanished.is_empty() {
+        if !optimum.factor.lost.is_empty() {
             return Err(Error::Convergence(
                 "a coefficient rests only on rows whose probabilities round to 0 or 1, so its \
                  standard error overflows. Look for extreme values, or use the logit link."
@@ -183,10 +186,11 @@ fn is_doubtful(problem: &Problem, optimum: &Optimum) -> bool {
 /// Where a logit fit ends, from R's start, without the weights, the offset or the fixed columns.
 fn plain_fit(problem: &mut Problem, mut at: Position) -> Result<Position> {
     at.basis.is_bare = true;
-    at.coefficients.fill(0.0);
+    let first_extra = at.first_extra();
+    at.coefficients[..first_extra].fill(0.0);
     let (link, totals) =
         (std::mem::replace(&mut problem.link, Link::Logit), problem.totals.clone());
-    (problem.totals.weight, problem.totals.saturated_loss) = (totals.rows as f64, 0.0);
+    problem.totals = totals.bare();
     let fitted = climb(problem, at, &Options::default());
     (problem.link, problem.totals) = (link, totals);
     Ok(fitted?.at)

@@ -21,14 +21,17 @@
 //! ```
 
 mod curvature;
+mod factorisation;
 mod firth;
 mod gradient;
 mod likelihood;
 mod line_search;
 pub mod mixed;
 mod newton;
+mod null;
 mod objective;
 mod path;
+mod position;
 mod problem;
 mod rank;
 mod relations;
@@ -44,6 +47,8 @@ pub use problem::Problem;
 pub use result::Fit;
 pub use separation::Separation;
 
+use crate::data::design::Layout;
+use crate::family::Family;
 use crate::{Error, Result};
 
 /// A Hessian of this many columns takes 800 MB.
@@ -62,9 +67,9 @@ pub enum Method {
 pub struct Options {
     pub method: Method,
     pub start: Option<Vec<f64>>,
-    /// Columns whose coefficients are held at these values.
+    /// Positions whose coefficients are held at these values.
     pub fixed: Vec<(usize, f64)>,
-    /// Columns that are no part of the model. Only Firth's penalty tells this from fixing them at 0.
+    /// Positions that are no part of the model. Only Firth's penalty tells this from fixing them at 0.
     pub omitted: Vec<usize>,
     /// R's bound on the relative change in deviance. The bounds on the error hold whatever it is.
     pub tolerance: f64,
@@ -93,14 +98,23 @@ impl Default for Options {
     }
 }
 
+/// Refuses a model whose information would not fit in memory. It reads no rows.
+pub fn check_size(layout: &Layout, family: Family) -> Result<()> {
+    let size = layout.width().saturating_mul(family.equations());
+    if size > MOST_COLUMNS {
+        return Err(Error::Data(format!(
+            "the model has {size} coefficients, and a fit with standard errors is limited to \
+             {MOST_COLUMNS}. Merge rare levels, or fit with a penalty."
+        )));
+    }
+    Ok(())
+}
+
 impl Problem<'_> {
     pub fn fit(&mut self, options: &Options) -> Result<Fit> {
-        let width = self.rows.layout().width();
-        if width > MOST_COLUMNS {
-            return Err(Error::Data(format!(
-                "the model has {width} coefficients, and a fit with standard errors is limited to \
-                 {MOST_COLUMNS}. Merge rare levels, or fit with a penalty."
-            )));
+        check_size(self.rows.layout(), self.family)?;
+        if options.method != Method::Irls && self.family != Family::Binomial {
+            return Err(Error::Data("only Newton's method fits more than two classes".into()));
         }
         let at = self.first_position(options)?;
         let (optimum, log_determinant) = match options.method {

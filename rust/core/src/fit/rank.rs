@@ -3,16 +3,18 @@
 //! Normal equations lose half the digits, so they cannot tell the two apart. What earlier columns
 //! leave of a suspect one is therefore computed from the rows, where nothing is lost.
 
+use super::factorisation::Factorisation;
 use super::problem::{Dependence, Position, Problem, View};
+use crate::family::Family;
 use crate::linalg::cholesky::{Cholesky, Diagonal};
-use crate::pass::{Basis, CrossProducts, Gram, add_scaled};
+use crate::pass::{Basis, CrossProducts, Gram, MarginProducts, add_scaled};
 use crate::{Error, Result};
 
 /// A column is aliased if what remains of it is this small beside the raw columns that cancelled.
 /// That is above what rounding leaves, even in a file with 15 digits, and ten times below R's limit.
 pub(super) const ALIASED: f64 = 1e-12;
 /// Each round gains at least six digits for one more column.
-const MOST_ROUNDS: usize = 50;
+pub(super) const MOST_ROUNDS: usize = 50;
 
 /// Factorises the Hessian of `view`, which `look` takes again whenever the basis has to change.
 /// With `replace_all`, every column is made orthogonal to the earlier ones, suspect or not.
@@ -22,23 +24,23 @@ pub(crate) fn factorise(
     view: &mut View,
     mut replace_all: bool,
     look: &dyn Fn(&mut Problem, &Position) -> Result<View>,
-) -> Result<Cholesky> {
+) -> Result<Factorisation> {
     for _ in 0..MOST_ROUNDS {
         let Some(hessian) = &view.hessian else {
             *view = View { movement: view.movement, ..look(problem, at)? };
             continue;
         };
-        let noise = (!at.rank_is_known).then(|| noise(hessian, &at.basis));
-        let factor = Cholesky::new(
-            hessian,
-            &at.basis,
-            &at.free,
-            Diagonal { noise: noise.as_deref(), ..Diagonal::default() },
-            problem.rows.threads(),
-        )?;
+        let (gram, threads) = (hessian.pooled(), problem.rows.threads());
+        let noise = (!at.rank_is_known).then(|| noise(&gram, &at.basis));
+        let changes = Diagonal { noise: noise.as_deref(), ..Diagonal::default() };
+        let factor = Cholesky::new(&gram, &at.basis, &at.free, changes, threads)?;
         if factor.is_sound() && !replace_all && (at.rank_is_known || factor.vanished.is_empty()) {
+            let whole = match problem.family {
+                Family::Binomial => factor.into(),
+                _ => Factorisation::new(hessian, at, None, threads)?,
+            };
             (at.rank_is_known, view.hessian) = (true, None);
-            return Ok(factor);
+            return Ok(whole);
         }
         let before = at.basis.replacements().clone();
         replace(at, &factor, std::mem::take(&mut replace_all));
@@ -52,6 +54,30 @@ pub(crate) fn factorise(
         }
     }
     Err(too_collinear())
+}
+
+/// Holds the coefficients that the margins which are not separated leave undetermined. Gives the
+/// number of those margins, and the dependences, each after any that it involves.
+pub(super) fn hold_undetermined(
+    problem: &mut Problem,
+    at: &mut Position,
+) -> Result<(usize, Vec<Dependence>)> {
+    // A binomial row has one margin, so these are the columns that the other rows alias.
+    if problem.family == Family::Binomial {
+        *at = at.unreplaced();
+        return drop_dependent(problem, at);
+    }
+    let (products, margins) = problem.rows.fold(&at.basis, &MarginProducts)?;
+    if margins == 0 {
+        return Ok((0, vec![]));
+    }
+    let noise = noise(&products.pooled(), &at.basis);
+    let factor = Factorisation::new(&products, at, Some(&noise), problem.rows.threads())?;
+    let dependences = factor.lost.iter().map(|&column| {
+        at.hold(column);
+        Dependence { column, combination: at.combination(&factor.null_direction(column, at)) }
+    });
+    Ok((margins, dependences.collect()))
 }
 
 /// Drops the free columns that depend on earlier ones, in the rows that the basis leaves in.
@@ -80,7 +106,7 @@ pub(crate) fn drop_dependent(
             unit[column] = 1.0;
             dependences.push(Dependence { column, combination: at.basis.combination(&unit) });
             at.basis.replace(column, None);
-            at.coefficients[column] = 0.0;
+            at.positions_of(column).for_each(|position| at.coefficients[position] = 0.0);
         }
         if factor.is_sound() {
             dependences.sort_by_key(|dependence| dependence.column);
@@ -100,8 +126,9 @@ fn replace(at: &mut Position, factor: &Cholesky, all: bool) {
         residual[column] = 1.0;
         replacements.push((column, at.basis.combination(&residual)));
         // Later columns come first, so this coefficient has already received their shares.
-        let coefficient = moved[column];
-        add_scaled(&mut moved, coefficient, &regression);
+        for equation in at.equations_of(&mut moved, 1) {
+            add_scaled(equation, equation[column], &regression);
+        }
     }
     at.coefficients = moved;
     replacements
@@ -125,7 +152,7 @@ fn noise(gram: &Gram, basis: &Basis) -> Vec<f64> {
     (0..basis.width()).map(|column| (ALIASED * size(column)).powi(2)).collect()
 }
 
-fn too_collinear() -> Error {
+pub(super) fn too_collinear() -> Error {
     Error::Convergence(
         "the predictors are too nearly collinear to fit: drop some, or add a penalty".into(),
     )

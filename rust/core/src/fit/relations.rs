@@ -38,7 +38,10 @@ impl Problem<'_> {
         (basis.separated, basis.is_bare) = (vec![], true);
         let ([sums, squares], rows) =
             (self.rows.fold(&basis, &ColumnMoments)?, self.totals.rows as f64);
-        let columns = fit.coefficients.iter().enumerate().map(|(column, &coefficient)| {
+        let hidden = self.family.hidden();
+        let columns = (0..basis.width()).map(|column| {
+            let positions = at.positions_of(column).filter_map(|j| j.checked_sub(hidden));
+            let coefficient = positions.map(|j| fit.coefficients[j].abs()).fold(0.0, f64::max);
             let slot = basis.design_slot(column);
             let moments = (sums[slot] / rows, squares[slot] / rows);
             let (mean, deviation) = basis.standardisation_of(column).undo(moments);

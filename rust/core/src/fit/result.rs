@@ -4,10 +4,10 @@ use ndarray::Array2;
 
 use super::Options;
 use super::curvature::dot;
+use super::factorisation::Factorisation;
 use super::likelihood::Optimum;
-use super::problem::{Position, Problem};
+use super::problem::{Dependence, Position, Problem};
 use super::separation::{self, Separation};
-use crate::linalg::cholesky::Cholesky;
 use crate::{Error, Result};
 
 /// R takes its covariance one step before the estimate. That is kept, so that printed digits
@@ -18,7 +18,7 @@ const R_COVARIANCE_TOLERANCE: f64 = 3e-4;
 pub struct Fit {
     /// Always finite: 0 for an aliased column, and at the predictions' limit under separation.
     pub coefficients: Vec<f64>,
-    /// The columns that depend linearly on earlier ones.
+    /// The positions of the columns that depend linearly on earlier ones.
     pub aliased: Vec<usize>,
     pub separation: Option<Separation>,
     pub deviance: f64,
@@ -27,7 +27,7 @@ pub struct Fit {
     pub iterations: usize,
     pub(crate) at: Position,
     /// Of the information that the covariance inverts.
-    pub(crate) factor: Cholesky,
+    pub(crate) factor: Factorisation,
 }
 
 impl Fit {
@@ -42,15 +42,18 @@ impl Fit {
         {
             factor = earlier;
         }
-        let mut combination = at.basis.combination(&at.coefficients);
+        let mut combination = at.combination(&at.coefficients);
         let separation = match at.escaped.is_empty() {
             true => None,
             false => Some(separation::go_to_limit(problem, &at, &mut combination)?),
         };
-        let mut coefficients: Vec<f64> =
-            (0..at.basis.width()).map(|column| combination[at.basis.design_slot(column)]).collect();
+        let mut coefficients: Vec<f64> = (0..at.coefficients.len())
+            .map(|position| combination[at.design_slot(position)])
+            .collect();
         to_original(&at, &mut coefficients, 1);
-        let aliased = at.aliased.iter().map(|dependence| dependence.column).collect();
+        let aliased = at.aliased.iter().flat_map(|dependence| at.positions_of(dependence.column));
+        let mut aliased: Vec<usize> = aliased.map(|j| j - problem.family.hidden()).collect();
+        aliased.sort_unstable();
         Ok(Self {
             coefficients,
             aliased,
@@ -65,30 +68,61 @@ impl Fit {
 
     /// `R`, with a row for each coefficient, such that the covariance is `R R'`.
     pub fn covariance_root(&self) -> Result<Array2<f64>> {
-        let shape = (self.coefficients.len(), self.factor.rank());
-        Ok(Array2::from_shape_vec(shape, original_root(&self.at, &self.factor)?)
-            .unwrap_or_default())
+        Ok(self.root_from(self.factor.inverse_root()?, self.factor.rank()))
+    }
+
+    /// The first columns of [`Fit::covariance_root`], which give all of the covariance except
+    /// [`Fit::threshold_root`]'s part. Their size is linear in the number of thresholds.
+    pub fn partial_root(&self) -> Result<Array2<f64>> {
+        let (root, rank) = self.factor.partial_root()?;
+        Ok(self.root_from(root, rank))
+    }
+
+    /// An ordinal model's `(scales, carries)`. They describe the upper triangular root of the
+    /// thresholds' covariance at known slopes: its row `k` is `scales[k]` on the diagonal, plus
+    /// `carries[k]` times the next row.
+    pub fn threshold_root(&self) -> Option<(Vec<f64>, Vec<f64>)> {
+        let own = self.factor.thresholds()?;
+        Some((own.inverse_pivots.iter().map(|value| value.sqrt()).collect(), own.carries.clone()))
+    }
+
+    /// The coefficients' standard errors: 0 for one that is aliased or held.
+    pub fn standard_errors(&self) -> Result<Vec<f64>> {
+        let mut variances: Vec<f64> =
+            self.partial_root()?.rows().into_iter().map(|row| row.dot(&row)).collect();
+        let own = self.factor.thresholds().map(|own| own.variances()).unwrap_or_default();
+        variances.iter_mut().rev().zip(own.iter().rev()).for_each(|(sum, own)| *sum += own);
+        Ok(variances.into_iter().map(f64::sqrt).collect())
+    }
+
+    fn root_from(&self, working: Vec<f64>, rank: usize) -> Array2<f64> {
+        let root = original_root(&self.at, working, rank);
+        Array2::from_shape_vec((self.coefficients.len(), rank), root).unwrap_or_default()
     }
 }
 
-fn original_root(at: &Position, factor: &Cholesky) -> Result<Vec<f64>> {
-    let mut root = factor.inverse_root()?;
-    at.basis.unreplace(&mut root, factor.rank());
-    to_original(at, &mut root, factor.rank());
-    Ok(root)
+fn original_root(at: &Position, mut root: Vec<f64>, rank: usize) -> Vec<f64> {
+    at.equations_of(&mut root, rank).for_each(|equation| at.basis.unreplace(equation, rank));
+    to_original(at, &mut root, rank);
+    root
 }
 
 /// From standardised columns to the design's own, with nothing left in the aliased ones.
-fn to_original(at: &Position, matrix: &mut [f64], width: usize) {
-    for dependence in at.aliased.iter().rev() {
-        at.basis.add_to_earlier(matrix, width, dependence.column, -1.0, &dependence.combination);
-        matrix[dependence.column * width..][..width].fill(0.0);
+fn to_original(at: &Position, matrix: &mut Vec<f64>, width: usize) {
+    for equation in at.equations_of(matrix, width) {
+        for Dependence { column, combination } in at.aliased.iter().rev() {
+            at.basis.add_to_earlier(equation, width, *column, -1.0, combination);
+            equation[column * width..][..width].fill(0.0);
+        }
+        at.basis.unstandardise(equation, width);
     }
-    at.basis.unstandardise(matrix, width);
+    at.basis.family.hide_intercept(matrix, width);
 }
 
-fn errors_agree(at: &Position, a: &Cholesky, b: &Cholesky) -> Result<bool> {
-    let (rank, roots) = (a.rank(), [original_root(at, a)?, original_root(at, b)?]);
+fn errors_agree(at: &Position, a: &Factorisation, b: &Factorisation) -> Result<bool> {
+    let root =
+        |of: &Factorisation| Ok::<_, Error>(original_root(at, of.inverse_root()?, of.rank()));
+    let (rank, roots) = (a.rank(), [root(a)?, root(b)?]);
     let agree = |(a, b): (&[f64], &[f64])| {
         (dot(a, a) - dot(b, b)).abs() <= 2.0 * R_COVARIANCE_TOLERANCE * dot(b, b)
     };
@@ -110,7 +144,7 @@ impl Problem<'_> {
     }
 
     pub(crate) fn position_of<'f>(&self, fit: &'f Fit) -> Result<&'f Position> {
-        match fit.at.basis.layout() == self.rows.layout() {
+        match fit.at.basis.layout() == self.rows.layout() && fit.at.basis.family == self.family {
             true => Ok(&fit.at),
             false => Err(Error::Data("these rows have other columns than the fit".into())),
         }

@@ -9,7 +9,6 @@ use ndarray::Array2;
 
 use super::problem::{Position, Problem};
 use super::{Options, rank};
-use crate::data::design::Standardisation;
 use crate::pass::{Basis, ColumnMoments, Constraints, Margins, Movement, Separator, add_scaled};
 use crate::{Error, Result};
 
@@ -53,7 +52,7 @@ impl Watch {
         let is_creeping = movement.largest > 0.01 && wrong_way < 0.02 * right_way.min(1.0);
         self.wait = self.wait.saturating_sub(1);
         self.guess = (is_creeping && self.wait == 0 && at.rank_is_known).then(|| Separator {
-            direction: at.basis.combination(step),
+            direction: at.combination(step),
             threshold: (10.0 * wrong_way).max(ROUNDING),
         });
     }
@@ -61,7 +60,7 @@ impl Watch {
     /// On finding quasi-complete separation, leaves the separated rows out of the position.
     pub fn finds_separation(&mut self, problem: &mut Problem, at: &mut Position) -> Result<bool> {
         if std::mem::take(&mut self.is_perfect) && !self.is_constrained {
-            return Err(complete(problem, at, &at.basis.combination(&at.coefficients)));
+            return Err(complete(problem, at, &at.combination(&at.coefficients)));
         }
         let Some(guess) = self.guess.take() else { return Ok(false) };
         let found = confirm(problem, at, guess)?;
@@ -74,9 +73,9 @@ impl Watch {
 fn confirm(problem: &mut Problem, at: &mut Position, mut guess: Separator) -> Result<bool> {
     // The second round is for a guess that marked a few rows too many.
     for _ in 0..2 {
-        let mut trial = at.unreplaced();
+        let mut trial = at.clone();
         trial.basis.separated.push(guess.clone());
-        let (remaining, dependences) = rank::drop_dependent(problem, &mut trial)?;
+        let (remaining, dependences) = rank::hold_undetermined(problem, &mut trial)?;
         if remaining == 0 {
             return Err(complete(problem, at, &guess.direction));
         }
@@ -86,7 +85,7 @@ fn confirm(problem: &mut Problem, at: &mut Position, mut guess: Separator) -> Re
         // The part of the guess that leaves the remaining rows exactly as they are.
         let mut direction = vec![0.0; guess.direction.len()];
         for dependence in dependences.iter().rev() {
-            let slot = at.basis.design_slot(dependence.column);
+            let slot = at.design_slot(dependence.column);
             let share = guess.direction[slot] - direction[slot];
             add_scaled(&mut direction, share, &dependence.combination);
         }
@@ -117,9 +116,11 @@ pub(crate) fn complete(problem: &mut Problem, at: &Position, direction: &[f64]) 
         Err(error) => return error,
     };
     let influence = (0..basis.width()).map(|column| basis.design_slot(column)).map(|slot| {
-        let earlier: f64 = at.basis.separated.iter().map(|stage| stage.direction[slot].abs()).sum();
+        let stages = at.basis.separated.iter().map(|stage| &stage.direction[..]).chain([direction]);
+        let equations = stages.flat_map(|stage| basis.family.split(stage).0);
+        let size: f64 = equations.map(|equation| equation[slot].abs()).sum();
         let variance = squares[slot] / weight - (sums[slot] / weight).powi(2);
-        (direction[slot].abs() + earlier) * variance.max(0.0).sqrt()
+        size * variance.max(0.0).sqrt()
     });
     Error::Separation { influence: influence.collect() }
 }
@@ -146,7 +147,9 @@ pub(crate) fn go_to_limit(
     // Slots differ in size by any factor, so an entry is judged by how far it moves the rows.
     basis.is_bare = true;
     let [_, squares] = problem.rows.fold(&basis, &ColumnMoments)?;
-    let sizes: Vec<f64> = squares.iter().map(|square| square.sqrt()).collect();
+    let mut sizes = squares.repeat(basis.family.equations());
+    sizes.resize(combination.len(), problem.totals.rows as f64);
+    sizes.iter_mut().for_each(|size| *size = size.sqrt());
     let free = at.escaped.iter().map(|free| {
         let largest = largest_part(&free.combination, &sizes);
         cleaned(&free.combination, &sizes).iter().map(|value| value / largest).collect()
@@ -158,11 +161,14 @@ pub(crate) fn go_to_limit(
     let constraints = problem.rows.fold(&basis, &pass)?.into_matrix(count)?;
     let free_directions: Vec<_> =
         free.iter().map(|free| original_direction(&basis, free)).collect();
+    for (slot, value) in direction.iter_mut().enumerate() {
+        *value = if free.iter().all(|free| free[slot] == 0.0) { 0.0 } else { *value };
+    }
+    let direction = original_direction(&basis, &direction);
+    let shape = (direction.len(), count);
     Ok(Separation {
-        direction: original_direction(&basis, &cleaned(&direction, &sizes)),
-        free_directions: Array2::from_shape_fn((basis.width(), count), |(i, k)| {
-            free_directions[k][i]
-        }),
+        direction,
+        free_directions: Array2::from_shape_fn(shape, |(i, k)| free_directions[k][i]),
         constraints,
     })
 }
@@ -180,13 +186,20 @@ fn cleaned(combination: &[f64], sizes: &[f64]) -> Vec<f64> {
 
 /// In the design's own coefficients.
 fn original_direction(basis: &Basis, combination: &[f64]) -> Vec<f64> {
-    let mut direction = basis.to_original(combination);
-    let shift = |column: usize| {
-        let Standardisation { centre, .. } = basis.standardisation_of(column);
-        (direction[column] * centre).abs()
-    };
-    if direction[0].abs() < 1e-9 * (0..basis.width()).map(shift).sum::<f64>() {
-        direction[0] = 0.0;
+    let family = basis.family;
+    let mut direction = family.map(combination, |equation| basis.to_original(equation));
+    // An intercept or a threshold takes up the columns' centres, which may cancel it exactly.
+    let addends = family.map(&direction, |equation| {
+        let shift = |(j, value): (usize, &f64)| (value * basis.standardisation_of(j).centre).abs();
+        let mut addends = vec![0.0; equation.len()];
+        addends[0] = equation[0].abs() + equation.iter().enumerate().map(shift).sum::<f64>();
+        addends
+    });
+    family.hide_intercept(&mut direction, 1);
+    let first_extra = direction.len() - family.extras();
+    for (position, value) in direction.iter_mut().enumerate() {
+        let own = if position < first_extra { position + family.hidden() } else { 0 };
+        *value = if value.abs() < 1e-9 * addends[own] { 0.0 } else { *value };
     }
     direction
 }

@@ -4,8 +4,8 @@
 //! small, so a sample's estimate of them is enough.
 
 use super::curvature::Curvature;
+use super::factorisation::Factorisation;
 use super::problem::{Position, Problem};
-use crate::linalg::cholesky::Cholesky;
 use crate::pass::{Remainder, add_scaled};
 use crate::{Error, Result};
 
@@ -22,7 +22,8 @@ pub(super) const MOST_STRIDE: usize = 32;
 impl<'a> Problem<'a> {
     /// About one row in `stride`, unless those lack a class.
     pub(super) fn sample(&self, stride: usize) -> Result<Option<Problem<'a>>> {
-        match self.rows.thinned(stride).map(|rows| Problem::new(rows, self.link)).transpose() {
+        let rows = self.rows.thinned(stride);
+        match rows.map(|rows| Problem::of(rows, self.family, self.link, None)).transpose() {
             Err(Error::Data(_)) => Ok(None),
             sample => sample,
         }
@@ -30,7 +31,7 @@ impl<'a> Problem<'a> {
 
     /// A sample that can save a pass. One of rows that are elsewhere is always worth trying.
     pub(super) fn close_sample(&self, at: &Position) -> Result<Option<Problem<'a>>> {
-        let for_each = self.totals.rarer_rows() / at.free.len().max(1);
+        let for_each = self.totals.rarer_rows(self.family) / at.free.len().max(1);
         let is_long = self.totals.rows >= FEWEST_ROWS && for_each >= FEWEST_FOR_EACH;
         let repays = is_long || self.rows.memory().is_none();
         match repays && !at.basis.is_bare && at.basis.layout().sparse_width() == 0 {
@@ -51,7 +52,7 @@ pub(super) fn complete_step(
     problem: &Problem,
     mut sample: Problem,
     at: &Position,
-    curvature: &Curvature<Cholesky>,
+    curvature: &Curvature<Factorisation>,
     step: &mut [f64],
 ) -> Result<()> {
     let pass = Remainder {
@@ -59,7 +60,7 @@ pub(super) fn complete_step(
         coefficients: at.basis.spread(&at.coefficients),
         step: at.basis.spread(step),
     };
-    let remainder = at.basis.gather(&sample.rows.fold(&at.basis, &pass)?);
+    let remainder = at.basis.gather(&sample.rows.fold_in_memory(&at.basis, &pass)?);
     let next = curvature.solve(&sample.scaled_to(problem, remainder))?;
     if next.iter().all(|value| value.is_finite()) {
         add_scaled(step, 1.0, &next);

@@ -1,6 +1,7 @@
 //! Where Newton's method starts.
 
 use super::curvature::{Curvature, dot};
+use super::factorisation::Factorisation;
 use super::likelihood::{LogLikelihood, factorise};
 use super::newton::Newton;
 use super::objective::{Objective, Point};
@@ -8,9 +9,10 @@ use super::problem::{Position, Problem, View};
 use super::shortcut::{MOST_STRIDE, complete_step};
 use super::stop::{Rule, Stop};
 use super::{Options, rank};
+use crate::family::Family;
 use crate::family::link::Link;
 use crate::linalg::cholesky::{Cholesky, Diagonal};
-use crate::pass::{Gram, Information, add_scaled};
+use crate::pass::{Hessian, Information, add_scaled};
 use crate::{Error, Result};
 
 /// Data up to this size follows R step by step.
@@ -22,7 +24,7 @@ const CHEAP_INFORMATION: f64 = 2.5;
 struct Start<'a> {
     view: View,
     /// For the first step, unless the view has its own Hessian.
-    curvature: Curvature<Cholesky>,
+    curvature: Curvature<Factorisation>,
     iterations: usize,
     /// One that can complete the first step.
     sample: Option<Problem<'a>>,
@@ -33,13 +35,15 @@ pub(super) fn begin<'p, 'a>(
     problem: &'p mut Problem<'a>,
     mut at: Position,
     options: &Options,
-) -> Result<(LogLikelihood<'p, 'a>, Newton<Cholesky>)> {
+) -> Result<(LogLikelihood<'p, 'a>, Newton<Factorisation>)> {
     let rule = rule_for(problem, &at, options);
     let stop = Stop::new(rule, options.tolerance, problem.row_weight(), options.max_iterations);
     let Start { view, curvature, iterations, sample } = choose(problem, &mut at, options, rule)?;
     let mut likelihood = LogLikelihood::new(problem, at, view, options);
     let mut newton = Newton { point: likelihood.point(), curvature, stop, iterations };
-    if let Some(sample) = sample.filter(|_| options.max_iterations > 0) {
+    if let Some(sample) =
+        sample.filter(|sample| sample.family == Family::Binomial && options.max_iterations > 0)
+    {
         let mut step = newton.solve(&mut likelihood)?;
         // A step within a standard error misses by too little to be worth completing.
         if dot(&step, &newton.point.gradient) > 1.0 {
@@ -62,7 +66,8 @@ pub(super) fn begin<'p, 'a>(
 fn rule_for(problem: &Problem, at: &Position, options: &Options) -> Rule {
     let totals = &problem.totals;
     let is_small = totals.rows <= SMALL_ROWS && at.basis.width() <= SMALL_COLUMNS;
-    let is_plain = problem.link == Link::Logit && totals.weighted_rows == 0;
+    let is_logit = (problem.family, problem.link) == (Family::Binomial, Link::Logit);
+    let is_plain = is_logit && totals.weighted_rows == 0;
     if is_small && is_plain && options.start.is_none() {
         return Rule::AsR;
     }
@@ -70,7 +75,7 @@ fn rule_for(problem: &Problem, at: &Position, options: &Options) -> Rule {
     Rule::LookAhead { information_is_cheap }
 }
 
-/// The caller's start, or else a sample's fit, or else R's guess.
+/// The caller's start, or else a sample's fit, or else R's guess or the null model.
 fn choose<'a>(
     problem: &mut Problem<'a>,
     at: &mut Position,
@@ -81,11 +86,11 @@ fn choose<'a>(
     let (hessian, if_cheap) =
         (Some(Information::Observed), is_cheap.then_some(Information::Observed));
     // A start that fits much worse than a constant has misled, and is slow to recover from.
-    let acceptable = 1.25 * problem.flat_deviance(problem.base_rate()) + 1.0;
+    let acceptable = 1.25 * problem.constant_deviance() + 1.0;
     let mut sample = if is_cheap && rule != Rule::AsR { problem.close_sample(at)? } else { None };
     if options.start.is_some() && !options.stable {
         let mut view = problem.view(at, None, hessian)?;
-        if view.deviance <= acceptable || !options.fixed.is_empty() {
+        if view.deviance <= acceptable || (view.deviance.is_finite() && !options.fixed.is_empty()) {
             let curvature =
                 Curvature::exact(factorise(problem, at, &mut view, Information::Observed)?);
             return Ok(Start { view, curvature, iterations: 0, sample });
@@ -106,7 +111,22 @@ fn choose<'a>(
             return Ok(Start { view, curvature, iterations: 0, sample });
         }
     }
-    as_r_does(problem, at, options, if_cheap)
+    match problem.family {
+        Family::Binomial => as_r_does(problem, at, options, if_cheap),
+        _ => from_null(problem, at, options),
+    }
+}
+
+fn from_null<'a>(problem: &mut Problem, at: &mut Position, options: &Options) -> Result<Start<'a>> {
+    *at = problem.null_position(at.clone())?;
+    let look =
+        |problem: &mut Problem, at: &Position| problem.view(at, None, Some(Information::Observed));
+    let mut view = look(problem, at)?;
+    if !view.deviance.is_finite() {
+        return Err(Error::Convergence("the thresholds that are held are out of order".into()));
+    }
+    let factor = rank::factorise(problem, at, &mut view, options.stable, &look)?;
+    Ok(Start { view, curvature: Curvature::exact(factor), iterations: 0, sample: None })
 }
 
 /// One step of IRLS from a guess for each row. The guess ignores the weights, unlike R's, from
@@ -127,7 +147,7 @@ fn as_r_does<'a>(
     let mut view = problem.view(at, Some(&step), hessian)?;
     // Nothing guards that step, and under a thin-tailed link one outlier can make it ruinous.
     if view.deviance > 2.0 * problem.flat_deviance(0.0) + 1.0 {
-        let null = null_position(problem, at.clone())?;
+        let null = problem.null_position(at.clone())?;
         let from_null = problem.view(&null, None, hessian)?;
         if from_null.deviance < view.deviance {
             (*at, view) = (null, from_null);
@@ -138,9 +158,13 @@ fn as_r_does<'a>(
 
 /// A rough fit to evenly spread runs of rows, where there are plenty of both classes for each
 /// coefficient. A light ridge keeps it finite whatever the sample lacks.
-fn fit_sample(problem: &Problem, at: &Position) -> Result<Option<(Position, Curvature<Cholesky>)>> {
+fn fit_sample(
+    problem: &Problem,
+    at: &Position,
+) -> Result<Option<(Position, Curvature<Factorisation>)>> {
     let totals = &problem.totals;
-    let stride = (totals.rarer_rows() / at.free.len().max(1)).isqrt().min(totals.rows / 8192);
+    let stride =
+        (totals.rarer_rows(problem.family) / at.free.len().max(1)).isqrt().min(totals.rows / 8192);
     if stride < 3 {
         return Ok(None);
     }
@@ -154,19 +178,11 @@ fn fit_sample(problem: &Problem, at: &Position) -> Result<Option<(Position, Curv
     }
 }
 
-/// The fit with no free coefficient but the intercept.
-fn null_position(problem: &mut Problem, mut at: Position) -> Result<Position> {
-    at.free.iter().for_each(|&column| at.coefficients[column] = 0.0);
-    if at.has_free_intercept() {
-        at.coefficients[0] = problem.null_fit()?.0;
-    }
-    Ok(at)
-}
-
-fn ridge_fit(sample: &mut Problem, at: Position) -> Result<(Position, Cholesky)> {
-    let at = null_position(sample, at)?;
+fn ridge_fit(sample: &mut Problem, at: Position) -> Result<(Position, Factorisation)> {
+    let at = sample.null_position(at)?;
+    let size = at.first_extra();
     // The sample's own error is about one standard error for each coefficient.
-    let stop = Stop::at_step_length((2.0 * sample.row_weight() * at.free.len() as f64).sqrt(), 11);
+    let stop = Stop::at_step_length((2.0 * sample.row_weight() * size as f64).sqrt(), 11);
     let start = at.coefficients.clone();
     let mut damped = Damped { sample, at, hessian: None };
     let Newton { point, curvature, .. } =
@@ -179,11 +195,11 @@ fn ridge_fit(sample: &mut Problem, at: Position) -> Result<(Position, Cholesky)>
 struct Damped<'p, 'a> {
     sample: &'p mut Problem<'a>,
     at: Position,
-    hessian: Option<Gram>,
+    hessian: Option<Hessian>,
 }
 
 impl Objective for Damped<'_, '_> {
-    type Factor = Cholesky;
+    type Factor = Factorisation;
     // Secants would undo the ridge.
     const IS_EXACT: bool = true;
 
@@ -194,18 +210,28 @@ impl Objective for Damped<'_, '_> {
         Ok(self.sample.point(&self.at, &view))
     }
 
-    fn factorise(&mut self, _: &mut Point) -> Result<Option<Cholesky>> {
-        let (Some(gram), at) = (self.hessian.take(), &self.at) else { return Ok(None) };
-        // A level is held back by about four rows' information, a number by a hundredth of a percent.
-        let ridge = |column: usize| match at.basis.working_slot(column) {
-            _ if column == 0 && at.has_free_intercept() => 0.0,
-            slot if slot >= at.basis.layout().first_dense() && gram.diagonal(slot) > 0.0 => {
-                1e-4 * gram.diagonal(slot)
+    fn factorise(&mut self, _: &mut Point) -> Result<Option<Factorisation>> {
+        let (Some(mut hessian), at) = (self.hessian.take(), &self.at) else { return Ok(None) };
+        let slopes = at.free.iter().skip(usize::from(at.has_free_intercept()));
+        for slot in slopes.map(|&column| at.basis.working_slot(column)) {
+            // A level is held back by about four rows' information, a number by 0.01% of its own.
+            for gram in &mut hessian.grams {
+                let is_number =
+                    slot >= at.basis.layout().first_dense() && gram.diagonal(slot) > 0.0;
+                let of_level = self.sample.row_weight() / at.basis.family.equations() as f64;
+                gram.add_to_diagonal(
+                    slot,
+                    if is_number { 1e-4 * gram.diagonal(slot) } else { of_level },
+                );
             }
-            _ => self.sample.row_weight(),
-        };
-        let ridge: Vec<f64> = (0..at.basis.width()).map(ridge).collect();
-        let changes = Diagonal { ridge: Some(&ridge), ..Diagonal::default() };
-        Cholesky::new(&gram, &at.basis, &at.free, changes, self.sample.rows.threads()).map(Some)
+        }
+        let threads = self.sample.rows.threads();
+        Ok(Some(match self.sample.family {
+            Family::Binomial => {
+                Cholesky::new(hessian.gram(), &at.basis, &at.free, Diagonal::default(), threads)?
+                    .into()
+            }
+            _ => Factorisation::new(&hessian, at, None, threads)?,
+        }))
     }
 }

@@ -31,7 +31,7 @@ impl Weighted<'_> {
     /// `X' weights`. The weights may be negative.
     pub fn column_sums(self) -> Result<Vec<f64>> {
         let (mut rows, basis) = self.rows(None)?;
-        Ok(basis.gather(&rows.fold(&basis, &ColumnSums)?))
+        Ok(basis.gather(&rows.fold_in_memory(&basis, &ColumnSums)?))
     }
 
     /// For each shift, the weighted sums at `eta + shift` of the probability, of its density,
@@ -44,7 +44,7 @@ impl Weighted<'_> {
         by_column: bool,
     ) -> Result<Vec<Vec<f64>>> {
         let (mut rows, basis) = self.rows(Some(eta))?;
-        let mut sums = rows.fold(&basis, &ShiftedSums { link, shifts, by_column })?;
+        let mut sums = rows.fold_in_memory(&basis, &ShiftedSums { link, shifts, by_column })?;
         for sum in sums.iter_mut().filter(|_| by_column) {
             let by_slot = sum.split_off(2);
             sum.extend(basis.gather(&by_slot));
@@ -65,7 +65,6 @@ impl Weighted<'_> {
 struct ColumnSums;
 
 impl Pass for ColumnSums {
-    const NAME: &'static str = "column-sums";
     type Sum = Vec<f64>;
 
     fn zero(&self, basis: &Basis) -> Self::Sum {
@@ -89,7 +88,6 @@ struct ShiftedSums {
 }
 
 impl Pass for ShiftedSums {
-    const NAME: &'static str = "shifted-sums";
     type Sum = Vec<Vec<f64>>;
 
     fn zero(&self, basis: &Basis) -> Self::Sum {

@@ -30,7 +30,7 @@ pub fn by_row(problem: &Problem, coefficients: &[f64], kind: Kind) -> Result<(Ve
     let misfit =
         || Error::Data("this needs rows in memory, and a coefficient for each column".into());
     let (by_slot, loss) = (basis.spread(coefficients), Mutex::new(0.0));
-    let (has_shares, order) = (problem.totals.mixed_rows > 0, Order::of(basis.layout()));
+    let (has_shares, order) = (problem.totals.has_mixed_rows(), Order::of(basis.layout()));
     let values = memory.ok_or_else(misfit)?.map(&basis, |tile, scratch, out| {
         let ([losses], _) = scratch.lines(tile.len());
         order.sum(tile, &by_slot, out);

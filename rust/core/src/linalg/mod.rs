@@ -4,6 +4,7 @@ pub(crate) mod cholesky;
 pub mod cone;
 pub mod simd;
 pub(crate) mod triangle;
+pub(crate) mod tridiagonal;
 
 use std::ops::Range;
 

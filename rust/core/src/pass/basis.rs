@@ -4,24 +4,26 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::add_scaled;
 use crate::data::design::{Layout, Standardisation};
+use crate::family::Family;
+use crate::linalg::add_scaled;
 
-/// Marks the rows that a direction puts on their own class's side by more than `threshold`.
+/// Marks the margins that a direction raises by more than `threshold`.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Separator {
-    /// By design slot.
+    /// A flat vector by design slot.
     pub direction: Vec<f64>,
     pub threshold: f64,
 }
 
-/// How passes read the design.
+/// How passes read the rows. All of a family's equations share the working columns.
 ///
 /// Dense columns are centred and scaled. A column that is nearly a combination of earlier ones is
 /// replaced by what remains of it, which is computed row by row into an extra dense slot. This is
 /// the Q of a QR factorisation, formed only for the columns that need it.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Basis {
+    pub family: Family,
     layout: Layout,
     design_slots: Vec<usize>,
     working_slots: Vec<usize>,
@@ -29,17 +31,18 @@ pub(crate) struct Basis {
     pub standardisation: Vec<Standardisation>,
     /// Columns that are replaced, each by a combination of design slots.
     replacements: BTreeMap<usize, Vec<f64>>,
-    /// The rows that these mark are left out: their fit is already perfect in the limit.
+    /// The margins that these mark are left out: their fit is already perfect in the limit.
     pub separated: Vec<Separator>,
     /// Whether every row that counts is read with weight 1 and no offset.
     pub is_bare: bool,
 }
 
 impl Basis {
-    /// The design as it is.
+    /// The design as it is, for the binomial family.
     pub fn plain(layout: &Layout) -> Self {
         let design_slots = layout.column_slots();
         Self {
+            family: Family::Binomial,
             layout: layout.clone(),
             working_slots: design_slots.clone(),
             design_slots,
@@ -48,6 +51,10 @@ impl Basis {
             separated: vec![],
             is_bare: false,
         }
+    }
+
+    pub fn for_family(self, family: Family) -> Self {
+        Self { family, ..self }
     }
 
     pub fn layout(&self) -> &Layout {

@@ -7,11 +7,11 @@ use serde::{Deserialize, Serialize};
 use super::{Basis, Tile, add_to};
 use crate::data::design::Factor;
 use crate::linalg::simd::linear::GRAM_PANEL;
-use crate::linalg::simd::{Aligned, Level, Strided};
+use crate::linalg::simd::{Aligned, Level};
 use crate::vectorized;
 
 /// Dense rows are padded to a multiple of this, to be added to a level's sums as whole vectors.
-const GROUP: usize = 4;
+pub(super) const GROUP: usize = 4;
 
 /// The weighted cross-products of the slots.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -93,21 +93,11 @@ impl Gram {
     }
 
     fn add_indexed(&mut self, tile: &Tile, weights: &[f64], scratch: &mut Aligned) {
-        let ((x, width), rows) = (tile.dense(), weights.len());
+        let (width, rows) = (tile.dense().1, weights.len());
         let line = width.next_multiple_of(GROUP);
         let (dense_rows, own) = scratch.first(rows * (line + 1)).split_at_mut(rows * line);
         // Whatever lies in the padding is added to padding, which nothing reads.
-        let (from, to) = (
-            Strided { values: x.values, stride: x.stride },
-            Strided { values: &mut *dense_rows, stride: line },
-        );
-        Level::current().transpose(
-            from,
-            to,
-            (width, rows),
-            #[inline(always)]
-            |_, value| value,
-        );
+        tile.transpose_dense(dense_rows, line);
 
         let mut tables = self.tables.iter_mut();
         for (index, (factor, slots)) in tile.factors().enumerate() {
@@ -151,6 +141,16 @@ impl Gram {
             }
             (None, _) => self.levels[slot],
         }
+    }
+
+    pub fn add_to_diagonal(&mut self, slot: usize, ridge: f64) {
+        *match (slot.checked_sub(self.levels.len()), &mut self.tables[..]) {
+            (Some(dense), _) => &mut self.dense[dense * (self.dense_width + 1)],
+            (None, [table]) if table.down == table.across => {
+                &mut table.sums[slot * (table.across.len() + 1)]
+            }
+            (None, _) => &mut self.levels[slot],
+        } += ridge;
     }
 
     /// Calls `visit` once for each pair of different slots whose product can be non-zero.
@@ -219,7 +219,13 @@ impl Table {
 }
 
 /// Adds each weighted row of `line` numbers to the line of `sums` that its code picks.
-fn add_rows(sums: &mut [f64], codes: &[u32], weights: &[f64], rows: &[f64], line: usize) {
+pub(super) fn add_rows(
+    sums: &mut [f64],
+    codes: &[u32],
+    weights: &[f64],
+    rows: &[f64],
+    line: usize,
+) {
     #[inline(always)]
     fn add(sums: &mut [f64], codes: &[u32], weights: &[f64], rows: &[f64], line: usize) {
         for ((&code, &weight), row) in codes.iter().zip(weights).zip(rows.chunks_exact(line)) {

@@ -1,12 +1,12 @@
-//! Passes that check a separating direction row by row.
+//! Passes that check a separating direction margin by margin.
 
 use serde::{Deserialize, Serialize};
 
-use super::tile::margin;
-use super::{Basis, Pass, Scratch, Separator, Tile};
+use super::{Basis, Hessian, Pass, Scratch, Separator, Tile};
+use crate::family::Side;
 use crate::linalg::cone::Generators;
 
-/// A separated row's η ends at least this far out, where every link is within 2e-22 of its limit.
+/// A separated margin ends at least this far out, where every link is within 2e-22 of its limit.
 const LIMIT_MARGIN: f64 = 50.0;
 /// A sum this small beside its addends is rounding error.
 const CANCELLED: f64 = 1e-10;
@@ -20,16 +20,15 @@ pub(crate) struct Margins {
 
 #[derive(Default, Serialize, Deserialize)]
 pub(crate) struct MarginSum {
-    /// The rows that the separator does not mark.
+    /// The margins that the separator does not mark.
     pub remaining: usize,
-    /// The largest move of a row away from its class.
+    /// The largest fall of a margin along the direction.
     pub wrong_way: f64,
-    /// How far along the direction the coefficients must go to take the marked rows to the limit.
+    /// How far along the direction the coefficients must go to take the marked margins to the limit.
     pub distance_to_limit: f64,
 }
 
 impl Pass for Margins {
-    const NAME: &'static str = "margins";
     type Sum = MarginSum;
 
     fn zero(&self, _: &Basis) -> MarginSum {
@@ -37,26 +36,18 @@ impl Pass for Margins {
     }
 
     fn add(&self, tile: &Tile, scratch: &mut Scratch, sum: &mut MarginSum) {
-        let ([along, eta], _) = scratch.lines(tile.len());
-        tile.product(&self.separator.direction, along);
-        let mut marked = vec![];
-        for (row, ((&y, &weight), &along)) in
-            tile.y().iter().zip(tile.weights()).zip(&*along).enumerate()
-        {
-            if weight != 0.0 && along == 0.0 {
-                sum.remaining += 1;
-            } else if weight != 0.0 && margin(y, along) > self.separator.threshold {
-                marked.push(row);
-            } else if weight != 0.0 {
-                sum.remaining += 1;
-                sum.wrong_way = sum.wrong_way.max(-margin(y, along));
-            }
+        let weights = tile.outcomes().margin_weights;
+        let ([rises, margins, eta], _) = scratch.lines(weights.len());
+        tile.margins(&self.separator.direction, false, eta, rises);
+        if let Some(coefficients) = &self.coefficients {
+            tile.margins(coefficients, true, eta, margins);
         }
-        if let Some(coefficients) = self.coefficients.as_ref().filter(|_| !marked.is_empty()) {
-            tile.linear_predictor(coefficients, eta);
-            for row in marked {
-                let distance = (LIMIT_MARGIN - margin(tile.y()[row], eta[row])) / along[row].abs();
-                sum.distance_to_limit = sum.distance_to_limit.max(distance);
+        for ((&rise, margin), _) in rises.iter().zip(margins).zip(weights).filter(|m| *m.1 != 0.0) {
+            if rise <= self.separator.threshold {
+                sum.remaining += 1;
+                sum.wrong_way = sum.wrong_way.max(-rise);
+            } else if self.coefficients.is_some() {
+                sum.distance_to_limit = sum.distance_to_limit.max((LIMIT_MARGIN - *margin) / rise);
             }
         }
     }
@@ -68,17 +59,74 @@ impl Pass for Margins {
     }
 }
 
-/// The separated rows' margins along each of some directions. A mix of those directions
-/// separates if it has a positive product with every one of them.
+/// The cross-products of the margins that are not separated, and their number. The matrix is
+/// singular in just the directions that move none of them.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct MarginProducts;
+
+impl Pass for MarginProducts {
+    type Sum = (Hessian, usize);
+
+    fn zero(&self, basis: &Basis) -> Self::Sum {
+        (Hessian::zeros(basis), 0)
+    }
+
+    fn add(&self, tile: &Tile, scratch: &mut Scratch, (products, count): &mut Self::Sum) {
+        let (rows, [_, lines]) = (tile.outcomes(), tile.family.derivative_lines());
+        let ([information, spare], panel) = scratch.blocks([lines, 1], tile.len());
+        tile.family.unit_information(rows, information);
+        products.add(tile, information, spare, panel);
+        *count += rows.margin_weights.iter().filter(|&&weight| weight != 0.0).count();
+    }
+
+    fn merge(sum: &mut Self::Sum, later: Self::Sum) {
+        sum.0.merge(&later.0);
+        sum.1 += later.1;
+    }
+
+    fn is_quadratic(&self) -> bool {
+        true
+    }
+}
+
+/// The separated margins along each of some directions. A mix of those directions separates if it
+/// has a positive product with every one of them.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Constraints {
     pub separators: Vec<Separator>,
-    /// For each design slot, its part in each direction.
+    /// For each position of a flat vector by design slot, its part in each direction.
     pub directions: Vec<Vec<f64>>,
 }
 
+impl Constraints {
+    /// One margin of one row, along each direction.
+    fn along_each(&self, tile: &Tile, row: usize, margin: usize) -> Vec<f64> {
+        let ((x, width), family) = (tile.dense(), tile.family);
+        let slots = (self.directions.len() - family.extras()) / family.equations();
+        let mut sums = vec![[0.0; 2]; self.directions[0].len()];
+        let mut add = |position: usize, value: f64| {
+            for ([sum, size], part) in sums.iter_mut().zip(&self.directions[position]) {
+                (*sum, *size) = (*sum + value * part, *size + (value * part).abs());
+            }
+        };
+        let sides = family.sides(tile.y()[row] as usize, margin);
+        for (side, sign) in sides.into_iter().zip([1.0, -1.0]) {
+            match side {
+                Side::Zero => (),
+                Side::Extra(extra) => add(family.equations() * slots + extra, sign),
+                Side::Equation(equation) => {
+                    let (first, first_dense) = (equation * slots, (equation + 1) * slots - width);
+                    tile.indexed_entries(row, |slot, value| add(first + slot, sign * value));
+                    (0..width).for_each(|j| add(first_dense + j, sign * x.column(j)[row]));
+                }
+            }
+        }
+        let cleaned = |[sum, size]: [f64; 2]| if sum.abs() > CANCELLED * size { sum } else { 0.0 };
+        sums.into_iter().map(cleaned).collect()
+    }
+}
+
 impl Pass for Constraints {
-    const NAME: &'static str = "constraints";
     type Sum = Generators;
 
     fn zero(&self, _: &Basis) -> Generators {
@@ -86,26 +134,14 @@ impl Pass for Constraints {
     }
 
     fn add(&self, tile: &Tile, scratch: &mut Scratch, sum: &mut Self::Sum) {
-        let ((x, width), count) = (tile.dense(), self.directions.first().map_or(0, Vec::len));
+        let weights = tile.outcomes().margin_weights;
+        let ([rises, eta], _) = scratch.lines(weights.len());
         for separator in &self.separators {
-            let ([along], _) = scratch.lines(tile.len());
-            tile.product(&separator.direction, along);
-            let y = tile.y();
-            for row in
-                tile.counted_rows().filter(|&row| margin(y[row], along[row]) > separator.threshold)
-            {
-                let mut sums = vec![[0.0; 2]; count];
-                let mut add = |slot: usize, value: f64| {
-                    for ([sum, size], part) in sums.iter_mut().zip(&self.directions[slot]) {
-                        (*sum, *size) = (*sum + value * part, *size + (value * part).abs());
-                    }
-                };
-                tile.indexed_entries(row, &mut add);
-                (0..width).for_each(|j| add(self.directions.len() - width + j, x.column(j)[row]));
-                let margins = sums.into_iter().map(|[sum, size]| {
-                    if sum.abs() > CANCELLED * size { margin(y[row], sum) } else { 0.0 }
-                });
-                sum.insert(&margins.collect::<Vec<_>>());
+            tile.margins(&separator.direction, false, eta, rises);
+            for at in 0..weights.len() {
+                if weights[at] != 0.0 && rises[at] > separator.threshold {
+                    sum.insert(&self.along_each(tile, at % tile.len(), at / tile.len()));
+                }
             }
         }
     }

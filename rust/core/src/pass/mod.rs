@@ -6,27 +6,28 @@ mod basis;
 mod extents;
 mod factorise;
 mod gram;
+mod hessian;
 mod likelihood;
 mod margins;
 mod moments;
+mod movement;
 mod observations;
 mod products;
 mod remote;
+mod response;
 mod sandwich;
 mod survey;
 mod tile;
 mod uncertain;
-mod weigh;
-
-use serde::Serialize;
-use serde::de::DeserializeOwned;
 
 pub(crate) use basis::{Basis, Separator};
 pub(crate) use extents::Extents;
 pub(crate) use gram::Gram;
-pub(crate) use likelihood::{Likelihood, Movement, NullLikelihood, Remainder};
-pub(crate) use margins::{Constraints, Margins};
+pub(crate) use hessian::{Hessian, Thresholds};
+pub(crate) use likelihood::{Likelihood, NullLikelihood, Remainder};
+pub(crate) use margins::{Constraints, MarginProducts, Margins};
 pub(crate) use moments::{ColumnMoments, CrossProducts};
+pub(crate) use movement::Movement;
 pub use observations::Observations;
 pub(crate) use products::{HessianProduct, Losses, Slopes, weighted_square};
 pub use remote::{Transport, serve};
@@ -36,19 +37,18 @@ pub(crate) use survey::Survey;
 pub use survey::Totals;
 pub(crate) use tile::{Scratch, Tile};
 pub(crate) use uncertain::UncertainRows;
-pub(crate) use weigh::{Information, weigh_rows};
 
-use crate::Result;
+pub(crate) use crate::family::binomial::{Information, weigh_rows};
+
 use crate::data::design::Layout;
 pub(crate) use crate::linalg::{add_scaled, add_to};
 use crate::runtime::pool::Workers;
+use crate::{Error, Result};
 use observations::Memory;
 
-pub(crate) trait Pass: Sync + Serialize + DeserializeOwned {
-    /// Names the pass in a request to another process.
-    const NAME: &'static str;
+pub(crate) trait Pass: Sync {
     const READS_DESIGN: bool = true;
-    type Sum: Send + Serialize + DeserializeOwned;
+    type Sum: Send;
 
     fn zero(&self, basis: &Basis) -> Self::Sum;
     fn add(&self, tile: &Tile, scratch: &mut Scratch, sum: &mut Self::Sum);
@@ -89,10 +89,18 @@ impl<'a> Rows<'a> {
         }
     }
 
-    pub(crate) fn fold<P: Pass>(&mut self, basis: &Basis, pass: &P) -> Result<P::Sum> {
+    pub(crate) fn fold<P: remote::Remote>(&mut self, basis: &Basis, pass: &P) -> Result<P::Sum> {
         match &mut self.0 {
             Place::Memory(memory) => memory.fold(basis, pass),
             Place::Remote(_, transport, _) => remote::fold(*transport, basis, pass),
+        }
+    }
+
+    /// For a pass that rows elsewhere cannot answer.
+    pub(crate) fn fold_in_memory<P: Pass>(&mut self, basis: &Basis, pass: &P) -> Result<P::Sum> {
+        match &mut self.0 {
+            Place::Memory(memory) => memory.fold(basis, pass),
+            Place::Remote(..) => Err(Error::Data("this needs the rows in memory".into())),
         }
     }
 

@@ -11,7 +11,6 @@ use crate::linalg::simd::Level;
 pub(crate) struct CrossProducts;
 
 impl Pass for CrossProducts {
-    const NAME: &'static str = "cross-products";
     type Sum = (Gram, f64);
 
     fn zero(&self, basis: &Basis) -> Self::Sum {
@@ -43,7 +42,6 @@ impl Pass for CrossProducts {
 pub(crate) struct ColumnMoments;
 
 impl Pass for ColumnMoments {
-    const NAME: &'static str = "moments";
     type Sum = [Vec<f64>; 2];
 
     fn zero(&self, basis: &Basis) -> Self::Sum {

@@ -2,8 +2,11 @@
 
 use std::ops::Range;
 
-use super::{Basis, Gram, Pass, Scratch, Tile};
+use super::{Basis, Hessian, Pass, Scratch, Tile};
 use crate::data::design::Design;
+use crate::family::Family;
+use crate::runtime::chunks::{Chunks, Cost};
+use crate::runtime::memory;
 use crate::runtime::pool::Workers;
 use crate::{Error, Result};
 
@@ -11,7 +14,7 @@ use crate::{Error, Result};
 #[derive(Clone, Copy)]
 pub struct Observations<'a> {
     pub design: &'a Design<'a>,
-    /// The share of each row's trials that were events.
+    /// The response, as the [`Family`] describes it.
     pub y: &'a [f64],
     /// Prior weight times trials. A row of weight 0 is left out, whatever it holds.
     pub weights: Option<&'a [f64]>,
@@ -24,11 +27,13 @@ impl<'a> Observations<'a> {
     pub fn new(design: &'a Design<'a>, y: &'a [f64]) -> Self {
         Self { design, y, weights: None, offset: None, trials: None }
     }
+
+    /// Whether `y` has a share for each class in each row.
+    pub(crate) fn has_shares(self) -> bool {
+        self.y.len() != self.design.rows()
+    }
 }
 
-/// Less work than this, in cycles, does not repay waking a thread.
-const SMALLEST_CHUNK: f64 = 2e5;
-const MOST_CHUNKS: usize = 64;
 /// Designs of up to this many numbers are loaded once and kept.
 const RESIDENT_NUMBERS: usize = 1 << 16;
 
@@ -44,7 +49,9 @@ pub(crate) struct Memory<'a> {
 impl<'a> Memory<'a> {
     pub fn new(observations: Observations<'a>, workers: &'a Workers) -> Result<Self> {
         let Observations { design, y, weights, offset, trials } = observations;
-        if [Some(y), weights, offset, trials].iter().flatten().any(|v| v.len() != design.rows()) {
+        let is_uneven =
+            [weights, offset, trials].iter().flatten().any(|v| v.len() != design.rows());
+        if is_uneven || y.len() < design.rows() {
             let message = "the response, weights and offset must each have a value for every row";
             return Err(Error::Data(message.into()));
         }
@@ -56,25 +63,28 @@ impl<'a> Memory<'a> {
     }
 
     pub fn fold<P: Pass>(&mut self, basis: &Basis, pass: &P) -> Result<P::Sum> {
-        let numbers = self.observations.design.rows() / self.stride * (basis.dense_width() + 3);
+        let Observations { design, y, .. } = self.observations;
+        let classes = basis.family.classes();
+        let are_shares =
+            basis.family == Family::Multinomial { classes } && y.len() == classes * design.rows();
+        if basis.family != Family::Binomial && self.observations.has_shares() && !are_shares {
+            return Err(Error::Data(
+                "the response must have a class or shares for every row".into(),
+            ));
+        }
+        let numbers = design.rows() / self.stride * (basis.dense_width() + 3);
         let chunks = self.chunks(basis, pass.is_quadratic());
-        if P::READS_DESIGN && chunks == 1 && numbers <= RESIDENT_NUMBERS {
+        if P::READS_DESIGN && chunks.count() == 1 && numbers <= RESIDENT_NUMBERS {
             return self.fold_resident(basis, pass);
         }
-        let tiles = self.tile_count(basis);
-        let sums = self.workers.map(0..chunks, |chunk| {
+        let work = |tiles| {
             let mut sum = pass.zero(basis);
-            let tiles = chunk * tiles / chunks..(chunk + 1) * tiles / chunks;
             self.visit(basis, tiles, P::READS_DESIGN, &mut |tile, scratch| {
                 pass.add(tile, scratch, &mut sum)
             })?;
             Ok(sum)
-        })?;
-        let merged = sums.into_iter().reduce(|mut sum, later| {
-            P::merge(&mut sum, later);
-            sum
-        });
-        Ok(merged.unwrap_or_else(|| pass.zero(basis)))
+        };
+        chunks.fold(self.workers, work, P::merge)
     }
 
     /// A value for every row, which `write` gives a tile at a time.
@@ -83,9 +93,9 @@ impl<'a> Memory<'a> {
         basis: &Basis,
         write: impl Fn(&Tile, &mut Scratch, &mut [f64]) + Sync,
     ) -> Result<Vec<f64>> {
-        let mut values = vec![0.0; self.observations.design.rows()];
+        let mut values = memory::zeros(self.observations.design.rows())?;
         let (tiles, tile_rows) = (self.tile_count(basis), Tile::capacity(basis));
-        let share = tiles.div_ceil(self.chunks(basis, false)).max(1);
+        let share = tiles.div_ceil(self.chunks(basis, false).count()).max(1);
         self.workers.map(values.chunks_mut(share * tile_rows).enumerate(), |(chunk, values)| {
             let tiles = chunk * share..tiles.min((chunk + 1) * share);
             let (mut parts, mut padded) = (values.chunks_mut(tile_rows), vec![0.0; tile_rows]);
@@ -113,6 +123,9 @@ impl<'a> Memory<'a> {
                 (basis.clone(), tiles.collect())
             }
         };
+        if pass.is_quadratic() {
+            memory::require::<f64>(Hessian::size(basis))?;
+        }
         let mut sum = pass.zero(basis);
         self.resident
             .insert(tiles)
@@ -151,18 +164,18 @@ impl<'a> Memory<'a> {
         start..rows.min(start + size)
     }
 
-    /// Chunks are fixed by the data's shape, not the thread count, so that sums don't depend on
-    /// the machine. Each has a sum of its own to clear and merge, so large sums mean few chunks.
-    fn chunks(&self, basis: &Basis, quadratic: bool) -> usize {
+    fn chunks(&self, basis: &Basis, quadratic: bool) -> Chunks {
         let rows = (self.observations.design.rows() / self.stride) as f64;
-        let work = rows * self.cycles_per_row(basis, quadratic);
-        if work < 2.0 * SMALLEST_CHUNK {
-            return 1;
-        }
-        let sum = if quadratic { Gram::size(basis) } else { basis.slots() } as f64;
-        let room = (rows * self.cycles_per_row(basis, false) / 32.0).max(4e6);
-        let most = (work / SMALLEST_CHUNK).min(work / (32.0 * sum)).min(room / sum) as usize;
-        1 << most.clamp(1, MOST_CHUNKS.min(self.tile_count(basis))).ilog2()
+        let cost = Cost {
+            cycles: rows * self.cycles_per_row(basis, quadratic),
+            sum: if quadratic {
+                Hessian::size(basis)
+            } else {
+                basis.family.flat_len(basis.slots())
+            },
+            room: rows * self.cycles_per_row(basis, false) / 32.0,
+        };
+        Chunks::new(self.tile_count(basis), cost)
     }
 
     /// A rough model of a pass's cost.
@@ -172,8 +185,9 @@ impl<'a> Memory<'a> {
             design.sparse.as_ref().map_or(0, |sparse| sparse.entries() / design.rows().max(1));
         let (dense, indexed) =
             (basis.dense_width() as f64, (design.factors.len() + entries) as f64);
-        let linear = 10.0 + 2.0 * dense + 5.0 * indexed;
+        let equations = basis.family.equations() as f64;
+        let linear = 1.5 * dense + equations * (10.0 + 0.5 * dense + 5.0 * indexed);
         let products = dense * dense / 28.0 + indexed * (2.0 + dense / 4.0 + indexed);
-        if quadratic { linear + products } else { linear }
+        if quadratic { linear + products * equations * (equations + 1.0) / 2.0 } else { linear }
     }
 }

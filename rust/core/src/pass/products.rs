@@ -47,7 +47,6 @@ impl SlopesSum {
 }
 
 impl Pass for Slopes {
-    const NAME: &'static str = "slopes";
     type Sum = SlopesSum;
 
     fn zero(&self, basis: &Basis) -> SlopesSum {
@@ -117,7 +116,6 @@ pub(crate) struct HessianProduct {
 }
 
 impl Pass for HessianProduct {
-    const NAME: &'static str = "hessian-product";
     type Sum = Vec<f64>;
 
     fn zero(&self, basis: &Basis) -> Vec<f64> {
@@ -151,7 +149,6 @@ pub(crate) struct Losses {
 }
 
 impl Pass for Losses {
-    const NAME: &'static str = "losses";
     type Sum = Vec<f64>;
 
     fn zero(&self, _: &Basis) -> Vec<f64> {

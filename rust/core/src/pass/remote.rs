@@ -1,13 +1,42 @@
 //! Passes over rows that another process, or a file, holds: only requests and sums travel.
 
-use serde::Serialize;
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 
-use super::{
-    Basis, BiasAdjustment, ColumnMoments, Constraints, CrossProducts, HessianProduct, Likelihood,
-    Losses, Margins, Meat, NullLikelihood, Pass, Rows, Slopes, Survey, UncertainRows,
-};
+use super::{Basis, Pass, Rows};
 use crate::{Error, Result};
+
+/// A pass that rows in another process can answer.
+pub(crate) trait Remote: Pass<Sum: Serialize + DeserializeOwned> + Serialize {
+    const KIND: Kind;
+}
+
+/// Makes each pass [`Remote`], and has [`serve`] answer it.
+macro_rules! remote_passes {
+    ($($pass:ident),* $(,)?) => {
+        #[derive(Serialize, Deserialize)]
+        pub(crate) enum Kind {
+            $($pass),*
+        }
+
+        $(impl Remote for super::$pass {
+            const KIND: Kind = Kind::$pass;
+        })*
+
+        fn answer(kind: Kind, rows: &mut Rows, basis: &Basis, pass: &[u8]) -> Result<Vec<u8>> {
+            match kind {
+                $(Kind::$pass => encode(&rows.fold(basis, &decode::<super::$pass>(pass)?.0)?)),*
+            }
+        }
+    };
+}
+
+remote_passes! {
+    Survey, NullLikelihood, Likelihood, CrossProducts, ColumnMoments,
+    Margins, MarginProducts, Constraints,
+    Meat, BiasAdjustment, UncertainRows,
+    Slopes, HessianProduct, Losses,
+}
 
 /// Carries a request to every part of the rows.
 pub trait Transport {
@@ -16,9 +45,13 @@ pub trait Transport {
     -> Result<()>;
 }
 
-pub(super) fn fold<P: Pass>(transport: &dyn Transport, basis: &Basis, pass: &P) -> Result<P::Sum> {
+pub(super) fn fold<P: Remote>(
+    transport: &dyn Transport,
+    basis: &Basis,
+    pass: &P,
+) -> Result<P::Sum> {
     let mut sum = pass.zero(basis);
-    transport.broadcast(&encode(&(P::NAME, basis, pass))?, &mut |answer| {
+    transport.broadcast(&encode(&(P::KIND, basis, pass))?, &mut |answer| {
         P::merge(&mut sum, decode(answer)?.0);
         Ok(())
     })?;
@@ -27,21 +60,11 @@ pub(super) fn fold<P: Pass>(transport: &dyn Transport, basis: &Basis, pass: &P) 
 
 /// One part's answer to a request.
 pub fn serve(rows: &mut Rows, request: &[u8]) -> Result<Vec<u8>> {
-    let ((name, basis), pass): ((String, Basis), _) = decode(request)?;
+    let ((kind, basis), pass): ((Kind, Basis), _) = decode(request)?;
     if basis.layout() != rows.layout() {
         return Err(Error::Data("a part of the data has other columns than the rest".into()));
     }
-    macro_rules! answer {
-        ($($kind:ident),*) => {$(
-            if name == $kind::NAME {
-                return encode(&rows.fold(&basis, &decode::<$kind>(pass)?.0)?);
-            }
-        )*};
-    }
-    answer!(Survey, NullLikelihood, Likelihood, CrossProducts, ColumnMoments);
-    answer!(Margins, Constraints, Meat, BiasAdjustment, UncertainRows);
-    answer!(Slopes, HessianProduct, Losses);
-    Err(Error::Format(format!("the pass '{name}' is unknown: do all workers have one version?")))
+    answer(kind, rows, &basis, pass)
 }
 
 fn encode(value: &impl Serialize) -> Result<Vec<u8>> {
@@ -53,5 +76,7 @@ fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<(T, &[u8])> {
 }
 
 fn damaged(error: postcard::Error) -> Error {
-    Error::Format(format!("a message between workers cannot be read: {error}"))
+    Error::Format(format!(
+        "a message between workers cannot be read ({error}): do all have one version?"
+    ))
 }

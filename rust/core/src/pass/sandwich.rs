@@ -39,7 +39,6 @@ pub(crate) struct MeatSum {
 }
 
 impl Pass for Meat {
-    const NAME: &'static str = "meat";
     type Sum = MeatSum;
 
     fn zero(&self, basis: &Basis) -> MeatSum {
@@ -104,7 +103,6 @@ pub(crate) struct BiasAdjustment {
 }
 
 impl Pass for BiasAdjustment {
-    const NAME: &'static str = "bias";
     type Sum = Vec<f64>;
 
     fn zero(&self, basis: &Basis) -> Vec<f64> {

@@ -2,8 +2,12 @@
 
 use std::ops::Range;
 
-use super::{Basis, Observations};
+use super::response::{Response, clear_unweighted};
+use super::{Basis, Information, Observations};
 use crate::data::design::{Factor, Sparse};
+use crate::family::link::Link;
+use crate::family::{Derivatives, Family, Outcomes};
+use crate::linalg::add_to;
 use crate::linalg::simd::linear::{Columns, PADDING};
 use crate::linalg::simd::{Aligned, Level, Strided};
 use crate::vectorized;
@@ -18,9 +22,17 @@ pub(crate) struct Scratch {
 impl Scratch {
     /// `N` vectors of `len` numbers each, and the rest of the scratch.
     pub fn lines<const N: usize>(&mut self, len: usize) -> ([&mut [f64]; N], &mut Aligned) {
-        let mut rest = self.lines.first(N * len);
-        let lines = std::array::from_fn(|_| rest.split_off_mut(..len).unwrap_or_default());
-        (lines, &mut self.panel)
+        self.blocks([1; N], len)
+    }
+
+    /// `N` blocks of these numbers of lines, and the rest of the scratch.
+    pub fn blocks<const N: usize>(
+        &mut self,
+        lines: [usize; N],
+        len: usize,
+    ) -> ([&mut [f64]; N], &mut Aligned) {
+        let mut rest = self.lines.first(lines.iter().sum::<usize>() * len);
+        (lines.map(|lines| rest.split_off_mut(..lines * len).unwrap_or_default()), &mut self.panel)
     }
 }
 
@@ -29,6 +41,7 @@ impl Scratch {
 /// A row that does not count, the padding included, has weight 0 and nothing that is not finite.
 pub(crate) struct Tile<'a> {
     pub observations: Observations<'a>,
+    pub family: Family,
     pub rows: Range<usize>,
     /// The rows of the next tile.
     pub upcoming: Range<usize>,
@@ -36,8 +49,7 @@ pub(crate) struct Tile<'a> {
     dense_width: usize,
     stride: usize,
     dense: Aligned,
-    /// The response, the weights and the offset.
-    outcomes: Aligned,
+    response: Response,
 }
 
 impl<'a> Tile<'a> {
@@ -52,13 +64,14 @@ impl<'a> Tile<'a> {
             Self::capacity(basis).min(observations.design.rows().next_multiple_of(PADDING)) + 8;
         Self {
             observations,
+            family: basis.family,
             rows: 0..0,
             upcoming: 0..0,
             first_dense: basis.layout().first_dense(),
             dense_width: basis.dense_width(),
             stride,
             dense: Aligned::default(),
-            outcomes: Aligned::zeros(3 * stride),
+            response: Response::default(),
         }
     }
 
@@ -68,20 +81,45 @@ impl<'a> Tile<'a> {
     }
 
     pub fn y(&self) -> &[f64] {
-        &self.outcomes[..self.len()]
+        self.response.y()
     }
 
     pub fn weights(&self) -> &[f64] {
-        &self.outcomes[self.stride..][..self.len()]
+        self.response.weights()
     }
 
     pub fn offset(&self) -> &[f64] {
-        &self.outcomes[2 * self.stride..][..self.len()]
+        self.response.offset()
+    }
+
+    pub fn outcomes(&self) -> Outcomes<'_> {
+        self.response.outcomes()
+    }
+
+    /// See [`Outcomes::codes`].
+    pub fn codes(&self) -> &[u32] {
+        self.outcomes().codes
+    }
+
+    /// See [`Outcomes::shares`].
+    pub fn shares(&self) -> &[f64] {
+        self.outcomes().shares
     }
 
     /// The dense working columns, and how many they are.
     pub fn dense(&self) -> (Columns<'_>, usize) {
         (Columns { values: &self.dense, stride: self.stride, rows: self.len() }, self.dense_width)
+    }
+
+    /// Copies the dense columns to `out` row by row, `line` numbers apart.
+    pub fn transpose_dense(&self, out: &mut [f64], line: usize) {
+        Level::current().transpose(
+            Strided { values: &self.dense, stride: self.stride },
+            Strided { values: out, stride: line },
+            (self.dense_width, self.rows.len()),
+            #[inline(always)]
+            |_, value| value,
+        );
     }
 
     /// Where the next tile's numbers lie, in runs as long as one of this tile's columns.
@@ -115,35 +153,10 @@ impl<'a> Tile<'a> {
         scratch: &mut Scratch,
     ) {
         (self.rows, self.upcoming) = (rows, upcoming);
-        self.load_outcomes();
-        if basis.is_bare {
-            let (weights, offset) = self.outcomes[self.stride..].split_at_mut(self.stride);
-            weights.iter_mut().for_each(|weight| *weight = f64::from(*weight != 0.0));
-            offset.fill(0.0);
-        }
+        self.response.load(self.observations, self.rows.clone(), self.family, basis.is_bare);
         if with_design {
             self.load_dense(basis, scratch);
             self.leave_out_separated(basis, scratch);
-        }
-    }
-
-    fn load_outcomes(&mut self) {
-        let (Observations { y, weights, offset, .. }, rows) =
-            (self.observations, self.rows.clone());
-        let mut lines = self.outcomes.chunks_exact_mut(self.stride);
-        let [to_y, to_weights, to_offset] = [(); 3].map(|()| lines.next().unwrap_or_default());
-        match weights {
-            Some(weights) => to_weights[..rows.len()].copy_from_slice(&weights[rows.clone()]),
-            None => to_weights[..rows.len()].fill(1.0),
-        }
-        to_weights[rows.len()..].fill(0.0);
-        for (from, to) in [(Some(y), to_y), (offset, to_offset)] {
-            if let Some(from) = from {
-                to[..rows.len()].copy_from_slice(&from[rows.clone()]);
-                if weights.is_some() {
-                    clear_unweighted(to, to_weights);
-                }
-            }
         }
     }
 
@@ -161,7 +174,7 @@ impl<'a> Tile<'a> {
             block.load(self.rows.clone(), by, to, &mut scratch.panel);
             column += block.width();
         }
-        let weights = &self.outcomes[stride..][..len];
+        let weights = self.response.weights();
         let any_left_out =
             || vectorized!(weights.iter().fold(false, |any, &weight| any | (weight == 0.0)));
         if self.observations.weights.is_some() && any_left_out() {
@@ -178,12 +191,9 @@ impl<'a> Tile<'a> {
 
     fn leave_out_separated(&mut self, basis: &Basis, scratch: &mut Scratch) {
         for separator in &basis.separated {
-            let ([along], _) = scratch.lines(self.len());
-            self.product(&separator.direction, along);
-            let (y, weights) = self.outcomes.split_at_mut(self.stride);
-            vectorized!(for ((weight, &y), &along) in weights.iter_mut().zip(&*y).zip(&*along) {
-                *weight = if margin(y, along) > separator.threshold { 0.0 } else { *weight };
-            });
+            let ([rises, eta], _) = scratch.lines(self.family.margins_per_row() * self.len());
+            self.margins(&separator.direction, false, eta, rises);
+            self.response.separate(rises, separator.threshold);
         }
     }
 
@@ -209,7 +219,59 @@ impl<'a> Tile<'a> {
     pub fn linear_predictor(&self, by_slot: &[f64], out: &mut [f64]) {
         self.product(by_slot, out);
         if self.observations.offset.is_some() {
-            vectorized!(super::add_to(out, self.offset()));
+            vectorized!(add_to(out, self.offset()));
+        }
+    }
+
+    /// Writes a line for each equation of a flat vector by slot, and gives its extras.
+    pub fn predictors<'f>(&self, flat: &'f [f64], with_offset: bool, out: &mut [f64]) -> &'f [f64] {
+        let (equations, extras) = self.family.split(flat);
+        for (by_slot, out) in equations.zip(out.chunks_exact_mut(self.len())) {
+            if with_offset {
+                self.linear_predictor(by_slot, out)
+            } else {
+                self.product(by_slot, out)
+            }
+        }
+        extras
+    }
+
+    /// The margins at a flat vector by slot. `spare` has room for the linear predictors.
+    pub fn margins(&self, flat: &[f64], with_offset: bool, spare: &mut [f64], out: &mut [f64]) {
+        let eta = &mut spare[..self.family.equations() * self.len()];
+        let extras = self.predictors(flat, with_offset, eta);
+        self.family.margins(self.outcomes(), (eta, extras), out);
+    }
+
+    /// The rows' derivatives at a flat vector by slot, and the rest of the scratch.
+    pub fn derivatives<'s>(
+        &self,
+        link: Link,
+        flat: &[f64],
+        scratch: &'s mut Scratch,
+    ) -> (Derivatives<'s>, &'s mut Aligned) {
+        let [scores, information] = self.family.derivative_lines();
+        let ([eta, scores, information], panel) =
+            scratch.blocks([self.family.equations(), scores, information], self.len());
+        let extras = self.predictors(flat, true, eta);
+        let mut rows = Derivatives { loss: 0.0, scores, information };
+        self.family.weigh((link, Information::Observed), self.outcomes(), (eta, extras), &mut rows);
+        (rows, panel)
+    }
+
+    /// Adds the rows' [`Derivatives::scores`] to a flat gradient by slot.
+    pub fn add_scores(&self, scores: &[f64], gradient: &mut [f64]) {
+        let (len, slots) = (self.len(), self.first_dense + self.dense_width);
+        let (gradient, extras) = gradient.split_at_mut(self.family.equations() * slots);
+        let (scores, of_extras) = scores.split_at(self.family.equations() * len);
+        for (scores, gradient) in scores.chunks_exact(len).zip(gradient.chunks_mut(slots.max(1))) {
+            self.add_transposed(scores, gradient);
+        }
+        // A row's score is 0 for a threshold that it lacks, so any other can take it.
+        let Some(last) = extras.len().checked_sub(1) else { return };
+        for ((&code, above), below) in self.codes().iter().zip(of_extras).zip(&of_extras[len..]) {
+            extras[(code as usize).min(last)] += above;
+            extras[(code.saturating_sub(1) as usize).min(last)] += below;
         }
     }
 
@@ -269,18 +331,4 @@ impl<'a> Tile<'a> {
             });
         }
     }
-}
-
-/// How far `along` lies on the side of the row's own class. A row that holds both classes has no
-/// such side: any distance from 0 counts against it.
-#[inline(always)]
-pub(crate) fn margin(y: f64, along: f64) -> f64 {
-    let mixed = if y == 0.0 { -along } else { -along.abs() };
-    if y == 1.0 { along } else { mixed }
-}
-
-fn clear_unweighted(values: &mut [f64], weights: &[f64]) {
-    vectorized!(for (value, &weight) in values.iter_mut().zip(weights) {
-        *value = if weight == 0.0 { 0.0 } else { *value };
-    })
 }

@@ -44,7 +44,6 @@ fn offer(rows: &mut Vec<UncertainRow>, eta: f64, variance: f64, values: impl FnO
 }
 
 impl Pass for UncertainRows {
-    const NAME: &'static str = "uncertain";
     type Sum = Vec<UncertainRow>;
 
     fn zero(&self, _: &Basis) -> Self::Sum {

@@ -60,8 +60,14 @@ pub(crate) fn maximise(
     let at = Position { coefficients, ..firth.at };
     let scale = |&column: &usize| at.basis.standardisation_of(column).scale.ln();
     let log_determinant = deviance + height - 2.0 * firth.penalised.iter().map(scale).sum::<f64>();
-    let optimum =
-        Optimum { at, deviance, factor, factor_of_last_step: None, farthest: 0.0, iterations };
+    let optimum = Optimum {
+        at,
+        deviance,
+        factor: factor.into(),
+        factor_of_last_step: None,
+        farthest: 0.0,
+        iterations,
+    };
     Ok((optimum, log_determinant))
 }
 
@@ -115,7 +121,8 @@ impl Objective for Firth<'_, '_> {
         };
         let (lenient, threads) =
             (Diagonal { lenient: true, ..Diagonal::default() }, problem.rows.threads());
-        let factorise = |columns| Cholesky::new(&information, &at.basis, columns, lenient, threads);
+        let factorise =
+            |columns| Cholesky::new(information.gram(), &at.basis, columns, lenient, threads);
         let whole = factorise(penalised)?;
         // The penalty is infinite where the information has collapsed.
         if !whole.is_sound() || !whole.vanished.is_empty() {

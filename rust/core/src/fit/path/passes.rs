@@ -110,8 +110,10 @@ impl<'s, 'p> Passes<'s, 'p> {
         };
         let (basis, width) = (&self.at.basis, view.gradient.len());
         let stored = |gram: Gram| Hessian::Stored(Stored { values: gram.to_matrix(basis), width });
-        (self.gradient, self.hessian) =
-            (view.gradient, view.hessian.map_or(Hessian::Unknown, stored));
+        (self.gradient, self.hessian) = (
+            view.gradient,
+            view.hessian.map_or(Hessian::Unknown, |mut all| stored(all.grams.remove(0))),
+        );
         Ok(view.deviance / 2.0 + self.problem.totals.saturated_loss)
     }
 }

@@ -1,17 +1,17 @@
-//! The link, applied to rows: from each η to the row's loss, score and information.
+//! The binomial family: from each row's η to its loss, score and information.
 
 use std::array::from_fn;
 
 use serde::{Deserialize, Serialize};
 
-use crate::family::link::{Link, Point, for_link, lesser_odds, logit};
+use super::link::{Link, Point, for_link, lesser_odds, logit};
 use crate::linalg::simd::Level;
 use crate::linalg::simd::math::sum_of_ln_1p;
 use crate::vectorized;
 
 /// A row far on the wrong side keeps this much curvature for each unit of its pull, so that a
 /// column of such rows still gets a step back.
-const LEAST_CURVATURE: f64 = 1e-30;
+pub(super) const LEAST_CURVATURE: f64 = 1e-30;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum Information {
@@ -89,6 +89,19 @@ fn sum_of_hinges(y: &[f64], weights: &[f64], eta: &[f64]) -> f64 {
     }
     let rest = (0..eta_rest.len()).map(|k| hinge(y_rest[k], weights_rest[k], eta_rest[k]));
     rest.fold(sums.iter().sum(), |sum, hinge| sum + hinge)
+}
+
+/// How far `eta` lies on the side of the row's own class.
+#[inline(always)]
+pub(crate) fn margin(y: f64, eta: f64) -> f64 {
+    let mixed = if y == 0.0 { -eta } else { -eta.abs() };
+    if y == 1.0 { eta } else { mixed }
+}
+
+pub(super) fn margins(y: &[f64], eta: &[f64], out: &mut [f64]) {
+    vectorized!(for ((out, &y), &eta) in out.iter_mut().zip(y).zip(eta) {
+        *out = margin(y, eta);
+    })
 }
 
 #[cfg(test)]

@@ -1,0 +1,113 @@
+//! The information of any family, as weighted cross-products of the columns.
+
+use std::borrow::Cow;
+
+use serde::{Deserialize, Serialize};
+
+use super::gram::{GROUP, add_rows};
+use super::{Basis, Gram, Tile};
+use crate::linalg::add_to;
+use crate::linalg::simd::Aligned;
+
+/// Minus the Hessian of the log likelihood.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct Hessian {
+    /// One for each of the family's pairs.
+    pub grams: Vec<Gram>,
+    pub thresholds: Option<Thresholds>,
+}
+
+/// An ordinal model's sums by threshold. Each table has a spare entry at both ends, for the
+/// bounds that the lowest and highest classes lack.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct Thresholds {
+    /// The weighted sums of the dense columns, padded as in a [`Gram`].
+    dense: Vec<f64>,
+    /// Those of the other slots.
+    indexed: Vec<f64>,
+    /// For each class, the weight on the gap between its two thresholds.
+    pub gaps: Vec<f64>,
+}
+
+impl Hessian {
+    pub fn zeros(basis: &Basis) -> Self {
+        let (family, line) = (basis.family, basis.dense_width().next_multiple_of(GROUP));
+        let thresholds = (family.extras() > 0).then(|| Thresholds {
+            dense: vec![0.0; (family.extras() + 2) * line],
+            indexed: vec![0.0; (family.extras() + 2) * basis.layout().first_dense()],
+            gaps: vec![0.0; family.classes()],
+        });
+        Self { grams: family.pairs().map(|_| Gram::zeros(basis)).collect(), thresholds }
+    }
+
+    /// About how many numbers it holds.
+    pub fn size(basis: &Basis) -> usize {
+        basis.family.pairs().count() * Gram::size(basis) + basis.family.extras() * basis.slots()
+    }
+
+    /// The whole information of a binomial model.
+    pub fn gram(&self) -> &Gram {
+        &self.grams[0]
+    }
+
+    /// The cross-products under one weight for each row, by which the columns' rank is judged.
+    pub fn pooled(&self) -> Cow<'_, Gram> {
+        let mut pooled = Cow::Borrowed(self.gram());
+        self.grams[1..].iter().for_each(|gram| pooled.to_mut().merge(gram));
+        pooled
+    }
+
+    /// Adds a tile's rows, from the family's lines of `information`. `spare` is one more line.
+    pub fn add(
+        &mut self,
+        tile: &Tile,
+        information: &[f64],
+        spare: &mut [f64],
+        panel: &mut Aligned,
+    ) {
+        for (pair, gram) in tile.family.pairs().zip(&mut self.grams) {
+            gram.add(tile, tile.family.pair_weights(pair, information, spare), panel);
+        }
+        self.thresholds.iter_mut().for_each(|sums| sums.add(tile, information, panel));
+    }
+
+    pub fn merge(&mut self, later: &Self) {
+        self.grams.iter_mut().zip(&later.grams).for_each(|(gram, later)| gram.merge(later));
+        for (sums, later) in self.thresholds.iter_mut().zip(&later.thresholds) {
+            add_to(&mut sums.dense, &later.dense);
+            add_to(&mut sums.indexed, &later.indexed);
+            add_to(&mut sums.gaps, &later.gaps);
+        }
+    }
+}
+
+impl Thresholds {
+    fn add(&mut self, tile: &Tile, information: &[f64], panel: &mut Aligned) {
+        let (rows, line) = (tile.rows.len(), tile.dense().1.next_multiple_of(GROUP));
+        let [upper, lower, gap] = [0, 1, 2].map(|at| &information[at * tile.len()..][..rows]);
+        let (codes, by_row) = (&tile.codes()[..rows], panel.first(rows * line));
+        tile.transpose_dense(by_row, line);
+        add_rows(&mut self.dense[line..], codes, upper, by_row, line);
+        add_rows(&mut self.dense, codes, lower, by_row, line);
+        codes.iter().zip(gap).for_each(|(&code, weight)| self.gaps[code as usize] += weight);
+
+        let width = self.indexed.len() / (self.gaps.len() + 1);
+        for row in tile.counted_rows().take_while(|_| width > 0) {
+            let sums = &mut self.indexed[codes[row] as usize * width..];
+            tile.indexed_entries(row, |slot, value| {
+                sums[slot] += lower[row] * value;
+                sums[width + slot] += upper[row] * value;
+            });
+        }
+    }
+
+    /// The weighted sum of a slot over the rows that a threshold bounds.
+    pub fn sum(&self, threshold: usize, slot: usize) -> f64 {
+        let [width, line] =
+            [&self.indexed, &self.dense].map(|all| all.len() / (self.gaps.len() + 1));
+        match slot.checked_sub(width) {
+            Some(dense) => self.dense[(threshold + 1) * line + dense],
+            None => self.indexed[(threshold + 1) * width + slot],
+        }
+    }
+}
