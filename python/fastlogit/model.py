@@ -18,6 +18,7 @@ from .results import residuals
 from .results.result import FitResult
 from .scoring import predict as _predict
 from .scoring import scorer as _scorer
+from .scoring.intervals import predict_interval
 from .util.habits import no_such_attribute
 from .validation import evaluation
 
@@ -53,7 +54,7 @@ class Model(FitResult):
 
     # Each job has its own module, whose functions take the model first.
     predict = _predict.predict
-    predict_interval = _predict.predict_interval
+    predict_interval = predict_interval
     scorer = _scorer.scorer
     save = storage.save
     __repr__ = summary.brief

@@ -184,8 +184,7 @@ def test_hundreds_of_levels_and_knots_are_within_the_engine_s_limits(engine):
 @each_engine
 def test_a_matrix_of_over_a_thousand_columns_is_within_the_engine_s_limits(engine):
     X = np.random.default_rng(3).normal(0, 0.1, (20, 1010))
-    narrow = fl.glm_fit(X[:, :1], np.arange(20) % 2)
-    model = with_random_coefficients(replace(narrow, columns=narrow.columns._replace(width=1010)))
+    model = with_random_coefficients(fl.glm_fit(X, np.arange(20) % 2, penalty=1))
     data = pd.DataFrame(X, columns=model.names[1:])
     assert_same(engine(model, data), model.predict(X))
 

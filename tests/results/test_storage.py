@@ -120,7 +120,7 @@ def test_a_file_that_is_cut_short_anywhere_says_so():
         ({"aliased": [ZERO]}, "damaged: an aliased column has a coefficient"),
         ({"diverging": [[1, 1]]}, "damaged: columns diverge, but in no direction"),
         ({"statistics": {}}, "damaged: .*missing .*'deviance'"),
-        ({"smooths": []}, "damaged: .*'smooths' is unknown"),
+        ({"smooths": []}, "damaged: unknown field `smooths`"),
         ({"settings": {"link": "cauchit"}}, "damaged: unknown variant `cauchit`"),
     ],
 )

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import pickle
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from functools import lru_cache, partial
 
@@ -43,7 +43,11 @@ class Passes:
 
     def rows(self) -> _core.Rows:
         """The rows as the solver takes them."""
-        return _core.Rows.remote(self.described.design, self._broadcast, self._link, self._sample)
+        return self._remote(self._broadcast)
+
+    def _remote(self, broadcast: Callable[[bytes], Iterable[bytes]]) -> _core.Rows:
+        design, family = self.described.design, self.described.response.for_core
+        return _core.Rows.remote(design, broadcast, self._link, self._sample, **family)
 
     def with_plan(self, plan: Plan) -> Passes:
         """The same rows under another plan of the same raw columns."""
@@ -90,7 +94,7 @@ class Passes:
 
         try:
             with suppress(Error):
-                job(_core.Rows.remote(self.described.design, replay, self._link, self._sample))
+                job(self._remote(replay))
         except _UnansweredError as stop:
             return list(stop.args)
         return []

@@ -39,14 +39,12 @@ class ClassChoice(NamedTuple):
                 "with its count in weights=."
             )
         labels = self._ranked(outcome, classes) if self.is_ordinal else self._led(outcome, classes)
-        if not is_grouped:
-            values = tuple(classes[label] for label in labels)
-            return Response(outcome.name, tuple(labels), False, outcome.exprs, values)
-        exprs = tuple(outcome.exprs[int(classes[label][0])] for label in labels)
-        positions = tuple((float(position),) for position in range(len(labels)))
-        # Two columns of counts are always read as the second class's and then the first's.
-        exprs = exprs[::-1] if len(exprs) == 2 else exprs
-        return Response(outcome.name, tuple(labels), True, exprs, positions)
+        exprs, values = outcome.exprs, tuple(classes[label] for label in labels)
+        if is_grouped:
+            exprs = tuple(exprs[int(column)] for (column,) in values)
+            values = tuple((float(position),) for position in range(len(labels)))
+        distribution = "ordinal" if self.is_ordinal else "multinomial"
+        return Response(outcome.name, tuple(labels), is_grouped, exprs, values, None, distribution)
 
     def _led(self, outcome: Outcome, classes: Classes) -> list[Label]:
         """The classes with the reference first."""
@@ -83,6 +81,15 @@ class ClassChoice(NamedTuple):
                 + suggestion(absent[0], (label for label in given if label not in classes))
             )
         return sorted(classes, key=ranks.__getitem__)
+
+
+def event_of(response: Response) -> object:
+    """The `event` argument under which a fit's rows give its response again."""
+    if response.distribution == "binomial":
+        return None if response.grouped else response.event
+    if response.distribution == "ordinal":
+        return ClassChoice(True, order=response.classes)
+    return ClassChoice(False, reference=response.classes[0])
 
 
 def classes_of(outcome: Outcome, present: Sequence[Level]) -> Classes:

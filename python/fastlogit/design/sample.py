@@ -78,6 +78,9 @@ def sample_rows(
     pieces: Sequence[Piece], recipe: DesignSpec, link: str, threads: int | None
 ) -> _core.Rows | None:
     """The sample as the solver takes it. None if it has a fault, which the whole will show."""
+    if recipe.findings.response.distribution != "binomial":
+        # The draw is balanced between two classes, and may miss a third.
+        return None
     try:
         table = Chunk(join([piece.data for piece in pieces]), threads=threads).table
         prepared = recipe.prepare(table)

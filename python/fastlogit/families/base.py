@@ -7,6 +7,7 @@ from typing import ClassVar, NamedTuple
 from .. import _core
 from ..util.typing import Floats, Label, Link
 from .layout import ParameterLayout
+from .response import label_text
 
 
 class Gradient(NamedTuple):
@@ -59,6 +60,14 @@ class Family(ABC):
     def extra_names(self) -> tuple[str, ...]:
         """The names of the extra parameters."""
         return ()
+
+    def names(self, columns: tuple[str, ...], has_intercept: bool) -> tuple[str, ...]:
+        """The parameters' names, from those of the design's columns."""
+        names = columns[int(self.layout(len(columns), has_intercept).omits_intercept) :]
+        if self.equations:
+            classes = map(label_text, self.equations)
+            names = tuple(f"{label}:{name}" for label in classes for name in names)
+        return names + self.extra_names
 
     def null_rank(self, has_intercept: bool) -> int:
         """The number of parameters of the model with no terms."""

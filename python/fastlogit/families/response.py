@@ -1,6 +1,6 @@
 """The response: its classes, and how to read each row's class or counts from a table."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -27,6 +27,15 @@ class Response(NamedTuple):
     """For each class, the values of the expression that mean it: nearly always one."""
     trials_column: str | None = None
     """The weights of proportions, if they were a column."""
+    distribution: str = "binomial"
+    """Of a row's outcome: "binomial", "multinomial" or "ordinal"."""
+
+    @property
+    def for_core(self) -> dict[str, Any]:
+        """The arguments that tell the core's rows which distribution they have."""
+        if self.distribution == "binomial":
+            return {}
+        return {"family": self.distribution, "classes": len(self.classes)}
 
     @property
     def event(self) -> Label:
@@ -74,13 +83,15 @@ class Response(NamedTuple):
         """Each row's outcome, and its trials if it has several, in rows that are known to be valid.
 
         The outcome is the position of the row's class, so that an event is 1. For counts it is
-        the share of events or, beyond two classes, a column of shares for each class.
+        the share of events or, if they are multinomial, a column of shares for each class.
         """
         if self.counts:
             counts = [rows.numbers(expr, self.name) for expr in self.counts]
             trials: Floats = np.sum(counts, axis=0)
-            shown = counts[0] if len(counts) == 2 else np.array(counts)
-            return np.divide(shown, trials, out=np.zeros(shown.shape), where=trials > 0).T, trials
+            divisor = np.where(trials > 0, trials, np.inf)
+            if self.distribution == "binomial":
+                return counts[0] / divisor, trials
+            return np.column_stack(counts) / divisor[:, None], trials
         if self.grouped:
             return rows.numbers(self.exprs[0], self.name), rows.weights
         return self._class_positions(rows), None

@@ -6,12 +6,14 @@ import numpy as np
 
 from .. import _core
 from ..design.frame import ModelFrame
+from ..families.base import Family
 from ..families.choice import family_of
 from ..families.layout import ParameterLayout
 from ..results.parameters import AliasConstraint, Estimates, FitInfo, Statistics
 from ..results.result import FitResult
+from ..results.thresholds import ThresholdRoot
 from ..results.training import Training, rows_of
-from ..util.errors import SeparationError, UnsupportedError
+from ..util.errors import FormulaError, SeparationError, UnsupportedError
 from ..util.typing import Floats
 from .options import FitOptions
 from .penalised import TOLERANCE, Objective, factors_of
@@ -23,7 +25,8 @@ def estimate(
     prepared: ModelFrame, controls: FitOptions, rows: _core.Rows | None = None
 ) -> FitResult:
     """Run the solver. `rows`, if given, are elsewhere, and `prepared` only describes them."""
-    in_memory = rows is None
+    in_memory, layout = rows is None, layout_of(prepared, controls)
+    _check_terms(prepared)
     if rows is None:
         rows = rows_of(prepared, controls.link, controls.threads)
     is_sampled = prepared.weight_type == "sampling"
@@ -32,7 +35,13 @@ def estimate(
             "Firth's penalty depends on the scale of the weights, which for sampling weights "
             'means nothing. If they are counts, pass weight_type="frequency".'
         )
-    start = None if controls.start is None else controls.start_for(prepared.names)
+    start = (
+        None
+        if controls.start is None
+        else controls.start_for(
+            _family(prepared, controls).names(prepared.names, prepared.intercept)
+        )
+    )
     if controls.penalty:
         exact = controls._replace(tol=min(controls.tol or math.inf, TOLERANCE / 10))
         objective = Objective(prepared, exact, factors_of(prepared))
@@ -41,18 +50,24 @@ def estimate(
     try:
         fit = rows.fit(controls.method, start, controls.tol, controls.max_iter)
     except SeparationError as error:
-        raise complete_separation(prepared, error.args[1], rows if in_memory else None) from None
+        raise complete_separation(
+            prepared, error.args[1], rows if in_memory else None, layout
+        ) from None
 
-    root = sampling_root(rows, fit) if is_sampled else fit.covariance_root()
+    root: Floats | ThresholdRoot
+    if is_sampled:
+        root = _frozen(sampling_root(rows, fit))
+    elif layout.n_extras:
+        root = ThresholdRoot(fit.covariance_root(thresholds=False), *fit.threshold_root())
+    else:
+        root = _frozen(fit.covariance_root())
     relations = tuple(map(AliasConstraint._make, rows.relations(fit))) if fit.aliased else ()
-    estimates = Estimates(
-        layout_of(prepared, controls), _frozen(fit.coefficients), _frozen(root), relations
-    )
+    estimates = Estimates(layout, _frozen(fit.coefficients), root, relations)
     estimates = with_separation(estimates, fit.separation, prepared)
-    rank = len(root) - len(relations)
+    rank = layout.size - len(estimates.aliased)
     statistics = statistics_of(prepared, rows, fit.deviance, rank, fit.iterations)
     if controls.firth and prepared.intercept:
-        null = rows.fit("firth", omitted=range(1, len(root)))
+        null = rows.fit("firth", omitted=range(1, layout.size))
         statistics = statistics._replace(null_deviance=null.deviance)
     settings = settings_of(prepared, controls, "HC0" if is_sampled else "model")
     training = Training(rows, fit, prepared if in_memory else None, controls.threads)
@@ -85,9 +100,25 @@ def penalised_model(
 
 def layout_of(prepared: ModelFrame, controls: FitOptions) -> ParameterLayout:
     """Where a fit's parameters lie in its flat vector."""
+    return _family(prepared, controls).layout(prepared.design.n_columns, prepared.intercept)
+
+
+def _family(prepared: ModelFrame, controls: FitOptions) -> Family:
     classes, is_penalised = prepared.response.classes, bool(controls.penalty)
-    family = family_of(controls.family, controls.link, classes, is_penalised)
-    return family.layout(prepared.design.n_columns, prepared.intercept)
+    return family_of(controls.family, controls.link, classes, is_penalised)
+
+
+def _check_terms(prepared: ModelFrame) -> None:
+    if prepared.response.distribution == "ordinal" and not prepared.intercept:
+        raise FormulaError(
+            "an ordinal model's thresholds are its intercepts, and cannot be left out. Remove the "
+            "0 or the - 1 from the formula."
+        )
+    if prepared.response.distribution == "multinomial" and prepared.offset is not None:
+        raise FormulaError(
+            "a multinomial model has an equation for each class, so one offset has no meaning. "
+            "Make it a term, or fit each choice as a row with fl.conditional."
+        )
 
 
 def statistics_of(

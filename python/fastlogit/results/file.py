@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import numpy as np
 
 from .. import _core
+from ..families.binomial import Binomial
 from ..families.choice import family_of
 from ..families.layout import ParameterLayout
 from ..families.response import Response
@@ -21,6 +22,7 @@ from ..util.typing import Floats, Label
 from .groups import GroupEffects
 from .parameters import AliasConstraint, Estimates, FitInfo, Statistics
 from .separation import Separation
+from .thresholds import ThresholdRoot
 
 if TYPE_CHECKING:
     from .result import FitResult
@@ -54,6 +56,9 @@ def to_json(model: FitResult) -> str:
     """The text of the model's file."""
     columns, estimates = model.columns, model.estimates
     root, direction = estimates.covariance_root, estimates.direction
+    thresholds = None
+    if isinstance(root, ThresholdRoot):
+        root, thresholds = root.through_slopes, [root.scales.tolist(), root.carries.tolist()]
     document = {
         "format": "fastlogit",
         "version": _core.FORMAT_VERSION,
@@ -73,6 +78,8 @@ def to_json(model: FitResult) -> str:
         "at_bound": list(estimates.at_bound),
         "covariance_root": None if root is None else root.tolist(),
     }
+    if thresholds is not None:
+        document["threshold_root"] = thresholds
     if model.groups:
         document["groups"] = [grouping.to_data() for grouping in model.groups]
     return _layout(document, "") + "\n"
@@ -108,6 +115,8 @@ def _model(document: dict[str, Any]) -> FitResult:
     if not (statistics.rows > 0 and statistics.sample_size > 0):
         raise ValueError("it was fitted to no rows")
     family = family_of(settings.family, settings.link, response.classes, bool(settings.penalty))
+    if response.distribution != ("binomial" if isinstance(family, Binomial) else family.name):
+        raise ValueError("the response is not of the model's family")
     width = len(columns.names) if isinstance(columns, Plan) else columns.width + columns.intercept
     estimates = _estimates(document, family.layout(width, columns.intercept))
     groups = tuple(map(GroupEffects.from_data, document.get("groups", ())))
@@ -119,6 +128,7 @@ def _upgraded(document: dict[str, Any]) -> dict[str, Any]:
     if document["version"] == 1:
         response = document["response"]
         response["classes"] = [response.pop("other"), response.pop("event")]
+        response["distribution"] = "binomial"
         response["values"] = [response.pop("other_values"), response.pop("event_values")]
     return document
 
@@ -169,6 +179,11 @@ def _estimates(document: dict[str, Any], layout: ParameterLayout) -> Estimates:
         return values
 
     root, direction = numbers("covariance_root", 2), numbers("direction", 1)
+    if "threshold_root" in document:
+        own = np.array(document["threshold_root"], np.float64)
+        if root is None or own.shape != (2, layout.n_extras or -1) or not np.isfinite(own).all():
+            raise ValueError("the thresholds' covariance is not valid")
+        root = ThresholdRoot(root, *own)
     separation = None
     if direction is not None:
         separation = Separation.from_data(direction, document.get("cone"), diverging)

@@ -5,13 +5,13 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
 from ..families.base import Family
 from ..families.choice import family_of
-from ..families.response import Response, label_text
+from ..families.response import Response
 from ..plan.schema import MatrixColumns, Plan
 from ..util import normal
 from ..util.errors import UnsupportedError
@@ -20,6 +20,7 @@ from .capabilities import Capability, obstacle
 from .groups import GroupEffects
 from .imputation import missing_share, pooled_df
 from .parameters import Estimates, FitInfo, Statistics
+from .thresholds import ThresholdRoot
 
 if TYPE_CHECKING:
     from .training import Training
@@ -50,10 +51,7 @@ class FitResult:
     @cached_property
     def names(self) -> tuple[str, ...]:
         """The coefficients' names."""
-        names = self.columns.names[int(self.estimates.layout.omits_intercept) :]
-        if equations := self.family.equations:
-            names = tuple(f"{own}:{name}" for own in map(label_text, equations) for name in names)
-        return names + self.family.extra_names
+        return self.family.names(self.columns.names, self.columns.intercept)
 
     @cached_property
     def family(self) -> Family:
@@ -202,12 +200,18 @@ class FitResult:
                 "a penalised model has no valid standard errors, tests or intervals. "
                 "Fit without a penalty, or with firth=True, to get them."
             )
-        return self.estimates.covariance_root
+        if isinstance(root := self.estimates.covariance_root, ThresholdRoot):
+            if "_dense_root" not in vars(self):
+                vars(self)["_dense_root"] = root.dense()
+            return cast(Floats, vars(self)["_dense_root"])
+        return root
 
     def standard_errors(self) -> Floats:
         """`se`, always as an array."""
-        root = self.covariance_root()
-        errors: Floats = np.sqrt(np.vecdot(root, root))
+        if isinstance(root := self.estimates.covariance_root, ThresholdRoot):
+            errors: Floats = np.sqrt(root.variances())
+        else:
+            errors = np.sqrt(np.vecdot(*[self.covariance_root()] * 2))
         if unknown := self.estimates.inestimable:
             errors[unknown] = np.nan
         return errors

@@ -15,6 +15,7 @@ from ..data.known import inputs_of
 from ..data.selection import Selection
 from ..data.sources.base import require_columns
 from ..data.table import as_table
+from ..design.classes import event_of
 from ..design.frame import DesignSpec, ModelFrame, prepare_matrix
 from ..design.response import ResponseInfo
 from ..util.errors import DataError, SeparationError, UnsupportedError
@@ -96,7 +97,7 @@ class Training(NamedTuple):
 def rows_of(prepared: ModelFrame, link: str, threads: int | None = None) -> _core.Rows:
     """Prepared rows as the core's solvers take them."""
     arrays = prepared.y, prepared.weights, prepared.offset, prepared.trials
-    return _core.Rows(prepared.design, *arrays, link, threads)
+    return _core.Rows(prepared.design, *arrays, link, threads, **prepared.response.for_core)
 
 
 def design_times(frame: ModelFrame, matrix: Floats, threads: int | None = None) -> Floats:
@@ -213,7 +214,7 @@ def prepare_again(model: FitResult, data: Any) -> ModelFrame:
     if model.formula is None:
         if not isinstance(data, tuple) or len(data) != 2:
             raise DataError("for a model of a matrix, data must be the pair (X, y).")
-        event = None if response.grouped else response.event
+        event = event_of(response)
         return prepare_matrix(
             *data, intercept=model.columns.intercept, event=event, check_rows=True
         )

@@ -50,7 +50,7 @@ def predict_interval(
         >>> model = fl.glm("default ~ balance", credit)
         >>> model.predict_interval(pd.DataFrame({"balance": [2000]})).round(3)
            estimate     se  lower  upper
-        0     0.586  0.028  0.529   0.64
+        0     0.586  0.027  0.533  0.637
     """
     check_choice("type", type, ("response", "link"))
     check_number("level", level, "between 0 and 1, such as 0.95", lambda value: 0 < value < 1)

@@ -209,9 +209,3 @@ def _classes(model: FitResult, probabilities: Floats, threshold: float, index: A
     is_text, is_number = isinstance(labels[0], str), not isinstance(labels[0], str | bool)
     gap = [np.nan if is_number else None] if missing.any() else []
     return np.array([*labels, *gap], object if is_text else None)[codes]
-
-
-def predict_interval(*args: Any, **kwargs: Any) -> Any:
-    from .intervals import predict_interval
-
-    return predict_interval(*args, **kwargs)
