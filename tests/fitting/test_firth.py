@@ -53,11 +53,12 @@ def test_one_outlier_in_a_thousand_rows_does_not_hold_the_slope_at_zero(tmp_path
 
 @pytest.mark.parametrize("link", ["logit", "probit", "cloglog"])
 @pytest.mark.parametrize(("value", "copies"), [(99999999, 1), (99999999, 40), (1e15, 1)])
-def test_sentinels_among_small_levels_have_no_weight(value, copies, link):
+@pytest.mark.parametrize("formula", ["y ~ x", "y ~ x + factor(g)"])
+def test_sentinels_have_no_weight(formula, value, copies, link):
     data = with_sentinels(value, 3000, copies)
     data["g"] = np.where(data.index < 90, data.index // 3, -1)
     found, rest = (
-        fl.glm("y ~ x + factor(g)", rows, firth=True, link=link)
+        fl.glm(formula, rows, firth=True, link=link)
         for rows in (data, data[data.x < value])
     )
     assert list(found.coef) == pytest.approx(list(rest.coef), abs=1e-4)

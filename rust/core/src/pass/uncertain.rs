@@ -3,10 +3,17 @@
 use serde::{Deserialize, Serialize};
 
 use super::{Basis, Pass, Scratch, Tile};
+use crate::family::link::Link;
 
-/// Finds a few different rows whose η has a variance above `least_variance`.
+const MOST_ROWS: usize = 12;
+/// Where log weights are steeper in η than this, the weights are too small to hold up a peak.
+const STEEPEST: f64 = 20.0;
+
+/// Finds a few different rows whose log weight has a variance above `least_variance`. Under the
+/// logit, that is at most the variance of η.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct UncertainRows {
+    pub link: Link,
     /// By slot.
     pub coefficients: Vec<f64>,
     /// The inverse information, by slot.
@@ -20,24 +27,16 @@ pub(crate) struct UncertainRow {
     pub values: Vec<f64>,
     pub eta: f64,
     pub variance: f64,
+    priority: f64,
 }
 
-const MOST_ROWS: usize = 12;
-
-/// Roughly what the penalised deviance would gain if the row were moved to η = 0: the log
-/// determinant rises with the row's variance, and the deviance with the square of the move.
-fn priority(eta: f64, variance: f64) -> f64 {
-    variance.ln() - eta * eta / variance
-}
-
-/// Keeps the rows in falling priority. `values` is called only for a row that is wanted.
-fn offer(rows: &mut Vec<UncertainRow>, eta: f64, variance: f64, values: impl FnOnce() -> Vec<f64>) {
-    let own = priority(eta, variance);
-    let place = rows.partition_point(|row| priority(row.eta, row.variance) > own);
+/// Keeps the rows in falling priority. `make` is called only for a row that is wanted.
+fn offer(rows: &mut Vec<UncertainRow>, priority: f64, make: impl FnOnce() -> UncertainRow) {
+    let place = rows.partition_point(|row| row.priority > priority);
     if place < MOST_ROWS {
-        let values = values();
-        if rows.iter().all(|row| row.values != values) {
-            rows.insert(place, UncertainRow { values, eta, variance });
+        let new = make();
+        if rows.iter().all(|row| row.values != new.values) {
+            rows.insert(place, new);
             rows.truncate(MOST_ROWS);
         }
     }
@@ -54,18 +53,31 @@ impl Pass for UncertainRows {
         let (([eta, variance], panel), (x, width)) = (scratch.lines(tile.len()), tile.dense());
         tile.linear_predictor(&self.coefficients, eta);
         tile.quadratic_form(&self.covariance, panel, variance);
-        for row in tile.counted_rows().filter(|&row| variance[row] > self.least_variance) {
-            offer(sum, eta[row], variance[row], || {
+        let is_uncertain = |&row: &usize| {
+            let exceeds = |slope: f64| variance[row] * slope * slope > self.least_variance;
+            let slope = || {
+                let at = self.link.at(eta[row]);
+                (at.expected_information_slope() / at.expected_information()).abs()
+            };
+            exceeds(1.0) || (exceeds(STEEPEST) && exceeds(slope()))
+        };
+        for row in tile.counted_rows().filter(is_uncertain) {
+            // The first two terms are roughly what the penalised deviance would gain if the row
+            // moved to η = 0. The third puts outliers before the rows of small levels.
+            let (eta, variance) = (eta[row], variance[row]);
+            let square: f64 = (0..width).map(|j| x.column(j)[row].powi(2)).sum();
+            let priority = variance.ln() - eta * eta / variance + square.ln_1p();
+            offer(sum, priority, || {
                 let mut values = vec![0.0; self.coefficients.len() - width];
                 tile.indexed_entries(row, |slot, value| values[slot] += value);
                 values.extend((0..width).map(|j| x.column(j)[row]));
-                values
+                UncertainRow { values, eta, variance, priority }
             });
         }
     }
 
     fn merge(sum: &mut Self::Sum, later: Self::Sum) {
-        later.into_iter().for_each(|row| offer(sum, row.eta, row.variance, || row.values));
+        later.into_iter().for_each(|row| offer(sum, row.priority, || row));
     }
 
     fn is_quadratic(&self) -> bool {

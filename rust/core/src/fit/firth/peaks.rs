@@ -11,8 +11,8 @@ use crate::linalg::add_scaled;
 use crate::pass::UncertainRows;
 use crate::{Error, Result};
 
-/// The penalised likelihood is concave wherever no η has a variance above 2. A peak at which all
-/// are well below that has no rival.
+/// Under the logit, the penalised likelihood is concave wherever no η has a variance above 2. A
+/// peak at which all are well below that is taken to have no rival.
 const LEAST_VARIANCE: f64 = 0.5;
 /// The climbs of a search end this near to their peaks, in standard errors.
 const ROUGH_STEP: f64 = 3e-3;
@@ -78,6 +78,7 @@ impl Firth<'_, '_> {
     fn moves(&mut self, peak: &Peak) -> Result<Vec<Move>> {
         let basis = &self.at.basis;
         let pass = UncertainRows {
+            link: self.problem.link,
             coefficients: basis.spread(&peak.coefficients),
             covariance: peak.factor.inverse_by_slot(basis)?,
             least_variance: LEAST_VARIANCE,
