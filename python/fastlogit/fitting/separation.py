@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..design.frame import ModelFrame
+from ..families.choice import family_of
 from ..families.layout import ParameterLayout
 from ..plan.schema import Term
 from ..results.likelihood import Likelihood
@@ -13,7 +14,11 @@ from ..util.errors import ConvergenceError, SeparationError, SeparationWarning, 
 from ..util.typing import Floats
 from .cone import separation_of
 
-REMEDY = "Fit with firth=True or a penalty"
+_REMEDIES = {
+    "binomial": "Fit with firth=True or a penalty",
+    "multinomial": "Fit with a penalty",
+    "ordinal": "Merge classes",
+}
 # Finding which of more terms than this are needed would take too many refits.
 _MOST_PRUNED = 8
 
@@ -23,14 +28,17 @@ def complete_separation(
     influence: Sequence[float],
     rows: Likelihood | None,
     layout: ParameterLayout | None = None,
-    remedy: str = REMEDY,
+    remedy: str | None = None,
 ) -> SeparationError:
     """The error, naming a few terms that separate by themselves where `rows` can be refitted.
 
-    `influence` says how much each coefficient contributes to the separating direction.
+    `influence` says how much each coefficient, or each design column, contributes to the
+    separating direction.
     """
+    remedy = remedy or _REMEDIES[frame.response.distribution]
     terms, positions = frame.plan.terms, (layout or ParameterLayout(len(influence))).positions
-    ranked = sorted(terms, key=lambda term: -sum(influence[k] for k in positions(term.columns)))
+    places = ParameterLayout(len(influence)).positions if frame.response.for_core else positions
+    ranked = sorted(terms, key=lambda term: -sum(influence[k] for k in places(term.columns)))
 
     def separate(kept: Sequence[Term]) -> bool:
         omitted = sorted(k for term in terms if term not in kept for k in positions(term.columns))
@@ -58,7 +66,7 @@ def with_separation(
     estimates: Estimates,
     found: tuple[Floats, Floats, Floats] | None,
     frame: ModelFrame,
-    remedy: str = REMEDY,
+    remedy: str | None = None,
 ) -> Estimates:
     """Add what the solver `found`, which is `fit.separation`, and warn of it."""
     if found is None:
@@ -69,16 +77,30 @@ def with_separation(
     is_diverging[[place[1] for place in places if place]] = True
     terms = [term.name for term in frame.plan.terms if is_diverging[term.columns].any()]
     names = [frame.names[column] for column in np.flatnonzero(is_diverging)]
-    if estimates.layout.equations == 1:
-        outcome, which = f"{frame.response.name} perfectly", listing(names)
-    else:
-        outcome = f"perfectly that {frame.response.name} avoids a class"
-        which = f"{listing(names)} for some classes"
+    response, outcome = frame.response, f"{frame.response.name} perfectly"
+    remedy = remedy or _REMEDIES[response.distribution]
+    if response.distribution != "binomial":
+        family = family_of(response.distribution, "logit", response.classes, False)
+        every = family.names(frame.names, frame.intercept)
+        names = [every[position] for position, _ in estimates.diverging]
+        outcome = f"perfectly that {response.name} avoids some classes"
+    if response.distribution == "multinomial":
+        apart = listing([response.classes[k] for k in _classes_apart(estimates)], last="or")
+        outcome = f"perfectly whether {response.name} is {apart}"
     warn(
         f"{listing(terms)} predict{'s' * (len(terms) == 1)} {outcome} in some rows, so there is "
-        f"no finite estimate of {which}. The other coefficients hold, but a new row like those "
+        f"no finite estimate of {listing(names)}. The other coefficients hold, but a new row like those "
         f"is predicted with certainty, however few they are. {remedy}, or merge "
         "levels, to get finite estimates.",
         SeparationWarning,
     )
     return estimates
+
+
+def _classes_apart(estimates: Estimates) -> list[int]:
+    """The multinomial classes outside the largest set whose odds against each other are finite."""
+    assert estimates.direction is not None
+    moves = np.pad(estimates.layout.matrix(estimates.direction), ((0, 0), (1, 0))).T
+    is_tied = np.isclose(moves[:, None], moves, rtol=1e-6, atol=0).all(axis=2)
+    largest = is_tied[is_tied.sum(axis=1).argmax()]
+    return np.flatnonzero(~largest | (largest.sum() == 1)).tolist()
