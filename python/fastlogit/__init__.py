@@ -26,7 +26,9 @@ from .metrics.losses import brier_score, log_loss
 from .metrics.odds import shift_odds, shift_odds_table
 from .metrics.roc import Roc, auc, roc
 from .model import Model
+from .report.summary import Summary
 from .report.table import table
+from .text.paper import PaperTable
 from .util.errors import (
     ConvergenceError,
     ConvergenceWarning,
@@ -56,9 +58,11 @@ __all__ = [
     "HypothesisTest",
     "LogisticRegressionGD",
     "Model",
+    "PaperTable",
     "Roc",
     "SeparationError",
     "SeparationWarning",
+    "Summary",
     "UnsupportedError",
     "__version__",
     "auc",

@@ -96,8 +96,8 @@ def test_coefficients_that_share_a_name_each_get_their_interval():
 
 def test_a_forest_names_a_level_that_reads_like_a_comparison():
     model = fl.glm("low ~ g", births().assign(g=np.where(births()["smoke"], "p vs q", "none")))
-    (label,) = fl.plots.forest(model, ax=new_axes()).get_yticklabels()
-    assert label.get_text() == "g: p vs q vs none"
+    labels = fl.plots.forest(model.odds_ratios(), ax=new_axes()).get_yticklabels()
+    assert [label.get_text().strip() for label in labels] == ["g", "none", "p vs q"]
 
 
 def test_a_year_is_shown_without_a_comma():

@@ -16,28 +16,35 @@ def ax():
 
 
 def labels(ticks):
-    return [tick.get_text() for tick in ticks]
+    return [tick.get_text().strip() for tick in ticks]
 
 
-def test_a_forest_names_what_each_ratio_compares_and_draws_only_ratios(ax):
-    assert fl.plots.forest(MODEL, per={"age": 10}, ax=ax) is ax
+def test_a_forest_shows_every_variable_with_its_reference_and_its_figures(ax):
+    assert fl.plots.forest(MODEL, per={"age": 10}, labels={"hc": "Husband"}, ax=ax) is ax
     assert labels(ax.get_yticklabels()) == [
-        "age: per 10, where wc = no",
-        "wc: yes vs no, where age = 0",
-        "hc: yes vs no",
-        "age:wcyes: interaction, per 10 age",
+        *(f"age (per 10), where wc = {level}" for level in ("no", "yes")),
+        *(text for age in (36, 43, 49) for text in (f"wc, where age = {age}", "no", "yes")),
+        *("inc", "13", "17.7", "24.5", "Husband", "no", "yes"),
     ]
-    table = MODEL.odds_ratios({"age": 10}).loc[["age", "wcyes", "hcyes", "age:wcyes"]]
+    table = MODEL.odds_ratios({"age": 10}, by="variable")[1:]
     assert_allclose(ax.lines[1].get_xdata(), table["odds_ratio"])
     assert_allclose(np.array(ax.collections[0].get_segments())[:, :, 0], table[["lower", "upper"]])
+    last = "{:.2f} ({:.2f} to {:.2f})".format(*table.iloc[-1, :3])
+    assert labels(ax.child_axes[0].get_yticklabels())[-2:] == ["reference", last]
     assert ax.get_xscale() == "log"
+
+
+def test_a_forest_of_a_table_says_what_it_leaves_out(ax):
+    fl.plots.forest(MODEL.odds_ratios().iloc[1:5], ax=ax)
+    assert labels(ax.get_yticklabels()) == ["age, where wc = no", "wc, where age = 0", "no", "yes"]
+    assert "poly(inc, 2)" in ax.get_title("right")
 
 
 def test_a_forest_of_several_models_shares_rows(ax):
     crude = fl.glm("lfp ~ hc", MROZ)
     fl.plots.forest({"Crude": crude.odds_ratios(), "Adjusted": MODEL}, ax=ax)
     assert labels(ax.get_legend().get_texts()) == ["Crude", "Adjusted"]
-    assert labels(ax.get_yticklabels()).count("hc: yes vs no") == 1
+    assert labels(ax.get_yticklabels()).count("hc") == 1
 
 
 def test_an_unbounded_interval_ends_in_an_arrow(ax):
@@ -45,7 +52,7 @@ def test_an_unbounded_interval_ends_in_an_arrow(ax):
     with pytest.warns(fl.SeparationWarning):
         fl.plots.forest(fl.glm("lfp ~ wc", data), ax=ax)
     (arrows,) = (line for line in ax.lines if line.get_marker() == "<")
-    assert_allclose(arrows.get_xydata(), [[ax.get_xlim()[0], 1]])
+    assert_allclose(arrows.get_xydata(), [[ax.get_xlim()[0], 3]])
 
 
 def test_an_effect_plot_draws_the_curve_of_each_group(ax):

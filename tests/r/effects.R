@@ -120,6 +120,11 @@ jsonlite::write_json(list(
     names = names(coef(plain)), table = unname(coef(summary(plain))),
     profile = unname(confint(profile(plain, del = 0.02, maxsteps = 200))),
     wald = unname(confint.default(plain, level = 0.9)),
+    lr = sapply(seq_along(coef(plain)), function(j) {
+      less <- glm.fit(model.matrix(plain)[, -j], plain$y, family = binomial(), control = list(epsilon = 1e-14))
+      pchisq(less$deviance - plain$deviance, 1, lower.tail = FALSE)
+    }),
+    drop1 = drop1(plain, test = "LRT")[-1, "Pr(>Chi)"],
     glance = with(plain, c(null.deviance, df.null, logLik(plain), aic, BIC(plain), deviance, df.residual, nobs(plain)))
   )
 ), "effects.json", digits = I(10), auto_unbox = TRUE)

@@ -1,6 +1,6 @@
-"""Average probabilities under changes to one predictor, with their gradients.
+"""Probabilities averaged over a grid as one predictor changes, each with its Jacobian.
 
-A gradient is in the coefficients. A penalised model has no use for one, and gets a width of 0.
+Every estimand here has a row for each value, and within that for each reported class.
 """
 
 from __future__ import annotations
@@ -10,143 +10,245 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .. import _core
 from ..data.table import Table
+from ..families.base import Gradient
+from ..families.response import label_text
+from ..inference.estimand import Estimand, limits_of
+from ..results.result import FitResult
+from ..util.errors import UnsupportedError
 from ..util.progress import progress
 from ..util.typing import Floats
-from .population import Population
+from . import support
+from .grid import EvaluatedTerms, ReferenceGrid
 from .predictors import Predictor
 
-# An average is analytic in a shift of η. Over this span, so many Chebyshev nodes give it to
+# An average is analytic in a shift of η. Over this span, this many Chebyshev nodes give it to
 # about 1e-12 for the logit and the probit, and 1e-8 for the cloglog.
 _SPAN, _NODES = 4.0, 24
+_MOST_CLASSES = 100
 
 
-class Averages(NamedTuple):
-    values: Floats
-    gradients: Floats
-    """A row for each value."""
+class _Sums(NamedTuple):
+    """A weighted sum over the rows, with its derivatives. Leading axes hold several of them."""
 
-    def less_first(self) -> Averages:
-        return Averages(self.values[1:] - self.values[0], self.gradients[1:] - self.gradients[0])
+    value: Floats
+    by_eta: Floats
+    """By a shift of each equation."""
+    by_column: Floats
+    """By each coefficient: equations × design columns."""
+    by_extra: Floats
 
-
-def has_errors(rows: Population) -> bool:
-    return rows.model.estimates.covariance_root is not None
-
-
-def at_values(rows: Population, predictor: Predictor, values: Sequence[Any]) -> Averages:
-    """The average probability if every row had each of these values in turn."""
-    free = [name for name in predictor.partners if name not in rows.fixed]
-    if not free:
-        return _by_shifts(rows, predictor, values)
-    if len(free) == 1 and (groups := rows.split_by(free[0], len(values) // (2 * _NODES))):
-        parts = [_by_shifts(group, predictor, values) for group in groups]
-        return Averages(*(np.sum(figures, axis=0) for figures in zip(*parts, strict=True)))
-    return _each_in_turn(rows, predictor, values)
+    @classmethod
+    def stack(cls, parts: Sequence[_Sums]) -> _Sums:
+        return cls(*map(np.array, zip(*parts, strict=True)))
 
 
-def _by_shifts(rows: Population, predictor: Predictor, values: Sequence[Any]) -> Averages:
-    """Where the rows share their partners' values, a value shifts every row's η alike."""
-    grid = Table([predictor.name], len(values), lambda _: list(values))
-    grid = grid.with_values({name: rows.fixed[name] for name in predictor.partners})
-    placed = Population(rows.model, grid, np.ones(len(values))).place(predictor.piece)
-    columns = predictor.piece.columns
-    if isinstance(rows.source, Table):
-        own = rows.place(predictor.observed_piece).eta
-    else:
-        own = rows.numbers(predictor.name) * rows.model.estimates.coefficients[columns[0]]
-    means, densities, gradients = _shifted(rows, rows.whole.eta - own, placed.eta)
-    if has_errors(rows):
-        for k, density in enumerate(densities):
-            only = np.zeros(len(values))
-            only[k] = density
-            gradients[k, columns] = _core.column_sums(placed.design, only, 1)
-    return Averages(means, gradients)
+def reported_classes(model: FitResult, purpose: str = "an effect") -> dict[int, str]:
+    """The positions and labels of the classes that get effects. Of two, only the event does."""
+    model.require("probabilities", purpose, "Call odds_ratios() instead.")
+    if not all(group.is_random for group in model.groups):
+        raise UnsupportedError(
+            f"{purpose} needs the errors of the fixed effects, which were absorbed. Call "
+            "odds_ratios(), or fit them with factor()."
+        )
+    if model.offers("two_classes"):
+        return {1: ""}
+    if len(model.classes) > _MOST_CLASSES:
+        raise UnsupportedError(
+            f"{purpose} has a row for each class, and this model has {len(model.classes):,}. "
+            f"Call odds_ratios(), or merge them into at most {_MOST_CLASSES}."
+        )
+    return dict(enumerate(map(label_text, model.classes)))
 
 
-def over_step(rows: Population, predictor: Predictor, step: float) -> Averages:
-    """The average change in probability as a number grows by `step`."""
-    values = rows.numbers(predictor.name)
-    return _each_in_turn(rows, predictor, [values, values + step]).less_first()
+def at_values(grid: ReferenceGrid, predictor: Predictor, values: Sequence[Any]) -> Estimand:
+    """The average probabilities if every row had each of these values in turn.
 
-
-def slope(rows: Population, predictor: Predictor) -> Averages | None:
-    """The probability's average slope in a number, or None if the model is flat or steps in it."""
-    if predictor.slope_piece is None:
-        return None
-    placed, link = rows.place(predictor.slope_piece), rows.model.link
-    density = rows.weights * _core.link_term(link, "density", rows.whole.eta)
-    gradient = np.empty(0)
-    if has_errors(rows):
-        bend = rows.weights * placed.eta * _core.link_term(link, "density_slope", rows.whole.eta)
-        gradient = rows.sums(rows.whole, bend) + rows.sums(placed, density)
-    return Averages(np.array([np.vdot(density, placed.eta)]), gradient[None])
-
-
-def line_slopes(rows: Population, columns: Any, scales: Floats) -> Averages:
-    """:func:`slope` for all the straight lines that are in no interaction, in one pass."""
-    link, eta = rows.model.link, rows.whole.eta
-    density = np.vdot(rows.weights, _core.link_term(link, "density", eta))
-    slopes = rows.model.estimates.coefficients[columns] * scales
-    gradients = np.empty((len(slopes), 0))
-    if has_errors(rows):
-        bend = rows.weights * _core.link_term(link, "density_slope", eta)
-        gradients = np.outer(slopes, rows.sums(rows.whole, bend))
-        gradients[np.arange(len(slopes)), columns] += density * scales
-    return Averages(slopes * density, gradients)
-
-
-def line_steps(rows: Population, columns: Any, moves: Floats) -> Averages:
-    """:func:`over_step` for those lines, whose columns grow by `moves`."""
-    shifts = np.append(0.0, rows.model.estimates.coefficients[columns] * moves)
-    means, densities, gradients = _shifted(rows, rows.whole.eta, shifts)
-    if has_errors(rows):
-        gradients[np.arange(1, len(shifts)), columns] += densities[1:] * moves
-    return Averages(means, gradients).less_first()
-
-
-def _each_in_turn(rows: Population, predictor: Predictor, values: Sequence[Any]) -> Averages:
-    piece, link = predictor.piece, rows.model.link
-    rest = rows.whole.eta - rows.place(predictor.observed_piece).eta
-    means, gradients = [], np.empty((len(values), len(rows.model.names) * has_errors(rows)))
-    with progress(f"Effects of {predictor.name}", len(values), "values") as advance:
-        for value, gradient in zip(values, gradients, strict=True):
-            placed = rows.place(piece, {predictor.name: value})
-            eta = np.add(placed.eta, rest, out=placed.eta)
-            means.append(np.vdot(rows.weights, _core.link_term(link, "probability", eta)))
-            if has_errors(rows):
-                density = _core.link_term(link, "density", eta)
-                density *= rows.weights
-                gradient[:] = rows.sums(rows.whole, density)
-                gradient[piece.columns] = rows.sums(placed, density)[piece.columns]
-            advance(1)
-    return Averages(np.array(means), gradients)
-
-
-def _shifted(rows: Population, eta: Floats, shifts: Floats) -> tuple[Floats, Floats, Floats]:
-    """At `eta` plus each shift, the averages of the probability, its density, and that times X.
-
-    Where many shifts lie close together, as a big factor's do, a few passes serve them all.
+    A value is a scalar, or an array with an entry for each row.
     """
+    model = grid.model
+    means = _estimand(model, _sums_at(grid, predictor, values))
+    if not (model.estimates.relations or model.estimates.diverging):
+        return means
+    repeats = len(reported_classes(model))
+    is_open, has_no_error = (np.repeat(x, repeats) for x in support.judge(grid, predictor, values))
+    if model.estimates.direction is not None:
+        # Rows near the boundary of a separating number have not yet reached their limit.
+        is_open |= abs(means.jacobian @ model.estimates.direction) > 1e-5
+    return means.undetermined(is_open).without_errors(has_no_error)
 
-    def exact(points: Floats) -> Floats:
-        request = rows.model.link, eta, points.tolist(), has_errors(rows), rows.threads
-        return _core.shifted_sums(rows.whole.design, rows.weights, *request)
 
-    sums = np.empty((len(shifts), 2 + len(rows.model.names) * has_errors(rows)))
-    bins = np.round((shifts - np.median(shifts)) / _SPAN)
-    is_left = np.ones(len(shifts), bool)
-    for label, count in zip(*np.unique(bins, return_counts=True), strict=True):
-        if count > _NODES:
-            from numpy.polynomial.chebyshev import chebpts1, chebvander
+def slope(grid: ReferenceGrid, predictor: Predictor) -> Estimand:
+    """The average slope of the probabilities in a number, through all the terms that it is in."""
+    assert predictor.slopes is not None
+    model, along = grid.model, grid.evaluate(predictor.slopes)
+    eta, extras, parts, direct = grid.whole.eta, _extras(model), [], []
+    for k in reported_classes(model):
+        density = model.family.gradient(eta, extras, k).by_eta
+        density = grid.weights[:, None] * np.where(abs(density) < support.AT_LIMIT, 0, density)
+        value = np.vdot(density, along.eta)
+        sums = _sums(grid, value, model.family.slope_gradient(eta, extras, k, along.eta))
+        direct.append(grid.column_sums(along, density))
+        parts.append(sums._replace(by_column=sums.by_column + direct[-1]))
+    slopes = _estimand(model, _Sums.stack(parts))
+    weights = np.array([model.estimates.layout.flatten(own.T) for own in direct])
+    return slopes.undetermined((limits_of(model, weights) != 0) | (not support.is_determined(grid)))
 
-            members, nodes = bins == label, chebpts1(_NODES)
-            low, high = shifts[members].min(), shifts[members].max()
-            centre, radius = (low + high) / 2, (high - low) / 2 or 1.0
-            series = np.linalg.solve(chebvander(nodes, _NODES - 1), exact(centre + radius * nodes))
-            sums[members] = chebvander((shifts[members] - centre) / radius, _NODES - 1) @ series
-            is_left &= ~members
-    if is_left.any():
-        sums[is_left] = exact(shifts[is_left])
-    return sums[:, 0], sums[:, 1], sums[:, 2:]
+
+def line_slopes(grid: ReferenceGrid, columns: list[int], scales: Floats) -> Estimand:
+    """:func:`slope` for straight lines in no interaction, which share their passes."""
+    model, eta = grid.model, grid.whole.eta
+    extras, directions = _extras(model), np.eye(eta.shape[1])
+    rates = _coefficients(model)[columns] * scales[:, None]
+
+    def of_class(k: int) -> _Sums:
+        """The slope along each equation. That of a line is a combination of these."""
+        densities = grid.weights @ model.family.gradient(eta, extras, k).by_eta
+        by_equation = _Sums.stack(
+            [
+                _sums(grid, density, model.family.slope_gradient(eta, extras, k, along[None]))
+                for density, along in zip(densities, directions, strict=True)
+            ]
+        )
+        sums = _Sums(*(np.tensordot(rates, part, 1) for part in by_equation))
+        if model.offers("standard_errors"):
+            sums.by_column[np.arange(len(columns)), :, columns] += np.outer(scales, densities)
+        return sums
+
+    by_class = _Sums.stack([of_class(k) for k in reported_classes(model)])
+    return _of_lines(grid, columns, _Sums(*(part.swapaxes(0, 1) for part in by_class)))
+
+
+def line_steps(grid: ReferenceGrid, columns: list[int], moves: Floats) -> Estimand:
+    """The average changes as the design columns of such lines grow by `moves`."""
+    shifts = _coefficients(grid.model)[columns] * moves[:, None]
+    sums = _shifted(grid, grid.whole.eta, np.vstack([np.zeros(shifts.shape[1]), shifts]))
+    if grid.model.offers("standard_errors"):
+        moved = np.arange(1, len(columns) + 1)
+        sums.by_column[moved, :, :, columns] += sums.by_eta[1:] * moves[:, None, None]
+    return _of_lines(grid, columns, _Sums(*(part[1:] - part[0] for part in sums)))
+
+
+def _of_lines(grid: ReferenceGrid, columns: list[int], sums: _Sums) -> Estimand:
+    """A line's effect is determined if its coefficients are, and has an error if they have."""
+    estimates, effects = grid.model.estimates, _estimand(grid.model, sums)
+    if not (estimates.relations or estimates.diverging or estimates.at_bound):
+        return effects
+    positions = estimates.layout.positions(columns)
+    limits = limits_of(grid.model, np.eye(estimates.layout.size)[positions])
+    is_open, is_held = (
+        np.repeat(flags.reshape(-1, len(columns)).any(axis=0), sums.value.shape[1])
+        for flags in (limits != 0, np.isin(positions, estimates.at_bound))
+    )
+    return effects.undetermined(is_open | (not support.is_determined(grid))).without_errors(is_held)
+
+
+def _sums_at(grid: ReferenceGrid, predictor: Predictor, values: Sequence[Any]) -> _Sums:
+    """A pass for each value, unless there are so many that shifts of η serve them in fewer."""
+    free = [name for name in predictor.partners if name not in grid.fixed]
+    if len(values) > _NODES and not np.ndim(values[0]) and not free:
+        return _by_shifts(grid, predictor, values, grid.fixed)
+    most_groups = len(values) // (2 * _NODES)
+    if len(free) == 1 and most_groups and (levels := grid.distinct(free[0], most_groups)):
+        shares = []
+        for level in levels:
+            part, share = grid.subgroup([level])
+            sums = _by_shifts(part, predictor, values, grid.fixed | {level.name: level.value})
+            shares.append([share * own for own in sums])
+        return _Sums(*(np.sum(own, axis=0) for own in zip(*shares, strict=True)))
+    rest, parts = grid.whole.eta - grid.evaluate(predictor.observed).eta, []
+    with progress(f"Effects of {predictor.name}", len(values), "values") as advance:
+        for value in values:
+            changed = grid.evaluate(predictor.settable, {predictor.name: value})
+            parts.append(_average(grid, rest + changed.eta, changed))
+            advance(1)
+    return _Sums.stack(parts)
+
+
+def _by_shifts(
+    grid: ReferenceGrid, predictor: Predictor, values: Sequence[Any], shared: dict[str, Any]
+) -> _Sums:
+    """Where the rows share their partners' values, each value shifts every row's η alike."""
+    table = Table([predictor.name], len(values), lambda _: list(values))
+    table = table.with_values({name: shared[name] for name in predictor.partners})
+    one_row_each = ReferenceGrid(grid.model, table, np.ones(len(values)))
+    own, columns = one_row_each.evaluate(predictor.settable), predictor.settable.columns
+    sums = _shifted(grid, grid.whole.eta - grid.evaluate(predictor.observed).eta, own.eta)
+    for k in range(len(values) if grid.model.offers("standard_errors") else 0):
+        (row,) = one_row_each.column_sums(own, np.eye(len(values), 1, -k))
+        sums.by_column[k][..., columns] = sums.by_eta[k][..., None] * row[columns]
+    return sums
+
+
+def _shifted(grid: ReferenceGrid, eta: Floats, shifts: Floats) -> _Sums:
+    """The averages at `eta` plus each shift. A few passes serve many shifts that lie close."""
+    bins = np.round((shifts[:, 0] - np.median(shifts[:, 0])) / _SPAN)
+    parts = []
+    for label in np.unique(bins):
+        own = shifts[bins == label]
+        if len(own) > _NODES and shifts.shape[1] == 1:
+            nodes, weights = _interpolation(own[:, 0])
+            at_nodes = _Sums.stack([_average(grid, eta + node) for node in nodes])
+            parts.append(_Sums(*(np.tensordot(weights, part, 1) for part in at_nodes)))
+        else:
+            parts.append(_Sums.stack([_average(grid, eta + shift) for shift in own]))
+    order = np.argsort(np.argsort(bins, kind="stable"))
+    return _Sums(*(np.concatenate(own)[order] for own in zip(*parts, strict=True)))
+
+
+def _interpolation(points: Floats) -> tuple[Floats, Floats]:
+    """Chebyshev nodes, and the weights that take a function's values there to the points."""
+    from numpy.polynomial.chebyshev import chebpts1, chebvander
+
+    centre, radius = (points.max() + points.min()) / 2, np.ptp(points) / 2 or 1.0
+    nodes = chebpts1(_NODES)
+    basis = chebvander((points - centre) / radius, _NODES - 1)
+    return centre + radius * nodes, basis @ np.linalg.inv(chebvander(nodes, _NODES - 1))
+
+
+def _average(grid: ReferenceGrid, eta: Floats, changed: EvaluatedTerms | None = None) -> _Sums:
+    """Each class's average probability at `eta`, where `changed` replaces some of the terms."""
+    model, extras = grid.model, _extras(grid.model)
+    means = grid.weights @ model.family.probabilities(eta, extras)
+    has_errors = model.offers("standard_errors")
+    parts = []
+    for k in reported_classes(model):
+        gradient = model.family.gradient(eta, extras, k) if has_errors else None
+        parts.append(_sums(grid, means[k], gradient, changed))
+    return _Sums.stack(parts)
+
+
+def _sums(
+    grid: ReferenceGrid,
+    value: Any,
+    gradient: Gradient | None,
+    changed: EvaluatedTerms | None = None,
+) -> _Sums:
+    """Sum the derivatives of the rows' values into those of their weighted mean."""
+    if gradient is None or not grid.model.offers("standard_errors"):
+        return _Sums(value, np.zeros(0), np.zeros((1, 1)), np.zeros(0))
+    weighted = gradient.by_eta * grid.weights[:, None]
+    by_column = grid.column_sums(grid.whole, weighted)
+    if changed is not None:
+        by_column[:, changed.columns] = grid.column_sums(changed, weighted)[:, changed.columns]
+    by_extra = np.zeros(grid.model.estimates.layout.n_extras)
+    for position, derivatives in gradient.by_extra.items():
+        by_extra[position] = grid.weights @ derivatives
+    return _Sums(value, weighted.sum(axis=0), by_column, by_extra)
+
+
+def _estimand(model: FitResult, sums: _Sums) -> Estimand:
+    values, layout = sums.value.ravel(), model.estimates.layout
+    if not model.offers("standard_errors"):
+        return Estimand(values, np.zeros((len(values), 0)))
+    by_slope = sums.by_column[..., int(layout.omits_intercept) :].reshape(len(values), -1)
+    by_extra = sums.by_extra.reshape(len(values), layout.n_extras)
+    return Estimand(values, np.hstack([by_slope, by_extra]))
+
+
+def _coefficients(model: FitResult) -> Floats:
+    return model.estimates.layout.matrix(model.estimates.coefficients)
+
+
+def _extras(model: FitResult) -> Floats:
+    return model.estimates.layout.extras(model.estimates.coefficients)

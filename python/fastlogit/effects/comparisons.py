@@ -1,219 +1,162 @@
-"""What each row of a table of odds ratios compares."""
+"""What each coefficient compares: a unit, two levels, or only part of something."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Mapping
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+from collections.abc import Callable, Iterator
+from typing import Any, Literal, NamedTuple
 
-import numpy as np
+from ..plan.derivative import derivative, jumps
+from ..plan.expr import columns_of
+from ..plan.schema import INTERCEPT, Plan, Term
+from ..results.result import FitResult
+from ..text import numbers
+from .predictors import Setting, Variable, raw_predictors
+from .wording import where
 
-from .. import _core
-from ..data.table import Table
-from ..plan.derivative import ZERO, derivative, jumps
-from ..plan.schema import INTERCEPT, Term, columns_of
-from ..util.errors import DataError, listing
-from ..util.typing import Floats
-from . import wording
-from .predictors import Predictor, columns_of_model, predictors_of, read_units
-
-if TYPE_CHECKING:
-    from ..results.result import FitResult
-
-Kind = Literal["baseline", "number", "level", "part"]
+Kind = Literal["baseline", "unit", "level", "interaction", "curve", "contrast"]
+_PARTS = {
+    "interaction": "interaction",
+    "curve": "part of a curve",
+    "contrast": "contrast of levels",
+}
 
 
 class Comparison(NamedTuple):
-    """A coefficient times `scale`, or the combination `contrast` of several."""
+    """A combination of design columns, and what its coefficients' sum compares."""
 
     name: str
     kind: Kind
-    """A "part" of an interaction, a curve or a contrast is no variable's odds ratio."""
     subject: str
-    """The variable, or for a part, the term."""
-    label: str
-    """The unit, the two levels, or what this is a part of."""
-    column: int | None = None
-    scale: float = 1.0
-    contrast: Floats | None = None
-    where: str = ""
+    """The variable, or for a part of something, the term."""
+    columns: tuple[int, ...]
+    weights: tuple[float, ...] = (1.0,)
+    level: Setting | None = None
+    reference: Setting | None = None
+    units: tuple[tuple[str, float], ...] = ()
+    """The numbers that move, and how far each does."""
+    where: tuple[Setting, ...] = ()
     """The values of other variables at which alone it holds."""
-    levels: tuple[str, str] = ("", "")
-    """A level, and the reference."""
+
+    @property
+    def is_part(self) -> bool:
+        """Whether it is part of an interaction, a curve or a coding, and no variable's effect."""
+        return self.kind in _PARTS
+
+    @property
+    def unit(self) -> str:
+        """Its units in words, or nothing if they are all 1."""
+        return ", ".join(
+            f"per {numbers.amount(size)}" + (f" {name}" if self.is_part else "")
+            for name, size in self.units
+            if size != 1
+        )
 
     @property
     def description(self) -> str:
-        return self.label + f", where {self.where}" * bool(self.where)
+        """What it compares, in a few words."""
+        if self.is_part:
+            return ", ".join(filter(None, [_PARTS[self.kind], self.unit]))
+        if self.kind == "baseline":
+            text = "baseline odds" + (f" of {self.level.label}" if self.level else "")
+        elif self.level and self.reference:
+            text = f"{self.level.label} vs {self.reference.label}"
+        else:
+            is_transform = self.subject != self.name.strip("`")
+            text = (self.unit or "per 1") + (f" {self.subject}" if is_transform else "")
+        return text + (f", where {where(self.where)}" if self.where else "")
 
 
-def comparisons_of(model: FitResult, per: Any, point: Mapping[str, Any]) -> list[Comparison]:
-    """One for each coefficient; but a variable that `point` places is compared there instead."""
-    plan, columns = model.plan, columns_of_model(model.plan)
-    units = read_units("per", per, numeric_names(model))
-    by_term = {
-        -1: [Comparison(INTERCEPT, "baseline", INTERCEPT, "baseline odds", 0)] * plan.intercept
-    }
-    unused = set(units)
-    for at in range(len(plan.terms)):
-        by_term[at] = list(_of_term(model, at, columns, units, unused))
-    placed = [p for p in predictors_of(columns, units) if point and _context(p) & point.keys()]
-    for predictor in placed:
-        for at in predictor.terms:
-            by_term[at] = by_term[at] if len(plan.terms[at].variables) > 1 else []
-    for predictor in reversed(placed):
-        by_term[predictor.terms[0]][:0] = _at_point(model, predictor, point, units)
-        unused.discard(predictor.name)
-    if unused:
-        name = min(unused)
-        raise DataError(
-            f"{name!r} has no one odds ratio per unit, because it is in a curve or a transform. "
-            f"Say where to take it, as in at={{{name!r}: value}}."
-        )
-    return [comparison for comparisons in by_term.values() for comparison in comparisons]
-
-
-def numeric_names(model: FitResult) -> list[str]:
+def numeric_names(plan: Plan) -> list[str]:
     """What can be given a unit: raw numbers, and variables such as ``log(x)``."""
-    names = [
-        name for name, column in columns_of_model(model.plan).items() if not column.is_discrete
-    ]
-    return names + [v["name"] for v in model.plan.data["variables"] if v["kind"] == "number"]
+    names = [name for name, column in raw_predictors(plan).items() if not column.is_discrete]
+    return names + [v["name"] for v in plan.data["variables"] if v["kind"] == "number"]
 
 
-def _of_term(
-    model: FitResult,
-    at: int,
-    columns: dict[str, Predictor],
-    units: dict[str, float],
-    unused: set[str],
+def of_intercept(model: FitResult) -> list[Comparison]:
+    """The intercept's row, if the model has that coefficient."""
+    has_intercept = model.plan.intercept and not model.estimates.layout.omits_intercept
+    return [Comparison(INTERCEPT, "baseline", INTERCEPT, (0,))] if has_intercept else []
+
+
+def of_term(
+    model: FitResult, at: int, units: dict[str, float], is_binary: Callable[[str], bool]
 ) -> Iterator[Comparison]:
-    term, parts = model.plan.terms[at], model.plan.data["terms"][at]["parts"]
-    span = range(term.columns.start, term.columns.stop)
-    variable, coding = term.variables[0], parts[0].get("coding")
-    where = _where(model, term, columns) if len(parts) == 1 else None
-    if where is None or variable["kind"] == "curve" or isinstance(coding, dict):
-        label, scale = "part of a curve", 1.0
-        if len(parts) > 1:
-            scaled = [_unit(v, columns, units, set()) for v in term.variables]
-            scale = math.prod(size for size, _, _ in scaled)
-            given = [f"per {unit} {name}" for size, name, unit in scaled if size != 1]
-            label = ", ".join(["interaction", *given])
-        elif coding:
-            label = "contrast of levels"
+    """A comparison for each coefficient of the term at this position."""
+    plan = model.plan
+    term, parts = plan.terms[at], plan.data["terms"][at]["parts"]
+    span, variable = range(term.columns.start, term.columns.stop), term.variables[0]
+    coding = parts[0].get("coding")
+    held = _where_alone(plan, term) if len(parts) == 1 else None
+    if held is None or variable["kind"] == "curve" or isinstance(coding, dict):
+        kind: Kind = "interaction" if len(parts) > 1 else "contrast" if coding else "curve"
+        moves = [_move(v, units) for v in term.variables] if kind == "interaction" else []
+        scale, moved = math.prod(size for size, _ in moves), tuple(unit for _, unit in moves)
         for column in span:
-            yield Comparison(model.names[column], "part", term.name, label, column, scale)
+            yield Comparison(plan.names[column], kind, term.name, (column,), (scale,), units=moved)
     elif variable["kind"] == "number":
-        scale, subject, unit = _unit(variable, columns, units, unused)
-        label = f"per {unit}" + f" {subject}" * (subject != term.name)
-        yield Comparison(term.name, "number", subject, label, span[0], scale, where=where)
+        scale, (subject, size) = _move(variable, units)
+        line = Comparison(term.name, "unit", subject, (span[0],), (scale,), where=held)
+        if "column" in variable["expr"] and subject not in units and is_binary(subject):
+            zero, one = Setting.zero_and_one(subject)
+            yield line._replace(kind="level", level=one, reference=zero)
+        else:
+            yield line._replace(units=((subject, size),))
     else:
-        first, labels = variable["labels"][0], variable["labels"][-len(span) :]
-        for column, level in zip(span, labels, strict=True):
-            kind: Kind = "level" if coding == "treatment" else "baseline"
-            label = f"{level} vs {first}" if kind == "level" else f"baseline odds of {level}"
-            described = model.names[column], kind, term.name, label, column
-            yield Comparison(*described, where=where, levels=(level, first))
+        first, *others = levels = Setting.of_factor(term.name, variable, "")
+        is_baseline = coding == "full" and not plan.intercept and not model.settings.penalty
+        for level in levels if is_baseline else others:
+            column = span[level.position - (coding != "full")]
+            row = Comparison(plan.names[column], "level", term.name, (column,), where=held)
+            if is_baseline:
+                row = row._replace(kind="baseline")
+            elif coding == "full":
+                row = row._replace(columns=(column, span[0]), weights=(1.0, -1.0))
+            yield row._replace(level=level, reference=None if is_baseline else first)
 
 
-def _unit(
-    variable: dict[str, Any],
-    columns: dict[str, Predictor],
-    units: dict[str, float],
-    unused: set[str],
-) -> tuple[float, str, str]:
-    """How far a variable moves over the unit that was asked for, and of what that is a unit."""
-    name = variable["name"]
-    if variable["kind"] != "number":
-        return 1.0, name, "1"
-    raw = [column for column in columns_of(variable["expr"]) if column in units]
-    slope = derivative(variable["expr"], raw[0]).get("value") if len(set(raw)) == 1 else None
-    if name in units:
-        slope = 1.0
-    elif slope and not jumps(variable["expr"], raw[0]):
-        name = raw[0]
-    else:
-        return 1.0, name, "1"
-    unused.discard(name)
-    return slope * units[name], name, wording.amount(units[name])
+def _move(variable: Variable, units: dict[str, float]) -> tuple[float, tuple[str, float]]:
+    """How far a variable moves over the unit that was asked for; and that unit's name and size."""
+    name, expr = _name_of(variable), variable["expr"]
+    if variable["kind"] == "number" and (unit := units.get(variable["name"])):
+        return unit, (name, unit)
+    raw = {column for column in columns_of(expr) if column in units}
+    if variable["kind"] == "number" and len(raw) == 1:
+        (column,) = raw
+        if (slope := derivative(expr, column).get("value")) and not jumps(expr, column):
+            return slope * units[column], (column, units[column])
+    return 1.0, (name, 1.0)
 
 
-def _where(model: FitResult, term: Term, columns: dict[str, Predictor]) -> str | None:
+def _where_alone(plan: Plan, term: Term) -> tuple[Setting, ...] | None:
     """The values at which a main effect's coefficients are odds ratios, or None if at none."""
-    plan, (variable,) = model.plan, term.variables
-    own = set(columns_of(variable["expr"]))
-    conditions: dict[str, Any] = {}
-    if any(columns[name].in_offset or len(columns[name].variables) > 1 for name in own):
+    (variable,), columns = term.variables, raw_predictors(plan)
+    own = [columns[name] for name in columns_of(variable["expr"])]
+    if any(column.in_offset or len(column.variables) > 1 for column in own):
         return None
-    for at in sorted({at for name in own for at in columns[name].terms}):
+    held: dict[str, Setting] = {}
+    for at in sorted({at for column in own for at in column.terms}):
         parts = zip(plan.terms[at].variables, plan.data["terms"][at]["parts"], strict=True)
         others = [(other, part.get("coding")) for other, part in parts if other is not variable]
         # A product is 0 wherever one of its factors is.
         zeros = {
-            other["name"]: other["labels"][0] if coding else 0
+            other["name"]: _zero_of(other, coding)
             for other, coding in others
             if coding == "treatment" or other["kind"] == "number"
         }
         if others and not zeros:
             return None
-        if not zeros.keys() & conditions.keys():
-            conditions |= zeros
-    return wording.setting(conditions, len(conditions))
+        if not zeros.keys() & held.keys():
+            held |= zeros
+    return tuple(held.values())
 
 
-def _context(predictor: Predictor) -> set[str]:
-    """The columns whose values decide a predictor's odds ratio."""
-    context = set(predictor.partners)
-    if predictor.is_discrete:
-        terms = predictor.plan.data["terms"]
-        is_plain = terms[predictor.terms[0]]["parts"][0].get("coding") == "treatment"
-        return context if context or is_plain else {predictor.name}
-    piece = predictor.slope_piece
-    is_curved = piece is None or predictor.name in dict(piece.plan.inputs) or predictor.jumps
-    return context | {predictor.name} if is_curved else context
+def _zero_of(variable: Variable, coding: Any) -> Setting:
+    if coding:
+        return Setting.of_factor(variable["name"], variable, "")[0]
+    return Setting.of_number(_name_of(variable), 0.0)
 
 
-def _at_point(
-    model: FitResult, predictor: Predictor, point: Mapping[str, Any], units: dict[str, float]
-) -> list[Comparison]:
-    name, context = predictor.name, _context(predictor)
-    if missing := sorted(context - point.keys()):
-        raise DataError(
-            f"the odds ratio of {name!r} also depends on {listing(missing)}. Add that to at=."
-        )
-    if predictor.in_offset and derivative(model.plan.data["offset"], name) != ZERO:
-        raise DataError(f"{name!r} is also in the offset. Use marginal_effects for its effect.")
-    others = {partner: point[partner] for partner in predictor.partners}
-    where = wording.setting(others, len(others))
-    if predictor.is_discrete:
-        levels = predictor.levels()
-        if levels is None:
-            raise DataError(f"{name!r} is not a factor of the model. Use marginal_effects.")
-        first, *labels = levels
-        values = list(levels.values())
-        described = [
-            Comparison(predictor.prefix + v, "level", name, f"{v} vs {first}", levels=(v, first))
-            for v in labels
-        ]
-    else:
-        start, unit = point.get(name, 0.0), units.get(name, 1.0)
-        if isinstance(start, str):
-            raise DataError(f"at must give {name!r} a number, not {start!r}.")
-        values = [start, start + unit]
-        ends = wording.amount(values[1]), wording.amount(start)
-        described = [
-            Comparison(name, "level", name, " vs ".join(ends), levels=ends)
-            if name in context
-            else Comparison(name, "number", name, f"per {wording.amount(unit)}")
-        ]
-    table = Table([name], len(values), lambda _: values).with_values(others)
-    design, _ = table.design(predictor.piece.plan.compiled)
-    for k, comparison in enumerate(described):
-        signs, contrast = np.zeros(len(values)), np.zeros(len(model.names))
-        signs[[0, k + 1]] = -1, 1
-        contrast[predictor.piece.columns] = _core.column_sums(design, signs, 1)
-        touched = np.flatnonzero(contrast)
-        single = (
-            {"column": int(touched[0]), "scale": contrast[touched[0]]} if len(touched) == 1 else {}
-        )
-        described[k] = comparison._replace(contrast=contrast, where=where, **single)
-    return described
+def _name_of(number: Variable) -> str:
+    """A number's name, without the backticks that a formula may need."""
+    return str(number["expr"].get("column", number["name"]))

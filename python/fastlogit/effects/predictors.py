@@ -1,9 +1,9 @@
-"""A model by variable: for each, the terms that it is in and how it can be changed."""
+"""A model seen by variable: the terms that each one is in, and the values that it can take."""
 
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -11,25 +11,64 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ..formula.levels import label_of
 from ..plan.derivative import ONE, ZERO, derivative, jumps, slope_factors
-from ..plan.schema import Expr, Plan, columns_of
+from ..plan.expr import Expr, columns_of
+from ..plan.levels import label_of
+from ..plan.schema import Plan
+from ..text import numbers
 from ..util.checks import check_names, check_number, read_dict
 
 Variable = dict[str, Any]
 
 
-class Piece(NamedTuple):
+class SubPlan(NamedTuple):
     """Some of a model's terms as a plan of their own."""
 
     plan: Plan
     columns: NDArray[np.intp]
-    """The model's coefficient for each of this plan's columns."""
+    """For each of this plan's columns, its position in the model's design."""
+
+
+class Setting(NamedTuple):
+    """A variable at one value: a level of a factor, or a point on a numeric scale."""
+
+    name: str
+    label: str
+    value: Any
+    """What to put in the column `name`. A derived factor takes its level's position."""
+    factor: Variable | None = None
+    position: int = 0
+
+    @classmethod
+    def of_number(cls, name: str, value: float) -> Setting:
+        return cls(name, numbers.cell(value), value)
+
+    @classmethod
+    def of_values(cls, name: str, values: Sequence[Any], kind: str) -> list[Setting]:
+        """Some values of a raw column, taken as levels."""
+        levels = [[value if isinstance(value, str) else float(value)] for value in values]
+        labels = [label_of(value, kind) for (value,) in levels]
+        factor = {"kind": "factor", "name": name, "expr": {"column": name}, "other": len(levels)}
+        factor |= {"levels": [*levels, [None]], "labels": [*labels, ""]}
+        return cls.of_factor(name, factor, kind)[:-1]
+
+    @classmethod
+    def of_factor(cls, name: str, factor: Variable, kind: str) -> list[Setting]:
+        """The levels of one of a plan's factors."""
+        values = [_value_in(own, kind) for own in factor["levels"]]
+        values = list(range(len(values))) if _is_derived(factor) else values
+        labelled = enumerate(zip(factor["labels"], values, strict=True))
+        return [cls(name, label, value, factor, k) for k, (label, value) in labelled]
+
+    @classmethod
+    def zero_and_one(cls, name: str) -> list[Setting]:
+        """The two levels of a numeric column that holds nothing else."""
+        return cls.of_values(name, [0, 1], "number")
 
 
 @dataclass(eq=False)
 class Predictor:
-    """A raw column, or a factor such as ``cut(age, 3)`` that is its columns' only use."""
+    """A raw column, or a derived factor such as ``cut(age, 3)`` that stands in for its columns."""
 
     plan: Plan
     name: str
@@ -39,7 +78,7 @@ class Predictor:
     terms: list[int] = field(default_factory=list)
     in_offset: bool = False
     is_derived: bool = False
-    """Whether it is such a factor, whose levels are then set directly."""
+    """A derived factor is set to its levels directly, and not through its raw columns."""
 
     @cached_property
     def factor(self) -> Variable | None:
@@ -61,7 +100,7 @@ class Predictor:
 
     @cached_property
     def scale(self) -> float | None:
-        """If it is a number that enters by one straight line, what a unit of it is there."""
+        """If it enters through one linear function, such as ``x / 10``, that function's slope."""
         variable = self.variables[0]
         if len(self.variables) > 1 or self.in_offset or variable["kind"] != "number":
             return None
@@ -70,7 +109,7 @@ class Predictor:
 
     @property
     def column(self) -> int | None:
-        """Its coefficient, if it is a straight line in no interaction."""
+        """Its column of the design, if it is a straight line that is in no interaction."""
         term = self.plan.terms[self.terms[0]]
         is_alone = len(self.terms) == len(term.variables) == 1
         return term.columns.start if is_alone and self.scale is not None else None
@@ -81,16 +120,17 @@ class Predictor:
         exprs = [v["expr"] for v in self.variables] + [self.plan.data["offset"]] * self.in_offset
         return any(jumps(expr, self.name) for expr in exprs)
 
-    def levels(self) -> dict[str, Any] | None:
-        """A value for each label, the reference first; None if only the data can tell."""
-        if self.factor is None:
-            return {"FALSE": False, "TRUE": True} if self.kind == "logical" else None
-        groups = dict(zip(self.factor["labels"], self.factor["levels"], strict=True))
-        if len(self.variables) > 1 and any(len(values) > 1 for values in groups.values()):
+    @cached_property
+    def levels(self) -> list[Setting] | None:
+        """Its levels, the reference first. None if the plan does not list them."""
+        factor, name, kind = self.factor, self.name, self.kind
+        if factor is None:
+            return Setting.of_values(name, [False, True], kind) if kind == "logical" else None
+        if len(self.variables) > 1 and any(len(values) > 1 for values in factor["levels"]):
             # Values that this factor merges may differ in another variable.
-            groups = {label_of(v, self.kind): [v] for values in groups.values() for v in values}
-        as_value = bool if self.kind == "logical" else lambda value: value
-        return {label: as_value(values[0]) for label, values in groups.items()}
+            listed = [value for values in factor["levels"] for value in values if value is not None]
+            return Setting.of_values(name, listed, kind)
+        return Setting.of_factor(name, factor, kind)
 
     @property
     def prefix(self) -> str:
@@ -98,26 +138,19 @@ class Predictor:
         return str(self.factor["name"]) if self.factor else self.name
 
     @cached_property
-    def observed_piece(self) -> Piece:
+    def observed(self) -> SubPlan:
         """The terms, and any offset, that change with it."""
         offset = self.plan.data["offset"] if self.in_offset else None
-        return self._piece([(at, self._parts(at)) for at in self.terms], offset)
+        return self._sub_plan([(at, self._parts(at)) for at in self.terms], offset)
 
     @cached_property
-    def piece(self) -> Piece:
-        """Those terms, reading its value from a column of its name."""
-        if not self.is_derived:
-            return self.observed_piece
-        (factor,) = self.variables
-        settable = factor | {"expr": {"column": self.name}}
-        terms = [
-            (at, [(settable if v is factor else v, coding) for v, coding in self._parts(at)])
-            for at in self.terms
-        ]
-        return self._piece(terms, None)
+    def settable(self) -> SubPlan:
+        """Those terms, reading this predictor's value from a column of its name."""
+        plan, columns = self.observed
+        return SubPlan(with_settable(plan, [self.name]), columns)
 
     @cached_property
-    def slope_piece(self) -> Piece | None:
+    def slopes(self) -> SubPlan | None:
         """The slopes of those terms by the product rule, or None if they are all flat."""
         terms = []
         for at in self.terms:
@@ -126,15 +159,15 @@ class Predictor:
                 if factors := [(v, None) for v in slope_factors(variable, self.name)]:
                     terms.append((at, [*parts[:k], *factors, *parts[k + 1 :]]))
         offset = derivative(self.plan.data["offset"], self.name) if self.in_offset else ZERO
-        return self._piece(terms, None if offset == ZERO else offset) if terms else None
+        return self._sub_plan(terms, None if offset == ZERO else offset) if terms else None
 
     def _parts(self, at: int) -> list[tuple[Variable, Any]]:
         parts = self.plan.data["terms"][at]["parts"]
         return [(self.plan.data["variables"][p["variable"]], p.get("coding")) for p in parts]
 
-    def _piece(
+    def _sub_plan(
         self, terms: list[tuple[int, list[tuple[Variable, Any]]]], offset: Expr | None
-    ) -> Piece:
+    ) -> SubPlan:
         variables: dict[int, tuple[int, Variable]] = {}
         entries, columns = [], []
         for at, parts in terms:
@@ -146,15 +179,25 @@ class Predictor:
             span = self.plan.terms[at].columns
             columns.append(np.arange(span.start, span.stop))
         used = [variable for _, variable in variables.values()]
-        kinds = dict(self.plan.inputs) | {self.name: self.kind}
-        names = _columns_in([offset or ONE, *(variable["expr"] for variable in used)])
-        inputs = [{"name": name, "kind": kinds[name]} for name in names]
-        data = {"inputs": inputs, "variables": used, "terms": entries, "offset": offset}
-        return Piece(Plan(data | {"intercept": False}), np.concatenate(columns))
+        data = {"variables": used, "terms": entries, "offset": offset, "intercept": False}
+        return SubPlan(_with_inputs(data, self.plan.data["inputs"]), np.concatenate(columns))
 
 
-def columns_of_model(plan: Plan) -> dict[str, Predictor]:
-    """Each raw column that is in a term, in the order of the terms. It is kept with the plan."""
+def with_settable(plan: Plan, names: Collection[str]) -> Plan:
+    """The plan in which the derived factors of these names read a column of their own name."""
+    variables, inputs = list(plan.data["variables"]), list(plan.data["inputs"])
+    for at, variable in enumerate(variables):
+        if _is_derived(variable) and (name := variable["name"]) in names:
+            positions = [[float(k)] for k in range(len(variable["levels"]))]
+            variables[at] = variable | {"expr": {"column": name}, "levels": positions}
+            inputs.append({"name": name, "kind": "number"})
+    if len(inputs) == len(plan.inputs):
+        return plan
+    return _with_inputs(plan.data | {"variables": variables}, inputs)
+
+
+def raw_predictors(plan: Plan) -> dict[str, Predictor]:
+    """Each raw column that is in a term, in the order of the terms. The plan caches the answer."""
     found: dict[str, Predictor] | None = vars(plan).get("_predictors")
     if found is not None:
         return found
@@ -174,33 +217,40 @@ def columns_of_model(plan: Plan) -> dict[str, Predictor]:
     return found
 
 
-def predictors_of(columns: Mapping[str, Predictor], stepped: Iterable[str] = ()) -> list[Predictor]:
-    """The raw columns, with each that is read only by one derived factor replaced by that factor.
+def predictors_of(plan: Plan, keep_raw: Collection[str] = ()) -> dict[str, Predictor]:
+    """The model's variables by name: its raw columns, but for those that only make a factor.
 
-    Those in `stepped` are to be moved by a step, and so stay raw.
+    ``cut(age, 3)`` replaces `age`, unless another term reads `age` or it is in `keep_raw`.
     """
-    stepped, readers = set(stepped), defaultdict(list)
+    columns, readers = raw_predictors(plan), defaultdict(list)
     for predictor in columns.values():
         for variable in predictor.variables:
             readers[id(variable)].append(predictor)
-    found: dict[int, Predictor] = {}
+    found = {}
     for predictor in columns.values():
         variable = predictor.variables[0]
-        is_derived = variable["kind"] == "factor" and "column" not in variable["expr"]
-        if is_derived and all(
-            len(other.variables) == 1 and not other.in_offset and other.name not in stepped
+        if _is_derived(variable) and all(
+            len(other.variables) == 1 and not other.in_offset and other.name not in keep_raw
             for other in readers[id(variable)]
         ):
-            kind = "text" if isinstance(variable["levels"][0][0], str) else "number"
-            described = predictor.plan, variable["name"], kind, [variable], predictor.terms
-            found[id(variable)] = Predictor(*described, is_derived=True)
+            described = plan, variable["name"], "number", [variable], predictor.terms
+            found[variable["name"]] = Predictor(*described, is_derived=True)
         else:
-            found[id(predictor)] = predictor
-    return list(found.values())
+            found[predictor.name] = predictor
+    return found
+
+
+def by_any_name(plan: Plan, predictors: dict[str, Predictor]) -> dict[str, Predictor]:
+    """The predictors under their own names and those of their raw columns."""
+    raw = raw_predictors(plan)
+    return {
+        name: predictors.get(name) or predictors[column.variables[0]["name"]]
+        for name, column in raw.items()
+    } | predictors
 
 
 def read_units(argument: str, units: Any, known: Iterable[str]) -> dict[str, float]:
-    """An argument that gives some numeric columns a unit or a step each."""
+    """Read an argument that gives some numeric columns a unit or a step each."""
     units = read_dict(argument, units, '{"age": 10}')
     check_names(argument, units, known)
     for name, unit in units.items():
@@ -210,3 +260,22 @@ def read_units(argument: str, units: Any, known: Iterable[str]) -> dict[str, flo
 
 def _columns_in(exprs: Iterable[Expr]) -> list[str]:
     return list(dict.fromkeys(name for expr in exprs for name in columns_of(expr)))
+
+
+def _with_inputs(data: dict[str, Any], inputs: list[dict[str, Any]]) -> Plan:
+    """A plan with just those of the inputs that its variables and its offset read."""
+    names = _columns_in([data["offset"] or ONE, *(v["expr"] for v in data["variables"])])
+    by_name = {entry["name"]: entry for entry in inputs}
+    return Plan(data | {"inputs": [by_name[name] for name in names]})
+
+
+def _is_derived(variable: Variable) -> bool:
+    return bool(variable["kind"] == "factor" and "column" not in variable["expr"])
+
+
+def _value_in(level: list[Any], kind: str) -> Any:
+    """A value that falls in a level. One that lists none takes all that the others do not."""
+    if not level:
+        return "\0" if kind == "text" else 1e300
+    value = next((value for value in level if value is not None), None)
+    return bool(value) if kind == "logical" and value is not None else value

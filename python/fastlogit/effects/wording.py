@@ -1,81 +1,98 @@
-"""Figures and phrases as a reader should see them: in plain decimals, with their units."""
+"""The phrases about a model that its tables, plots and sentences share."""
 
-from __future__ import annotations
+from collections.abc import Iterable, Mapping
 
-import math
-from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+import numpy as np
 
-from ..formula.levels import label_of
-
-if TYPE_CHECKING:
-    from ..results.result import FitResult
-
-
-def plain(value: float, digits: int = 3) -> str:
-    """So many significant digits, with a power of ten only where decimals would be unreadable."""
-    if not math.isfinite(value):
-        return "NA" if math.isnan(value) else "Inf" if value > 0 else "-Inf"
-    if value == 0:
-        return "0"
-    power = int(f"{value:.{digits - 1}e}".partition("e")[2])
-    if not -12 <= power < 12:
-        return f"{value:.{digits - 1}e}"
-    return f"{value:,.{max(digits - 1 - power, 0)}f}"
-
-
-def ratio(value: float, digits: int = 3) -> str:
-    """As :func:`plain`, but with the decimals that tell a ratio near 1 from 1."""
-    if 1e-10 < abs(value - 1) < 0.1:
-        return f"{value:.{max(digits - (value > 1), 1 - math.floor(math.log10(abs(value - 1))))}f}"
-    return plain(value, digits)
-
-
-def amount(value: float) -> str:
-    """A unit, a step or a column's value."""
-    return (
-        f"{float(f'{value:.6g}'):,.12f}".rstrip("0").rstrip(".")
-        if abs(value) > 1e-7
-        else f"{value:g}"
-    )
-
-
-def p_value(value: float) -> str:
-    """Three decimals, as journals ask."""
-    return "NA" if math.isnan(value) else "<0.001" if value < 0.001 else f"{value:.3f}"
-
-
-def change(before: float, after: float) -> str:
-    """A change in probability, with enough decimals to show it."""
-    size = min(abs(after - before) or 1, before, 1 - before)
-    decimals = min(max(1, -1 - math.floor(math.log10(size))), 8)
-    return f"a probability of {before:.{decimals}%} becomes {after:.{decimals}%}"
-
-
-def value(cell: Any) -> str:
-    """A level or a number. One of four digits may be a year, so it gets no comma."""
-    if isinstance(cell, str | bool):
-        return label_of(cell, "logical")
-    return amount(cell).replace(",", "") if abs(cell) < 10_000 else amount(cell)
-
-
-def setting(values: Mapping[str, Any], most: int = 8) -> str:
-    """Columns and their values: ``age = 40, sex = male``."""
-    pairs = [f"{name} = {value(cell)}" for name, cell in list(values.items())[:most]]
-    return ", ".join(pairs) + f" and {len(values) - most:,} more" * (len(values) > most)
+from ..families.response import label_text
+from ..results.result import FitResult
+from ..text import numbers
+from ..util.typing import Floats, Label
+from .grid import ReferenceGrid
+from .predictors import Setting
 
 
 def event_of(model: FitResult) -> str:
     """What the model gives the probability of."""
     response = model.response
+    if not model.offers("two_classes"):
+        return f"each class of {response.name}"
     return "a success" if response.grouped else f"{response.name} = {response.event}"
 
 
-def percent(level: float) -> str:
-    return f"{100 * level:.10g}%"
+def odds_of(model: FitResult, outcome: str = "") -> str:
+    """Whose odds the coefficients change. `outcome` is one class of a multinomial model."""
+    name = model.response.name
+    if model.family.equations:
+        reference = label_text(model.classes[0])
+        own = f"{name} = {outcome}" if outcome else f"each class of {name}"
+        return f"{own} rather than {reference}"
+    return event_of(model) if model.offers("two_classes") else f"a higher {name}"
+
+
+def within(model: FitResult) -> str:
+    """What else a coefficient holds fixed, in a model of sets or groups."""
+    if model.family.name == "conditional":
+        return ", within a matched set"
+    names = " and ".join(group.name for group in model.groups)
+    return f", within the same {names}" if names else ""
+
+
+def groups_held(model: FitResult) -> str:
+    """How a probability treats the random effects, as a clause; or nothing if there are none."""
+    names = " and ".join(group.name for group in model.groups if group.is_random)
+    return f", for a typical {names} (random effects of 0)" if names else ""
+
+
+def where(settings: Iterable[Setting]) -> str:
+    """Variables at their levels or values: ``sex = male, age = 40``."""
+    return ", ".join(f"{own.name} = {own.label}" for own in settings)
+
+
+def setting(values: Mapping[str, Label], most: int = 8) -> str:
+    """Columns and their values: ``age = 40, sex = male``."""
+    pairs = [f"{name} = {numbers.cell(value)}" for name, value in list(values.items())[:most]]
+    return ", ".join(pairs) + (f" and {len(values) - most:,} more" if len(values) > most else "")
 
 
 def errors_of(model: FitResult) -> str:
-    """What to add to an interval's name where the covariance is not the model's own."""
-    covariance = model.settings.covariance
-    return "" if covariance == "model" else f" (sandwich errors: {covariance})"
+    """Where the standard errors come from, if not from the likelihood alone."""
+    statistics, covariance = model.statistics, model.settings.covariance
+    parts = [] if covariance == "model" else [covariance]
+    if statistics.df_tests is not None and statistics.imputations is None:
+        parts.append(f"t on {numbers.amount(round(statistics.df_tests, 1))} degrees of freedom")
+    return "; ".join(parts)
+
+
+def wald_intervals(model: FitResult, level: float) -> str:
+    """The name of the model's Wald intervals."""
+    errors = errors_of(model)
+    return f"{numbers.percent(level)} Wald intervals" + (f" (errors: {errors})" if errors else "")
+
+
+def weights_of(model: FitResult) -> list[str]:
+    """A sentence on the kind of weights, if the model has any."""
+    kind = model.settings.weight_type
+    if kind == "frequency":
+        return ["The weights are frequencies: a row counts as that many rows."]
+    if kind == "sampling":
+        return ["The weights are sampling weights: deviances and AIC support no tests."]
+    return []
+
+
+def over(grid: ReferenceGrid, level: float) -> str:
+    """The end of a heading: where the effects were taken, and what their intervals are."""
+    text = f" at {setting(grid.fixed)}" if grid.fixed else ""
+    text += groups_held(grid.model)
+    if len(grid.weights) > 1:
+        text += f", averaged over {np.count_nonzero(grid.weights):,} rows"
+    if grid.model.offers("standard_errors"):
+        text += f", with {wald_intervals(grid.model, level)}"
+    return text
+
+
+def undetermined(model: FitResult, errors: Floats) -> list[str]:
+    """A note on a table's missing figures, if the coefficients are their cause."""
+    if model.estimates.inestimable and np.isnan(errors).any():
+        return ["NA marks what aliased, diverging or bounded coefficients leave undetermined."]
+    return []

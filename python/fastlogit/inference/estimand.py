@@ -77,10 +77,11 @@ def delta_method(result: FitResult, estimand: Estimand, level: float = 0.95) -> 
         jacobian = csr_array(jacobian)  # type: ignore[assignment]
     # The variance |R'g|² keeps the digits that g'Vg loses.
     with np.errstate(invalid="ignore"):
-        errors = np.linalg.norm(jacobian @ result.covariance_root(), axis=1)
+        loadings = jacobian @ result.covariance_root()
+        errors = np.sqrt(np.vecdot(loadings, loadings))
     errors[~np.isfinite(values) | ~np.isfinite(errors)] = np.nan
-    margin = result.quantile(level) * errors
-    statistics, p_values = result.tests(values, errors)
+    margin = result.quantile(level, loadings) * errors
+    statistics, p_values = result.tests(values, errors, loadings)
     return WaldTests(values, errors, statistics, p_values, values - margin, values + margin)
 
 

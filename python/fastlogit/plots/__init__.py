@@ -9,7 +9,7 @@ from .curves import roc as roc
 from .data import class_counts as class_counts
 from .data import response_against as response_against
 from .effects import effect as effect
-from .effects import forest as forest
+from .forest import forest as forest
 from .matrix import confusion_matrix as confusion_matrix
 from .path import coefficient_path as coefficient_path
 from .path import validation_curve as validation_curve

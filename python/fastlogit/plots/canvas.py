@@ -19,6 +19,7 @@ GUIDE: dict[str, Any] = {"color": "0.55", "linestyle": "--", "linewidth": 1, "zo
 """The style of a line that the data is judged against."""
 SQUARE = (5, 5)
 MOST_POINTS = 4000
+LINES = ("-", "--", ":", "-.")
 
 
 def axes(
@@ -50,6 +51,13 @@ def check_model(model: Any) -> None:
         raise DataError(f"this plot needs a fitted fastlogit model, not {type(model).__name__}.")
 
 
+def check_one_event(model: Any) -> None:
+    """Refuse a model that does not give one event's probability from its predictors alone."""
+    check_model(model)
+    model.require("two_classes", "this plot", "fl.plots.effect draws each class.")
+    model.require("probabilities", "this plot", "fl.plots.forest draws its odds ratios.")
+
+
 def named(results: Any) -> dict[Any, Any]:
     """A dict of names and results as it is, and one result under the name None."""
     if isinstance(results, Mapping) and not results:
@@ -60,6 +68,11 @@ def named(results: Any) -> dict[Any, Any]:
 def entry(name: object, figures: str) -> str:
     """A legend's words for a result from :func:`named`."""
     return figures if name is None else f"{plain(name)}: {figures}"
+
+
+def dodge(k: int, count: int, width: float) -> float:
+    """The shift of one of `count` series that share a place of this width."""
+    return (k - (count - 1) / 2) * width / count
 
 
 def some_rows(rows: NDArray[np.intp]) -> NDArray[np.intp]:

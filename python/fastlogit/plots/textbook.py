@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .. import _core
 from ..metrics.inputs import read_numbers
 from ..util.checks import check_number
 from .canvas import GUIDE, axes, entry, named
@@ -16,21 +15,42 @@ if TYPE_CHECKING:
 
 
 def sigmoid(limit: float = 7, *, ax: Axes | None = None) -> Axes:
-    """The probability at each log odds from `-limit` to `limit`."""
+    """Draw the logistic function: the probability at each log odds.
+
+    Args:
+        limit: The axis runs from `-limit` to `limit`.
+        ax: The Axes to draw on, by default a new figure's.
+
+    Returns:
+        The matplotlib Axes.
+
+    Examples:
+        >>> fl.plots.sigmoid().get_xlabel()
+        'Log odds'
+    """
     check_number("limit", limit, "above 0", lambda value: value > 0)
     ax = axes(ax, "Log odds", "Probability")
     log_odds = np.linspace(-limit, limit, 401)
     ax.axhline(0.5, **GUIDE)
     ax.axvline(0, **GUIDE)
-    ax.plot(log_odds, _core.link_term("logit", "probability", log_odds))
+    ax.plot(log_odds, 1 / (1 + np.exp(-log_odds.clip(min=-700))))
     ax.set_yticks(np.linspace(0, 1, 5))
     return ax
 
 
 def cost_history(models: Any, *, ax: Axes | None = None) -> Axes:
-    """The cost after each step of a `LogisticRegressionGD`, or of a dict of them by name.
+    """Draw the cost after each step of gradient descent, with the steps on a log scale.
 
-    Steps are on a log scale, since most of the fall comes early.
+    Args:
+        models: A fitted `LogisticRegressionGD`, its costs, or a dict of those by name.
+        ax: The Axes to draw on, by default a new figure's.
+
+    Returns:
+        The matplotlib Axes.
+
+    Examples:
+        >>> fl.plots.cost_history([0.69, 0.55, 0.51]).get_ylabel()
+        'Mean log loss'
     """
     histories = {
         name: read_numbers(getattr(model, "cost_", model), "cost_")

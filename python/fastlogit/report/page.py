@@ -10,7 +10,6 @@ from collections.abc import Callable, Iterable, Mapping
 from html import escape
 from typing import Any
 
-from ..text.markup import html_table
 from ..util.errors import require
 
 _MOST_ROWS = 300
@@ -23,9 +22,6 @@ h2 { margin-top: 2.5rem; border-bottom: 2px solid #1f77b4 }
 nav a { margin-right: 1.2rem; color: #17629a }
 pre { background: #f5f7f9; padding: 1rem; font-size: 13px; line-height: 1.35 }
 pre, .wide { overflow-x: auto }
-table { border-collapse: collapse; margin: .6rem 0; font-variant-numeric: tabular-nums }
-th, td { padding: .2rem .7rem; border-bottom: 1px solid #dde2e8 }
-th { border-bottom-color: #57606a }
 .figures { display: flex; flex-wrap: wrap; gap: .5rem; align-items: flex-start }
 img { max-width: 100% }
 .note { color: #57606a }
@@ -62,27 +58,26 @@ def printed(result: object) -> str:
 
 
 def frame(table: Any) -> str:
-    """A DataFrame or a record array, with the heading and the sentences of a table of effects."""
-    from ..text.frame import Effects
+    """A DataFrame or a record array, with any heading, sentences and notes that it has."""
+    from ..text.frame import ResultTable
 
-    if not isinstance(table, Effects):
-        table = (
-            Effects(table).set_index(table.dtype.names[0]) if table.ndim == 1 else Effects(table)
-        )
-    items = "".join(f"<li>{escape(sentence)}</li>" for sentence in table.footer(_MOST_ROWS))
-    cells = f'<div class="wide">{html_table(*table.cells(_MOST_ROWS))}</div>'
-    return note(table.heading) * bool(table.heading) + cells + f"<ul>{items}</ul>" * bool(items)
+    if table.ndim == 1:
+        table = ResultTable(table).set_index(table.dtype.names[0])
+    elif not isinstance(table, ResultTable):
+        table = ResultTable(table)
+    return f'<div class="wide">{table._html(_MOST_ROWS)}</div>'
 
 
 def picture(draw: Callable[..., object], description: str, size: tuple[float, float]) -> str:
-    """What `draw(ax=...)` draws. It is an image of its own, so nothing in it can reach the page."""
-    figure = require("matplotlib.figure", "plot").Figure(size, layout="constrained")
-    ax, svg = figure.add_subplot(), io.StringIO()
-    ax.spines[["top", "right"]].set_visible(False)
+    """What `draw(ax=...)` draws, as an image, so that no text in it can act as the page's HTML."""
+    svg = io.StringIO()
     # Text stays text, so the browser's fonts show scripts that matplotlib's lack.
     settings = {"svg.fonttype": "none", "svg.hashsalt": "fastlogit", "font.size": 9}
     with require("matplotlib", "plot").rc_context(settings), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph|Matplotlib currently|constrained_layout")
+        figure = require("matplotlib.figure", "plot").Figure(size, layout="constrained")
+        ax = figure.add_subplot()
+        ax.spines[["top", "right"]].set_visible(False)
         draw(ax=ax)
         figure.savefig(svg, format="svg", metadata={"Date": None})
     content = b64encode(re.sub(r"[\x00-\x08\x0b-\x1f]", " ", svg.getvalue()).encode()).decode()

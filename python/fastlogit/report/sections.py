@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -11,74 +11,89 @@ import numpy as np
 import pandas as pd
 
 from .. import plots
-from ..effects.odds import default_method
-from ..effects.population import population_of
-from ..effects.predictors import columns_of_model
-from ..results.residuals import linear_predictor
+from ..effects.comparisons import numeric_names
+from ..effects.lines import lines_of
+from ..effects.log_odds import default_method
+from ..effects.marginal import marginal_effects
+from ..effects.odds import odds_ratios
+from ..effects.predictors import raw_predictors, read_units
+from ..effects.rows import holds_rows
+from ..inference import goodness, influence
+from ..inference.likelihood import anova, lr_test
+from ..plots.forest import height_of
+from ..results.residuals import fitted, linear_predictor
 from ..results.result import FitResult
 from ..util.errors import ConvergenceError, DataError, UnsupportedError
-from ..validation.evaluation import Evaluation
+from ..validation.evaluation import Evaluation, evaluate
 from ..validation.outcomes import Outcomes, Part, Predictions
 from . import page
+from .summary import summary
 
 _THIRD, _HALF = (3.35, 2.9), (5.05, 3.4)
-_MOST_CURVES, _MOST_RATIOS, _MOST_LEVELS, _INFLUENTIAL = 12, 40, 30, 5
+_MOST_CURVES, _MOST_LINES, _MOST_LEVELS, _INFLUENTIAL = 12, 60, 30, 5
 _NO_ROWS = "This needs the training rows, which the model does not hold. Pass them as data."
-
-
-def has_rows(model: FitResult) -> bool:
-    return model.training is not None and model.training.prepared is not None
+_FLATTER = "so they flatter the model. Pass test rows to see how it does on new ones."
 
 
 def _if_possible(make: Callable[[], str]) -> str:
-    """A piece, or why this model cannot have it."""
+    """A piece of HTML, or a note on why this model cannot have it."""
     try:
         return make()
     except (ConvergenceError, DataError, UnsupportedError) as error:
         return page.note(f"Not shown: {error}")
 
 
-def fit(model: FitResult) -> Iterator[str]:
-    yield page.printed(model.summary())
-    if model.estimates.covariance_root is None or not model.plan.terms:
+def variables(model: FitResult) -> Iterator[str]:
+    if not (model.offers("standard_errors") and model.plan.terms):
         return
-    test = "lr" if default_method(model, None) == "profile" else "wald"
-    yield page.heading("Tests of the terms")
-    if test == "lr":
-        yield _if_possible(lambda: page.note(f"Against no terms at all. {model.lr_test()}."))
-    name = "Likelihood-ratio" if test == "lr" else "Wald"
-    yield page.note(f"{name} tests of each term that is part of no interaction, given the others.")
-    yield _if_possible(lambda: page.frame(model.drop1(test=test)))
+    is_lr = default_method(model, None) == "profile"
+    yield page.note(
+        f"{'Likelihood-ratio' if is_lr else 'Wald'} tests of each variable, with all the curves "
+        "and interactions that it is in, given the others."
+    )
+    test: Any = "lr" if is_lr else "wald"
+    yield _if_possible(lambda: page.frame(_tests(anova(model, by="variable", test=test))))
+    if is_lr:
+        yield _if_possible(lambda: page.note(f"Against no terms at all. {lr_test(model)}."))
+
+
+def _tests(table: Any) -> pd.DataFrame:
+    """The figures of an analysis of deviance, without the columns that repeat its index."""
+    frame = pd.DataFrame(table)
+    frame = frame.set_index(frame.columns[0]) if table.ndim == 1 else frame
+    return frame.drop(columns=["variable", "part"], errors="ignore").rename_axis(None)
+
+
+def fit(model: FitResult) -> Iterator[str]:
+    yield page.printed(summary(model))
 
 
 def effects(model: FitResult, per: Any, rows: Any) -> Iterator[str]:
     """`rows` are those to average over, where the model holds none."""
-    if model.link == "logit" or per is not None:
-        ratios = _odds_ratios(model, per, rows)
-        yield page.heading("Odds ratios")
-        yield page.frame(ratios)
-        size = 8, 0.7 + 0.22 * len(ratios)
-        if 1 < len(ratios) <= _MOST_RATIOS:
-            draw = partial(plots.forest, ratios)
-            yield _if_possible(lambda: page.picture(draw, "Odds ratios", size))
-    columns = columns_of_model(model.plan)
-    if not columns:
+    units, columns = read_units("per", per, numeric_names(model.plan)), raw_predictors(model.plan)
+    if model.link == "logit":
+        yield from _odds_ratios(model, units, rows)
+    if not (columns and model.offers("probabilities")):
         return
     yield page.heading("Effects on the probability")
-    if rows is None and not has_rows(model):
+    if rows is None and not holds_rows(model):
         yield page.note(_NO_ROWS)
         return
-    steps = {name: unit for name, unit in dict(per or {}).items() if name in columns}
-    yield _if_possible(lambda: page.frame(model.marginal_effects(step=steps, data=rows)))
-    counts = {name: len(column.levels() or ()) for name, column in columns.items()}
+    steps = {name: unit for name, unit in units.items() if name in columns}
+    yield _if_possible(lambda: page.frame(marginal_effects(model, step=steps, data=rows)))
+    counts = {name: len(column.levels or ()) for name, column in columns.items()}
     drawn = [name for name in columns if counts[name] <= _MOST_LEVELS][:_MOST_CURVES]
+    has_classes = not model.offers("two_classes")
 
     def curve(name: str) -> str:
-        partners = (other for other in columns[name].partners if counts.get(other, 99) <= 6)
+        most = 2 if has_classes else 6
+        partners = (other for other in columns[name].partners if counts.get(other, 99) <= most)
         draw = partial(plots.effect, model, name, next(partners, None), data=rows)
         # Long labels are slanted, and need room both ways.
-        room = 0.06 * np.clip(max(map(len, columns[name].levels() or [""])) - 10, 0, 50)
-        size = _THIRD[0] + room, _THIRD[1] + room
+        longest = max((len(level.label) for level in columns[name].levels or ()), default=0)
+        room = 0.06 * np.clip(longest - 10, 0, 50)
+        width, height = _HALF if has_classes else _THIRD
+        size = width + room, height + room
         return _if_possible(lambda: page.picture(draw, f"The effect of {name}", size))
 
     yield page.side_by_side(map(curve, drawn))
@@ -86,23 +101,45 @@ def effects(model: FitResult, per: Any, rows: Any) -> Iterator[str]:
         yield page.note(f"{len(drawn)} of the {len(columns):,} variables are drawn.")
 
 
-def _odds_ratios(model: FitResult, per: Any, rows: Any) -> Any:
-    """At the medians if there are interactions or curves, whose coefficients alone say little."""
-    columns = columns_of_model(model.plan).values()
-    if any(column.partners or not (column.is_discrete or column.scale) for column in columns):
-        with suppress(DataError):
-            return model.odds_ratios(per, population_of(model, "median", rows).fixed)
-    return model.odds_ratios(per)
+def _odds_ratios(model: FitResult, units: dict[str, float], rows: Any) -> Iterator[str]:
+    method: Any = None if holds_rows(model) or not model.offers("standard_errors") else "wald"
+    ratios = odds_ratios(model, units, by="variable", method=method, data=rows)
+    yield page.heading("Odds ratios")
+    drawn = [own for own, _ in ratios._comparisons.values() if own.kind != "baseline"]
+    if 0 < (count := len(lines_of([drawn]))) <= _MOST_LINES:
+        size = 8.5, height_of(count, max(len(model.family.equations), 1))
+        yield _if_possible(lambda: page.picture(partial(plots.forest, ratios), "Odds ratios", size))
+    yield page.frame(ratios)
 
 
 def diagnostics(model: FitResult) -> Iterator[str]:
-    if not has_rows(model):
+    if not holds_rows(model):
         yield page.note(_NO_ROWS)
         return
-    kinds = {"mcfadden": "McFadden", "nagelkerke": "Nagelkerke", "tjur": "Tjur"}
-    figures = ", ".join(f"{name} {model.pseudo_r2(kind):.3f}" for kind, name in kinds.items())
-    yield page.note(f"Pseudo R²: {figures}.")
-    yield _if_possible(lambda: page.note(f"{model.hosmer_lemeshow()}."))
+    is_plain = model.family.name == "binomial" and not model.groups
+    kinds: dict[Any, str] = {"mcfadden": "McFadden", "nagelkerke": "Nagelkerke"} | (
+        {"tjur": "Tjur"} if is_plain else {}
+    )
+
+    def r_squared() -> str:
+        figures = (f"{name} {goodness.pseudo_r2(model, kind):.3f}" for kind, name in kinds.items())
+        return page.note(f"Pseudo R²: {', '.join(figures)}.")
+
+    yield _if_possible(r_squared)
+    if is_plain:
+        yield from _residuals(model)
+    if model.offers("standard_errors") and len(model.plan.terms) > 1 and not model.family.equations:
+        yield page.heading("Collinearity")
+        yield page.note("Adjusted is the factor by which the other terms widen a standard error.")
+        yield _if_possible(lambda: page.frame(influence.vif(model)))
+    if model.offers("standard_errors") and is_plain:
+        yield page.heading("The most influential rows")
+        yield page.note("Rows are named by their position in the data, from 0.")
+        yield _if_possible(lambda: page.frame(_influential(model)))
+
+
+def _residuals(model: FitResult) -> Iterator[str]:
+    yield _if_possible(lambda: page.note(f"{goodness.hosmer_lemeshow(model)}."))
     pictures: dict[str, Callable[..., object]] = {
         "Binned residuals": plots.binned_residuals,
         "Fitted values": plots.probabilities,
@@ -111,42 +148,36 @@ def diagnostics(model: FitResult) -> Iterator[str]:
         _if_possible(partial(page.picture, partial(draw, model), name, _HALF))
         for name, draw in pictures.items()
     )
-    if model.estimates.covariance_root is None:
-        return
-    if len(model.plan.terms) > 1:
-        yield page.heading("Collinearity")
-        yield page.note("Adjusted is the factor by which the other terms widen a standard error.")
-        yield _if_possible(lambda: page.frame(model.vif()))
-    yield page.heading("The most influential rows")
-    yield page.note("Rows are named by their position in the data, from 0.")
-    yield _if_possible(lambda: page.frame(_influential(model)))
 
 
 def _influential(model: FitResult) -> pd.DataFrame:
     assert model.training is not None
     positions = np.arange(len(model.training.in_memory("influence").y), dtype=float)
     columns = {
-        "cooks_distance": model.cooks_distance(),
-        "leverage": model.leverage(),
-        "standardized_residual": model.standardized_residuals(),
-        "fitted": model.fitted,
+        "cooks_distance": influence.cooks_distance(model),
+        "leverage": influence.leverage(model),
+        "standardized_residual": influence.standardized_residuals(model),
+        "fitted": fitted(model),
     }
     index = model.training.used(positions).astype(int)
     table = pd.DataFrame({name: np.asarray(values) for name, values in columns.items()}, index)
     return table.nlargest(_INFLUENTIAL, "cooks_distance")
 
 
-def validation(model: FitResult, tested: Evaluation | None, threshold: float) -> Iterator[str]:
-    if tested is None and not has_rows(model):
+def validation(model: FitResult, test: Any, other_rows: Any, threshold: float) -> Iterator[str]:
+    """`other_rows` were passed as training rows, and could not be confirmed to be those."""
+    if not model.offers("probabilities"):
+        return
+    rows = other_rows if test is None else test
+    if rows is not None:
+        result = evaluate(model, *rows if isinstance(rows, tuple) else [rows], threshold=threshold)
+        yield page.note(_whose_rows(model, result, are_test_rows=test is not None))
+    elif holds_rows(model):
+        result = _on_training_rows(model, threshold)
+        yield page.note(f"These figures are for the training rows, {_FLATTER}")
+    else:
         yield page.note("This needs rows with a response. Pass them as test.")
         return
-    yield page.note(
-        "These figures are for the training rows, so they flatter the model. "
-        "Pass test rows to see how it does on new ones."
-        if tested is None
-        else "These figures are for the test rows."
-    )
-    result = tested or _on_training_rows(model, threshold)
     yield page.printed(result)
     if not model.plan.terms:
         return
@@ -154,6 +185,22 @@ def validation(model: FitResult, tested: Evaluation | None, threshold: float) ->
     yield page.side_by_side(
         _if_possible(partial(page.picture, partial(draw, result), name, (_THIRD[0],) * 2))
         for name, draw in pictures.items()
+    )
+
+
+def _whose_rows(model: FitResult, result: Evaluation, are_test_rows: bool) -> str:
+    """Rows that give the fit's own count and loss are its training rows, whatever their name."""
+    is_as_many = result.nobs == model.nobs
+    own_loss = model.deviance / (2 * model.statistics.sample_size)
+    if is_as_many and holds_rows(model):
+        own_loss = _on_training_rows(model, 0.5).log_loss
+    if is_as_many and math.isclose(result.log_loss, own_loss, rel_tol=1e-7):
+        return f"These figures are for the training rows, {_FLATTER}"
+    if are_test_rows:
+        return "These figures are for the rows that were passed as test."
+    return (
+        "These figures are for the rows that were passed as data. If the model was fitted to any "
+        "of them, the figures flatter it."
     )
 
 

@@ -3,61 +3,93 @@
 from __future__ import annotations
 
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from html import escape
 from typing import Any, ClassVar
 
 import pandas as pd
 
-from ..effects import wording
-from . import rformat
-from .markup import html_table, in_notebook
+from . import markup, numbers, rformat
 
 _MOST_ROWS = 60
 
 
-class Effects(pd.DataFrame):
-    """A DataFrame that prints in plain decimals, under a heading and above its sentences."""
+class ResultTable(pd.DataFrame):
+    """A DataFrame that prints in plain decimals, under a heading and above its notes.
 
-    _metadata: ClassVar[list[str]] = ["heading", "notes"]
+    Attributes:
+        heading: What the table shows, in a sentence.
+        notes: What a reader should know about it.
+    """
+
+    _metadata: ClassVar[list[str]] = ["heading", "notes", "_ratios", "_hidden", "_comparisons"]
     heading: str = ""
     notes: Sequence[str] = ()
+    _ratios: Collection[str] = ()
+    _hidden: Collection[str] = ()
+    # For a table of odds ratios, what each row compares, from which a forest plot is labelled.
+    _comparisons: Any = None
 
     @property
-    def _constructor(self) -> type[Effects]:
-        return Effects
+    def _constructor(self) -> type[ResultTable]:
+        return ResultTable
 
-    def cells(self, most: int) -> tuple[list[list[str]], str]:
-        """The table as text, headings first, and the side to which each column is set."""
-        columns, sides = [["", *map(str, self.index[:most])]], "<"
+    def _described(
+        self,
+        heading: str,
+        notes: Sequence[str] = (),
+        *,
+        ratios: Collection[str] = (),
+        hidden: Collection[str] = (),
+    ) -> ResultTable:
+        """Set the words, the columns that hold ratios, and the columns that are not printed."""
+        self.heading, self.notes, self._ratios, self._hidden = heading, notes, ratios, hidden
+        return self
+
+    def _cells(self, most: int) -> tuple[list[list[str]], str]:
+        """The first rows as text, under their headings, and the side to set each column to."""
+        index = self.index[:most]
+        columns = [
+            [str(name or ""), *(_text(label) for label in index.get_level_values(level))]
+            for level, name in enumerate(index.names)
+        ]
+        sides = "<" * len(columns)
         for name, values in self.iloc[:most].items():
-            if name not in ("sentence", "variable"):
-                is_float = values.dtype.kind == "f"
-                texts = [self._shown(name, v) if is_float else str(v) for v in values.tolist()]
-                columns.append([str(name), *texts])
+            if name != "sentence" and name not in self._hidden:
+                shown = self._format(name) if values.dtype.kind == "f" else str
+                columns.append([str(name), *map(shown, values.tolist())])
                 sides += ">" if values.dtype.kind in "fiu" else "<"
         return [list(row) for row in zip(*columns, strict=True)], sides
 
-    def footer(self, most: int) -> list[str]:
-        """What the first rows say in words, once each, and then the notes."""
-        said = self["sentence"].iloc[:most].dropna().tolist() if "sentence" in self else []
-        hidden = [f"... and {len(self) - most:,} more rows."] * (len(self) > most)
-        return [*hidden, *map(str, dict.fromkeys(said)), *self.notes]
-
-    def _shown(self, column: Any, value: float) -> str:
+    def _format(self, column: Any) -> Any:
         if column == "p_value":
-            return wording.p_value(value)
-        is_ratio = column in ("odds_ratio", "lower", "upper") and "odds_ratio" in self
-        return wording.ratio(value, 4) if is_ratio else wording.plain(value, 4)
+            return numbers.journal_p_value
+        if column == "df":
+            return lambda df: "NA" if df != df else numbers.count(df)
+        shown = numbers.ratio if column in self._ratios else numbers.significant
+        return lambda value: shown(value, 4)
+
+    def _footer(self, most: int) -> list[str]:
+        """The sentences of the first rows, once each, and then the notes."""
+        sentences = self["sentence"].iloc[:most].dropna().tolist() if "sentence" in self else []
+        more = [f"... and {len(self) - most:,} more rows."] if len(self) > most else []
+        return [*more, *map(str, dict.fromkeys(sentences)), *self.notes]
+
+    def _html(self, most: int) -> str:
+        heading = f"<p>{escape(self.heading)}</p>" if self.heading else ""
+        table = markup.html_table(*self._cells(most))
+        return heading + table + markup.html_notes(self._footer(most))
+
+    def _repr_html_(self) -> str:
+        return markup.in_notebook(self._html(_MOST_ROWS))
 
     def __repr__(self) -> str:
         lines = [*textwrap.wrap(self.heading, rformat.LINE), ""] if self.heading else []
-        lines += [*rformat.aligned(*self.cells(_MOST_ROWS), gap=2), ""]
-        for sentence in self.footer(_MOST_ROWS):
+        lines += [*rformat.aligned(*self._cells(_MOST_ROWS), gap=2), ""]
+        for sentence in self._footer(_MOST_ROWS):
             lines += textwrap.wrap(sentence, rformat.LINE, subsequent_indent="  ")
         return "\n".join(lines).rstrip()
 
-    def _repr_html_(self) -> str:
-        table = html_table(*self.cells(_MOST_ROWS))
-        items = "".join(f"<li>{escape(sentence)}</li>" for sentence in self.footer(_MOST_ROWS))
-        return in_notebook(f"<p>{escape(self.heading)}</p>{table}<ul>{items}</ul>")
+
+def _text(label: object) -> str:
+    return numbers.cell(label) if isinstance(label, float) and label == label else str(label)

@@ -1,7 +1,7 @@
 """Tables of text as HTML, Markdown and LaTeX. Whatever a cell holds stays text."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from html import escape
 
 from . import rformat
@@ -10,6 +10,13 @@ Cells = Sequence[Sequence[str]]
 """Rows of cells, headings first. A cell that starts with `INDENT` is set in from the edge."""
 
 INDENT = "\N{EM SPACE}"
+
+_TABLE = (
+    "border-collapse: collapse; border-top: 2px solid; border-bottom: 2px solid; margin: .6em 0; "
+    "font-size: 13px; font-variant-numeric: tabular-nums"
+)
+_TEXT = "font-size: 13px; line-height: 1.35; margin: .6em 0"
+_NOTE = "font-size: 12px; line-height: 1.4; margin: .25em 0; max-width: 60em"
 
 # pdfLaTeX knows these only as mathematics.
 _SIGNS = "≤≥≠≈∞αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΦΨΩ"
@@ -34,6 +41,7 @@ _LATEX = {
     INDENT: r"\quad{}",
     **{sign: f"$\\{name}$" for sign, name in zip(_SIGNS, _SIGN_NAMES.split(), strict=True)},
     "\N{MINUS SIGN}": "$-$",
+    "×": r"$\times$",
 }
 
 
@@ -42,26 +50,40 @@ def one_line(text: str) -> str:
     return re.sub(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]", " ", text)
 
 
-def html_table(cells: Cells, sides: str) -> str:
-    """`sides` sets each column to the left (``<``) or the right (``>``)."""
+def html_table(cells: Cells, sides: str, rule_before: int | None = None) -> str:
+    """A table with a journal's rules, one of them before the row `rule_before`.
 
-    def row(texts: Sequence[str], is_heading: bool) -> str:
-        tags = ["th" if is_heading else "td"] * len(texts)
-        aligns = ["left" if side == "<" else "right" for side in sides]
-        return "".join(
-            f'<{tag} style="text-align: {align}">{escape(text)}</{tag}>'
-            for tag, align, text in zip(tags, aligns, texts, strict=True)
+    `sides` sets each column to the left (``<``) or the right (``>``). The styles are inline, so
+    they survive in a notebook, in an email and when pasted into a word processor.
+    """
+
+    def row(number: int) -> str:
+        tag, rule = "td" if number else "th", "; border-top: 1px solid"
+        style = "padding: .2em .7em; white-space: nowrap" + rule * (number in (1, rule_before))
+        aligns = ("left" if side == "<" else "right" for side in sides)
+        texts = "".join(
+            f'<{tag} style="text-align: {align}; {style}">{escape(text)}</{tag}>'
+            for align, text in zip(aligns, cells[number], strict=True)
         )
+        return f'<tr style="background: none">{texts}</tr>'
 
-    body = "".join(f"<tr>{row(texts, False)}</tr>\n" for texts in cells[1:])
-    return (
-        f"<table>\n<thead><tr>{row(cells[0], True)}</tr></thead>\n<tbody>\n{body}</tbody></table>"
-    )
+    body = "\n".join(map(row, range(1, len(cells))))
+    return f'<table style="{_TABLE}">\n<thead>{row(0)}</thead>\n<tbody>\n{body}</tbody></table>'
+
+
+def html_text(text: str) -> str:
+    """Text that was laid out for a terminal."""
+    return f'<pre style="{_TEXT}">{escape(text)}</pre>' if text else ""
+
+
+def html_notes(notes: Iterable[str]) -> str:
+    """The small print under a table."""
+    return "".join(f'<p style="{_NOTE}">{escape(note)}</p>\n' for note in notes)
 
 
 def in_notebook(html: str) -> str:
     """The class keeps notebooks from reading dollar signs in names as mathematics."""
-    return f'<div class="tex2jax_ignore mathjax_ignore">{html}</div>'
+    return f'<div class="tex2jax_ignore mathjax_ignore" style="overflow-x: auto">{html}</div>'
 
 
 def markdown_text(text: str) -> str:
