@@ -155,6 +155,7 @@ def settings_of(prepared: ModelFrame, controls: FitOptions, covariance: str = "m
         covariance,
         prepared.labelled,
         family=controls.family,
+        offset_column=prepared.offset_column,
     )
 
 
