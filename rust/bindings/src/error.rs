@@ -37,6 +37,9 @@ pub fn to_python(error: Error) -> PyErr {
     let message = error.to_string();
     match error {
         Error::Data(_) => DataError::new_err(message),
+        Error::Undetermined(_) => {
+            DataError::new_err(message + " Pass unseen=\"nan\" to score such rows as missing.")
+        }
         Error::Format(_) => FormatError::new_err(message),
         Error::Convergence(_) => ConvergenceError::new_err(message),
         Error::NotFinite => NotFiniteError::new_err(message),

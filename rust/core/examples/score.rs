@@ -10,9 +10,7 @@
 use std::error::Error;
 use std::{env, fs, io};
 
-use fastlogit::data::plan::Unseen;
-use fastlogit::data::table::Value;
-use fastlogit::model::file::Model;
+use fastlogit::{Model, Unseen, Value};
 use serde_json::{Map, Value as Json};
 
 fn main() -> Result<(), Box<dyn Error>> {

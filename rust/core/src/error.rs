@@ -6,6 +6,9 @@ pub enum Error {
     /// The data cannot be used as given.
     #[error("{0}")]
     Data(String),
+    /// A new row has a level, or a mix of values, for which the training data gives no prediction.
+    #[error("{0}")]
+    Undetermined(String),
     /// A plan or a model file is not valid.
     #[error("{0}")]
     Format(String),
@@ -16,7 +19,7 @@ pub enum Error {
     #[error("the predictors hold a missing or infinite value")]
     NotFinite,
     /// The predictors tell the classes apart perfectly, so no estimate exists.
-    #[error("the predictors separate the two classes completely")]
+    #[error("the predictors separate the classes, so no finite estimate exists")]
     Separation {
         /// How much each column contributes to a combination that separates the classes.
         influence: Vec<f64>,
@@ -27,9 +30,10 @@ pub enum Error {
         /// The size of that allocation.
         bytes: usize,
     },
-    /// The host asked to stop: see [`crate::runtime::pool::set_interrupt_check`].
+    /// The host program asked the work to stop.
     #[error("interrupted")]
     Interrupted,
 }
 
+/// A value, or this crate's [`Error`].
 pub type Result<T> = std::result::Result<T, Error>;

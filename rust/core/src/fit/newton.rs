@@ -71,6 +71,6 @@ impl<F: Solve> Newton<F> {
 pub(crate) fn not_converged(iterations: usize) -> Error {
     Error::Convergence(format!(
         "the fit had not converged after {iterations} iterations. Raise max_iter, or look for \
-         extreme values in the predictors and the offset; firth=True or a penalty also helps."
+         extreme values in the predictors and the offset; a penalty, such as Firth's, also helps."
     ))
 }

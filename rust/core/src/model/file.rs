@@ -1,7 +1,7 @@
 //! A model as Python saves it, ready to score.
 //!
 //! ```
-//! use fastlogit::{data::plan::Unseen, model::file::Model};
+//! use fastlogit::{Model, Unseen};
 //!
 //! let json = r#"{
 //!     "format": "fastlogit", "version": 1, "settings": {"link": "logit"},
@@ -24,7 +24,7 @@ use crate::{Error, Result};
 /// The newest version of the file format, and the one that is written.
 pub const FORMAT_VERSION: u64 = 2;
 
-/// A fitted model, read from the JSON that Python's `save` or [`Fit::to_json`](crate::Fit) writes.
+/// A fitted model, read from the JSON that Python's `save` or [`crate::Fit::save`] writes.
 #[derive(Debug, Clone)]
 pub struct Model {
     file: File,
@@ -161,7 +161,8 @@ impl Model {
 }
 
 fn check_header(text: &str) -> Result<()> {
-    let foreign = || "this is not a fastlogit model file. Pass a file that model.save() wrote.";
+    let foreign =
+        || "this is not a fastlogit model file. It must be one that a fitted model saved.";
     let ends_inside_a_number =
         || from_json::<Header>(&format!("{text}0")).is_err_and(|error| error.is_eof());
     let message = match from_json::<Header>(text) {

@@ -100,10 +100,7 @@ impl Row<'_, '_> {
             ),
         };
         let known = listing(labels.iter().map(|label| Value::Text(label).to_string()), MOST_SHOWN);
-        Error::Data(format!(
-            "{what}, which the model never saw.\nIt knows {known}. \
-             Pass unseen=\"nan\" to score such rows as missing."
-        ))
+        Error::Undetermined(format!("{what}, which the model never saw.\nIt knows {known}."))
     }
 
     /// ", where 'x' is 2", for the inputs that lead to these registers.

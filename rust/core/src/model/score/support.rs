@@ -4,7 +4,7 @@
 
 use std::ops::Range;
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use super::cone::{Cone, Constraints, Direction, Moves};
 use crate::data::plan::Unseen;
@@ -26,7 +26,7 @@ const MOST_COLUMNS_SHOWN: usize = 5;
 /// A weighted sum of columns that is 0 in every training row, which aliases the last of them.
 ///
 /// A row keeps it if the sum is within `slack`, plus `share` of its addends' sizes.
-#[derive(Debug, Clone, PartialEq, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Relation {
     /// In ascending order.
@@ -81,12 +81,11 @@ impl Undetermined<'_> {
                 "Some coefficients are infinite because of separation, and the training rows fit \
                  equally well whichever class they send this row to"
                     .into(),
-                ", or fit with firth=True or a penalty",
+                " A penalised fit determines every row.",
             ),
         };
-        Error::Data(format!(
-            "the training data does not determine a prediction for {row}.\n{why}. \
-             Pass unseen=\"nan\" to score such rows as missing{remedy}."
+        Error::Undetermined(format!(
+            "the training data does not determine a prediction for {row}.\n{why}.{remedy}"
         ))
     }
 }
