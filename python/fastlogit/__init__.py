@@ -7,7 +7,7 @@ groups. Each gives a `Model`, whose methods summarise, test, explain, validate a
 from . import plots
 from . import storage as storage
 from ._core import __version__
-from .api.cross_validation import cross_validate
+from .api.cross_validation import CrossValidation, cross_validate
 from .api.descent import LogisticRegressionGD
 from .api.elastic_net import elastic_net, elastic_net_fit
 from .api.glm import glm, glm_fit
@@ -18,11 +18,13 @@ from .api.pool import pool
 from .data.files import csv
 from .data.split import split
 from .inference.common import HypothesisTest
-from .metrics.calibration import calibration
+from .metrics.calibration import Calibration, calibration
 from .metrics.confusion import ConfusionMatrix, confusion_matrix
-from .metrics.delong import delong_test
-from .metrics.gains import gains, precision_recall
+from .metrics.decision import DecisionCurve, decision_curve
+from .metrics.delong import DeLongTest, delong_test
+from .metrics.gains import Gains, PrecisionRecall, gains, precision_recall
 from .metrics.losses import brier_score, log_loss
+from .metrics.multiclass import MulticlassConfusionMatrix
 from .metrics.odds import shift_odds, shift_odds_table
 from .metrics.roc import Roc, auc, roc
 from .model import Model
@@ -44,21 +46,30 @@ from .util.errors import (
 from .util.habits import explain_arguments as _explain_arguments
 from .validation.comparison import compare
 from .validation.evaluation import Evaluation
+from .validation.multiclass import MulticlassEvaluation
 
 __all__ = [
+    "Calibration",
     "ConfusionMatrix",
     "ConvergenceError",
     "ConvergenceWarning",
+    "CrossValidation",
     "DataError",
     "DataWarning",
+    "DeLongTest",
+    "DecisionCurve",
     "Error",
     "Evaluation",
     "FormatError",
     "FormulaError",
+    "Gains",
     "HypothesisTest",
     "LogisticRegressionGD",
     "Model",
+    "MulticlassConfusionMatrix",
+    "MulticlassEvaluation",
     "PaperTable",
+    "PrecisionRecall",
     "Roc",
     "SeparationError",
     "SeparationWarning",
@@ -72,6 +83,7 @@ __all__ = [
     "confusion_matrix",
     "cross_validate",
     "csv",
+    "decision_curve",
     "delong_test",
     "elastic_net",
     "elastic_net_fit",

@@ -6,11 +6,20 @@ from typing import TYPE_CHECKING, Any, NoReturn, Self
 
 from . import export
 from . import report as _report
+from .effects import contrast as _contrast
 from .effects import curve, marginal
 from .effects import odds as _odds
-from .inference import goodness, influence, intervals, likelihood, pooling, sandwich, wald
+from .inference import (
+    goodness,
+    influence,
+    intercept,
+    intervals,
+    likelihood,
+    pooling,
+    sandwich,
+    wald,
+)
 from .inference import stepwise as selection
-from .metrics import odds
 from .report import summary
 from .report import tidy as _tidy
 from .results import file as storage
@@ -72,7 +81,7 @@ class Model(FitResult):
     estimate = wald.estimate
     missing_information = pooling.missing_information
     evaluate = evaluation.evaluate
-    correct_intercept = odds.correct_intercept
+    correct_intercept = intercept.correct_intercept
     step = selection.step
     robust = sandwich.robust
     leverage = influence.leverage
@@ -86,5 +95,6 @@ class Model(FitResult):
     glance = _tidy.glance
     odds_ratios = _odds.odds_ratios
     marginal_effects = marginal.marginal_effects
+    contrast = _contrast.contrast
     effect_curve = curve.effect_curve
     report = _report.report

@@ -8,7 +8,7 @@ from argparse import ArgumentParser, ArgumentTypeError, Namespace
 
 from ..api.load import load
 from ..data.table import Table, as_table
-from ..report import html_of
+from ..report import check_report_path, html_of
 from .arguments import add_data, add_model, check_output, data_of
 from .output import opened
 
@@ -44,6 +44,8 @@ def unit(text: str) -> tuple[str, float]:
 
 def run(args: Namespace) -> None:
     check_output(args, args.model, args.file, args.test)
+    if args.output != "-":
+        check_report_path(args.output)
     model = load(args.model)
 
     def table_in(path: str) -> Table:

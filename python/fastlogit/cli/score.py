@@ -11,7 +11,7 @@ import gzip
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
 from contextlib import nullcontext
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
@@ -101,7 +101,7 @@ def scored(model: Model, args: Namespace, source: Files) -> Iterator[Any]:
         for batch, inputs in source.originals():
             table = as_table(inputs)
             table.first_row = first_row
-            probabilities = np.asarray(model.predict(table, **given(args, ("unseen",))))
+            probabilities = np.asarray(model.predict(cast(Any, table), **given(args, ("unseen",))))
             for name, values in zip(names, probabilities.reshape(-1, len(names)).T, strict=True):
                 batch = batch.append_column(name, writers.floats(values))
             yield batch

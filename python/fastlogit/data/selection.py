@@ -175,18 +175,23 @@ def check_numeric(table: Table, name: str, argument: str) -> None:
         raise DataError(f"{argument} must be numbers, but {name!r} holds text. Convert it first.")
 
 
-def as_vector(values: Any, argument: str, table: Table) -> Vector:
-    """An argument that is a column's name, or has a value for each of the table's rows."""
+def read_vector(values: Any, argument: str, table: Table) -> Vector:
+    """An argument that is a column's name, or has a value of any kind for each of the rows."""
     if isinstance(values, str):
-        vector = table, values
-    else:
-        vector = vector_table(values, argument), argument
-        if vector[0].n_rows != table.n_rows:
-            raise DataError(
-                f"{argument} has {vector[0].n_rows:,} values, but the data has "
-                f"{table.n_rows:,} rows. Give one value for each row."
-            )
-        table.check_aligned(values, argument)
+        return table, values
+    own = vector_table(values, argument)
+    if own.n_rows != table.n_rows:
+        raise DataError(
+            f"{argument} has {own.n_rows:,} values, but the data has {table.n_rows:,} rows. "
+            "Give one value for each row."
+        )
+    table.check_aligned(values, argument)
+    return own, argument
+
+
+def as_vector(values: Any, argument: str, table: Table) -> Vector:
+    """Such an argument that must be numbers or, if it is the subset, True and False."""
+    vector = read_vector(values, argument, table)
     if argument != "subset":
         check_numeric(*vector, argument)
     elif vector[0].kind(vector[1]) != "logical":

@@ -11,8 +11,9 @@ from .._core import group_codes
 from ..util.checks import check_share, generator_of
 from ..util.errors import DataError
 from .column import library_of
+from .selection import read_vector
 from .sources import is_source
-from .table import Mask, Table, as_table, vector_table
+from .table import Mask, Table, as_table
 
 Frame = TypeVar("Frame")
 Seed: TypeAlias = "int | np.random.Generator | None"
@@ -141,11 +142,7 @@ def codes_of(values: Any, argument: str, table: Table, needed: Mask | None = Non
 
     Missing is a value like any other, but is refused in the rows that are `needed`.
     """
-    if isinstance(values, str):
-        source, name = table, values
-    else:
-        source, name = vector_table(values, argument), argument
-        table.with_values({argument: values})  # Checks the length and the index.
+    source, name = read_vector(values, argument, table)
     # Codes follow first appearance, so they do not depend on how a library stores the values.
     codes, count = group_codes(source.column(name), None, table.threads)
     if needed is not None and (missing := (codes >= count) & needed).any():

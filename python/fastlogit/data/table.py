@@ -205,9 +205,14 @@ def as_table(data: Any) -> Table:
     if library != "pandas" and hasattr(data, "__arrow_c_stream__"):
         pa = require("pyarrow", "files")
         try:
-            return _from_arrow(pa.table(data))
+            # A batch is a struct, whose own nulls `flatten` hands down to its columns.
+            rows = pa.chunked_array(data)
+            if not pa.types.is_struct(rows.type):
+                raise DataError("the data is one column, not a table. Pass a table or a dict.")
+            metadata = getattr(getattr(data, "schema", None), "metadata", None)
+            return _from_arrow(pa.table(rows.flatten(), schema=pa.schema(rows.type, metadata)))
         except pa.ArrowInvalid as error:
-            raise DataError(f"the data is not a table that can be read: {error}") from None
+            raise DataError(f"the Arrow data cannot be read: {error}") from None
     raise DataError(
         "the data must be a pandas, Polars or Arrow table, a dict of columns or the path of a "
         f"file, not {type(data).__name__}."

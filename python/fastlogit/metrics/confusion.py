@@ -5,17 +5,30 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
+from ..formula.levels import in_order
 from ..text import numbers as text
 from ..text import rformat
 from ..util import normal
-from .inputs import Classes, Sample, check_aligned, choose_classes, read_labels, weigh
+from ..util.errors import DataError
+from ..util.typing import Floats, Label, WeightType
+from .accuracy import CrossTable, accuracy_rows, ratio, table_lines
+from .inputs import (
+    Classes,
+    Labels,
+    Sample,
+    check_aligned,
+    choose_classes,
+    read_labels,
+    read_weights,
+    weigh,
+)
 
 if TYPE_CHECKING:
-    import pandas as pd
-    from matplotlib.axes import Axes
+    from .multiclass import MulticlassConfusionMatrix
 
-_BY_CLASS = {
+BY_CLASS = {
     "Sensitivity": "sensitivity",
     "Specificity": "specificity",
     "Pos Pred Value": "ppv",
@@ -27,7 +40,7 @@ _BY_CLASS = {
 }
 STATISTICS = (
     *("accuracy", "no_information_rate", "accuracy_p_value", "kappa", "mcnemar_p_value"),
-    *(*_BY_CLASS.values(), "f1", "mcc"),
+    *(*BY_CLASS.values(), "f1", "mcc"),
 )
 
 
@@ -40,14 +53,9 @@ class Cells(NamedTuple):
     tp: float
 
 
-def ratio(above: float, below: float) -> float:
-    """A quotient that is NaN where there is nothing to divide by."""
-    return above / below if below else math.nan
-
-
 @dataclass(frozen=True, repr=False)
-class ConfusionMatrix:
-    """Actual against predicted classes. A statistic with nothing to divide by is NaN."""
+class ConfusionMatrix(CrossTable):
+    """Predicted against actual classes, of two. A statistic with nothing to divide by is NaN."""
 
     tn: float
     fp: float
@@ -73,61 +81,14 @@ class ConfusionMatrix:
         return cls(tn, fp, fn, tp, classes, squares=summed)
 
     @property
-    def positive(self) -> Any:
+    def positive(self) -> Label:
         """The class that sensitivity is about."""
         return self.classes.positive
 
     @property
-    def total(self) -> float:
-        """The number of rows, or their weight."""
-        return self.tn + self.fp + self.fn + self.tp
-
-    @property
-    def table(self) -> "pd.DataFrame":
-        """The counts, with a row for each predicted class and a column for each actual one."""
-        import pandas as pd
-
-        labels = self.classes.labels
-        return pd.DataFrame(
-            self._counts(),
-            index=pd.Index(labels, name="predicted"),
-            columns=pd.Index(labels, name="actual"),
-        )
-
-    @property
-    def accuracy(self) -> float:
-        """The share of rows that are classed rightly."""
-        return (self.tp + self.tn) / self.total
-
-    @property
-    def accuracy_ci(self) -> tuple[float, float]:
-        """Clopper and Pearson's exact 95% interval for the accuracy."""
-        from scipy.special import betaincinv
-
-        right, wrong = self._right_and_wrong()
-        return (
-            float(betaincinv(right, wrong + 1, 0.025)) if right else 0.0,
-            float(betaincinv(right + 1, wrong, 0.975)) if wrong else 1.0,
-        )
-
-    @property
-    def no_information_rate(self) -> float:
-        """The accuracy of always predicting the commoner class."""
-        return max(self.tp + self.fn, self.tn + self.fp) / self.total
-
-    @property
-    def accuracy_p_value(self) -> float:
-        """The one-sided binomial test that the accuracy is above the no-information rate."""
-        from scipy.special import betainc
-
-        right, wrong = self._right_and_wrong()
-        return float(betainc(right, wrong + 1, self.no_information_rate)) if right else 1.0
-
-    @property
-    def kappa(self) -> float:
-        """Cohen's kappa: agreement beyond chance, as a share of what chance leaves."""
-        tn, fp, fn, tp = self.tn, self.fp, self.fn, self.tp
-        return ratio(2 * (tp * tn - fp * fn), (tp + fp) * (fp + tn) + (tp + fn) * (fn + tn))
+    def labels(self) -> tuple[Label, ...]:
+        """The classes, in the order of the table."""
+        return self.classes.labels
 
     @property
     def mcnemar_p_value(self) -> float:
@@ -191,83 +152,95 @@ class ConfusionMatrix:
         return ratio(tp * tn - fp * fn, math.sqrt((tp + fp) * (tp + fn) * (tn + fp) * (tn + fn)))
 
     def to_dict(self) -> dict[str, float]:
-        """The four counts and every statistic that is one number."""
+        """Collect the four counts and the statistics that are one number.
+
+        Returns:
+            Each by its attribute's name.
+
+        Examples:
+            >>> fl.confusion_matrix([0, 1, 1], [0, 1, 0]).to_dict()["sensitivity"]
+            0.5
+        """
         return {name: getattr(self, name) for name in (*Cells._fields, *STATISTICS)}
 
-    def plot(self, *, ax: "Axes | None" = None) -> "Axes":
-        """Draw the matrix."""
-        from .. import plots
-
-        return plots.confusion_matrix(self, ax=ax)
-
-    def table_lines(self) -> list[str]:
-        """The counts as R prints a table."""
-        labels = [str(label) for label in self.classes.labels]
-        width = max(map(rformat.width_of, labels))
-        counts = [list(map(text.count, row)) for row in self._counts()]
-        common = max(width, *(len(count) for row in counts for count in row))
-        rows = [
-            [label + " " * (width - rformat.width_of(label)), *(c.rjust(common) for c in row)]
-            for label, row in zip(labels, counts, strict=True)
-        ]
-        lines = rformat.aligned([["Prediction", *labels], *rows], ">>>")
-        return [" " * max(width, len("Prediction")) + "Reference", *lines]
-
     def __repr__(self) -> str:
-        overall = (self.accuracy, *self.accuracy_ci, self.no_information_rate, self.kappa)
-        accuracy, low, high, rate, kappa = (rformat.number(round(x, 4), 7) for x in overall)
         better, mcnemar = rformat.p_values([self.accuracy_p_value, self.mcnemar_p_value], 4)
-        by_class = rformat.numbers([getattr(self, name) for name in _BY_CLASS.values()], 4)
+        by_class = rformat.numbers([getattr(self, name) for name in BY_CLASS.values()], 4)
         statistics = [
-            ("Accuracy", accuracy),
-            ("95% CI", f"({low}, {high})"),
-            ("No Information Rate", rate),
-            ("P-Value [Acc > NIR]", better),
-            None,
-            ("Kappa", kappa),
+            *accuracy_rows(self, better),
             None,
             ("Mcnemar's Test P-Value", mcnemar),
             None,
-            *zip(_BY_CLASS, by_class, strict=True),
+            *zip(BY_CLASS, by_class, strict=True),
             None,
             ("'Positive' Class", str(self.positive)),
         ]
         title = "Confusion Matrix and Statistics"
-        return "\n".join([title, "", *self.table_lines(), "", *text.aligned(statistics)])
+        return "\n".join([title, "", *table_lines(self), "", *text.aligned(statistics)])
 
-    def _counts(self) -> list[list[float]]:
-        if self.classes.positive == self.classes.labels[0]:
-            return [[self.tp, self.fp], [self.fn, self.tn]]
-        return [[self.tn, self.fn], [self.fp, self.tp]]
+    def _counts(self) -> Floats:
+        counts = np.array([[self.tn, self.fn], [self.fp, self.tp]])
+        return counts[::-1, ::-1] if self.positive == self.labels[0] else counts
 
-    def _right_and_wrong(self) -> tuple[float, float]:
-        """Under sampling weights, those of the unweighted sample that is just as precise."""
-        right, wrong = self.tp + self.tn, self.fp + self.fn
-        if self.squares is None:
-            return right, wrong
-        tn, fp, fn, tp = self.squares
-        spread = (tp + tn) * wrong**2 + (fp + fn) * right**2
-        scale = self.total * (right * wrong / spread if spread else 1 / sum(self.squares))
-        return right * scale, wrong * scale
+    def _squares(self) -> tuple[float, float] | None:
+        squares = self.squares
+        return squares and (squares.tp + squares.tn, squares.fp + squares.fn)
 
 
 def confusion_matrix(
-    actual: Any,
-    predicted: Any,
-    positive: Any = None,
+    actual: ArrayLike,
+    predicted: ArrayLike,
+    positive: Label | None = None,
     *,
-    weights: Any = None,
-    weight_type: str | None = None,
-) -> ConfusionMatrix:
-    """Cross the actual classes with the predicted ones.
+    weights: ArrayLike | None = None,
+    weight_type: WeightType | None = None,
+) -> "ConfusionMatrix | MulticlassConfusionMatrix":
+    """Cross the actual classes with the predicted ones, as caret's ``confusionMatrix`` does.
 
-    `positive` defaults to the event: 1, true, or the second level. Whole `weights` count rows,
-    and fractional ones are sampling weights; `weight_type` overrides that.
+    Args:
+        actual: Each row's class.
+        predicted: Each row's predicted class, in the same labels.
+        positive: Of two classes, by default 1, True or the second level.
+        weights: A weight for each row.
+        weight_type: "frequency" or "sampling". By default whole weights count rows, and fractional
+            ones are sampling weights. The kind matters only to intervals and tests.
+
+    Returns:
+        The counts and their statistics. With more than two classes, statistics such as the
+        sensitivity have a value for each.
+
+    Examples:
+        >>> matrix = fl.confusion_matrix(["no", "no", "yes", "yes"], ["no", "yes", "yes", "yes"])
+        >>> matrix.accuracy, matrix.sensitivity, matrix.specificity
+        (0.75, 1.0, 0.5)
     """
     truth, guess = read_labels(actual, "actual"), read_labels(predicted, "predicted")
     check_aligned(actual=actual, predicted=predicted)
+    if labels := _several_classes(truth, guess):
+        from .multiclass import cross_tabulate
+
+        if positive is not None:
+            raise DataError(
+                f"positive chooses one of two classes, but there are {len(labels)}. Leave it out, "
+                f"and call against_rest({positive!r}) on the result."
+            )
+        given = read_weights(weights, weight_type, actual=actual, predicted=predicted)
+        return cross_tabulate(truth.codes(labels), guess.codes(labels), labels, *given)
     classes = choose_classes(positive, truth, guess)
     called: Any = guess.flags(classes.positive)
     sample = Sample(truth.flags(classes.positive), called, classes)
     sample = weigh(sample, weights, weight_type, actual=actual, predicted=predicted)
     return ConfusionMatrix.of(sample, threshold=True)
+
+
+def _several_classes(actual: Labels, predicted: Labels) -> tuple[Label, ...]:
+    """The classes if there are more than two, unless that is a sign of two sets of labels."""
+    known, guessed = set(actual.present), set(predicted.present)
+    if len(known | guessed) <= 2 or actual.is_text != predicted.is_text:
+        return ()
+    new = guessed.difference(actual.possible)
+    is_plausible = known <= guessed or (len(actual.possible) > 2 and len(new) < len(guessed))
+    if not is_plausible or any(isinstance(label, float) for label in new):
+        return ()
+    labels: list[Any] = [label for label in actual.possible if label in known | guessed]
+    return (*labels, *in_order(new, "text" if actual.is_text else "number"))

@@ -2,13 +2,15 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ..text import numbers as text
+from ..text.printed import Printed
 from ..util.checks import check_count
-from ..util.typing import Floats
+from ..util.typing import Floats, Label
 from .inputs import frequencies, read_scores, total
 from .roc import Roc
 
@@ -18,7 +20,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class PrecisionRecall:
+class PrecisionRecall(Printed):
     """Precision and recall of ``score >= threshold``, at each distinct score, falling."""
 
     roc: Roc
@@ -49,7 +51,18 @@ class PrecisionRecall:
         return total(self.precision, np.diff(self.roc.tpr))
 
     def plot(self, *, ax: "Axes | None" = None) -> "Axes":
-        """Draw the curve."""
+        """Draw precision against recall.
+
+        Args:
+            ax: The matplotlib Axes to draw on. By default those of a new figure.
+
+        Returns:
+            The Axes.
+
+        Examples:
+            >>> fl.precision_recall([0, 1, 0, 1], [0.1, 0.4, 0.5, 0.8]).plot().get_ylabel()
+            'Precision'
+        """
         from .. import plots
 
         return plots.precision_recall(self, ax=ax)
@@ -62,7 +75,7 @@ class PrecisionRecall:
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Gains:
+class Gains(Printed):
     """The positives that are found by taking rows from the highest score down."""
 
     roc: Roc
@@ -79,9 +92,19 @@ class Gains:
         return self.roc.tpr
 
     def table(self, groups: int = 10) -> "pd.DataFrame":
-        """A row for each of `groups` equal groups, best first.
+        """Tabulate the gains and the lift in groups of equal size, from the highest scores down.
 
         Tied rows that straddle two groups are shared between them, so row order never matters.
+
+        Args:
+            groups: How many groups to make.
+
+        Returns:
+            A row for each group, with its rate and lift, and the cumulative gain and lift.
+
+        Examples:
+            >>> fl.gains([0, 1, 0, 1], [0.1, 0.4, 0.5, 0.8]).table(4)["gain"].tolist()
+            [0.5, 0.5, 1.0, 1.0]
         """
         import pandas as pd
 
@@ -104,7 +127,18 @@ class Gains:
         return pd.DataFrame(columns, index=pd.RangeIndex(1, groups + 1, name="group"))
 
     def plot(self, *, ax: "Axes | None" = None) -> "Axes":
-        """Draw the cumulative gains."""
+        """Draw the cumulative gains.
+
+        Args:
+            ax: The matplotlib Axes to draw on. By default those of a new figure.
+
+        Returns:
+            The Axes.
+
+        Examples:
+            >>> fl.gains([0, 1, 0, 1], [0.1, 0.4, 0.5, 0.8]).plot().get_ylabel()
+            'Positives found'
+        """
         from .. import plots
 
         return plots.gains(self, ax=ax)
@@ -115,14 +149,52 @@ class Gains:
 
 
 def precision_recall(
-    actual: Any, score: Any, positive: Any = None, *, weights: Any = None
+    actual: ArrayLike,
+    score: ArrayLike,
+    positive: Label | None = None,
+    *,
+    weights: ArrayLike | None = None,
 ) -> PrecisionRecall:
-    """The precision-recall curve. A higher score always means `positive`."""
+    """Compute the precision-recall curve.
+
+    Args:
+        actual: Each row's class.
+        score: A number for each row. A higher one always means `positive`.
+        positive: By default 1, True or the second level.
+        weights: A weight for each row.
+
+    Returns:
+        The precision and the recall at each threshold, and the average precision.
+
+    Examples:
+        >>> round(fl.precision_recall([0, 1, 0, 1], [0.1, 0.4, 0.5, 0.8]).average_precision, 3)
+        0.833
+    """
     return PrecisionRecall(
         Roc.of(read_scores(actual, score, positive, weights, frequencies(weights)))
     )
 
 
-def gains(actual: Any, score: Any, positive: Any = None, *, weights: Any = None) -> Gains:
-    """Cumulative gains and lift. A higher score always means `positive`."""
+def gains(
+    actual: ArrayLike,
+    score: ArrayLike,
+    positive: Label | None = None,
+    *,
+    weights: ArrayLike | None = None,
+) -> Gains:
+    """Compute the cumulative gains and the lift of taking the highest scores first.
+
+    Args:
+        actual: Each row's class.
+        score: A number for each row. A higher one always means `positive`.
+        positive: By default 1, True or the second level.
+        weights: A weight for each row.
+
+    Returns:
+        The share of positives that is found for each share of the rows, with a `table()`.
+
+    Examples:
+        >>> fl.gains([0, 1, 0, 1], [0.1, 0.4, 0.5, 0.8]).gain
+        array([0. , 0.5, 0.5, 1. , 1. ])
+    """
     return Gains(Roc.of(read_scores(actual, score, positive, weights, frequencies(weights))))

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ..data.column import index_of
 from ..data.selection import are_sampled, check_weight_type, values_of
@@ -13,7 +14,7 @@ from ..families.response import as_label, as_level
 from ..formula.levels import in_order
 from ..formula.values import one_of
 from ..util.errors import DataError, listing, suggestion
-from ..util.typing import Floats, Label
+from ..util.typing import Floats, Label, WeightType
 
 
 class Classes(NamedTuple):
@@ -74,6 +75,13 @@ class Labels(NamedTuple):
             return self.rows_of(label)
         return np.zeros_like(self.rows_of(self.present[0]))
 
+    def codes(self, labels: tuple[Label, ...]) -> NDArray[np.intp]:
+        """Each row's position among these labels, which include all that are present."""
+        codes = np.zeros(len(self.rows_of(self.present[0])), np.intp)
+        for label in self.present:
+            codes[self.rows_of(label)] = labels.index(label)
+        return codes
+
 
 def read_labels(values: Any, name: str) -> Labels:
     """The classes in a Series, an array or a list."""
@@ -103,7 +111,7 @@ def read_labels(values: Any, name: str) -> Labels:
 
 
 def _zeros_and_ones(array: Any) -> Labels | None:
-    """The usual labels need two comparisons, or none, where any others need a hash table."""
+    """Read labels of 0 and 1, or booleans, without the hash table that other labels need."""
     ones = array if array.dtype == bool else array == 1
     count = int(np.count_nonzero(ones))
     if array is not ones and count + np.count_nonzero(array == 0) < len(array):
@@ -184,29 +192,36 @@ def read_scores(
 
 def weigh(sample: Sample, weights: Any, weight_type: str | None, **beside: Any) -> Sample:
     """The sample with these weights, and without the rows whose weight is zero."""
+    values, squares = read_weights(weights, weight_type, **beside)
+    if values is None:
+        return sample
+    keep: Any = slice(None) if values.all() else np.flatnonzero(values)
+    squares = None if squares is None else squares[keep]
+    return Sample(sample.events[keep], sample.scores[keep], sample.classes, values[keep], squares)
+
+
+def read_weights(
+    weights: Any, weight_type: str | None, **beside: Any
+) -> tuple[Floats | None, Floats | None]:
+    """The weights of the vectors `beside` them, and their squares if they are sampling weights."""
     check_weight_type(weight_type, weights is not None)
     if weights is None:
-        return sample
+        return None, None
     values = read_numbers(weights, "weights")
     check_aligned(**beside, weights=weights)
-    if not (values.min() > 0 and values.max() < np.inf):
-        if (bad := (values < 0) | (values == np.inf)).any():
-            raise DataError(
-                f"weights cannot be negative or infinite, but row {bad.argmax()} has "
-                f"{values[bad.argmax()]:g}. Correct it, or leave the row out."
-            )
-        if not len(keep := np.flatnonzero(values)):
-            raise DataError("every weight is zero, so there are no rows to measure.")
-        sample, values = (
-            Sample(sample.events[keep], sample.scores[keep], sample.classes),
-            values[keep],
+    if not 0 <= values.min() <= (largest := values.max()) < np.inf:
+        row = ((values < 0) | (values == np.inf)).argmax()
+        raise DataError(
+            f"weights cannot be negative or infinite, but row {row} has {values[row]:g}. Correct "
+            "it, or leave the row out."
         )
-    squares = values**2 if are_sampled(values, weight_type) else None
-    return sample._replace(weights=values, squares=squares)
+    if not largest:
+        raise DataError("every weight is zero, so there are no rows to measure.")
+    return values, values**2 if are_sampled(values, weight_type) else None
 
 
-def frequencies(weights: Any) -> str | None:
-    """The `weight_type` for a metric that has no standard error, and so need not look."""
+def frequencies(weights: Any) -> WeightType | None:
+    """The `weight_type` for a metric with no standard error, to which the kind is no matter."""
     return None if weights is None else "frequency"
 
 
@@ -266,7 +281,7 @@ def _is_plain(values: Any) -> bool:
 
 
 def _as_array(values: Any) -> Any:
-    """A masked array would lose its mask."""
+    """The values as a NumPy vector, or None for a masked array, which would lose its mask."""
     return None if isinstance(values, np.ma.MaskedArray) else np.asarray(values).reshape(-1)
 
 

@@ -1,40 +1,77 @@
 """Proper scoring rules: how far probabilities are from what happened."""
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ..data.table import Mask
-from ..util.typing import Floats
+from ..util.typing import Floats, Label
 from .inputs import Sample, frequencies, read_scores, total
 
 # Temporaries of this many rows stay in cache.
 _CHUNK_ROWS = 1 << 15
 
 
-def log_loss(actual: Any, probability: Any, positive: Any = None, *, weights: Any = None) -> float:
-    """The mean of minus the log of the probability given to what happened.
+def log_loss(
+    actual: ArrayLike,
+    probability: ArrayLike,
+    positive: Label | None = None,
+    *,
+    weights: ArrayLike | None = None,
+) -> float:
+    """Compute the log loss: the mean of minus the log of the probability of what happened.
 
-    `probability` is that of `positive`. Nothing is clipped: being certain and wrong is infinite.
+    Nothing is clipped, so a probability of 0 or 1 that is wrong makes it infinite.
+
+    Args:
+        actual: Each row's class.
+        probability: Each row's probability of `positive`.
+        positive: By default 1, True or the second level.
+        weights: A weight for each row.
+
+    Returns:
+        The loss. Less is better.
+
+    Examples:
+        >>> round(fl.log_loss([0, 1, 0, 1], [0.1, 0.4, 0.5, 0.8]), 4)
+        0.4845
     """
     sample = read_scores(
         actual, probability, positive, weights, frequencies(weights), "probability"
     )
-    return mean_loss(sample, surprise)
+    return mean_loss(sample, log_loss_terms)
 
 
 def brier_score(
-    actual: Any, probability: Any, positive: Any = None, *, weights: Any = None
+    actual: ArrayLike,
+    probability: ArrayLike,
+    positive: Label | None = None,
+    *,
+    weights: ArrayLike | None = None,
 ) -> float:
-    """The mean squared gap between the probability of `positive` and the outcome, 0 or 1."""
+    """Compute the Brier score: the mean squared gap between probability and outcome.
+
+    Args:
+        actual: Each row's class.
+        probability: Each row's probability of `positive`.
+        positive: By default 1, True or the second level.
+        weights: A weight for each row.
+
+    Returns:
+        The score, from 0 to 1. Less is better.
+
+    Examples:
+        >>> round(fl.brier_score([0, 1, 0, 1], [0.1, 0.4, 0.5, 0.8]), 3)
+        0.165
+    """
     sample = read_scores(
         actual, probability, positive, weights, frequencies(weights), "probability"
     )
     return mean_loss(sample, squared_error)
 
 
-def surprise(events: Mask, probabilities: Floats) -> Floats:
+def log_loss_terms(events: Mask, probabilities: Floats) -> Floats:
     """Each row's log loss."""
     with np.errstate(divide="ignore"):
         losses: Floats = -np.log(np.abs(probabilities - ~events))

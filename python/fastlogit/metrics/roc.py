@@ -4,17 +4,20 @@ import math
 from dataclasses import dataclass
 from functools import cached_property
 from numbers import Real
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from .. import _core
 from ..text import numbers as text
+from ..text.printed import Printed
 from ..util import normal
 from ..util.checks import check_number, check_share
 from ..util.errors import DataError
-from ..util.typing import Floats
-from .confusion import Cells, ConfusionMatrix, ratio
+from ..util.typing import Floats, Label, WeightType
+from .accuracy import ratio
+from .confusion import Cells, ConfusionMatrix
 from .inputs import Classes, Sample, array_in, check_aligned, frequencies, read_scores, total
 
 if TYPE_CHECKING:
@@ -22,8 +25,10 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Roc:
-    """What each threshold finds, where a row is called positive if ``score >= threshold``.
+class Roc(Printed):
+    """A ROC curve: the true and false positives at each threshold.
+
+    A row is called positive if ``score >= threshold``.
 
     The first point, at infinity, calls no row positive. Then comes each distinct score, falling.
     """
@@ -84,17 +89,24 @@ class Roc:
             sum(
                 variance_of_mean(placements - self.auc, np.diff(summed), float(own[-1]))
                 for placements, summed, own in zip(
-                    self.placements(), squares, (self.tp, self.fp), strict=True
+                    placements_of(self), squares, (self.tp, self.fp), strict=True
                 )
             )
         )
 
-    def placements(self) -> tuple[Floats, Floats]:
-        """The share of its pairs that a positive, and a negative, at each score puts in order."""
-        return 1 - (self.fpr[1:] + self.fpr[:-1]) / 2, (self.tpr[1:] + self.tpr[:-1]) / 2
-
     def ci(self, level: float = 0.95) -> tuple[float, float]:
-        """DeLong's interval for the area, cut off at 0 and 1."""
+        """Compute DeLong's interval for the area.
+
+        Args:
+            level: The confidence level.
+
+        Returns:
+            The lower and the upper limit, cut off at 0 and 1.
+
+        Examples:
+            >>> np.round(fl.roc([0, 1, 0, 1], [0.1, 0.4, 0.5, 0.8]).ci(), 3)
+            array([0.057, 1.   ])
+        """
         low, high = np.clip(normal.interval(self.auc, self.se, level), 0, 1).tolist()
         return low, high
 
@@ -105,11 +117,19 @@ class Roc:
         sensitivity: float | None = None,
         specificity: float | None = None,
     ) -> float:
-        """The threshold with the largest sensitivity plus specificity (Youden's), or by one rule.
+        """Choose a threshold: by default Youden's, with the largest sensitivity plus specificity.
 
-        `cost` is that of a false negative, where a false positive costs 1: the total is least.
-        With `sensitivity` or `specificity`, that one is reached and the other is at its best.
-        Of equally good thresholds, the highest is given. Infinity means "call no row positive".
+        Args:
+            cost: What a false negative costs if a false positive costs 1. The total is then least.
+            sensitivity: The least sensitivity to accept. The specificity is then at its best.
+            specificity: The reverse.
+
+        Returns:
+            The highest of the best thresholds. Infinity means that no row is called positive.
+
+        Examples:
+            >>> fl.roc([0, 1, 0, 1], [0.1, 0.4, 0.5, 0.8]).best_threshold(cost=10)
+            0.4
         """
         if sum(rule is not None for rule in (cost, sensitivity, specificity)) > 1:
             raise DataError("Give only one of cost, sensitivity and specificity.")
@@ -129,7 +149,18 @@ class Roc:
         return float(self.thresholds[best])
 
     def confusion_matrix(self, threshold: float) -> ConfusionMatrix:
-        """The confusion matrix of ``score >= threshold``."""
+        """Tabulate the classes that a threshold gives.
+
+        Args:
+            threshold: A row is called positive if its score is at least this.
+
+        Returns:
+            The confusion matrix.
+
+        Examples:
+            >>> fl.roc([0, 1, 0, 1], [0.1, 0.4, 0.5, 0.8]).confusion_matrix(0.4).accuracy
+            0.75
+        """
         if not isinstance(threshold, Real) or math.isnan(threshold):
             raise DataError(f"threshold must be a number, not {threshold!r}.")
         point = np.count_nonzero(self.thresholds[1:] >= threshold)
@@ -143,7 +174,19 @@ class Roc:
         return ConfusionMatrix(*cells(self.tp, self.fp), self.classes, squares=squares)
 
     def plot(self, *, ax: "Axes | None" = None, label: str | None = None) -> "Axes":
-        """Draw the curve, with its area in the legend."""
+        """Draw the curve, with its area in the legend.
+
+        Args:
+            ax: The matplotlib Axes to draw on. By default those of a new figure.
+            label: The curve's name in the legend.
+
+        Returns:
+            The Axes.
+
+        Examples:
+            >>> fl.roc([0, 1, 0, 1], [0.1, 0.4, 0.5, 0.8]).plot().get_ylabel()
+            'Sensitivity'
+        """
         from .. import plots
 
         return plots.roc(self if label is None else {label: self}, ax=ax)
@@ -157,6 +200,14 @@ class Roc:
         )
 
 
+def placements_of(curve: Roc) -> tuple[Floats, Floats]:
+    """DeLong's placement values: the share of the other class that a row at each score outranks.
+
+    The first array is for positive rows, and the second for negative ones.
+    """
+    return 1 - (curve.fpr[1:] + curve.fpr[:-1]) / 2, (curve.tpr[1:] + curve.tpr[:-1]) / 2
+
+
 def variance_of_mean(deviations: Floats, squares: Floats | None, weight: float) -> float:
     """The variance of a weighted mean. A frequency weight is its own entry in `squares`."""
     summed = len(deviations) if squares is None else float(squares.sum())
@@ -164,23 +215,56 @@ def variance_of_mean(deviations: Floats, squares: Floats | None, weight: float) 
 
 
 def roc(
-    actual: Any,
-    score: Any,
-    positive: Any = None,
+    actual: ArrayLike,
+    score: ArrayLike,
+    positive: Label | None = None,
     *,
-    weights: Any = None,
-    weight_type: str | None = None,
+    weights: ArrayLike | None = None,
+    weight_type: WeightType | None = None,
 ) -> Roc:
-    """The ROC curve. A higher score always means `positive`, which defaults to the event.
+    """Compute the ROC curve.
 
-    Whole `weights` count rows, and fractional ones are sampling weights; `weight_type` overrides
-    that. The kind matters only to standard errors.
+    Args:
+        actual: Each row's class.
+        score: A number for each row. A higher one always means `positive`.
+        positive: By default 1, True or the second level.
+        weights: A weight for each row.
+        weight_type: "frequency" or "sampling". By default whole weights count rows, and fractional
+            ones are sampling weights. The kind matters only to intervals and tests.
+
+    Returns:
+        The curve, with its area, the area's interval and a choice of thresholds.
+
+    Examples:
+        >>> curve = fl.roc([0, 1, 0, 1], [0.1, 0.4, 0.5, 0.8])
+        >>> curve.auc, curve.tpr
+        (0.75, array([0. , 0.5, 0.5, 1. , 1. ]))
     """
     return Roc.of(read_scores(actual, score, positive, weights, weight_type))
 
 
-def auc(actual: Any, score: Any, positive: Any = None, *, weights: Any = None) -> float:
-    """The area under the ROC curve. A higher score always means `positive`; ties count half."""
+def auc(
+    actual: ArrayLike,
+    score: ArrayLike,
+    positive: Label | None = None,
+    *,
+    weights: ArrayLike | None = None,
+) -> float:
+    """Compute the area under the ROC curve.
+
+    Args:
+        actual: Each row's class.
+        score: A number for each row. A higher one always means `positive`.
+        positive: By default 1, True or the second level.
+        weights: A weight for each row.
+
+    Returns:
+        The chance that a positive row scores above a negative one. Ties count half.
+
+    Examples:
+        >>> fl.auc([0, 1, 0, 1], [0.1, 0.4, 0.5, 0.8])
+        0.75
+    """
     if positive is None and weights is None:
         # On a few rows, the general checks would take longer than the ranking.
         labels, scores = array_in(actual), array_in(score)

@@ -1,6 +1,7 @@
 """Pictures. Each function draws on `ax`, or on a new figure, and returns the matplotlib Axes."""
 
 from .curves import calibration as calibration
+from .curves import decision_curve as decision_curve
 from .curves import gains as gains
 from .curves import ks as ks
 from .curves import lift as lift

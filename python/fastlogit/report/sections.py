@@ -21,11 +21,11 @@ from ..effects.rows import holds_rows
 from ..inference import goodness, influence
 from ..inference.likelihood import anova, lr_test
 from ..plots.forest import height_of
-from ..results.residuals import fitted, linear_predictor
+from ..results.residuals import fitted
 from ..results.result import FitResult
 from ..util.errors import ConvergenceError, DataError, UnsupportedError
-from ..validation.evaluation import Evaluation, evaluate
-from ..validation.outcomes import Outcomes, Part, Predictions
+from ..validation.evaluation import Evaluation, evaluate, on_training_rows
+from ..validation.multiclass import MulticlassEvaluation
 from . import page
 from .summary import summary
 
@@ -173,7 +173,7 @@ def validation(model: FitResult, test: Any, other_rows: Any, threshold: float) -
         result = evaluate(model, *rows if isinstance(rows, tuple) else [rows], threshold=threshold)
         yield page.note(_whose_rows(model, result, are_test_rows=test is not None))
     elif holds_rows(model):
-        result = _on_training_rows(model, threshold)
+        result = on_training_rows(model, threshold)
         yield page.note(f"These figures are for the training rows, {_FLATTER}")
     else:
         yield page.note("This needs rows with a response. Pass them as test.")
@@ -181,19 +181,27 @@ def validation(model: FitResult, test: Any, other_rows: Any, threshold: float) -
     yield page.printed(result)
     if not model.plan.terms:
         return
-    pictures = {"ROC curve": plots.roc, "Calibration": plots.calibration, "Gains": plots.gains}
+    pictures: dict[str, Any] = {
+        "ROC curve": plots.roc,
+        "Calibration": plots.calibration,
+        "Gains": plots.gains,
+    }
+    if isinstance(result, MulticlassEvaluation):
+        pictures = {"ROC curves": plots.roc, "Confusion matrix": plots.confusion_matrix}
     yield page.side_by_side(
         _if_possible(partial(page.picture, partial(draw, result), name, (_THIRD[0],) * 2))
         for name, draw in pictures.items()
     )
 
 
-def _whose_rows(model: FitResult, result: Evaluation, are_test_rows: bool) -> str:
+def _whose_rows(
+    model: FitResult, result: Evaluation | MulticlassEvaluation, are_test_rows: bool
+) -> str:
     """Rows that give the fit's own count and loss are its training rows, whatever their name."""
     is_as_many = result.nobs == model.nobs
     own_loss = model.deviance / (2 * model.statistics.sample_size)
     if is_as_many and holds_rows(model):
-        own_loss = _on_training_rows(model, 0.5).log_loss
+        own_loss = on_training_rows(model, 0.5).log_loss
     if is_as_many and math.isclose(result.log_loss, own_loss, rel_tol=1e-7):
         return f"These figures are for the training rows, {_FLATTER}"
     if are_test_rows:
@@ -202,14 +210,3 @@ def _whose_rows(model: FitResult, result: Evaluation, are_test_rows: bool) -> st
         "These figures are for the rows that were passed as data. If the model was fitted to any "
         "of them, the figures flatter it."
     )
-
-
-def _on_training_rows(model: FitResult, threshold: float) -> Evaluation:
-    training = model.training
-    assert training is not None
-    prepared = training.in_memory("an evaluation")
-    outcomes = Outcomes.of(
-        prepared, slice(None) if prepared.weights is None else prepared.weights > 0
-    )
-    part = Part.of(outcomes, Predictions(linear_predictor(model, training), model.link))
-    return Evaluation.of(part, model.response, threshold, prepared.weight_type)

@@ -104,6 +104,11 @@ def _explained(function: Callable[..., object], given: dict[str, object]) -> str
     known = [
         name for name in inspect.signature(function).parameters if name not in ("model", "self")
     ]
+    return unknown_argument(function.__name__, given, known)
+
+
+def unknown_argument(function: str, given: Iterable[str], known: list[str]) -> str | None:
+    """The message for the first of these arguments that a function lacks, if there is one."""
     unknown = next((name for name in given if name not in known), None)
     if unknown is None:
         return None
@@ -112,4 +117,4 @@ def _explained(function: Callable[..., object], given: dict[str, object]) -> str
         advice = f" Pass {ours}={f' {how}' if how else ' instead'}."
     else:
         advice = suggestion(unknown, known) or f" It takes {listing(known, most=30)}." * bool(known)
-    return f"{function.__name__}() has no argument {unknown!r}.{advice}"
+    return f"{function}() has no argument {unknown!r}.{advice}"

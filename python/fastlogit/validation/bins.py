@@ -17,7 +17,7 @@ from ..data.selection import are_sampled
 from ..families.response import Response
 from ..formula.statistics import runs_of
 from ..util.typing import Floats
-from .evaluation import Evaluation
+from .evaluation import Evaluation, evaluation_of
 from .outcomes import Part, product
 
 MOST_BINS = 1 << 17
@@ -37,10 +37,10 @@ class Bins(NamedTuple):
     def of(cls, part: Part, threshold: float) -> Bins:
         """From a chunk's rows."""
         weights = product(part.counts, part.weights)
-        weights = np.ones(len(part.events)) if weights is None else weights
-        classes = np.stack([part.events, ~part.events]) * weights
+        weights = np.ones(len(part.actual)) if weights is None else weights
+        classes = np.stack([part.actual, ~part.actual]) * weights
         sums = [part.probabilities * weights, *classes]
-        outline = part._replace(events=np.ones(1, bool), probabilities=np.ones(1))
+        outline = part._replace(actual=np.ones(1, bool), probabilities=np.ones(1))
         if part.counts is not None:
             outline = outline._replace(counts=part.counts.sum(keepdims=True))
         if part.weights is not None:
@@ -68,7 +68,8 @@ class Bins(NamedTuple):
 
     def evaluation(self, response: Response, weight_type: str | None) -> Evaluation:
         """With each bin as two weighted rows, at the mean of its probabilities."""
-        outlined = Evaluation.of(self.outline, response, self.threshold, weight_type)
+        outlined = evaluation_of(self.outline, response, self.threshold, weight_type)
+        assert isinstance(outlined, Evaluation)
         totals, weights, squares = self.sums[0], self.sums[1:3], self.sums[3:]
         lowest = (self.keys << self.shift) + _bits(self.threshold)
         edges = np.array([lowest, lowest + (1 << self.shift) - 1]).clip(min=0).view(np.float64)
