@@ -24,7 +24,9 @@ def simulate(n=400, p=3, classes=4, seed=0):
 
 def rows_of(X, y, family, link="logit", weights=None, offset=None, trials=None, threads=None):
     if sparse.issparse(X):
-        design = _core.Design.from_csr(X.indptr.astype(np.int64), X.indices, X.data, X.shape[1], True)
+        design = _core.Design.from_csr(
+            X.indptr.astype(np.int64), X.indices, X.data, X.shape[1], True
+        )
     else:
         design = _core.Design.from_matrix(X, True)
     classes = y.shape[1] if y.ndim == 2 else int(y.max()) + 1
@@ -48,7 +50,9 @@ def derivatives(function, at, h=1e-4):
     steps = h * np.eye(len(at))
 
     def gradient(point):
-        return np.array([function(point + step) - function(point - step) for step in steps]) / (2 * h)
+        return np.array([function(point + step) - function(point - step) for step in steps]) / (
+            2 * h
+        )
 
     return gradient(at), np.array([gradient(at + s) - gradient(at - s) for s in steps]) / (2 * h)
 
@@ -103,7 +107,9 @@ def test_counts_fit_as_repeated_rows():
     counts = np.zeros((len(distinct), 4))
     np.add.at(counts, (which.ravel(), y.astype(int)), 1)
     totals = counts.sum(axis=1)
-    grouped = rows_of(distinct, counts / totals[:, None], "multinomial", "logit", totals, None, totals)
+    grouped = rows_of(
+        distinct, counts / totals[:, None], "multinomial", "logit", totals, None, totals
+    )
     single = rows_of(X, y, "multinomial")
     assert grouped.fit().coefficients == approx(single.fit().coefficients, abs=1e-6)
     assert covariance(grouped.fit()) == approx(covariance(single.fit()), rel=2e-3, abs=1e-6)
@@ -222,7 +228,9 @@ def test_a_class_for_every_row(link):
             for s in (step, -step)
         )
         assert up - down == approx(0, abs=1e-6)
-        assert up + down - 2 * fit.deviance == approx(2 * step @ np.linalg.solve(whole, step), rel=1e-2)
+        assert up + down - 2 * fit.deviance == approx(
+            2 * step @ np.linalg.solve(whole, step), rel=1e-2
+        )
 
 
 @pytest.mark.parametrize("family", ["multinomial", "ordinal"])
@@ -239,7 +247,12 @@ def test_threads_and_parts_give_the_same_fit(family):
         for design, part in zip(designs, np.split(order, 4), strict=True)
     ]
     remote = _core.Rows.remote(
-        designs[0], lambda request: [part.serve(request) for part in parts], "logit", None, family, 3
+        designs[0],
+        lambda request: [part.serve(request) for part in parts],
+        "logit",
+        None,
+        family,
+        3,
     ).fit()
     assert (remote.coefficients - one.coefficients) / one.standard_errors() == approx(0, abs=1e-4)
     assert remote.standard_errors() == approx(one.standard_errors(), rel=1e-3)

@@ -58,8 +58,7 @@ def test_sentinels_have_no_weight(formula, value, copies, link):
     data = with_sentinels(value, 3000, copies)
     data["g"] = np.where(data.index < 90, data.index // 3, -1)
     found, rest = (
-        fl.glm(formula, rows, firth=True, link=link)
-        for rows in (data, data[data.x < value])
+        fl.glm(formula, rows, firth=True, link=link) for rows in (data, data[data.x < value])
     )
     assert list(found.coef) == pytest.approx(list(rest.coef), abs=1e-4)
 

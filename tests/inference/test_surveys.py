@@ -186,7 +186,7 @@ def test_a_quasibinomial_fit_is_that_of_r():
 
 
 def test_plain_overdispersion_is_remarked_on(tmp_path):
-    assert "quasibinomial" in fl.glm(COUNTS, HERDS).settings.remarks[0]
+    assert "quasibinomial" in str(fl.glm(COUNTS, HERDS).summary())
     HERDS.to_parquet(path := tmp_path / "herds.parquet", row_group_size=20)
     assert (
         fl.glm(COUNTS, path, memory=100).settings.remarks == fl.glm(COUNTS, HERDS).settings.remarks

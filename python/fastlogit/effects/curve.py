@@ -95,7 +95,10 @@ def effect_curve(
     points = [value for _, value in axes[variable]]
     means = [averages.at_values(own, columns[variable], points) for own in grids or [grid]]
     labels = {name: [label for label, _ in axis] for name, axis in axes.items()}
-    levels_of_index: Any = [*labels.values(), *([list(classes.values())] if len(classes) > 1 else [])]
+    levels_of_index: Any = [
+        *labels.values(),
+        *([list(classes.values())] if len(classes) > 1 else []),
+    ]
     names = [*labels, model.response.name][: len(levels_of_index)]
     index: Any = pd.MultiIndex.from_product(levels_of_index, names=names)
     table = _with_intervals(model, Estimand.stack(means), level)

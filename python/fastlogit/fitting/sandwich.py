@@ -34,7 +34,7 @@ class Bread(NamedTuple):
     def of(cls, rows: Likelihood, fit: Optimum) -> Bread:
         """The bread for the scores that these rows give."""
         root, (_, _, count, weight) = fit.covariance_root(), rows.baseline()
-        axes = _core.root_by_slot(fit) if isinstance(fit, _core.Fit) else np.eye(root.shape[1])
+        axes = _core.score_axes(fit) if isinstance(fit, _core.Fit) else np.eye(root.shape[1])
         return cls(root, axes, weight / count)
 
     def sandwich_root(self, meat: Floats) -> Floats:

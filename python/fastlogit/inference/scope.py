@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..design.classes import ClassChoice
+from ..design.classes import event_of
 from ..design.frame import ModelFrame, prepare_formula
 from ..fitting.kinds import frame_with_plan
 from ..formula.deparse import deparse
@@ -71,15 +71,12 @@ class Scope:
         response, weights = prepared.response, prepared.weights
         if response.counts and weights is not None and prepared.trials is not None:
             weights = np.divide(weights, prepared.trials, out=weights.copy(), where=weights > 0)
-        event: object = None if response.grouped else response.event
-        if not model.offers("two_classes"):
-            event = ClassChoice(model.family.name == "ordinal", order=response.classes)
         fresh = prepare_formula(
             self._formula(terms),
             prepared.table,
             weights=weights,
             weight_type=None if weights is None else prepared.weight_type,
-            event=event,
+            event=event_of(response),
             specials=tuple(special.kind for special in self._layout.specials),
         )
         plan, offset = fresh.plan, model.plan.data["offset"]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import fields, replace
 from typing import Literal, NamedTuple, TypeVar
 
 import numpy as np
@@ -109,8 +109,7 @@ def step(
         here, change = best, f"{'+' if term in best.terms else '-'} {space.names[term]}"
     if not here.terms and not model.columns.intercept:
         raise DataError("no term is worth adding, and with no intercept that leaves no model.")
-    best_fit = fit_like(space.prepare(here.terms), model, refits.threads)
-    return remark_on_dispersion(replace(model, **vars(best_fit)))
+    return remark_on_dispersion(_refit(model, space.prepare(here.terms), refits.threads))
 
 
 def submodel(model: Result, terms: Sequence[str], data: Data | None = None) -> Result:
@@ -118,7 +117,7 @@ def submodel(model: Result, terms: Sequence[str], data: Data | None = None) -> R
     model.require("standard_errors", "a fit with fewer terms")
     training, chosen = training_of(model, data), terms_named(model, terms)
     frame = Scope(model, training).prepare([variables_of(term) for term in chosen])
-    fit = replace(model, **vars(fit_like(frame, model, training.threads)))
+    fit = _refit(model, frame, training.threads)
     fit = fit if training.with_covariance is None else training.with_covariance(fit)
     if fit.settings.covariance != model.settings.covariance:
         raise UnsupportedError(
@@ -126,6 +125,12 @@ def submodel(model: Result, terms: Sequence[str], data: Data | None = None) -> R
             "fit. Fit the model again."
         )
     return fit
+
+
+def _refit(model: Result, frame: ModelFrame, threads: int | None) -> Result:
+    """A fit of the model's kind, and of its class."""
+    fit = fit_like(frame, model, threads)
+    return replace(model, **{field.name: getattr(fit, field.name) for field in fields(fit)})
 
 
 def _droppable(terms: Sequence[Variables], lower: list[Variables], space: Scope) -> list[Variables]:

@@ -120,7 +120,9 @@ class GroupEffects:
     def from_data(cls, data: dict[str, Any]) -> GroupEffects:
         """The inverse of `to_data`. A damaged entry raises ValueError, KeyError or TypeError."""
         name, blocks = data["name"], tuple(data["blocks"])
-        keys = tuple(GroupKey(**key | {"renamed": tuple(map(tuple, key["renamed"]))}) for key in data["keys"])
+        keys = tuple(
+            GroupKey(**key | {"renamed": tuple(map(tuple, key["renamed"]))}) for key in data["keys"]
+        )
         inputs = tuple(Input(**entry) for entry in data["inputs"])
         terms = tuple(map(Plan, data["terms"]))
         levels = tuple(map(_level_values, keys, data["levels"]))

@@ -108,7 +108,9 @@ class _Builder:
                 yield [], slice(start, start + 1)
             for term, entry in zip(plan.terms, plan.data["terms"], strict=True):
                 pairs = zip(term.variables, entry["parts"], strict=True)
-                parts = [self._part(own, _as_matrix(own, part.get("coding"))) for own, part in pairs]
+                parts = [
+                    self._part(own, _as_matrix(own, part.get("coding"))) for own, part in pairs
+                ]
                 yield parts, slice(start + term.columns.start, start + term.columns.stop)
             start += len(plan.names)
 

@@ -49,7 +49,9 @@ def evaluate_source(
             source.columns, {**source.kinds, **kinds}, {**source.levels, **levels}
         )
     if (table := source.in_memory()) is not None:
-        return evaluate(model, cast(Data, table), threshold=threshold, weight_type=weight_type, **options)
+        return evaluate(
+            model, cast(Data, table), threshold=threshold, weight_type=weight_type, **options
+        )
     given = None if weights is False else weights
     require_columns(source, y=y, weights=given, offset=options["offset"])
     shape = source.rough_shape()

@@ -3,7 +3,7 @@
 use fastlogit::infer::clusters::{self, Request};
 use fastlogit::pass::Observations;
 use fastlogit::runtime::pool::Workers;
-use numpy::{IntoPyArray, PyArray1, PyArray2, PyReadonlyArray1};
+use numpy::{IntoPyArray, PyArray1, PyArray2, PyReadonlyArray1, PyReadonlyArrayDyn};
 use pyo3::prelude::*;
 
 use crate::design::Design;
@@ -22,12 +22,12 @@ fn cluster_request(fit: &Fit, link: &str) -> PyResult<Vec<u8>> {
     Request::new(&fit.0, parse_link(link)?).to_bytes().map_err(to_python)
 }
 
-/// The indexed slots as SciPy's `(data, indices, indptr)`, how many they are, and the dense slots.
+/// The sparse columns as SciPy's `(data, indices, indptr)`, how many they are, and the dense ones.
 #[pyfunction]
 fn cluster_scores<'py>(
     request: &[u8],
     design: &Bound<'py, Design>,
-    outcomes: (Floats<'py>, Option<Floats<'py>>, Option<Floats<'py>>),
+    outcomes: (PyReadonlyArrayDyn<'py, f64>, Option<Floats<'py>>, Option<Floats<'py>>),
     codes: PyReadonlyArray1<'py, u32>,
     count: usize,
     threads: Option<usize>,
@@ -42,13 +42,13 @@ fn cluster_scores<'py>(
         Request::from_bytes(request)?.scores(rows, codes, count, &Workers::new(threads))
     })?;
     let indexed =
-        (sums.values.into_pyarray(py), sums.slots.into_pyarray(py), sums.starts.into_pyarray(py));
-    Ok((indexed, sums.indexed_width, sums.dense.into_pyarray(py)))
+        (sums.values.into_pyarray(py), sums.columns.into_pyarray(py), sums.starts.into_pyarray(py));
+    Ok((indexed, sums.sparse_width, sums.dense.into_pyarray(py)))
 }
 
 #[pyfunction]
-fn root_by_slot<'py>(py: Python<'py>, fit: &Fit) -> PyResult<Matrix<'py>> {
-    Ok(detached(py, || clusters::root_by_slot(&fit.0))?.into_pyarray(py))
+fn score_axes<'py>(py: Python<'py>, fit: &Fit) -> PyResult<Matrix<'py>> {
+    Ok(detached(py, || clusters::score_axes(&fit.0))?.into_pyarray(py))
 }
 
 /// How many threads a call with this cap would use.
@@ -60,6 +60,6 @@ fn thread_count(cap: Option<usize>) -> usize {
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(cluster_request, module)?)?;
     module.add_function(wrap_pyfunction!(cluster_scores, module)?)?;
-    module.add_function(wrap_pyfunction!(root_by_slot, module)?)?;
+    module.add_function(wrap_pyfunction!(score_axes, module)?)?;
     module.add_function(wrap_pyfunction!(thread_count, module)?)
 }

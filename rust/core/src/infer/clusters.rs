@@ -1,48 +1,93 @@
 //! Sums of the rows' scores by cluster, for clustered covariances.
 //!
 //! They are taken by slot of the fit's working basis. A cluster meets few of a large factor's
-//! levels, so that part of its sum is sparse.
+//! levels, and few of many thresholds, so those parts of its sum are sparse.
 
 use ndarray::Array2;
 use serde::{Deserialize, Serialize};
 
 use crate::data::table::ranges;
-use crate::family::link::{Link, for_link};
+use crate::family::Family;
+use crate::family::link::Link;
 use crate::fit::Fit;
-use crate::linalg::simd::{Level, Strided, prefetch};
-use crate::pass::{Basis, Observations, Scratch, Tile, add_scaled, add_to};
+use crate::linalg::simd::prefetch;
+use crate::linalg::{add_scaled, add_to};
+use crate::pass::{Basis, Observations, Scratch, Tile};
+use crate::runtime::chunks::{Chunks, Cost, split};
+use crate::runtime::memory;
 use crate::runtime::pool::Workers;
 use crate::{Error, Result, vectorized};
 
-const MOST_CHUNKS: usize = 16;
-/// Up to this many indexed slots are summed as if they were dense.
-const FEW_INDEXED: usize = 48;
+/// Up to this many levels, or thresholds, are summed as if they were dense.
+const FEW_SPARSE: usize = 48;
 /// More sums than this are fetched a few rows ahead.
 const CACHED_SUMS: usize = 1 << 16;
-const CLUSTERS_PER_JOB: usize = 4096;
+
+/// The columns of the scores: first the sparse part, then the dense. Each part has some slots of
+/// each equation in turn, and one of them ends with the extras.
+#[derive(Clone, Copy)]
+pub(super) struct ScoreColumns {
+    family: Family,
+    slots: usize,
+    sparse_slots: usize,
+    sparse_extras: usize,
+}
+
+impl ScoreColumns {
+    pub fn of(basis: &Basis) -> Self {
+        let if_many = |count: usize| if count > FEW_SPARSE { count } else { 0 };
+        Self {
+            family: basis.family,
+            slots: basis.slots(),
+            sparse_slots: if_many(basis.layout().first_dense()),
+            sparse_extras: if_many(basis.family.extras()),
+        }
+    }
+
+    fn sparse_width(self) -> usize {
+        self.family.equations() * self.sparse_slots + self.sparse_extras
+    }
+
+    fn dense_width(self) -> usize {
+        self.family.flat_len(self.slots) - self.sparse_width()
+    }
+
+    /// The column of each flat slot.
+    pub fn places(self) -> Vec<usize> {
+        let (mut sparse, mut dense) = (0.., self.sparse_width()..);
+        let of_slots = (0..self.slots).map(|slot| slot < self.sparse_slots);
+        let of_extras = (0..self.family.extras()).map(|_| self.sparse_extras > 0);
+        let are_sparse = (0..self.family.equations()).flat_map(|_| of_slots.clone());
+        let next = |is_sparse| if is_sparse { sparse.next() } else { dense.next() };
+        are_sparse.chain(of_extras).filter_map(next).collect()
+    }
+}
 
 /// All that a part of the rows needs to know of a fit to give its scores.
 #[derive(Serialize, Deserialize)]
 pub struct Request {
     link: Link,
     basis: Basis,
-    /// By slot.
+    /// A flat vector by slot.
     coefficients: Vec<f64>,
 }
 
-/// A row for each cluster. The indexed slots, which come first, are in compressed sparse rows.
+/// A row for each cluster. The sparse columns, which come first, are in compressed sparse rows.
 pub struct Scores {
     pub starts: Vec<i64>,
-    pub slots: Vec<i64>,
+    pub columns: Vec<i64>,
     pub values: Vec<f64>,
-    pub indexed_width: usize,
+    pub sparse_width: usize,
     pub dense: Array2<f64>,
 }
 
 impl Request {
     pub fn new(fit: &Fit, link: Link) -> Self {
-        let basis = fit.at.basis.clone();
-        Self { link, coefficients: basis.spread(&fit.at.coefficients), basis }
+        Self {
+            link,
+            coefficients: fit.at.spread(&fit.at.coefficients),
+            basis: fit.at.basis.clone(),
+        }
     }
 
     pub fn to_bytes(&self) -> Result<Vec<u8>> {
@@ -61,98 +106,74 @@ impl Request {
         count: usize,
         workers: &Workers,
     ) -> Result<Scores> {
-        let vectors = [Some(rows.y), rows.weights, rows.offset];
-        let mut lengths = vectors.iter().flatten().map(|vector| vector.len()).chain([codes.len()]);
-        if self.basis.layout() != rows.design.layout() || lengths.any(|n| n != rows.design.rows()) {
+        let (family, n) = (self.basis.family, rows.design.rows());
+        let mut lengths = [rows.weights, rows.offset].into_iter().flatten().map(<[f64]>::len);
+        let is_whole = codes.len() == n && [n, n * family.classes()].contains(&rows.y.len());
+        if self.basis.layout() != rows.design.layout() || !is_whole || lengths.any(|len| len != n) {
             return Err(Error::Data("these rows or clusters are not those of the fit".into()));
         }
-        let mut by_row = vec![0.0; codes.len()];
-        let dense = self.dense_sums(rows, codes, count, &mut by_row, workers)?;
-        let indexed_width = self.sparse_width();
+        let columns = ScoreColumns::of(&self.basis);
+        let lines = if columns.sparse_width() > 0 { family.derivative_lines()[0] } else { 0 };
+        let mut by_row = memory::zeros(n * lines)?;
+        let dense = self.dense_sums(rows, (codes, count), &mut by_row, workers)?;
         let mut scores = Scores {
             starts: vec![0],
-            slots: vec![],
+            columns: vec![],
             values: vec![],
-            indexed_width,
-            dense: Array2::from_shape_vec((count, self.basis.slots() - indexed_width), dense)
-                .unwrap_or_default(),
+            sparse_width: columns.sparse_width(),
+            dense: Array2::from_shape_vec((count, columns.dense_width()), dense)
+                .expect("the shape is that of the vector"),
         };
-        if scores.indexed_width > 0 {
-            self.indexed_sums(rows, &Members::of(codes, count), &by_row, &mut scores, workers)?;
+        if !by_row.is_empty() {
+            self.sparse_sums(rows, &Members::of(codes, count)?, &by_row, &mut scores, workers)?;
         }
         scores.starts.resize(count + 1, 0);
         Ok(scores)
     }
 
-    fn sparse_width(&self) -> usize {
-        Some(self.basis.layout().first_dense()).filter(|&slots| slots > FEW_INDEXED).unwrap_or(0)
-    }
-
-    /// Also writes each row's own score to `by_row`.
+    /// Unless `by_row` is empty, also writes each row's derivatives there, a row after a row.
     fn dense_sums(
         &self,
         rows: Observations,
-        codes: &[u32],
-        count: usize,
+        (codes, count): (&[u32], usize),
         by_row: &mut [f64],
         workers: &Workers,
     ) -> Result<Vec<f64>> {
-        let (basis, width) = (&self.basis, self.basis.slots() - self.sparse_width());
-        let (columns, indexed) = (basis.dense_width(), width - basis.dense_width());
-        // Each chunk has sums of its own, so many clusters mean few chunks.
-        let chunks = 1 << (codes.len() / (4 * count).max(8192)).clamp(1, MOST_CHUNKS).ilog2();
-        let share = codes.len().div_ceil(chunks).max(1);
-        let parts = workers.map(by_row.chunks_mut(share).enumerate(), |(chunk, by_row)| {
+        let (basis, columns) = (&self.basis, ScoreColumns::of(&self.basis));
+        let (width, kept) = (columns.dense_width(), by_row.len() / codes.len().max(1));
+        let cycles = (codes.len() * (40 + 8 * width)) as f64;
+        let chunks = Chunks::new(codes.len(), Cost { cycles, sum: count * width, room: 0.0 });
+        memory::require::<f64>(chunks.count() * count * width)?;
+        let jobs = chunks.ranges().zip(split(by_row, chunks.ranges().map(|own| own.len() * kept)));
+        let mut parts = workers.map(jobs, |(chunk, by_row)| {
             let (mut tile, mut scratch) = (Tile::new(rows, basis), Scratch::default());
-            let (mut sums, first) = (vec![0.0; count * width], chunk * share);
-            for span in ranges(first..first + by_row.len(), Tile::capacity(basis)) {
+            let mut sums = vec![0.0; count * width];
+            for span in ranges(chunk.clone(), Tile::capacity(basis)) {
                 workers.checkpoint()?;
                 tile.load(basis, span.clone(), 0..0, true, &mut scratch);
-                let ([scores], panel) = scratch.lines(tile.len());
-                tile.linear_predictor(&self.coefficients, scores);
-                let outcomes = tile.y().iter().zip(tile.weights());
-                for_link!(self.link, |link| for (eta, (&y, &weight)) in
-                    scores.iter_mut().zip(outcomes)
-                {
-                    *eta = if weight == 0.0 { 0.0 } else { weight * link.at(*eta).score(y) };
-                });
-                by_row[span.start - first..][..span.len()].copy_from_slice(&scores[..span.len()]);
-                let (x, by_rows) = (tile.dense().0, panel.first(span.len() * columns));
-                let from = Strided { values: x.values, stride: x.stride };
-                let to = Strided { values: &mut *by_rows, stride: columns };
-                Level::current().transpose(
-                    from,
-                    to,
-                    (columns, span.len()),
-                    #[inline(always)]
-                    |_, x| x,
+                let (found, panel) = tile.derivatives(self.link, &self.coefficients, &mut scratch);
+                for (index, line) in found.scores.chunks(tile.len()).take(kept).enumerate() {
+                    let places = by_row[(span.start - chunk.start) * kept + index..].iter_mut();
+                    places.step_by(kept).zip(&line[..span.len()]).for_each(|(to, s)| *to = *s);
+                }
+                let dense_rows = panel.first(tile.len() * basis.dense_width());
+                tile.transpose_dense(dense_rows, basis.dense_width());
+                add_rows(
+                    columns,
+                    &tile,
+                    (found.scores, dense_rows),
+                    &codes[span.start..],
+                    &mut sums,
                 );
-                let rows = codes[span.clone()].iter().zip(&*scores).enumerate();
-                vectorized!(for (row, (&code, &score)) in rows {
-                    if count * width > CACHED_SUMS {
-                        let later = codes.get(span.start + row + 8).map_or(0, |&own| own as usize);
-                        let line = sums.as_ptr().wrapping_add(later.wrapping_mul(width));
-                        (0..width + 7).step_by(8).for_each(|at| prefetch(line.wrapping_add(at)));
-                    }
-                    if (code as usize) < count && score != 0.0 {
-                        let sums = &mut sums[code as usize * width..][..width];
-                        add_scaled(&mut sums[indexed..], score, &by_rows[row * columns..]);
-                        if indexed > 0 {
-                            tile.indexed_entries(row, |slot, value| sums[slot] += score * value);
-                        }
-                    }
-                });
             }
             Ok(sums)
         })?;
-        let total = parts.into_iter().reduce(|mut total, part| {
-            add_to(&mut total, &part);
-            total
-        });
-        Ok(total.unwrap_or_else(|| vec![0.0; count * width]))
+        let mut total = parts.remove(0);
+        parts.iter().for_each(|part| add_to(&mut total, part));
+        Ok(total)
     }
 
-    fn indexed_sums(
+    fn sparse_sums(
         &self,
         rows: Observations,
         members: &Members,
@@ -160,36 +181,88 @@ impl Request {
         scores: &mut Scores,
         workers: &Workers,
     ) -> Result<()> {
-        let (count, width) = (members.starts.len() - 1, scores.indexed_width);
-        let size = (count / MOST_CHUNKS).clamp(1, CLUSTERS_PER_JOB);
-        let parts = workers.map(ranges(0..count, size), |clusters| {
-            // A tile that was never loaded starts at row 0, and reads indexed entries in place.
-            let tile = Tile::new(rows, &self.basis);
-            let mut places: Vec<Option<usize>> = vec![None; width];
-            let (mut ends, mut entries) = (vec![], Vec::<(usize, f64)>::new());
-            for cluster in clusters {
-                let first = entries.len();
-                for &row in members.rows_of(cluster).iter().filter(|&&row| by_row[row] != 0.0) {
-                    tile.indexed_entries(row, |slot, value| match places[slot] {
-                        Some(place) if place >= first => entries[place].1 += by_row[row] * value,
+        let (family, columns) = (self.basis.family, ScoreColumns::of(&self.basis));
+        let (lines, equations) = (family.derivative_lines()[0], family.equations());
+        let cost = Cost { cycles: 50.0 * by_row.len() as f64, sum: scores.sparse_width, room: 0.0 };
+        let parts =
+            workers.map(Chunks::new(members.starts.len() - 1, cost).ranges(), |clusters| {
+                // A tile that was never loaded starts at row 0, and reads indexed entries in place.
+                let tile = Tile::new(rows, &self.basis);
+                let mut places: Vec<Option<usize>> = vec![None; columns.sparse_width()];
+                let (mut ends, mut entries) = (vec![], Vec::<(usize, f64)>::new());
+                for cluster in clusters {
+                    let first = entries.len();
+                    let mut add = |column: usize, value: f64| match places[column] {
+                        Some(place) if place >= first => entries[place].1 += value,
                         _ => {
-                            places[slot] = Some(entries.len());
-                            entries.push((slot, by_row[row] * value));
+                            places[column] = Some(entries.len());
+                            entries.push((column, value));
                         }
-                    });
+                    };
+                    for &row in members.rows_of(cluster) {
+                        let (of_equations, of_extras) =
+                            by_row[row * lines..][..lines].split_at(equations);
+                        for (equation, &score) in of_equations.iter().enumerate() {
+                            if columns.sparse_slots > 0 && score != 0.0 {
+                                let first = equation * columns.sparse_slots;
+                                tile.indexed_entries(row, |slot, x| add(first + slot, score * x));
+                            }
+                        }
+                        for (side, &score) in of_extras.iter().enumerate() {
+                            let extra = family.extras_of(rows.y[row] as u32)[side];
+                            if let Some(extra) = extra.filter(|_| columns.sparse_extras > 0) {
+                                add(columns.sparse_slots + extra, score);
+                            }
+                        }
+                    }
+                    ends.push(entries.len());
                 }
-                ends.push(entries.len());
-            }
-            Ok((ends, entries))
-        })?;
+                Ok((ends, entries))
+            })?;
         for (ends, entries) in parts {
-            let before = scores.slots.len();
+            let before = scores.columns.len();
             scores.starts.extend(ends.iter().map(|end| (before + end) as i64));
-            scores.slots.extend(entries.iter().map(|&(slot, _)| slot as i64));
+            scores.columns.extend(entries.iter().map(|&(column, _)| column as i64));
             scores.values.extend(entries.iter().map(|&(_, value)| value));
         }
         Ok(())
     }
+}
+
+/// Adds the dense part of each of a tile's scores to its cluster's. `codes` starts with the tile.
+fn add_rows(
+    columns: ScoreColumns,
+    tile: &Tile,
+    (scores, dense_rows): (&[f64], &[f64]),
+    codes: &[u32],
+    sums: &mut [f64],
+) {
+    let (family, width, dense) = (columns.family, columns.dense_width(), tile.dense().1);
+    let (own_width, len) = (columns.slots - columns.sparse_slots, tile.len());
+    let (indexed, is_large) = (own_width - dense, sums.len() > CACHED_SUMS);
+    vectorized!(for row in tile.counted_rows() {
+        if is_large {
+            let later = codes.get(row + 8).map_or(0, |&code| code as usize);
+            let line = sums.as_ptr().wrapping_add(later.wrapping_mul(width));
+            (0..width + 7).step_by(8).for_each(|at| prefetch(line.wrapping_add(at)));
+        }
+        let first = codes[row] as usize * width;
+        let Some(sums) = sums.get_mut(first..first + width) else { continue };
+        for equation in 0..family.equations() {
+            let (sums, score) = (&mut sums[equation * own_width..], scores[equation * len + row]);
+            add_scaled(&mut sums[indexed..own_width], score, &dense_rows[row * dense..]);
+            if indexed > 0 {
+                tile.indexed_entries(row, |slot, value| sums[slot] += score * value);
+            }
+        }
+        if family.extras() > columns.sparse_extras {
+            for (side, extra) in family.extras_of(tile.codes()[row]).into_iter().enumerate() {
+                if let Some(extra) = extra {
+                    sums[own_width + extra] += scores[(1 + side) * len + row];
+                }
+            }
+        }
+    });
 }
 
 /// The rows, sorted by cluster.
@@ -199,18 +272,18 @@ struct Members {
 }
 
 impl Members {
-    fn of(codes: &[u32], count: usize) -> Self {
+    fn of(codes: &[u32], count: usize) -> Result<Self> {
         let clustered =
             || codes.iter().map(|&code| code as usize).enumerate().filter(|&(_, at)| at < count);
-        let mut starts = vec![0; count + 1];
+        let mut starts = memory::zeros::<usize>(count + 1)?;
         clustered().for_each(|(_, cluster)| starts[cluster + 1] += 1);
         (0..count).for_each(|cluster| starts[cluster + 1] += starts[cluster]);
-        let (mut rows, mut next) = (vec![0; starts[count]], starts.clone());
+        let (mut rows, mut next) = (memory::zeros(starts[count])?, starts.clone());
         for (row, cluster) in clustered() {
             rows[next[cluster]] = row;
             next[cluster] += 1;
         }
-        Self { starts, rows }
+        Ok(Self { starts, rows })
     }
 
     fn rows_of(&self, cluster: usize) -> &[usize] {
@@ -218,8 +291,15 @@ impl Members {
     }
 }
 
-/// The fit's covariance root with a row for each slot, which takes scores to the root's own axes.
-pub fn root_by_slot(fit: &Fit) -> Result<Array2<f64>> {
-    let root = fit.factor.inverse_root_by_slot(&fit.at.basis)?;
-    Ok(Array2::from_shape_fn((root.ncols(), root.nrows()), |(slot, axis)| root[(axis, slot)]))
+/// The fit's covariance root with a row for each column of the scores.
+pub fn score_axes(fit: &Fit) -> Result<Array2<f64>> {
+    let (at, rank, root) = (&fit.at, fit.factor.rank(), fit.factor.inverse_root()?);
+    let places = ScoreColumns::of(&at.basis).places();
+    let places = at.gather(&places.iter().map(|&place| place as f64).collect::<Vec<_>>());
+    let columns = at.basis.family.flat_len(at.basis.slots());
+    let mut axes = memory::zeros(columns * rank)?;
+    for (place, line) in places.into_iter().zip(root.chunks_exact(rank.max(1))) {
+        axes[place as usize * rank..][..rank].copy_from_slice(line);
+    }
+    Ok(Array2::from_shape_vec((columns, rank), axes).expect("the shape is that of the vector"))
 }

@@ -32,7 +32,7 @@ pub use observations::Observations;
 pub(crate) use products::{HessianProduct, Losses, Slopes, weighted_square};
 pub use remote::{Transport, serve};
 pub use sandwich::Sandwich;
-pub(crate) use sandwich::{BiasAdjustment, Meat};
+pub(crate) use sandwich::{BiasAdjustment, Meat, hat_values};
 pub(crate) use survey::Survey;
 pub use survey::Totals;
 pub(crate) use tile::{Scratch, Tile};

@@ -2,8 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Basis, Gram, Information, Pass, Scratch, Tile, add_to, weigh_rows};
+use super::{Basis, Gram, Pass, Scratch, Tile, add_to};
+use crate::family::Family;
 use crate::family::link::{Link, for_link};
+use crate::linalg::simd::Aligned;
 use crate::vectorized;
 
 /// Which heteroscedasticity-consistent covariance to take.
@@ -20,9 +22,9 @@ pub struct Sandwich {
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Meat {
     pub link: Link,
-    /// By slot.
+    /// A flat vector by slot.
     pub coefficients: Vec<f64>,
-    /// The inverse information, by slot. Needed only for the leverage.
+    /// The inverse information, by slot. Needed only for the binomial's leverage.
     pub covariance: Option<Vec<f64>>,
     pub kind: Sandwich,
 }
@@ -32,57 +34,138 @@ const WHOLE_LEVERAGE: f64 = 1.0 - 1e-7;
 
 #[derive(Serialize, Deserialize)]
 pub(crate) struct MeatSum {
-    pub products: Gram,
+    /// One for each of [`equation_pairs`].
+    grams: Vec<Gram>,
+    /// For each extra parameter, its products with the slots, with itself and with the extra before.
+    extras: Vec<f64>,
     /// The first row whose leverage is 1, by which HC2 and HC3 cannot divide.
     pub exact_row: Option<usize>,
     rows: usize,
+}
+
+fn equation_pairs(family: Family) -> impl Iterator<Item = (usize, usize)> {
+    (0..family.equations()).flat_map(|a| (0..=a).map(move |b| (a, b)))
+}
+
+impl MeatSum {
+    /// Calls `visit` for one of each symmetric pair of entries, by flat slot.
+    pub fn entries(&self, basis: &Basis, mut visit: impl FnMut(usize, usize, f64)) {
+        let slots = basis.slots();
+        for ((a, b), gram) in equation_pairs(basis.family).zip(&self.grams) {
+            let mut visit = |i, j, product| visit(a * slots + i, b * slots + j, product);
+            (0..slots).for_each(|slot| visit(slot, slot, gram.diagonal(slot)));
+            gram.off_diagonal(|i, j, product| {
+                visit(i, j, product);
+                if a != b {
+                    visit(j, i, product);
+                }
+            });
+        }
+        for (extra, products) in (slots..).zip(self.extras.chunks_exact(slots + 2)) {
+            (0..slots).for_each(|slot| visit(extra, slot, products[slot]));
+            visit(extra, extra, products[slots]);
+            if extra > slots {
+                visit(extra, extra - 1, products[slots + 1]);
+            }
+        }
+    }
+}
+
+impl Meat {
+    /// What each row's squared score is divided by: the independent rows that it stands for, times
+    /// a power of one minus its leverage. Gives the first row whose leverage is 1.
+    fn divisors(&self, tile: &Tile, scratch: &mut Scratch, out: &mut [f64]) -> Option<usize> {
+        out.fill(1.0);
+        if self.kind.weights_are_frequencies {
+            let trials = tile.observations.trials.map(|trials| &trials[tile.rows.clone()]);
+            for row in tile.counted_rows() {
+                out[row] = tile.weights()[row] / trials.map_or(1.0, |trials| trials[row]);
+            }
+        }
+        let (covariance, mut exact_row) = (self.covariance.as_ref()?, None);
+        let ([eta, leverages], panel) = scratch.lines(tile.len());
+        tile.linear_predictor(&self.coefficients, eta);
+        hat_values(self.link, tile, eta, covariance, panel, leverages);
+        for row in tile.counted_rows() {
+            let leverage = leverages[row] / out[row];
+            exact_row = exact_row.or((leverage > WHOLE_LEVERAGE).then_some(row));
+            out[row] *= (1.0 - leverage).powi(self.kind.leverage_power);
+        }
+        exact_row
+    }
+}
+
+/// Each row's leverage in a binomial model, given the inverse information by slot.
+pub(crate) fn hat_values(
+    link: Link,
+    tile: &Tile,
+    eta: &[f64],
+    covariance: &[f64],
+    panel: &mut Aligned,
+    out: &mut [f64],
+) {
+    tile.quadratic_form(covariance, panel, out);
+    for_link!(
+        link,
+        |link| for ((out, &eta), weight) in out.iter_mut().zip(eta).zip(tile.weights()) {
+            *out *= weight * link.at(eta).expected_information();
+        }
+    );
 }
 
 impl Pass for Meat {
     type Sum = MeatSum;
 
     fn zero(&self, basis: &Basis) -> MeatSum {
-        MeatSum { products: Gram::zeros(basis), exact_row: None, rows: 0 }
+        MeatSum {
+            grams: equation_pairs(basis.family).map(|_| Gram::zeros(basis)).collect(),
+            extras: vec![0.0; basis.family.extras() * (basis.slots() + 2)],
+            exact_row: None,
+            rows: 0,
+        }
     }
 
     fn add(&self, tile: &Tile, scratch: &mut Scratch, sum: &mut MeatSum) {
-        let ([eta, scores, information, repeats], panel) = scratch.lines(tile.len());
-        tile.linear_predictor(&self.coefficients, eta);
-        let outcomes = (tile.y(), tile.weights());
-        weigh_rows(self.link, Information::Expected, outcomes, eta, scores, information);
+        let (family, len) = (tile.family, tile.len());
+        let (mut divisors, mut products) = (vec![0.0; len], vec![0.0; len]);
+        let exact_row = self.divisors(tile, scratch, &mut divisors);
+        sum.exact_row = sum.exact_row.or(exact_row.map(|row| sum.rows + row));
+        sum.rows += tile.rows.len();
 
-        // How many independent rows each stands for.
-        match self.kind.weights_are_frequencies {
-            true => repeats.copy_from_slice(tile.weights()),
-            false => repeats.fill(1.0),
+        let (rows, panel) = tile.derivatives(self.link, &self.coefficients, scratch);
+        let line = |index: usize| &rows.scores[index * len..][..len];
+        for ((a, b), gram) in equation_pairs(family).zip(&mut sum.grams) {
+            let scores = line(a).iter().zip(line(b)).zip(&divisors);
+            vectorized!(for (product, ((a, b), divisor)) in products.iter_mut().zip(scores) {
+                *product = if *a == 0.0 { 0.0 } else { a / divisor * b };
+            });
+            gram.add(tile, &products, panel);
         }
-        if let Some(trials) = tile.observations.trials.filter(|_| self.kind.weights_are_frequencies)
-        {
-            repeats
-                .iter_mut()
-                .zip(&trials[tile.rows.clone()])
-                .for_each(|(own, trials)| *own /= trials);
-        }
-        if let Some(covariance) = &self.covariance {
-            let variances = eta;
-            tile.quadratic_form(covariance, panel, variances);
-            for row in tile.counted_rows() {
-                let leverage = information[row] * variances[row] / repeats[row];
-                if leverage > WHOLE_LEVERAGE {
-                    sum.exact_row.get_or_insert(sum.rows + row);
+
+        let Some(stride) = sum.extras.len().checked_div(family.extras()) else { return };
+        let ((x, width), slots) = (tile.dense(), stride - 2);
+        for row in tile.counted_rows() {
+            let extras = family.extras_of(tile.codes()[row]);
+            for (side, extra) in extras.into_iter().enumerate() {
+                let Some(extra) = extra else { continue };
+                let (products, own) = (&mut sum.extras[extra * stride..], line(1 + side)[row]);
+                let factor = own / divisors[row];
+                let with_slopes = factor * line(0)[row];
+                tile.indexed_entries(row, |slot, value| products[slot] += with_slopes * value);
+                for (j, product) in products[slots - width..slots].iter_mut().enumerate() {
+                    *product += with_slopes * x.column(j)[row];
                 }
-                repeats[row] *= (1.0 - leverage).powi(self.kind.leverage_power);
+                products[slots] += factor * own;
+                if side == 0 {
+                    products[slots + 1] += factor * line(2)[row];
+                }
             }
         }
-        vectorized!(for (score, divisor) in scores.iter_mut().zip(&*repeats) {
-            *score = if *score == 0.0 { 0.0 } else { *score / divisor * *score };
-        });
-        sum.products.add(tile, scores, panel);
-        sum.rows += tile.rows.len();
     }
 
     fn merge(sum: &mut MeatSum, later: MeatSum) {
-        sum.products.merge(&later.products);
+        sum.grams.iter_mut().zip(&later.grams).for_each(|(gram, later)| gram.merge(later));
+        add_to(&mut sum.extras, &later.extras);
         sum.exact_row = sum.exact_row.or(later.exact_row.map(|row| sum.rows + row));
         sum.rows += later.rows;
     }
