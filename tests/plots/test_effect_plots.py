@@ -22,8 +22,8 @@ def labels(ticks):
 def test_a_forest_shows_every_variable_with_its_reference_and_its_figures(ax):
     assert fl.plots.forest(MODEL, per={"age": 10}, labels={"hc": "Husband"}, ax=ax) is ax
     assert labels(ax.get_yticklabels()) == [
-        *(f"age (per 10), where wc = {level}" for level in ("no", "yes")),
-        *(text for age in (36, 43, 49) for text in (f"wc, where age = {age}", "no", "yes")),
+        *("age (per 10)", "where wc = no", "where wc = yes", "wc"),
+        *(text for age in (36, 43, 49) for text in (f"where age = {age}", "no", "yes")),
         *("inc", "13", "17.7", "24.5", "Husband", "no", "yes"),
     ]
     table = MODEL.odds_ratios({"age": 10}, by="variable")[1:]
@@ -36,7 +36,9 @@ def test_a_forest_shows_every_variable_with_its_reference_and_its_figures(ax):
 
 def test_a_forest_of_a_table_says_what_it_leaves_out(ax):
     fl.plots.forest(MODEL.odds_ratios().iloc[1:5], ax=ax)
-    assert labels(ax.get_yticklabels()) == ["age, where wc = no", "wc, where age = 0", "no", "yes"]
+    assert labels(ax.get_yticklabels()) == [
+        *("age", "where wc = no", "wc", "where age = 0", "no", "yes")
+    ]
     assert "poly(inc, 2)" in ax.get_title("right")
 
 

@@ -118,12 +118,13 @@ def test_an_interaction_is_shown_within_levels_and_tested():
     model = fl.glm("low ~ smoke * lwt", BIRTHS)
     table = fl.table(model, counts=False)
     smokers = fl.table(fl.glm("low ~ lwt", BIRTHS[BIRTHS["smoke"]]), method="wald")
-    assert row(table, "lwt, where smoke = TRUE")[0] == row(smokers, "lwt")[2]
+    assert row(table, "where smoke = TRUE")[0] == row(smokers, "lwt")[2]
+    assert row(table, "lwt") == ["", f"{model.lr_test(CRUDE).p_value:.3f}"]
     assert row(table, "smoke × lwt") == ["", f"{model.drop1()['p_value'].item():.3f}"]
     table = fl.table(model, by="coefficient", counts=False)
     assert row(table, "smokeTRUE:lwt")[0].startswith("†")
-    assert "smoke, where lwt = 0" in table.to_text()
-    assert "smoke, where lwt = 120" in fl.table([model, CRUDE], at={"lwt": 120}).to_text()
+    assert "where lwt = 0" in table.to_text()
+    assert "where lwt = 120" in fl.table([model, CRUDE], at={"lwt": 120}).to_text()
 
 
 def test_other_links_give_coefficients_and_never_odds_ratios():

@@ -121,11 +121,11 @@ def contrast(
     index: Any = pd.MultiIndex.from_tuples(keys, names=[*names, variable, model.response.name])
     index = index if len(classes) > 1 else index.droplevel(-1)
     heading = _heading(next(iter(subgroups.values())), predictor, scale, names, between, level)
-    notes = wording.undetermined(model, table.get("se", np.zeros(0)))
+    notes = wording.undetermined(model, table.get("se", np.zeros(0))) + wording.weights_of(model)
     if adjust and "p_value" in table:
         notes.append(
             f"The p-values are adjusted by {adjust.title()}'s method, and the intervals by "
-            "Bonferroni's, for all the rows."
+            "Bonferroni's, which is stricter. Both count all the rows."
         )
     ratios = () if scale == "difference" else ("estimate", "lower", "upper")
     return ResultTable(table, index)._described(heading, notes, ratios=ratios)

@@ -9,6 +9,7 @@ from ..plan.expr import columns_of
 from ..plan.schema import Plan
 from ..text.markup import INDENT
 from ..util.checks import check_names, read_dict
+from . import wording
 from .comparisons import Comparison
 from .predictors import Setting
 
@@ -17,41 +18,50 @@ REFERENCE = -1
 
 
 class Line(NamedTuple):
-    """A variable's own line, or that of one of its levels."""
+    """A variable's own line, a heading for where its ratios hold, or the line of a level."""
 
     comparison: Comparison
     """One of the variable's comparisons."""
+    where: tuple[Setting, ...]
     level: Setting | None
     rows: list[int | None]
     """For each series, the position of its comparison on this line, or REFERENCE, or None."""
+
+    @property
+    def is_variable(self) -> bool:
+        return self.level is None and not self.where
 
     def label(self, words: Mapping[str, str]) -> str:
         """The line's text, with the user's words in place of names."""
         own = self.comparison
         if self.level is not None:
-            return INDENT + self.level.label
+            return INDENT * (2 if self.where else 1) + self.level.label
+        if self.where:
+            held = (f"{words.get(other.name, other.name)} = {other.label}" for other in self.where)
+            return f"{INDENT}where {', '.join(held)}"
         name = own.name if own.is_part else own.subject
-        text = words.get(name, words.get(own.name, name)) + (f" ({own.unit})" if own.unit else "")
-        held = ", ".join(f"{words.get(s.name, s.name)} = {s.label}" for s in own.where)
-        return f"{text}, where {held}" if held else text
+        return words.get(name, words.get(own.name, name)) + (f" ({own.unit})" if own.unit else "")
 
 
 def lines_of(series: Sequence[Sequence[Comparison]]) -> list[Line]:
     """The lines that show several lists of comparisons side by side, a variable at a time."""
-    subjects: dict[str, dict[str, dict[str | None, Line]]] = {}
+    variables: dict[str, dict[str, dict[str | None, Line]]] = {}
+
+    def line_for(own: Comparison, where: tuple[Setting, ...], level: Setting | None) -> Line:
+        title = Line(own, (), None, []).label({})
+        block = variables.setdefault(title, {}).setdefault(wording.where(where), {})
+        new = Line(own, where, level, [None] * len(series))
+        return block.setdefault(level.label if level else None, new)
+
     for number, comparisons in enumerate(series):
         for row, own in enumerate(comparisons):
-            heading = Line(own, None, [None] * len(series))
-            blocks = subjects.setdefault(own.subject, {})
-            block = blocks.setdefault(heading.label({}), {None: heading})
-            for level, position in ((own.reference, REFERENCE), (own.level, row)):
-                if level is not None:
-                    line = block.setdefault(level.label, Line(own, level, [None] * len(series)))
-                    line.rows[number] = position
-            if own.level is None:
-                block[None].rows[number] = row
-    blocks_in_order = (block for blocks in subjects.values() for block in blocks.values())
-    return [line for block in blocks_in_order for line in block.values()]
+            line_for(own, (), None)
+            line_for(own, own.where, None)
+            if own.reference:
+                line_for(own, own.where, own.reference).rows[number] = REFERENCE
+            line_for(own, own.where, own.level).rows[number] = row
+    blocks = (block for own in variables.values() for block in own.values())
+    return [line for block in blocks for line in block.values()]
 
 
 def raw_names(plan: Plan) -> dict[str, str]:

@@ -118,6 +118,7 @@ def marginal_effects(
         _, se, z, p_value, lower, upper = delta_method(model, effects, level)
         table |= {"se": se, "z": z, "p_value": p_value, "lower": lower, "upper": upper}
         notes += wording.undetermined(model, se)
+    notes += wording.weights_of(model)
     heading = f"Changes in the probability of {wording.event_of(model)}{wording.over(grid, level)}."
     heading += " An effect of 0.01 is one percentage point."
     return ResultTable(table, index)._described(heading, notes, hidden=("variable", "class"))

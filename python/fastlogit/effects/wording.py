@@ -76,7 +76,7 @@ def weights_of(model: FitResult) -> list[str]:
     if kind == "frequency":
         return ["The weights are frequencies: a row counts as that many rows."]
     if kind == "sampling":
-        return ["The weights are sampling weights: deviances and AIC support no tests."]
+        return ["The weights are sampling weights."]
     return []
 
 

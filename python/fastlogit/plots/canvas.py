@@ -95,7 +95,5 @@ def sampling_note(rows: int) -> str:
 
 def percent(*scales: Any) -> None:
     """Mark these axes in percent."""
-    from matplotlib.ticker import PercentFormatter
-
     for scale in scales:
-        scale.set_major_formatter(PercentFormatter(1))
+        scale.set_major_formatter(lambda value, _: f"{round(100 * value, 10):z.6g}%")

@@ -95,13 +95,13 @@ def forest(
     if left_out:
         caption(ax, f"Not drawn, as they are only parts: {listing(list(dict.fromkeys(left_out)))}")
     if series[0].name:
-        ax.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=3, frameon=False)
+        ax.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=2, frameon=False)
     return ax
 
 
 def height_of(lines: int, series: int) -> float:
     """The inches that a forest plot needs."""
-    return 0.9 + 0.3 * (series > 1) + lines * (0.09 + 0.15 * series)
+    return 0.9 + 0.25 * (series > 1) * -(-series // 2) + lines * (0.09 + 0.15 * series)
 
 
 def _series(
@@ -173,7 +173,7 @@ def _label_lines(ax: Axes, lines: list[Line], texts: list[str]) -> None:
     ax.set_yticks(range(len(lines)), texts, ha="left")
     widths = []
     for line, label in zip(lines, ax.get_yticklabels(), strict=True):
-        label.set_fontweight("normal" if line.level else "bold")
+        label.set_fontweight("bold" if line.is_variable else "normal")
         text, font = label.get_text(), label.get_fontproperties()
         widths.append(text_to_path.get_text_width_height_descent(text, font, False)[0])
     ax.tick_params(axis="y", length=0, pad=max(widths) + 8)

@@ -80,7 +80,7 @@ class Columns(NamedTuple):
         return self._with_tests([(title, "p") for title in titles], "p")
 
     def cells(self, row: int | None, subject: str | None) -> list[str]:
-        """The cells of one line. `subject` is given on a variable's first line, for its test."""
+        """The cells of one line. `subject` is given on a variable's own line, for its test."""
         pairs = [("reference" if row == REFERENCE else "", "")] * len(self.outcomes)
         test = numbers.journal_p_value(self.tests[subject]) if subject in self.tests else ""
         if row is not None and row != REFERENCE:

@@ -41,7 +41,7 @@ class Counts:
     def cells(self, line: Line) -> list[str]:
         """The counts of a line's rows. A heading, or a point on a scale, has none."""
         own, blanks = line.comparison, [""] * len(self.headings)
-        levels = [*own.where, *([line.level] if line.level else [])]
+        levels = [*line.where, *([line.level] if line.level else [])]
         is_heading = line.level is None and own.kind != "unit"
         if self._grid is None or is_heading or any(level.factor is None for level in levels):
             return blanks

@@ -10,6 +10,8 @@ def notes(model: FitResult) -> list[str]:
     """What R's layout leaves unsaid, as sentences."""
     settings, estimates = model.settings, model.estimates
     sentences = [_direction(model), *wording.weights_of(model)]
+    if settings.weight_type == "sampling":
+        sentences.append("Deviances and AIC support no tests.")
     if errors := wording.errors_of(model):
         sentences.append(f"Standard errors and tests: {errors}.")
     if settings.firth:

@@ -137,13 +137,13 @@ def _body(
     lines: list[Line], columns: list[Columns], counts: Counts, words: dict[str, str]
 ) -> list[list[str]]:
     """The variables' rows, and then one for the test of each interaction."""
-    body, subject = [], None
+    body = []
     for line in lines:
-        is_first, subject = line.comparison.subject != subject, line.comparison.subject
+        subject = line.comparison.subject if line.is_variable else None
         cells = [
             cell
             for own, row in zip(columns, line.rows, strict=True)
-            for cell in own.cells(row, subject if is_first else None)
+            for cell in own.cells(row, subject)
         ]
         body.append([line.label(words), *counts.cells(line), *cells])
     for names in dict.fromkeys(names for own in columns for names in own.interactions):

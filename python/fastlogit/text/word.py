@@ -52,9 +52,9 @@ def _fit_page(page: Any, widths: list[float]) -> None:
 
 def _fill(cell: Any, text: str, *, is_heading: bool, is_label: bool, rules: list[str]) -> None:
     (paragraph,) = cell.paragraphs
-    paragraph.add_run(one_line(text.removeprefix(INDENT))).bold = is_heading
+    paragraph.add_run(one_line(text.lstrip(INDENT))).bold = is_heading
     paragraph.alignment = WD_ALIGN_PARAGRAPH.LEFT if is_label else WD_ALIGN_PARAGRAPH.RIGHT
-    paragraph.paragraph_format.left_indent = Pt(9 * text.startswith(INDENT))
+    paragraph.paragraph_format.left_indent = Pt(9 * (len(text) - len(text.lstrip(INDENT))))
     # python-docx has no call for a cell's borders.
     edges = "".join(f'<w:{side} w:val="single" w:sz="6"/>' for side in rules)
     borders = parse_xml(f"<w:tcBorders {nsdecls('w')}>{edges}</w:tcBorders>")
