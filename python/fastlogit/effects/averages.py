@@ -209,12 +209,14 @@ def _interpolation(points: Floats) -> tuple[Floats, Floats]:
 def _average(grid: ReferenceGrid, eta: Floats, changed: EvaluatedTerms | None = None) -> _Sums:
     """Each class's average probability at `eta`, where `changed` replaces some of the terms."""
     model, extras = grid.model, _extras(grid.model)
-    means = grid.weights @ model.family.probabilities(eta, extras)
-    has_errors = model.offers("standard_errors")
-    parts = []
-    for k in reported_classes(model):
+    if model.offers("two_classes"):
+        means = grid.weights @ model.family.link_term("probability", eta)
+    else:
+        means = grid.weights @ model.family.probabilities(eta, extras)
+    has_errors, parts = model.offers("standard_errors"), []
+    for k, mean in zip(reported_classes(model), means, strict=True):
         gradient = model.family.gradient(eta, extras, k) if has_errors else None
-        parts.append(_sums(grid, means[k], gradient, changed))
+        parts.append(_sums(grid, mean, gradient, changed))
     return _Sums.stack(parts)
 
 

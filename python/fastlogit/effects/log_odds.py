@@ -23,10 +23,12 @@ from .rows import holds_rows
 Method = Literal["profile", "wald"]
 
 # A profile refits the model several times for each coefficient. Past this much work, in rows ×
-# coefficients × the columns that a pass reads, it would take more than a few seconds.
-_MOST_PROFILING = 5e8
+# coefficients × the columns that a pass reads, it would take more than about a second.
+_MOST_PROFILING = 1e8
+# The link costs a pass as much as this many columns.
+_LINK_COST = 16
 # How many times longer a refit takes than a plain one.
-_FIRTH_COST, _SEPARATION_COST, _GROUPS_COST = 10, 200, 100
+_FIRTH_COST, _SEPARATION_COST, _GROUPS_COST = 10, 5, 30
 
 
 class LogOdds(NamedTuple):
@@ -100,8 +102,8 @@ def default_method(model: FitResult, data: Any) -> Method:
         return "wald"
     terms, width = model.plan.data["terms"], len(model.names)
     dense = sum(len(term["columns"]) for term in terms if not _is_coded(term))
-    per_row = (len(terms) + dense + dense**2 / 50) * (len(model.classes) - 1)
-    work = width * (model.nobs * per_row / 2 + width**3 / 200)
+    per_row = (_LINK_COST + len(terms) + dense + dense**2 / 50) * (len(model.classes) - 1)
+    work = width * (model.nobs * per_row + width**3 / 200)
     work *= _FIRTH_COST if model.settings.firth else 1
     work *= _SEPARATION_COST if model.estimates.diverging else 1
     work *= _GROUPS_COST if model.groups else 1
