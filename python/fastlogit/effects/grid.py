@@ -102,15 +102,16 @@ class ReferenceGrid:
         """A numeric column. Its values mean nothing in the rows that are left out."""
         if isinstance(self.source, Table):
             return self.source.numbers({"column": name}, self.keep, name)
-        return _matrix_column(self.source, self._positions[name])
+        column = self.source[:, [self._positions[name]]]
+        return np.asarray(column.toarray() if hasattr(column, "tocsr") else column, float)[:, 0]
 
     def is_binary(self, name: str) -> bool:
         """Whether a numeric column holds 0 and 1 and nothing else."""
         if isinstance(self.source, Table):
             first = self.numbers(name)[self._first_rows]
-        else:
-            first = _matrix_column(self._first_of_matrix, self._positions[name])
-        if (abs(first - 0.5) != 0.5).any(where=~np.isnan(first)):
+            if (abs(first * first - first) > 0).any():
+                return False
+        elif self._has_other_values[self._positions[name]]:
             return False
         values = self.numbers(name)[self.weights > 0]
         return np.array_equal(np.unique(values[~np.isnan(values)]), [0, 1])
@@ -199,8 +200,11 @@ class ReferenceGrid:
         return np.flatnonzero(self.weights[:_FIRST_ROWS])
 
     @cached_property
-    def _first_of_matrix(self) -> Any:
-        return self.source[self._first_rows]
+    def _has_other_values(self) -> Any:
+        """For each column of a matrix, whether its first rows hold anything but 0 and 1."""
+        first = self.source[self._first_rows].astype(float)
+        squares = first.power(2) if hasattr(first, "tocsr") else first * first
+        return np.ravel((squares != first).sum(axis=0)).tolist()
 
     @cached_property
     def _coefficients(self) -> Floats:
@@ -219,8 +223,3 @@ class ReferenceGrid:
         if self.keep is not None:
             eta[~self.keep] = 0
         return EvaluatedTerms(design, columns, eta)
-
-
-def _matrix_column(matrix: Any, position: int) -> Floats:
-    column = matrix[:, [position]]
-    return np.asarray(column.toarray() if hasattr(column, "tocsr") else column, float)[:, 0]
