@@ -12,6 +12,7 @@ from .api.descent import LogisticRegressionGD
 from .api.elastic_net import elastic_net, elastic_net_fit
 from .api.glm import glm, glm_fit
 from .api.load import load
+from .api.mixed import mixed
 from .api.multinomial import multinomial, multinomial_fit
 from .api.ordinal import ordinal, ordinal_fit
 from .api.pool import pool
@@ -92,6 +93,7 @@ __all__ = [
     "glm_fit",
     "load",
     "log_loss",
+    "mixed",
     "multinomial",
     "multinomial_fit",
     "ordinal",

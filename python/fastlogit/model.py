@@ -15,8 +15,10 @@ from .inference import (
     intercept,
     intervals,
     likelihood,
+    parallel,
     pooling,
     sandwich,
+    variances,
     wald,
 )
 from .inference import stepwise as selection
@@ -87,7 +89,13 @@ class Model(FitResult):
     leverage = influence.leverage
     cooks_distance = influence.cooks_distance
     standardized_residuals = influence.standardized_residuals
+    parallel_test = parallel.parallel_test
     vif = influence.vif
+    sd = property(variances.sd)
+    correlations = property(variances.correlations)
+    variance_components = variances.variance_components
+    random_effects = variances.random_effects
+    icc = variances.icc
     pseudo_r2 = goodness.pseudo_r2
     hosmer_lemeshow = goodness.hosmer_lemeshow
     binned_residuals = goodness.binned_residuals

@@ -147,6 +147,8 @@ class Graph:
                 return self.constant(step.detail)
             case "column":
                 return str(step.detail.name)
+            case "named" | "scope":
+                return args[0]
             case "typed":
                 return self.constant(True)
             case "present":

@@ -54,6 +54,9 @@ FUNCTIONS: dict[str, Callable[..., pl.Expr]] = {
 def expression(model: FitResult, type: str, unseen: str) -> pl.Expr:
     @functools.cache
     def spell(step: Step) -> pl.Expr:
+        if step.op == "scope":
+            fields = pl.struct(spell(own.args[0]).alias(own.detail) for own in step.args[1:])
+            return fields.struct.with_fields(result=spell(step.args[0])).struct.field("result")
         return code(step, [spell(arg) for arg in step.args])
 
     guards, results, name = translate(model, TARGET, type, unseen)
@@ -96,6 +99,8 @@ def code(step: Step, args: list[pl.Expr]) -> pl.Expr:
             return (
                 is_null if detail[0].kind == "text" else is_null | args[0].is_nan().fill_null(False)
             )
+        case "named":
+            return pl.field(detail)
         case "in":
             return args[0].is_in(literals(detail))
         case "select":

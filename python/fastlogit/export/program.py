@@ -10,9 +10,11 @@ from ..families.response import label_text
 from ..results.parameters import Estimates
 from ..results.result import FitResult
 from ..results.separation import Separation
+from ..scoring.groups import Expanded
 from ..scoring.scorer import check_unseen
 from ..util.errors import UnsupportedError, check_choice
 from ..util.typing import Floats
+from .average import averaged
 from .steps import Program, Step, Target, constant, step
 from .support import any_of, at_limit, moves, require_relations
 from .walk import UNSEEN_ENTRIES, Walk
@@ -37,6 +39,9 @@ def translate(model: FitResult, target: Target, type: str, unseen: str) -> Progr
     elif estimates.separation is not None:
         estimates = estimates._replace(separation=Separation(estimates.separation.direction))
     predictors = Predictors(walk, estimates)
+    if isinstance(model, Expanded) and len(model.spread):
+        inverse_link = partial(probability, link=model.link, target=target)
+        predictors.etas = [averaged(walk, model, predictors.etas[0], inverse_link)]
     if type == "link" or not model.offers("probabilities"):
         names = [label_text(label) for label in family.equations] or ["link"]
         results = [predictors.equation(at) for at in range(len(names))]

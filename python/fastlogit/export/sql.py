@@ -175,12 +175,25 @@ class Dialect:
             case "in":
                 values = ", ".join(map(self.literal, detail))
                 return Code(f"{self.compared(args[0])} IN ({values})", COMPARISON)
+            case "named":
+                return Code(self.named(detail))
+            case "scope":
+                values = {own.detail: self.spell(own.args[0]).text for own in args[1:]}
+                return Code(self.scope(self.spell(args[0]).text, values))
             case "where":
                 return Code(self.where(step))
             case "select":
                 return Code(self.select(list(zip(args, detail[0], strict=True)), detail[1]))
         arguments = ", ".join(self.spell(arg).text for arg in args)
         return Code(f"{self.functions.get(op, op)}({arguments})")
+
+    def named(self, name: str) -> str:
+        return f"fastlogit_row.{name}"
+
+    def scope(self, body: str, values: dict[str, str]) -> str:
+        # The offset stops the engine from copying each value into every place that reads it.
+        columns = ", ".join(f"{value} AS {name}" for name, value in values.items())
+        return f"(SELECT {body} FROM (SELECT {columns} LIMIT 1 OFFSET 0) AS fastlogit_row)"
 
     def infix(self, op: str, args: Sequence[Step]) -> Code:
         symbol, precedence = OPERATORS[op]
@@ -227,6 +240,11 @@ class DuckDB(Dialect):
             return "CAST(NULL AS DOUBLE)"
         # Without an exponent it would be a DECIMAL.
         return repr(value) if "e" in repr(value) else repr(value).removesuffix(".0") + "e0"
+
+    def scope(self, body: str, values: dict[str, str]) -> str:
+        # A subquery would be computed also for the rows that a guard has turned away.
+        fields = ", ".join(f"'{name}': {value}" for name, value in values.items())
+        return f"[{body} FOR fastlogit_row IN [{{{fields}}}]][1]"
 
     def numeric_column(self, name: str, kind: str) -> str:
         return f"TRY_CAST({name} AS DOUBLE)"

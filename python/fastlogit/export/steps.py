@@ -71,6 +71,9 @@ class Step:
     - "typed": the `Input`; whether that is of its kind, so that the cast hides nothing.
     - "in": the values that the argument is looked for among.
     - "where": nothing; the arguments are a condition and two branches.
+    - "named": a name, by which the body of a scope reads the argument.
+    - "scope": nothing; the first argument, which reads no column but through the named others.
+      Those are spelt once, however often they are read.
     - "select": a key for each argument, and a table with an axis for each key.
     """
 

@@ -13,20 +13,23 @@ from ..design.frame import ModelFrame
 from ..plan.schema import Plan
 from ..results.likelihood import Likelihood
 from ..results.result import FitResult
-from ..results.training import Training, rows_of
+from ..results.training import Training, likelihood_of
 from .glm import estimate
+from .mixed import estimate_mixed
 from .options import FitOptions
 
 
 def likelihood_like(frame: ModelFrame, like: FitResult, threads: int | None) -> Likelihood:
     """The likelihood of these rows under the family and link of `like`."""
-    return rows_of(frame, like.link, threads)
+    return likelihood_of(frame, like, threads)
 
 
 def fit_like(frame: ModelFrame, like: FitResult, threads: int | None) -> FitResult:
     """A fit to these rows with the settings of `like`, and the likelihood's own covariance."""
     settings = like.settings
     options = FitOptions(like.link, firth=settings.firth, threads=threads, family=settings.family)
+    if like.is_mixed:
+        return estimate_mixed(frame, options, settings.nodes)
     return estimate(frame, options)
 
 

@@ -31,6 +31,7 @@ from .deviance import (
     test_without,
 )
 from .nesting import check_comparable, check_nested, spans
+from .random_nesting import mixed_test
 from .variables import Rebased
 from .wald import Coefficients
 
@@ -83,6 +84,8 @@ def lr_test(
     check_nested(model, smaller, refits.training, inner)
     if model.settings.firth:
         return _penalised_test(refits, smaller, inner)
+    if model.is_mixed or smaller.is_mixed:
+        return mixed_test(model, smaller, refits.training, inner)
     df = model.statistics.rank - smaller.statistics.rank
     return deviance_test(model, smaller.deviance - model.deviance, df)
 

@@ -131,7 +131,7 @@ def _only_bound(held: _Held, position: int, z: float) -> float:
     if abs(first - z) < _TOLERANCE:
         return 0.0
     unit = float(direction[position]) * math.copysign(_SHARE_OF_DIRECTION, first - z)
-    return unit * _root_of(lambda distance: abs(height(distance * unit) - first), abs(z - first), 1)
+    return unit * root_of(lambda distance: abs(height(distance * unit) - first), abs(z - first), 1)
 
 
 class _Side:
@@ -145,7 +145,7 @@ class _Side:
         self.bend = np.zeros(len(self.centre))
 
     def bound(self) -> float:
-        return self.value(_root_of(self.height, self.z, self.z))
+        return self.value(root_of(self.height, self.z, self.z))
 
     def value(self, distance: float) -> float:
         return float(self.centre[self.position] + distance * self.slope[self.position])
@@ -159,7 +159,7 @@ class _Side:
         return self.held.height(fit)
 
 
-def _root_of(height: Callable[[float], float], z: float, distance: float) -> float:
+def root_of(height: Callable[[float], float], z: float, distance: float) -> float:
     """Where `height` rises from 0 to `z`, from a first guess. It is NaN where no fit was found.
 
     The ratio of distance to height is interpolated, and two fits are usually enough. Bisection

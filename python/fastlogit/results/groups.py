@@ -5,17 +5,22 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from itertools import accumulate, pairwise
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..data.table import Table
-from ..formula.groups import Grouping
+from ..formula.groups import Grouping, GroupSpec
+from ..formula.values import Column
 from ..plan.expr import Expr, columns_of
 from ..plan.levels import Level, label_of
 from ..plan.schema import INTERCEPT, Input, Plan
 from ..util.typing import Floats
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 LevelValues = tuple[NDArray[Any], ...]
 """For each key, its value at each level: float64, or objects for text."""
@@ -58,6 +63,8 @@ class GroupEffects:
     """The conditional standard deviation of each random effect."""
     blocks: tuple[int, ...] = ()
     """The sizes of the runs of random effects that may be correlated."""
+    mean_variance: float = 0.0
+    """The variance that random effects add to the linear predictor, over the training rows."""
 
     @classmethod
     def of(
@@ -91,6 +98,22 @@ class GroupEffects:
         """The names of the columns of `effects`."""
         return tuple(name for term in self.terms for name in term.names) or (INTERCEPT,)
 
+    @property
+    def block_columns(self) -> list[range]:
+        """The columns of each block."""
+        return [range(*ends) for ends in pairwise(accumulate(self.blocks, initial=0))]
+
+    @property
+    def sds(self) -> Floats:
+        """The standard deviations of random effects among groups."""
+        return np.sqrt(np.asarray(self.covariance).diagonal())
+
+    @property
+    def correlations(self) -> Floats:
+        """Their correlation matrix, with NaN for an effect that does not vary."""
+        scales = np.where(self.sds > 0, self.sds, np.nan)
+        return np.clip(np.asarray(self.covariance) / scales / scales[:, None], -1, 1)
+
     @cached_property
     def levels(self) -> LevelValues:
         """For each key, its value at each level."""
@@ -101,6 +124,36 @@ class GroupEffects:
         """The levels as R shows them, with a colon between the keys."""
         by_key = map(GroupKey.labels, self.keys, (values.tolist() for values in self.levels))
         return [":".join(parts) for parts in zip(*by_key, strict=True)]
+
+    def index(self) -> pd.Index[Any]:
+        """The levels as a table had them, or their labels where there are several keys."""
+        import pandas as pd
+
+        (key, *others), values = self.keys, self.levels[0]
+        if others or key.renamed:
+            return pd.Index(self.labels, name=self.name)
+        if key.kind != "text" and (values == values.round()).all() and abs(values).max() < 2**53:
+            values = values.astype(bool if key.kind == "logical" else np.int64)
+        return pd.Index(values, name=self.name)
+
+    @property
+    def required(self) -> tuple[str, ...]:
+        """The raw columns without which a row has no effect of its own."""
+        of_terms = (name for term in self.terms for name in term.required)
+        return (*(entry.name for entry in self.inputs), *of_terms)
+
+    def specs(self) -> list[GroupSpec]:
+        """How to find the groups, and what their effects multiply, in the training rows."""
+        keys = {key.name: Column(key.expr, key.kind) for key in self.keys}
+        if not self.is_random:
+            return [GroupSpec("absorbed", self.name, keys)]
+        # A term is correlated if its first block is wider than one column.
+        widths = [size for size in self.blocks for _ in range(size)]
+        starts = accumulate((len(term.names) for term in self.terms), initial=0)
+        return [
+            GroupSpec("random", self.name, keys, term, widths[start] > 1)
+            for term, start in zip(self.terms, starts, strict=False)
+        ]
 
     def to_data(self) -> dict[str, Any]:
         """The grouping's entry in the model file, where matrices are written column by column."""
@@ -114,6 +167,7 @@ class GroupEffects:
             "errors": None if self.errors is None else self.errors.T.tolist(),
             "covariance": None if self.covariance is None else self.covariance.tolist(),
             "blocks": list(self.blocks),
+            "mean_variance": self.mean_variance,
         }
 
     @classmethod
@@ -138,7 +192,8 @@ class GroupEffects:
                 raise ValueError(f"the covariance of {name!r} is not valid")
         if any(len(values) != count for values in levels):
             raise ValueError(f"the keys of {name!r} differ in their numbers of levels")
-        return cls(name, keys, inputs, lambda: levels, effects, terms, covariance, errors, blocks)
+        random = terms, covariance, errors, blocks, float(data["mean_variance"])
+        return cls(name, keys, inputs, lambda: levels, effects, *random)
 
 
 def _level_values(key: GroupKey, values: list[Any]) -> NDArray[Any]:

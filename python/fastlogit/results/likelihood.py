@@ -12,6 +12,7 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
+from .. import _core
 from ..util.typing import Floats
 
 Codes = NDArray[np.uint32]
@@ -73,6 +74,13 @@ class Likelihood(Protocol):
 
         These show whether the user's arrays have been changed since the fit.
         """
+
+
+class GroupedLikelihood(Likelihood, Protocol):
+    """The likelihood of a model with absorbed or random effects."""
+
+    def given_effects(self, fit: Any) -> _core.Rows:
+        """The rows as a binomial model's, with the groups' fitted effects added to the offset."""
 
 
 class ScoredLikelihood(Likelihood, Protocol):

@@ -110,6 +110,8 @@ class Statistics(NamedTuple):
     """1 unless the fit is quasibinomial."""
     imputations: int | None = None
     """The number of fits that were pooled. `df_tests` is then that of the complete data."""
+    nodes: int | None = None
+    """The nodes of the quadrature over random effects, where 1 is Laplace's approximation."""
 
 
 class FitInfo(NamedTuple):
@@ -137,3 +139,5 @@ class FitInfo(NamedTuple):
     """The column that `offset=` named."""
     remarks: tuple[str, ...] = ()
     """Sentences about the fit, for its summary."""
+    nodes: int | None = None
+    """The quadrature nodes that a mixed model was given, or None for as many as it needs."""

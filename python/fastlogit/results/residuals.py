@@ -10,6 +10,7 @@ from .. import _core
 from ..data.column import index_of
 from ..util.errors import check_choice
 from ..util.typing import Floats
+from .likelihood import GroupedLikelihood
 from .training import Training, check_unchanged, training_of
 
 if TYPE_CHECKING:
@@ -60,6 +61,11 @@ def row_values(model: FitResult, training: Training, kind: str) -> Floats:
     """The "link", "fitted" or a residual in each row that counts, if the rows are unchanged."""
     model.require("two_classes", "this kind of residual")
     training.in_memory("a value for each row")
+    if model.groups:
+        check_unchanged(model, training)
+        rows = cast(GroupedLikelihood, training.rows).given_effects(training.fit)
+        coefficients = model.estimates.layout.matrix(model.estimates.coefficients)[:, 0].copy()
+        return training.used(_core.row_values(rows, coefficients, kind)[0])
     values, deviance = _core.row_values(
         cast(_core.Rows, training.rows), model.estimates.coefficients, kind
     )

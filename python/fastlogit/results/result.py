@@ -64,6 +64,11 @@ class FitResult:
         """The response's classes, in the order of their probabilities. An event is the second."""
         return self.response.classes
 
+    @property
+    def is_mixed(self) -> bool:
+        """Whether the model has random effects."""
+        return any(grouping.is_random for grouping in self.groups)
+
     def offers(self, capability: Capability) -> bool:
         """Whether analyses that need this capability have a meaning for the model."""
         return obstacle(capability, self.settings, self.estimates, bool(self.groups)) is None

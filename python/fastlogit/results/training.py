@@ -18,6 +18,7 @@ from ..data.table import as_table
 from ..design.classes import event_of
 from ..design.frame import DesignSpec, ModelFrame, prepare_matrix
 from ..design.response import ResponseInfo
+from ..likelihoods.mixed import MixedLikelihood
 from ..util.errors import DataError, SeparationError, UnsupportedError
 from ..util.typing import Floats
 from .likelihood import Likelihood, Optimum
@@ -98,6 +99,13 @@ def rows_of(prepared: ModelFrame, link: str, threads: int | None = None) -> _cor
     """Prepared rows as the core's solvers take them."""
     arrays = prepared.y, prepared.weights, prepared.offset, prepared.trials
     return _core.Rows(prepared.design, *arrays, link, threads, **prepared.response.for_core)
+
+
+def likelihood_of(frame: ModelFrame, like: FitResult, threads: int | None = None) -> Likelihood:
+    """The likelihood of these rows under the family, link and approximation of `like`."""
+    if like.is_mixed:
+        return MixedLikelihood(frame, like.link, like.settings.nodes, threads)
+    return rows_of(frame, like.link, threads)
 
 
 def design_times(frame: ModelFrame, matrix: Floats, threads: int | None = None) -> Floats:
@@ -201,11 +209,13 @@ def _reached(model: FitResult, data: Any) -> Training:
         recipe = spec_of(model)
         source = sources.open_source(data).select(recipe.selection.inputs, *inputs_of(model.plan))
         if (data := source.in_memory()) is None:
+            if recipe.groups:
+                raise source.not_in_memory()
             source.hold()
             passes = Passes(source, recipe, model.link)
             return Training(passes.rows(), None, None, passes=passes)
     prepared = prepare_again(model, data)
-    return Training(rows_of(prepared, model.link), None, prepared)
+    return Training(likelihood_of(prepared, model), None, prepared)
 
 
 def prepare_again(model: FitResult, data: Any) -> ModelFrame:
@@ -226,8 +236,10 @@ def prepare_again(model: FitResult, data: Any) -> ModelFrame:
 def spec_of(model: FitResult) -> DesignSpec:
     """How a model of a formula turns a table into training rows."""
     plan, response, settings = model.plan, model.response, model.settings
-    columns = (*plan.required, *response.columns)
+    in_groups = (name for grouping in model.groups for name in grouping.required)
+    columns = tuple(dict.fromkeys((*plan.required, *response.columns, *in_groups)))
     selection = Selection(columns, settings.weights_column, response.counts, response.name)
     selection = selection._replace(optional=plan.optional, lacks=plan.lacks)
     findings = ResponseInfo(response, settings.weight_type, model.statistics.missing)
-    return DesignSpec(plan, findings, selection, model.formula)
+    groups = tuple(spec for grouping in model.groups for spec in grouping.specs())
+    return DesignSpec(plan, findings, selection, model.formula, groups)

@@ -11,6 +11,7 @@ from ..data.known import inputs_of
 from ..data.sources import open_source
 from ..data.sources.base import Source, require_columns
 from ..data.table import Table
+from .groups import expanded
 
 if TYPE_CHECKING:
     from ..results.result import FitResult
@@ -18,7 +19,7 @@ if TYPE_CHECKING:
 
 def select_inputs(model: FitResult, source: Source, more: Iterable[object]) -> Source:
     """The model's inputs, and those of `more` that are the names of columns."""
-    kinds, levels = inputs_of(model.plan)
+    kinds, levels = inputs_of(expanded(model).plan)
     return source.select([*kinds, *(name for name in more if isinstance(name, str))], kinds, levels)
 
 

@@ -1,14 +1,17 @@
 """A model with group effects as an ordinary plan with coefficients, for the scorer and exports."""
 
 from collections.abc import Iterator
-from typing import Any, Literal, NamedTuple
+from dataclasses import dataclass, fields
+from typing import Any, Literal
 
 import numpy as np
 
+from ..families.layout import ParameterLayout
 from ..plan.schema import Plan, width_of
 from ..results.groups import GroupEffects, GroupKey
-from ..results.parameters import AliasConstraint
+from ..results.parameters import AliasConstraint, Estimates
 from ..results.result import FitResult
+from ..results.separation import Direction, Separation
 from ..util.errors import UnsupportedError, check_choice
 from ..util.typing import Floats
 
@@ -18,41 +21,72 @@ EFFECTS = ("fitted", "zero", "average")
 Part = dict[str, Any]
 
 
-class Expanded(NamedTuple):
-    """The model's own columns, followed by those of its groups."""
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Expanded(FitResult):
+    """A binomial model whose own columns are followed by those of its groups. It only scores."""
 
-    plan: Plan
-    coefficients: Floats
-    """Columns × equations. The first equation is the linear predictor. Any others are a root of
-    the variance of the random effects that a row does not have: their squares sum to it."""
-    relations: tuple[AliasConstraint, ...]
-
-
-def check_effects(result: FitResult, effects: str) -> None:
-    """Refuse a treatment of random effects that does not exist, or a model that has none."""
-    check_choice("effects", effects, EFFECTS)
-    if effects != "fitted" and not any(grouping.is_random for grouping in result.groups):
-        raise UnsupportedError(
-            f'effects="{effects}" needs random effects, which only a model of fl.mixed has.'
-        )
+    spread: Floats
+    """Functions × columns. Their squares sum to the variance of the effects that a row lacks."""
+    groupings: tuple[GroupEffects, ...]
 
 
-def expand(result: FitResult, effects: Effects = "fitted") -> Expanded:
-    """The plan and the coefficients that score rows under this treatment of the groups.
+def expanded(result: FitResult, effects: Effects = "fitted") -> FitResult:
+    """The model that scores rows under this treatment of the groups: itself, if it has none.
 
     "fitted" gives a known group its own effects, and averages over those of a new one. "zero" sets
     random effects to 0, and "average" averages over all of them. Neither reads the groups' columns.
     """
-    groups = () if effects == "zero" else result.groups
+    if not isinstance(effects, str) or effects != "fitted":
+        check_choice("effects", effects, EFFECTS)
+        if not result.is_mixed:
+            raise UnsupportedError(
+                f'effects="{effects}" needs random effects, which only a model of fl.mixed has.'
+            )
+    if not result.groups:
+        return result
+    made: dict[str, FitResult] = vars(result).setdefault("_expanded", {})
+    if effects not in made:
+        is_zero = effects == "zero"
+        bare = FitResult(*(getattr(result, field.name) for field in fields(FitResult)[:6]))
+        made[effects] = bare if is_zero else _with_groups(bare, result.groups, effects == "fitted")
+    return made[effects]
+
+
+def _with_groups(result: FitResult, groups: tuple[GroupEffects, ...], by_level: bool) -> Expanded:
     roots = [_root(grouping) for grouping in groups]
-    builder = _Builder(result, 1 + sum(root.shape[1] for root in roots))
-    first = 1
+    builder, first = _Builder(result, 1 + sum(root.shape[1] for root in roots)), 1
     for grouping, root in zip(groups, roots, strict=True):
         spread = np.zeros((len(root), builder.equations))
         spread[:, first : first + root.shape[1]] = root
         first += root.shape[1]
-        builder.add(grouping, spread, with_levels=effects == "fitted")
-    return Expanded(Plan(builder.data), np.concatenate(builder.blocks), tuple(builder.relations))
+        builder.add(grouping, spread, with_levels=by_level)
+    equations = np.ascontiguousarray(np.concatenate(builder.blocks).T)
+    width, separation = equations.shape[1], result.estimates.separation
+    if separation is not None:
+        separation = _widened(separation, result.estimates.layout, width)
+    relations = tuple(builder.relations)
+    return Expanded(
+        Plan(builder.data),
+        result.formula,
+        result.response,
+        result.settings._replace(family="binomial"),
+        Estimates(ParameterLayout(width), equations[0], None, relations, separation),
+        result.statistics,
+        spread=equations[1:],
+        groupings=groups,
+    )
+
+
+def _widened(separation: Separation, layout: ParameterLayout, width: int) -> Separation:
+    """The cone over the expanded columns, which has the intercept even if `layout` does not."""
+    first, direction = int(layout.omits_intercept), np.zeros(width)
+    direction[first : layout.width] = separation.direction
+
+    def moved(own: Direction) -> Direction:
+        return own._replace(positions=[position + first for position in own.positions])
+
+    blocks = (block._replace(axes=[*map(moved, block.axes)]) for block in separation.blocks)
+    return Separation(direction, tuple(map(moved, separation.rays)), tuple(blocks))
 
 
 def _root(grouping: GroupEffects) -> Floats:
@@ -80,10 +114,11 @@ class _Builder:
     def add(self, grouping: GroupEffects, spread: Floats, *, with_levels: bool) -> None:
         """Every row gets the `spread`, and a known level takes it away again."""
         levels = self._levels(grouping) if with_levels else None
-        for parts, columns in self._multipliers(grouping):
+        for term, parts, columns in self._multipliers(grouping):
             names = grouping.columns[columns]
+            name = f"{term} | {grouping.name}" if term else grouping.name
             if spread[columns].any():
-                self._add_term(grouping.name, parts or self._one(), names, spread[columns])
+                self._add_term(name, parts or self._one(), names, spread[columns])
             if levels is None:
                 continue
             factors, cells, order = levels
@@ -93,25 +128,25 @@ class _Builder:
             values[: grouping.count, :, 0] = grouping.effects[order, columns]
             # No message needs a level's own name, and there may be millions.
             labels = (grouping.name,) * (len(values) * len(names))
-            self._add_term(grouping.name, parts + factors, labels, values, cells)
+            self._add_term(name, parts + factors, labels, values, cells)
             if cells is not None and not grouping.is_random:
                 self._require_cell(len(cells))
 
-    def _multipliers(self, grouping: GroupEffects) -> Iterator[tuple[list[Part], slice]]:
-        """The parts of each term that the effects multiply, with its columns of the effects."""
+    def _multipliers(self, grouping: GroupEffects) -> Iterator[tuple[str, list[Part], slice]]:
+        """Each term that the effects multiply: its name, its parts and its columns of the effects."""
         start = 0
         if not grouping.terms:
-            yield [], slice(0, 1)
+            yield "", [], slice(0, 1)
         for plan in grouping.terms:
             self._add_inputs(plan.data["inputs"])
             if plan.intercept:
-                yield [], slice(start, start + 1)
+                yield "", [], slice(start, start + 1)
             for term, entry in zip(plan.terms, plan.data["terms"], strict=True):
                 pairs = zip(term.variables, entry["parts"], strict=True)
                 parts = [
                     self._part(own, _as_matrix(own, part.get("coding"))) for own, part in pairs
                 ]
-                yield parts, slice(start + term.columns.start, start + term.columns.stop)
+                yield term.name, parts, slice(start + term.columns.start, start + term.columns.stop)
             start += len(plan.names)
 
     def _levels(self, grouping: GroupEffects) -> tuple[list[Part], list[int] | None, Any]:

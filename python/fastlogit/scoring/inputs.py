@@ -12,12 +12,13 @@ from ..data.table import Table, as_table
 from ..results.result import FitResult
 from ..util.errors import DataError
 from ..util.typing import Floats
+from .groups import expanded
 
 
 def rows_for(model: FitResult, data: Any) -> Any:
     """A Table, or for a model of a matrix, anything that is one."""
     if isinstance(data, list) and not data:
-        data = {name: data for name, _ in model.plan.inputs}
+        data = {name: data for name, _ in expanded(model).plan.inputs}
     if model.formula is not None or has_names(data):
         table = as_table(data)
         if model.formula is None and not model.settings.labelled and "x1" not in table.names:
@@ -25,7 +26,7 @@ def rows_for(model: FitResult, data: Any) -> Any:
                 "this model was fitted to an array, so it cannot match columns by name. "
                 "Pass data.to_numpy(), or name the columns 'x1', 'x2' and so on."
             )
-        table.expect((), model.plan)
+        table.expect((), expanded(model).plan)
         return table
     _check_series_name(model, data)
     matrix, width = (

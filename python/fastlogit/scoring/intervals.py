@@ -9,8 +9,9 @@ from .. import _core
 from ..data import sources
 from ..results.result import FitResult
 from ..util.checks import check_number
-from ..util.errors import check_choice
+from ..util.errors import UnsupportedError, check_choice
 from ..util.typing import Data, Floats, Matrix, Vector
+from .groups import Effects, Expanded, expanded
 from .inputs import rows_for
 from .predict import check_options, column_labels, score_rows
 from .scorer import Unseen
@@ -27,6 +28,7 @@ def predict_interval(
     type: Literal["response", "link"] = "response",
     unseen: Unseen = "raise",
     *,
+    effects: Effects = "fitted",
     offset: Vector | None = None,
     threads: int | None = None,
 ) -> Any:
@@ -39,6 +41,7 @@ def predict_interval(
         data: A table, a matrix, a query or files.
         level: The intervals' coverage.
         type: "response" for probabilities, or "link" for linear predictors.
+        effects: A mixed model has intervals only for "zero", which is a typical group.
 
     Returns:
         `estimate`, `se`, `lower` and `upper`: the columns of a DataFrame for pandas, and otherwise
@@ -55,6 +58,12 @@ def predict_interval(
     check_choice("type", type, ("response", "link"))
     check_number("level", level, "between 0 and 1, such as 0.95", lambda value: 0 < value < 1)
     check_options(unseen, threads)
+    if isinstance(model := expanded(model, effects), Expanded):
+        remedy = 'Pass effects="zero" for a typical group.' * model.groupings[0].is_random
+        raise UnsupportedError(
+            "this interval would need the joint uncertainty of the coefficients and the groups' "
+            f"effects, which the model does not keep. {remedy}".rstrip()
+        )
     root, linear = np.ascontiguousarray(model.covariance_root()), type == "link"
     if not linear:
         model.require("probabilities", "this interval", 'Pass type="link".')

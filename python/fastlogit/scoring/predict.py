@@ -15,10 +15,11 @@ from ..data.matrix import design_of
 from ..data.table import Table
 from ..results.residuals import linear_predictors
 from ..results.result import FitResult
-from ..results.training import training_of
+from ..results.training import Training, training_of
 from ..util.checks import check_count, check_number
 from ..util.errors import DataError, check_choice
 from ..util.typing import Data, Floats, Label, Matrix, Vector
+from .groups import Effects, expanded
 from .inputs import has_names, offsets_for, rows_for
 from .scorer import UNSEEN, Unseen, compiled_scorer, core_estimates
 
@@ -36,6 +37,7 @@ def predict(
     threshold: float = ...,
     unseen: Unseen = ...,
     *,
+    effects: Effects = ...,
     offset: Vector | None = ...,
     threads: int | None = ...,
 ) -> pd.Series[Any]: ...
@@ -47,6 +49,7 @@ def predict(
     threshold: float = ...,
     unseen: Unseen = ...,
     *,
+    effects: Effects = ...,
     offset: Vector | None = ...,
     threads: int | None = ...,
 ) -> NDArray[Any]: ...
@@ -58,6 +61,7 @@ def predict(
     threshold: float = ...,
     unseen: Unseen = ...,
     *,
+    effects: Effects = ...,
     offset: Vector | None = ...,
     threads: int | None = ...,
 ) -> Any: ...
@@ -68,6 +72,7 @@ def predict(
     threshold: float = 0.5,
     unseen: Unseen = "raise",
     *,
+    effects: Effects = "fitted",
     offset: Vector | None = None,
     threads: int | None = None,
 ) -> Any:
@@ -82,6 +87,9 @@ def predict(
         unseen: What a row gets if the training data does not determine it, as with a new level or
             an empty cell of an interaction. "raise" gives an error, and "nan" a missing value.
             "reference" takes a new level as the first, and an aliased coefficient as 0.
+        effects: For a mixed model. "fitted" gives a known group its own effects, and a new group
+            the average. "zero" predicts for a typical group, whose effects are 0. "average" gives
+            the mean probability over all groups, or with `type="link"` the link of that.
         offset: An array or a column's name, for a model whose offset was an array.
         threads: The most threads to use.
 
@@ -103,13 +111,15 @@ def predict(
             raise DataError('threshold applies only to classes. Pass type="class" with it.')
         model.require("two_classes", "threshold=", "Its class is the likeliest one.")
     check_options(unseen, threads)
+    if data is not None:
+        model = expanded(model, effects)
     if sources.is_source(data):
         from .chunked import predict_source
 
         options = {"type": type, "threshold": threshold, "unseen": unseen, "threads": threads}
         return predict_source(predict, model, data, offset, **options)
     if data is None:
-        values, index = _training_rows(model, type == "link", offset)
+        values, index = _training_rows(model, type == "link", offset, effects)
     else:
         values, index = score_rows(model, data, type == "link", unseen, offset, threads)
     if type == "class":
@@ -151,6 +161,7 @@ def score_rows(
     Given a covariance root and a quantile, a binary model gives each row's estimate, standard error
     and limits instead.
     """
+    model = expanded(model)
     if type(data) is list and uncertainty is None and offset is None and has_names(data):
         settings = model.settings
         if settings.family == "binomial" and settings.labelled and not settings.external_offset:
@@ -180,18 +191,33 @@ def _predict_matrix(
     _core.predict_matrix(estimates, intercept, model.link, unseen, matrix, request)
 
 
-def _training_rows(model: FitResult, linear: bool, offset: Any) -> tuple[Floats, Any]:
+def _training_rows(
+    model: FitResult, linear: bool, offset: Any, effects: Effects
+) -> tuple[Floats, Any]:
     if model.training is None:
         raise DataError("this model does not hold its training rows. Pass the data to predict.")
     if offset is not None:
         raise DataError("the training rows have their own offset. Pass offset= only with data.")
     training = training_of(model)
-    values = linear_predictors(model, training)
+    if isinstance(effects, str) and effects == "fitted":
+        values = linear_predictors(model, training)
+    else:
+        values = _rescored(expanded(model, effects), training)[:, None]
     if not linear:
         extras = model.estimates.layout.extras(model.estimates.coefficients)
         values = model.family.probabilities(values, extras)
     index = index_of(training.by_row(values[:, 0], "predict"))
     return values if column_labels(model, linear) else values[:, -1].copy(), index
+
+
+def _rescored(model: FitResult, training: Training) -> Floats:
+    """The linear predictor of another model of the same columns in the training rows that count."""
+    frame, offset = training.in_memory("a value for each row"), None
+    if frame.external_offset and frame.offset is not None:
+        keep = None if frame.weights is None else frame.weights > 0
+        of_formula = frame.table.design(model.plan.compiled, keep)[1]
+        offset = frame.offset if of_formula is None else frame.offset - of_formula
+    return training.used(score_rows(model, frame.table, True, "nan", offset, training.threads)[0])
 
 
 def _classes(model: FitResult, probabilities: Floats, threshold: float, index: Any) -> Any:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from .._core import Scorer
 from ..util.errors import UnsupportedError, check_choice
+from .groups import Effects, Expanded, expanded
 
 if TYPE_CHECKING:
     from ..results.result import FitResult
@@ -14,11 +15,12 @@ Unseen = Literal["raise", "nan", "reference", "zero"]
 UNSEEN = ("raise", "nan", "reference", "zero")
 
 
-def scorer(model: FitResult, unseen: Unseen = "raise") -> Scorer:
+def scorer(model: FitResult, unseen: Unseen = "raise", *, effects: Effects = "fitted") -> Scorer:
     """Make a scorer of single records, which runs no Python code and which threads can share.
 
     Args:
         unseen: As in :meth:`predict`.
+        effects: As in :meth:`predict`.
 
     Returns:
         A scorer, whose `score` and `contributions` take a dict of raw values or a list of dicts.
@@ -35,7 +37,7 @@ def scorer(model: FitResult, unseen: Unseen = "raise") -> Scorer:
             "this model's offset was an array, which a record does not hold. Fit it again with "
             "the offset as a column, or call predict(data, offset=...)."
         )
-    return compiled_scorer(model, unseen)
+    return compiled_scorer(expanded(model, effects), unseen)
 
 
 def check_unseen(model: FitResult, unseen: str) -> None:
@@ -51,9 +53,13 @@ def check_unseen(model: FitResult, unseen: str) -> None:
 def compiled_scorer(model: FitResult, unseen: Unseen) -> Scorer:
     """The model's plan and coefficients as the core runs them, made once for each `unseen`."""
     check_unseen(model, unseen)
+    model = expanded(model)
     made: dict[str, Scorer] = vars(model).setdefault("_scorers", {})
     if unseen not in made:
-        made[unseen] = Scorer(model.plan.compiled, core_estimates(model), model.link, unseen)
+        spread = model.spread.ravel().tolist() if isinstance(model, Expanded) else []
+        made[unseen] = Scorer(
+            model.plan.compiled, core_estimates(model), model.link, unseen, spread
+        )
     return made[unseen]
 
 

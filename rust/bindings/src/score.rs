@@ -27,7 +27,7 @@ use crate::rows::Vector;
 use crate::table::{Fetched, Plan};
 
 type Object<'py> = Bound<'py, PyAny>;
-type Arguments = (Py<Plan>, Py<PyTuple>, String, String);
+type Arguments = (Py<Plan>, Py<PyTuple>, String, String, Vec<f64>);
 pub type RelationFields = (Vec<usize>, Vec<f64>, f64, f64);
 
 /// A family's name, its classes, and whether it is penalised.
@@ -72,17 +72,20 @@ pub struct Scorer {
 #[pymethods]
 impl Scorer {
     #[new]
+    #[pyo3(signature = (plan, estimates, link, unseen, spread=vec![]))]
     fn new(
         py: Python<'_>,
         plan: Py<Plan>,
         estimates: Py<PyTuple>,
         link: String,
         unseen: String,
+        spread: Vec<f64>,
     ) -> PyResult<Self> {
         let scorer = with_estimates(estimates.bind(py), |estimates| {
             let (link, unseen) = (parse_link(&link)?, parse_unseen(&unseen)?);
             score::Scorer::new(&plan.get().plan, estimates, link, unseen).map_err(to_python)
         })?;
+        let scorer = scorer.averaging(&spread);
         let key = |name: &str| PyString::intern(py, name).unbind();
         let classes = family_of(estimates.bind(py))?.map_or(vec![], |(_, classes, _)| classes);
         Ok(Self {
@@ -90,7 +93,7 @@ impl Scorer {
             keys: scorer.inputs().iter().map(|input| key(&input.name)).collect(),
             contribution_names: scorer.contribution_names().map(key).collect(),
             scorer,
-            arguments: (plan, estimates, link, unseen),
+            arguments: (plan, estimates, link, unseen, spread),
         })
     }
 
@@ -159,9 +162,9 @@ impl Scorer {
         PyTuple::new(py, &self.keys)
     }
 
-    fn __getnewargs__(&self) -> (&Py<Plan>, &Py<PyTuple>, &str, &str) {
-        let (plan, estimates, link, unseen) = &self.arguments;
-        (plan, estimates, link, unseen)
+    fn __getnewargs__(&self) -> (&Py<Plan>, &Py<PyTuple>, &str, &str, &[f64]) {
+        let (plan, estimates, link, unseen, spread) = &self.arguments;
+        (plan, estimates, link, unseen, spread)
     }
 
     fn __repr__(&self, py: Python<'_>) -> PyResult<String> {

@@ -2,6 +2,7 @@
 //!
 //! Every way in adds up a row's terms in the same order, so all give the same bits.
 
+mod average;
 mod cone;
 mod equation;
 mod estimates;
@@ -22,6 +23,7 @@ pub(crate) use order::Order;
 pub use request::{Output, Request};
 pub use support::{DIRECTION_TOLERANCE, LIMIT, RAY_TOLERANCE, Relation, limits};
 
+use self::average::Spread;
 use self::equation::Equation;
 use self::estimates::Arranged;
 use self::head::LastStep;
@@ -42,6 +44,7 @@ pub struct Scorer {
     link: Link,
     equations: Vec<Equation>,
     last_step: Option<LastStep>,
+    spread: Spread,
     /// The inputs that could be missing without making the sum NaN.
     masked_inputs: Vec<usize>,
     support: Option<Support>,
@@ -72,7 +75,24 @@ impl Scorer {
         }
         let masked_inputs =
             plan.program.required_inputs().filter(|&input| !summed[input]).collect();
-        Ok(Self { plan, link, equations, last_step, masked_inputs, support, checked, names })
+        let spread = Spread::default();
+        Ok(Self {
+            plan,
+            link,
+            equations,
+            last_step,
+            spread,
+            masked_inputs,
+            support,
+            checked,
+            names,
+        })
+    }
+
+    /// Averages a binary model's probability over normal random effects. A row's variance is the
+    /// sum of the squares of some linear functions of its columns, whose `coefficients` these are.
+    pub fn averaging(self, coefficients: &[f64]) -> Self {
+        Self { spread: Spread::new(&self.plan, coefficients), ..self }
     }
 
     pub fn link(&self) -> Link {
@@ -121,6 +141,9 @@ impl Scorer {
                     |at| entries(&self.checked, at),
                     refuse,
                 )?;
+                if !self.spread.is_empty() {
+                    self.spread.average(self.link, eta, &is_unbounded, |at| block.get(at));
+                }
                 let all = |at| entries(&self.plan.strands, at);
                 let Some(step) = &self.last_step else {
                     request.store(self.link, start, eta, &is_unbounded, all);

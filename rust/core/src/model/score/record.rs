@@ -13,6 +13,8 @@ struct Evaluated {
     eta: f64,
     /// How far along the separating direction the coefficients had to go to give that.
     further: f64,
+    /// What averaging over unknown random effects added to it.
+    averaging: f64,
     registers: Vec<f64>,
 }
 
@@ -60,11 +62,17 @@ impl Scorer {
         Ok(self.evaluate(values, row)?.eta)
     }
 
-    /// The names of [`Scorer::contributions`]: the intercept, the terms, and any offset.
+    /// The names of [`Scorer::contributions`]: the intercept, the terms, any offset, and any
+    /// averaging over random effects.
     pub fn contribution_names(&self) -> impl Iterator<Item = &str> {
         let terms = self.plan.terms.iter().map(|(name, _)| name.as_str());
         let intercept = self.plan.intercept.then_some("(Intercept)");
-        intercept.into_iter().chain(terms).chain(self.plan.offset.map(|_| "(Offset)"))
+        let averaging = (!self.spread.is_empty()).then_some("(Averaging)");
+        intercept
+            .into_iter()
+            .chain(terms)
+            .chain(self.plan.offset.map(|_| "(Offset)"))
+            .chain(averaging)
     }
 
     /// The parts of one of a record's linear predictors. All are NaN if that is.
@@ -74,7 +82,7 @@ impl Scorer {
         row: Option<usize>,
         equation: usize,
     ) -> Result<Vec<f64>> {
-        let Evaluated { eta, further, registers } = self.evaluate(values, row)?;
+        let Evaluated { eta, further, averaging, registers } = self.evaluate(values, row)?;
         let Equation { intercept, summands } = &self.equations[equation];
         let offset = self.plan.offset.map(|_| summands.len() - 1..summands.len());
         let terms = self.plan.terms.iter().map(|(_, strands)| strands.clone()).chain(offset);
@@ -94,6 +102,7 @@ impl Scorer {
         });
         let parts =
             self.plan.intercept.then(|| intercept + push((0, 1.0))).into_iter().chain(parts);
+        let parts = parts.chain((!self.spread.is_empty()).then_some(averaging));
         Ok(parts.map(|part| if eta.is_nan() { eta } else { part }).collect())
     }
 
@@ -123,8 +132,8 @@ impl Scorer {
             *register = encoded(input)?;
         }
         let mut eta = Some(self.run(registers)).filter(|eta| eta.is_finite())?;
-        self.settle(&mut eta, registers).ok()?;
-        Some(eta)
+        let moved = self.settle(&mut eta, registers).ok()?;
+        Some(if self.spread.is_empty() { eta } else { self.averaged(eta, moved, registers) })
     }
 
     /// The error for a record that lacks an input.
@@ -141,6 +150,13 @@ impl Scorer {
         self.equations[0].sum(&mut eta, |register| std::slice::from_ref(&registers[register]));
         let is_missing = self.masked_inputs.iter().any(|&input| registers[input].is_nan());
         if is_missing { f64::NAN } else { eta[0] }
+    }
+
+    #[inline(never)]
+    fn averaged(&self, eta: f64, moved: f64, registers: &[f64]) -> f64 {
+        let mut eta = [eta];
+        self.spread.average(self.link, &mut eta, &[moved != 0.0], |at| &registers[at..=at]);
+        eta[0]
     }
 
     /// Gives how far the separating direction moves the record.
@@ -181,6 +197,7 @@ impl Scorer {
         let moved =
             self.settle(&mut eta, &registers).map_err(|broken| self.refusal(&row, broken))?;
         let further = if moved == 0.0 { 0.0 } else { (eta - sum) / moved };
-        Ok(Evaluated { eta, further, registers })
+        let averaged = self.averaged(eta, moved, &registers);
+        Ok(Evaluated { eta: averaged, further, averaging: averaged - eta, registers })
     }
 }

@@ -1,0 +1,101 @@
+"""From a model frame with random effects to a result."""
+
+from collections.abc import Iterator
+
+from ..design.frame import ModelFrame
+from ..design.random import RandomDesign
+from ..likelihoods.marginal import UnboundedError
+from ..likelihoods.mixed import FittedGrouping, MixedLikelihood, MixedOptimum
+from ..results.groups import GroupEffects
+from ..results.parameters import AliasConstraint, Estimates
+from ..results.result import FitResult
+from ..results.training import Training
+from ..util.errors import DataError, FormulaError, SeparationError, UnsupportedError, listing
+from .glm import layout_of, settings_of, statistics_of
+from .options import FitOptions
+from .separation import complete_separation, with_separation
+
+_REMEDY = "Leave such a term out"
+
+
+def estimate_mixed(frame: ModelFrame, options: FitOptions, nodes: int | None) -> FitResult:
+    """Maximise the marginal likelihood. `nodes` is None for as many as the answer needs."""
+    if not frame.groupings:
+        raise FormulaError(
+            "the formula has no random effect, such as (1 | clinic). Add one, or call fl.glm."
+        )
+    if frame.weight_type == "sampling":
+        raise UnsupportedError(
+            "a mixed model cannot take sampling weights: it would need one for each group as well "
+            "as each row. Fit fl.glm and call robust(cluster=...), or if the weights are counts, "
+            'pass weight_type="frequency".'
+        )
+    rows = MixedLikelihood(frame, options.link, nodes, options.threads)
+    if nodes not in (None, 1) and not rows.is_scalar:
+        raise DataError(
+            "quadrature needs a model with a single random effect, such as (1 | clinic). Leave "
+            "nodes out, for Laplace's approximation."
+        )
+    try:
+        fit = rows.fit()
+    except SeparationError as error:
+        raise complete_separation(frame, error.args[1], rows.plain, remedy=_REMEDY) from None
+    except UnboundedError:
+        raise SeparationError(
+            f"with the effects of {listing([design.name for design in rows.designs])}, the terms "
+            f"separate the classes of {frame.response.name} almost completely, so the variance "
+            "among groups grows without bound. Check whether a predictor gives the response away."
+        ) from None
+
+    relations = tuple(
+        map(AliasConstraint._make, rows.plain.relations(fit.plain) if fit.aliased else ())
+    )
+    fit.coefficients.flags.writeable = fit.root.flags.writeable = False
+    estimates = Estimates(layout_of(frame, options), fit.coefficients, fit.root, relations)
+    estimates = with_separation(estimates, fit.separation, frame, _REMEDY)
+    rank = len(fit.root) - len(relations) + rows.n_variances
+    statistics = statistics_of(frame, rows.plain, fit.deviance, rank, fit.iterations)
+    return FitResult(
+        frame.plan,
+        frame.formula,
+        frame.response,
+        settings_of(frame, options)._replace(nodes=nodes, remarks=tuple(_remarks(rows, fit))),
+        estimates,
+        statistics._replace(nodes=fit.nodes),
+        Training(rows, fit, frame, options.threads),
+        tuple(_effects(frame, *pair) for pair in zip(rows.designs, fit.groupings, strict=True)),
+    )
+
+
+def _remarks(rows: MixedLikelihood, fit: MixedOptimum) -> Iterator[str]:
+    """Say where the covariance is at the edge of its range, which lme4 calls a singular fit."""
+    for design, found in zip(rows.designs, fit.groupings, strict=True):
+        for block in design.blocks:
+            factor = found.factor[block.start : block.stop, block.start : block.stop]
+            names = listing(design.names[block.start : block.stop])
+            if not factor.any():
+                yield (
+                    f"The variance of {names} by {design.name} is estimated as 0: the groups "
+                    "differ no more than chance would make them."
+                )
+            elif not factor.any(axis=0).all():
+                yield (
+                    f"The effects of {names} by {design.name} are estimated as perfectly "
+                    "correlated: fewer random effects would fit as well."
+                )
+
+
+def _effects(frame: ModelFrame, design: RandomDesign, found: FittedGrouping) -> GroupEffects:
+    covariance = found.factor @ found.factor.T
+    for values in (covariance, found.modes, found.errors):
+        values.flags.writeable = False
+    return GroupEffects.of(
+        design.grouping,
+        frame.table,
+        found.modes,
+        terms=design.terms,
+        covariance=covariance,
+        errors=found.errors,
+        blocks=tuple(map(len, design.blocks)),
+        mean_variance=found.mean_variance,
+    )

@@ -1,0 +1,1 @@
+"""The likelihoods that take more than the core's rows to maximise."""
