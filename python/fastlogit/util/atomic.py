@@ -5,6 +5,8 @@ import os
 import stat
 from collections.abc import Iterator
 
+from .checks import check_path
+
 
 @contextlib.contextmanager
 def atomic_path(path: str | os.PathLike[str]) -> Iterator[str]:
@@ -13,6 +15,7 @@ def atomic_path(path: str | os.PathLike[str]) -> Iterator[str]:
     The scratch path ends as `path` does, for writers that choose a format by the extension.
     A device or a pipe cannot be replaced, so it is given as it is.
     """
+    check_path(path)
     if os.path.exists(path) and not os.path.isfile(path):
         yield os.fspath(path)
         return

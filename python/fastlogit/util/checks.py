@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import os
 from collections.abc import Callable, Iterable
 from numbers import Integral, Real
 from typing import Any
@@ -71,3 +72,9 @@ def check_count(name: str, value: object) -> None:
     """Refuse an argument that is not a whole number of at least 1."""
     if not isinstance(value, Integral) or isinstance(value, bool) or not 1 <= int(value) < 2**63:
         raise DataError(f"{name} must be a whole number of at least 1, not {value!r}.")
+
+
+def check_path(path: object) -> None:
+    """Refuse an argument that is not a file's path. `open` would take a number for a descriptor."""
+    if not isinstance(path, str | os.PathLike):
+        raise DataError(f"path must be a file's path, not {type(path).__name__}.")
