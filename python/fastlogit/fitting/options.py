@@ -1,5 +1,6 @@
 """The arguments that steer a fit, checked."""
 
+import operator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -26,8 +27,8 @@ class FitOptions(NamedTuple):
     link: Link = "logit"
     solver: str = "irls"
     firth: bool = False
-    penalty: float = 0.0
-    l1_ratio: float = 0.0
+    penalty: float = 0
+    l1_ratio: float = 0
     start: Any = None
     tol: float | None = None
     max_iter: int | None = None
@@ -36,7 +37,8 @@ class FitOptions(NamedTuple):
 
     def check(self) -> None:
         """Refuse what makes no sense, and what would have no effect."""
-        if self.start is None and self == _DEFAULTS:
+        # The defaults need no checks, which would slow a small fit.
+        if all(map(operator.is_, self, _DEFAULTS)):
             return
         if isinstance(self.link, str) and self.link in ("log", "identity"):
             wanted, scale = (
