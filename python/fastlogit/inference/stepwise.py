@@ -9,6 +9,7 @@ from typing import Literal, NamedTuple, TypeVar
 
 import numpy as np
 
+from ..design.frame import ModelFrame
 from ..fitting.dispersion import remark_on_dispersion
 from ..fitting.kinds import fit_like, likelihood_like
 from ..fitting.refits import Refits

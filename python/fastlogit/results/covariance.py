@@ -86,7 +86,8 @@ class CovarianceFactor:
         solution[~self._is_level] = _solved(self._outer, others)
         common += self._others.T @ solution[~self._is_level]
         solution[self._is_level] = (levels - self._levels @ common) / self._diagonal[:, None]
-        return solution / self._errors[:, None]
+        solution /= self._errors[:, None]
+        return solution
 
     def _forward(self, columns: Floats) -> tuple[Floats, Floats, Floats]:
         """The levels' scaled rows, what they imply of the shared axes, and the others' rest."""
