@@ -43,6 +43,8 @@ nav:
   - Analysis:
       - effects.md
       - inference.md
+      - surveys.md
+      - imputation.md
       - validation.md
       - plots.md
   - Data and deployment:

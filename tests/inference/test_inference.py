@@ -53,6 +53,16 @@ def test_a_level_with_no_events_gets_the_exact_bound():
     assert bounds.loc["gb"].iloc[1] == np.inf
 
 
+@pytest.mark.parametrize("seed", [36, 39, 630, 712, 1305, 2343])
+def test_profiles_of_tiny_separated_levels_do_not_depend_on_the_order_of_rows(seed):
+    random = np.random.default_rng(seed)
+    data = pd.DataFrame({"x": random.normal(size=29).round(1), "g": list("a" * 20 + "bbbcccddd")})
+    data["y"] = np.r_[random.integers(0, 2, 20), 1, 1, 1, random.integers(0, 2, 6)]
+    bounds = quietly(fl.glm, "y ~ x * g", data).confint()
+    assert list(bounds.loc["x:gb"]) == [-np.inf, np.inf]
+    assert_allclose(bounds, quietly(fl.glm, "y ~ x * g", data[::-1]).confint(), rtol=1e-4)
+
+
 def test_a_coefficient_of_undetermined_sign_has_no_bounds():
     data = {"y": [0] * 6 + [0, 1] * 3, "g": list("aaabbbcccccc")}
     assert list(quietly(fl.glm, "y ~ g", data).confint().loc["gb"]) == [-np.inf, np.inf]

@@ -9,7 +9,6 @@ from numpy.testing import assert_allclose
 from scipy.special import expit
 
 import fastlogit as fl
-from fastlogit.inference.parallel import parallel_test
 from inference_cases import data_set, quietly
 from reference import r_answers
 
@@ -20,6 +19,8 @@ VALUES = data_set("WVS")[::4].assign(site=ROW % 13, copies=1 + ROW % 3, share=0.
 CHILE = data_set("Chile").dropna(subset=["vote", "statusquo", "age", "education"])
 POVERTY = "poverty ~ religion + degree + country + age + gender"
 VOTE = "vote ~ statusquo + age + education + sex"
+VISITS = data_set("bacteria").assign(late=lambda visits: 1.0 * (visits["week"] > 2))
+INFECTION = "y ~ trt + late + site + (1 | ID)"
 
 
 def ordinal(formula=POVERTY, data=VALUES, **options):
@@ -37,6 +38,7 @@ KINDS = {
         for link in LINKS
     },
     "multinomial": (multinomial, CHILE, R["multinomial"], "Y:statusquo"),
+    "mixed": (lambda: fl.mixed(INFECTION, VISITS, nodes=25), VISITS, R["mixed"], "late"),
 }
 
 
@@ -63,7 +65,7 @@ def test_an_ordinal_model_s_analyses(link):
     assert_allclose(model.robust().se, r["hc0"], rtol=1e-4)
     assert_allclose(model.robust("HC1", cluster="site").se, r["clustered"], rtol=1e-4)
     assert [term.name for term in model.step().plan.terms] == r["step"]
-    table = parallel_test(model)
+    table = model.parallel_test()
     assert_allclose(table["statistic"], r["parallel"], rtol=1e-4)
     assert table["df"].tolist() == [1, 1, 3, 1, 1, 7]
 
@@ -122,7 +124,7 @@ def test_counts_batches_and_origins_do_not_matter(tmp_path, fit, response):
         lambda model: model.anova(by="variable")["statistic"],
         lambda model: model.robust("HC1").anova(by="variable")["statistic"],
         lambda model: model.robust(cluster="site", strata="degree").drop1(test="wald")["statistic"],
-        *[lambda model: parallel_test(model).iloc[[0, 3]]["statistic"]] * (fit is ordinal),
+        *[lambda model: model.parallel_test().iloc[[0, 3]]["statistic"]] * (fit is ordinal),
     ]
     for analysis in analyses:
         assert_allclose(*map(analysis, models), rtol=1e-4)
@@ -151,14 +153,8 @@ def test_separated_classes_have_one_finite_bound():
 @pytest.mark.parametrize("fit", [ordinal, multinomial])
 def test_what_has_no_meaning_for_many_classes_is_refused(fit):
     model = fit()
-    for method in [
-        "leverage",
-        "cooks_distance",
-        "standardized_residuals",
-        "hosmer_lemeshow",
-        "binned_residuals",
-        "residuals",
-    ]:
+    influence = ["leverage", "cooks_distance", "standardized_residuals"]
+    for method in [*influence, "hosmer_lemeshow", "binned_residuals", "residuals"]:
         with pytest.raises(fl.UnsupportedError):
             getattr(model, method)()
     for call in (lambda: model.robust("HC3"), lambda: model.pseudo_r2("tjur")):
@@ -169,4 +165,28 @@ def test_what_has_no_meaning_for_many_classes_is_refused(fit):
 def test_the_parallel_test_is_for_ordinal_models_with_a_likelihood():
     for model in (multinomial(), fl.glm("gender ~ age", VALUES), ordinal().robust()):
         with pytest.raises(fl.UnsupportedError):
-            parallel_test(model)
+            model.parallel_test()
+
+
+@pytest.mark.parametrize(
+    ("fit", "data", "y"), [(ordinal, VALUES, "poverty"), (multinomial, CHILE, "vote")]
+)
+def test_response_residuals_have_a_column_for_each_class(fit, data, y):
+    model = fit()
+    observed = pd.get_dummies(data[y])[list(model.classes)].astype(float)
+    assert_allclose(model.residuals("response"), observed - model.predict(data), atol=1e-12)
+
+
+def test_a_mixed_model_is_searched_pooled_and_tested_by_variable():
+    model = fl.mixed("y ~ trt + ns(week, 2) + (1 | ID)", VISITS, nodes=9)
+    linear = fl.mixed("y ~ trt + week + (1 | ID)", VISITS, nodes=9)
+    found = model.anova(by="variable").loc["week: nonlinear", "statistic"]
+    assert found == pytest.approx(linear.deviance - model.deviance, abs=1e-5)
+    best = fl.mixed("y ~ site + (1 | ID)", VISITS, nodes=9).step("~ . + late")
+    assert best.formula == "y ~ late + (1 | ID)"
+    assert best.aic == pytest.approx(fl.mixed(best.formula, VISITS, nodes=9).aic)
+    pooled = fl.pool([model, model])
+    assert_allclose(pooled.predict(VISITS), model.predict(VISITS))
+    for method in ("robust", "leverage", "hosmer_lemeshow"):
+        with pytest.raises(fl.UnsupportedError):
+            getattr(model, method)()

@@ -11,6 +11,7 @@ import numpy as np
 
 from .. import _core
 from ..design.frame import ModelFrame
+from ..results.residuals import row_values
 from ..results.result import FitResult
 from ..results.training import design_times
 from ..util.errors import UnsupportedError
@@ -67,7 +68,8 @@ def remark_on_dispersion(model: Result) -> Result:
     # A row's frequency multiplies its share of the statistic, so it must count as many rows.
     df = model.statistics.sample_size - model.statistics.rank
     is_suspect = model.response.grouped and model.deviance > _PLAIN_DISPERSION * df > 0
-    if not (is_suspect and model.offers("likelihood")):
+    is_binomial = model.family.name == "binomial" and not model.is_mixed
+    if not (is_suspect and is_binomial and model.offers("likelihood")):
         return model
     from scipy.special import chdtrc
 
@@ -85,6 +87,9 @@ def remark_on_dispersion(model: Result) -> Result:
 
 def _pearson_chi_squared(model: FitResult) -> float:
     assert model.training is not None
+    if model.training.prepared is not None:
+        residuals = row_values(model, model.training, "pearson")
+        return float(residuals @ residuals)
     work = partial(_pearson_of_chunk, model.estimates.coefficients, model.link)
     return model.training.reduce(work, math.fsum, (), "Estimating the dispersion")
 

@@ -39,19 +39,10 @@ class Bread(NamedTuple):
 
     def sandwich_root(self, meat: Floats) -> Floats:
         """A root of the sandwich, with no more columns than the meat's rank."""
-        from scipy.linalg.lapack import dpstrf
-
         scales = np.sqrt(np.vecdot(self.axes, self.axes))
-        (free,) = np.nonzero(scales)
-        scaled = meat[np.ix_(free, free)] * np.outer(scales[free], scales[free])
-        least = _ROUNDING * min(self.mean_weight, 1)
-        if not scaled.diagonal().max(initial=0) > least:
-            return np.zeros((len(self.root), 1))
-        factor, pivots, rank, _ = dpstrf(scaled.T, least, lower=True, overwrite_a=True)
-        order = free[pivots - 1]
-        axes = self.axes[order] / scales[order, None]
-        root: Floats = compressed(self.root) @ (compressed(axes).T @ np.tril(factor[:, :rank]))
-        return np.ascontiguousarray(root)
+        factor = _semidefinite_root(meat, scales, _ROUNDING * min(self.mean_weight, 1))
+        root: Floats = compressed(self.root) @ (compressed(self.axes).T @ factor)
+        return root if root.shape[1] else np.zeros((len(root), 1))
 
     def clipped_root(self, meat: Floats) -> tuple[Floats, bool]:
         """A root of the sandwich with any negative variances raised to 0, and whether it had any.
@@ -62,6 +53,31 @@ class Bread(NamedTuple):
         variances, directions = np.linalg.eigh(axes.T @ (axes.T @ meat).T)
         sizes = np.sqrt(np.where(variances > least, variances, 0))
         return compressed(self.root) @ (directions * sizes), bool(variances.min(initial=0) < -least)
+
+
+def _semidefinite_root(meat: Floats, scales: Floats, least: float) -> Floats:
+    """L such that LL' is the meat, less what is below `least` once its columns are scaled.
+
+    No row holds two levels of one factor, so where rows are independent, the levels' block is
+    diagonal. It is then eliminated first, and only the rest needs Cholesky's method.
+    """
+    from scipy.linalg.lapack import dpstrf
+
+    is_entry, is_kept = meat != 0, meat.diagonal() * scales**2 > least
+    is_level = is_kept & (2 * np.count_nonzero(is_entry, axis=1) < len(meat))
+    if np.count_nonzero(is_entry[is_level][:, is_level]) > np.count_nonzero(is_level):
+        is_level[:] = False
+    levels, others = np.flatnonzero(is_level), np.flatnonzero(is_kept & ~is_level)
+    pivots = np.sqrt(meat[levels, levels])
+    border = meat[others][:, levels] / pivots
+    rest = (meat[others][:, others] - border @ border.T) * np.outer(scales[others], scales[others])
+    lower, order, rank = rest, np.zeros(0, int), 0
+    if rest.diagonal().max(initial=0) > least:
+        lower, order, rank, _ = dpstrf(rest.T, least, lower=True, overwrite_a=True)
+    root, ordered = np.zeros((len(meat), len(levels) + rank)), others[order - 1]
+    root[levels, range(len(levels))], root[others, : len(levels)] = pivots, border
+    root[ordered, len(levels) :] = np.tril(lower[: len(order), :rank]) / scales[ordered, None]
+    return root
 
 
 def row_meat(

@@ -24,11 +24,13 @@ def normalised(matrix: Floats) -> tuple[Floats, Floats]:
 
 def compressed(matrix: Floats) -> Any:
     """The matrix in sparse form, if that makes its products faster."""
-    if len(matrix) < MANY_ROWS or 16 * np.count_nonzero(matrix) > matrix.size:
+    if len(matrix) < MANY_ROWS or 16 * np.count_nonzero(is_entry := matrix != 0) > matrix.size:
         return matrix
     from scipy.sparse import csr_array
 
-    return csr_array(matrix)
+    # This is several times faster than SciPy's own search for the entries.
+    places = np.divmod(np.flatnonzero(is_entry), matrix.shape[1])
+    return csr_array((matrix[places], places), shape=matrix.shape)
 
 
 class CovarianceFactor:
@@ -103,12 +105,10 @@ class CovarianceFactor:
 def _triangle(rows: Floats) -> Floats:
     """An upper triangular T for which T'T is ``rows @ rows.T``."""
     if MANY_ROWS <= len(rows) <= rows.shape[1]:
-        from scipy.linalg import cholesky
-
         with suppress(np.linalg.LinAlgError):
             products = rows @ rows.T
             sizes = np.sqrt(products.diagonal())
-            triangle: Floats = cholesky(products.T, overwrite_a=True, check_finite=False)
+            triangle: Floats = np.asarray(np.linalg.cholesky(products).T)
             if (triangle.diagonal() > _LEAST_PIVOT * sizes).all():
                 return triangle
     return np.asarray(np.linalg.qr(rows.T, mode="r")) if rows.size else np.zeros((0, 0))

@@ -8,6 +8,7 @@ from contextlib import suppress
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar, cast
 
 import numpy as np
+from numpy.typing import NDArray
 
 from .. import _core
 from ..data import sources
@@ -29,6 +30,7 @@ if TYPE_CHECKING:
     from ..design.chunked import Passes
     from .result import FitResult
 
+Number = TypeVar("Number", bound=np.generic)
 Part = TypeVar("Part")
 Total = TypeVar("Total")
 
@@ -78,7 +80,7 @@ class Training(NamedTuple):
             )
         return self.prepared
 
-    def used(self, values: Floats) -> Floats:
+    def used(self, values: NDArray[Number]) -> NDArray[Number]:
         """From a value for each of the table's rows, those of the rows that count."""
         weights = self.in_memory("a value for each row").weights
         return values if weights is None or weights.all() else values[weights > 0]

@@ -98,7 +98,8 @@ impl Cholesky {
         factorise(columns, 0)
     }
 
-    fn lead(&self) -> usize {
+    /// How many columns were eliminated first. Each has an axis of the inverse's root to itself.
+    pub fn lead(&self) -> usize {
         self.border.ncols()
     }
 

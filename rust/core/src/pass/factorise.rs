@@ -76,7 +76,12 @@ impl Cholesky {
         let (by_slot, slots) = (self.inverse_root_by_slot(basis)?, basis.slots());
         let mut inverse = memory::zeros(slots * slots)?;
         let to = MatMut::from_column_major_slice_mut(&mut inverse, slots, slots);
-        matmul(to, Accum::Replace, by_slot.transpose(), by_slot.as_ref(), 1.0, Par::Seq);
+        // The axes that belong to one level each add only to the diagonal.
+        let (own, shared) = by_slot.split_at_row(self.lead());
+        matmul(to, Accum::Replace, shared.transpose(), shared, 1.0, Par::Seq);
+        for (slot, axes) in own.col_iter().enumerate() {
+            inverse[slot * (slots + 1)] += axes.squared_norm_l2();
+        }
         Ok(inverse)
     }
 }
