@@ -6,6 +6,7 @@ import subprocess
 from functools import cache, partial
 
 import numpy as np
+import pandas as pd
 import pytest
 from statsmodels.api import GLM, Logit, families
 from statsmodels.stats import sandwich_covariance as sandwich
@@ -139,3 +140,29 @@ def test_diagnostics(race, work, rows, is_ours):
             return theirs(fit)
 
     race(f"{work}, {rows:,} × 8", "fastlogit" if is_ours else peer, run, tolerance=1e-4)
+
+
+# Our call, and statsmodels' on its fit to the dummies.
+MANY_LEVELS = {
+    "Wald test": (
+        lambda model: model.wald_test("g").statistic,
+        lambda fit: fit.wald_test(np.eye(len(fit.params))[2:], scalar=True).statistic,
+    ),
+    "robust errors": (
+        lambda model: model.robust("HC0").se,
+        lambda fit: np.sqrt(np.diag(sandwich.cov_white_simple(fit, use_correction=False))),
+    ),
+}
+
+
+@pytest.mark.parametrize("entrant", ["fastlogit", "statsmodels"])
+@pytest.mark.parametrize("work", MANY_LEVELS)
+def test_a_factor_of_many_levels(race, work, entrant):
+    (X, y), (ours, theirs) = simulate.matrix(40_000, 1), MANY_LEVELS[work]
+    data = pd.DataFrame({"x": X[:, 0], "g": pd.Categorical(np.arange(40_000) % 500), "y": y})
+    if entrant == "fastlogit":
+        run = partial(ours, fl.glm("y ~ x + g", data))
+    else:
+        dummies = np.c_[np.ones(len(y)), X, pd.get_dummies(data["g"], drop_first=True)]
+        run = partial(theirs, Logit(y, dummies).fit(disp=False))
+    race(f"{work}, 40,000 rows, 500 levels", entrant, run, tolerance=1e-3)

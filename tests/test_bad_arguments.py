@@ -7,10 +7,10 @@ from functools import cache
 import numpy as np
 import pandas as pd
 import pytest
-import reference_pages
 from matplotlib import pyplot
 
 import fastlogit as fl
+import reference_pages
 
 JUNK = [object(), "junk", [object()], np.array([0.1, 0.2]), -1, np.nan, {"x": object()}, None]
 SECTIONS = reference_pages.sections()

@@ -63,7 +63,13 @@ def test_dates_label_clusters():
 @pytest.mark.parametrize("type", ["HC0", "HC1"])
 def test_two_way_clusters(type):
     model, labels = fl.glm("I(y > 0) ~ x", FIRMS), FIRMS[["firm", "year"]]
-    for ways in (["firm", "year"], ("year", labels["firm"]), labels, labels.to_numpy()):
+    for ways in (
+        ["firm", "year"],
+        "~ firm + year",
+        ("year", labels["firm"]),
+        labels,
+        labels.to_numpy(),
+    ):
         clustered = model.robust(type, cluster=ways)
         assert_allclose(clustered.se, PAPERS["two_way"][type], rtol=1e-6)
         assert clustered.statistics.df_tests == 9

@@ -37,6 +37,7 @@ def test_wald_tests_are_those_of_rms_and_need_no_rows():
     "formula",
     [
         "survived ~ 0 + sex * passengerClass + sex * ns(age, 3)",
+        "survived ~ sex * passengerClass + sex * ns(age, 4, intercept = TRUE)",
         "survived ~ sex / passengerClass + sex:ns(age, 3)",
         "survived ~ C(sex, sum) * (C(passengerClass, helmert) + ns(I(1e9 + 60 * age), 3))",
     ],
@@ -89,6 +90,7 @@ def test_combinations_are_those_of_r():
     assert list(found.columns) == ["estimate", "se", "lower", "upper", "p_value"]
     assert_allclose(found[["estimate", "se"]], PAPERS["combinations"], rtol=3e-4)
     assert_allclose(model.estimate([[0, 1, 0, 1], [0, 0, 1, 30]]), found)
+    assert_allclose(model.estimate(["(2*age + 2*(age:sex)) / 2", "sex + 30 age:sex"]), found)
     ratio = model.estimate("age + age:sexmale", exponentiate=True).iloc[0]
     assert ratio["upper"] == pytest.approx(np.exp(found["upper"].iloc[0]))
     assert model.estimate("age - 1")["estimate"].item() == pytest.approx(model.coef["age"] - 1)
@@ -100,7 +102,9 @@ def test_a_combination_that_the_data_does_not_determine_is_nan():
     assert_allclose(found.iloc[1], fl.glm("low ~ age + lwt", BIRTHS).estimate("age").iloc[0], 1e-3)
 
 
-@pytest.mark.parametrize("text", ["age = 0", "age, smoke", "agee", "", 3, None, "age / 0"])
+@pytest.mark.parametrize(
+    "text", ["age = 0", "age, smoke", "agee", "", 3, None, "age / 0", "(age", "age)", "(" * 999]
+)
 def test_a_bad_combination_is_refused(text):
     with pytest.raises(fl.Error):
         fl.glm("low ~ age + smoke", BIRTHS).estimate(text)

@@ -18,9 +18,10 @@ from ..util.errors import FormulaError, suggestion
 from ..util.typing import Floats
 from .common import positions_of
 
+_DEEPEST = 50
 _NUMBER = re.compile(r"(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?")
-_SYMBOL = re.compile(r"==|[-+*/=,]")
-_WORD = re.compile(r"[^-+*/=,\s]*")
+_SYMBOL = re.compile(r"==|[-+*/=,()]")
+_WORD = re.compile(r"[^-+*/=,)\s]*")
 
 
 def zero_rows(model: FitResult, positions: Iterable[int]) -> Floats:
@@ -61,7 +62,7 @@ def _operand_at(text: str, start: int) -> str:
     depth = 0
     for at in range(start, len(text)):
         depth += (text[at] == "(") - (text[at] == ")")
-        if depth <= 0 and text[at] in "-+*/=,":
+        if depth < 0 or (depth == 0 and text[at] in "-+*/=,"):
             return text[start:at].rstrip()
     return text[start:].rstrip()
 
@@ -100,7 +101,7 @@ class _Reader:
     """A linear form is a weight for each coefficient, then a constant."""
 
     def __init__(self, text: str, model: FitResult) -> None:
-        self.model = model
+        self.model, self.depth = model, 0
         self.terms = {term.name: positions_of(model, [term]) for term in model.plan.terms}
         self.tokens = list(_tokens(text, [*model.names, *self.terms]))[::-1]
 
@@ -156,11 +157,21 @@ class _Reader:
             form[-1] = sign * float(text)
             # As in "2 x1".
             return form[-1] * self.operand() if self.next.kind == "name" else form
+        if (kind, text) == ("symbol", "("):
+            self.depth += 1
+            if self.depth > _DEEPEST:
+                raise place.error(f"the limit is {_DEEPEST} levels of parentheses.")
+            form = self.sum()
+            if not self.take(")"):
+                raise place.error("this parenthesis is never closed.")
+            self.depth -= 1
+            return sign * form
         if kind != "name":
             raise place.error("a coefficient's name or a number should be here.")
-        if names.count(text) != 1:
+        positions = [at for at, name in enumerate(names) if name == text] or self.terms[text]
+        if len(positions) != 1:
             raise self._ambiguous(text, place)
-        form[names.index(text)] = sign
+        form[positions] = sign
         return form
 
     def _ambiguous(self, name: str, place: Place) -> FormulaError:
@@ -168,5 +179,5 @@ class _Reader:
             return place.error("several coefficients have this name. Pass a matrix instead.")
         example = self.model.names[self.terms[name][0]]
         return place.error(
-            f"a whole term can only be tested against 0. Name a coefficient, such as {example!r}."
+            f"a term of several columns can only be tested against 0. Name one, as {example!r}."
         )

@@ -35,6 +35,9 @@ from .random_nesting import mixed_test
 from .variables import Rebased
 from .wald import Coefficients
 
+# Aliasing ties two coefficients only if more than this share of a constraint's weight survives.
+_ROUNDING = 1e-7
+
 
 def lr_test(
     model: FitResult,
@@ -162,7 +165,7 @@ def anova(
     if by == "variable":
         return _by_variable(model, _is_wald(model, test, 'Pass test="wald".'), data)
     remedy = 'Call anova(by="variable"), drop1(test="wald") or wald_test.'
-    if _is_wald(model, test or "lr", remedy):
+    if _is_wald(model, "lr" if test is None else test, remedy):
         raise DataError(f"terms are tested in turn only by refitting. {remedy}")
     refits, terms = Refits(model, data), model.plan.terms
     later = [positions_of(model, terms[first:]) for first in range(len(terms) + 1)]
@@ -182,7 +185,12 @@ def _by_variable(model: FitResult, is_wald: bool, data: Data | None) -> Frame:
     # An interaction of two variables is listed under each, and tested once.
     distinct = list(dict.fromkeys(groups))
     if is_wald:
-        coefficients = Coefficients(*(rebased.converted(a, layout) for a in Coefficients.of(model)))
+        values, root, null_space = Coefficients.of(model)
+        coefficients = Coefficients(
+            rebased.converted(values, layout),
+            rebased.converted(root, layout),
+            rebased.converted(null_space, layout, _ROUNDING),
+        )
         tests = [coefficients.test(model, group) for group in distinct]
     else:
         refits = Refits(model, data)

@@ -121,7 +121,9 @@ def robust(
 def _ways(cluster: Any, training: Training) -> list[Grouping]:
     """The groupings that `cluster` gives: one, or a few in a list or in a table's columns."""
     several: Any = [] if cluster is None else [cluster]
-    if len(getattr(cluster, "shape", ())) == 2 and cluster.shape[1] <= _MOST_WAYS:
+    if isinstance(cluster, str) and cluster.startswith("~"):
+        several = [name.strip() for name in cluster[1:].split("+")]
+    elif len(getattr(cluster, "shape", ())) == 2 and cluster.shape[1] <= _MOST_WAYS:
         several = [cluster[name] for name in cluster.columns] if hasattr(cluster, "columns") else []
         several = several or list(np.asarray(cluster).T)
     elif isinstance(cluster, list | tuple) and 0 < len(cluster) <= _MOST_WAYS:

@@ -100,8 +100,11 @@ class Rebased:
             terms.append(own | {"parts": parts})
         return Plan(data | {"variables": variables, "terms": terms})
 
-    def converted(self, rows: Floats, layout: ParameterLayout) -> Floats:
-        """From a row for each of the model's coefficients, one for each rebased coefficient."""
+    def converted(self, rows: Floats, layout: ParameterLayout, rounding: float = 0) -> Floats:
+        """From a row for each of the model's coefficients, one for each rebased coefficient.
+
+        An entry that cancels to less than the share `rounding` of its size becomes 0.
+        """
         if not any(basis.swaps for _, bases in self._terms for basis in bases):
             return rows
         rows = rows.copy()
@@ -111,7 +114,9 @@ class Rebased:
                 for replaced, weights in basis.swaps:
                     own = rows[layout.positions(columns[replaced].tolist())]
                     for other in set(np.flatnonzero(weights)) - {replaced}:
-                        rows[layout.positions(columns[other].tolist())] -= weights[other] * own
+                        at = layout.positions(columns[other].tolist())
+                        rest = rows[at] - weights[other] * own
+                        rows[at] = np.where(abs(rest) < rounding * abs(rows[at]), 0, rest)
         return rows
 
 
