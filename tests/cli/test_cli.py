@@ -1,8 +1,10 @@
 import csv
+import errno
 import gzip
 import io
 import json
 import os
+import shlex
 import subprocess
 import sys
 
@@ -321,3 +323,77 @@ sys.exit(" ".join({"pandas", "scipy"} & set(sys.modules)) or None)
 """
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert (done.returncode, done.stderr) == (0, "")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "fit"),
+    [
+        (
+            ["code ~ x", "--family", "multinomial", "--reference", "7"],
+            lambda data: fl.multinomial("code ~ x", data, "7"),
+        ),
+        (
+            ["I(n %% 3) ~ x", "--family", "multinomial", "--reference", "2"],
+            lambda data: fl.multinomial("I(n %% 3) ~ x", data, 2),
+        ),
+        (
+            ["code ~ x", "--family", "ordinal", "--order", "A1, 007,7", "--link", "cloglog"],
+            lambda data: fl.ordinal("code ~ x", data, "cloglog", ["A1", "007", "7"]),
+        ),
+        (
+            ["I(n %% 3) ~ x", "--family", "ordinal", "--order", "2,1,0"],
+            lambda data: fl.ordinal("I(n %% 3) ~ x", data, order=[2, 1, 0]),
+        ),
+        (["flag ~ x + (1 | n)", "--nodes", "1"], lambda d: fl.mixed("flag ~ x + (1 | n)", d, 1)),
+    ],
+)
+def test_every_kind_of_model_is_fitted_scored_evaluated_and_exported(run, arguments, fit):
+    expected = fit(sample())
+    found = strict_json(run("fit", "data.csv", *arguments, "--json", "-o", "new.json"))
+    estimates = {row["term"]: row["estimate"] for row in found["coefficients"]}
+    assert estimates == pytest.approx(expected.coef.to_dict())
+    assert run("fit", "data.csv", *arguments) == f"{expected.summary()}\n"
+    scored = pd.read_csv(io.StringIO(run("score", "new.json", "data.csv"))).filter(
+        like="probability"
+    )
+    np.testing.assert_allclose(scored.squeeze(), expected.predict(sample()))
+    figures = strict_json(run("evaluate", "new.json", "data.csv", "--json"))
+    assert figures["log_loss"] == pytest.approx(expected.evaluate(sample()).log_loss)
+    sql = run("export", "new.json", "--to", "sql", "--table", "t")
+    assert sql.startswith(("SELECT", "WITH"))
+
+
+@pytest.mark.parametrize(
+    ("content", "advice"),
+    [
+        ("y;x\n" + "0;1,5\n1;2,5\n1;1,5\n0;2,5\n", "--decimal ,"),
+        ("Loans\ny,x\n" + "0,1\n1,2\n1,1\n0,2\n", "--skip 1"),
+        ("y,x\n" + "0,1\n1,2\n1,1\n0,2\n" + "Total\n", "--rows 4"),
+        ("y,x\n" + "0,'1'\n1,'2'\n1,'1'\n0,'2'\n", '--quote "\'"'),
+        ("y   x\n" + "0   1\n1  20\n1   1\n0  20\n", "--sep whitespace"),
+        ("y,x\n" + '0,"1,000"\n1,2\n1,"1,000"\n0,2\n', "--numbers x"),
+    ],
+)
+def test_a_message_names_the_flag_that_works(run, content, advice):
+    message = run("fit", write("in.csv", content), "y ~ x", status=1)
+    assert advice in message
+    assert "fl.csv" not in message
+    assert strict_json(run("fit", "in.csv", "y ~ x", "--json", *shlex.split(advice)))["nobs"] == 4
+
+
+def test_a_closed_pipe_on_windows_ends_quietly(tmp_path, monkeypatch, capsys):
+    class Closed(io.FileIO):
+        is_broken = True
+
+        def write(self, data):
+            if self.is_broken:
+                raise OSError(errno.EINVAL, "Invalid argument")
+            return len(data)
+
+    with io.TextIOWrapper(io.BufferedWriter(raw := Closed(tmp_path / "out", "w"))) as stream:
+        with monkeypatch.context() as patch:
+            patch.setattr(sys, "stdout", stream)
+            patch.setattr(sys, "platform", "win32")
+            status = main(["export", "model.json", "--to", "sql"])
+        raw.is_broken = False
+    assert (status, capsys.readouterr().err) == (141, "")

@@ -79,6 +79,14 @@ def test_options_and_empty_partitions(data, frame):
     assert_same_fit(model, fl.glm(formula, data[data.g != "East"], **options))
 
 
+@pytest.mark.parametrize("fit", [fl.multinomial, fl.ordinal])
+def test_models_of_several_classes(data, frame, fit):
+    model, expected = (fit("count ~ x + g", rows) for rows in (frame, data))
+    assert_same_fit(model, expected)
+    assert expected.evaluate(frame).to_dict() == pytest.approx(expected.evaluate(data).to_dict())
+    np.testing.assert_allclose(expected.predict(frame).compute(), expected.predict(data))
+
+
 def test_categories_that_dask_does_not_know(data, frame):
     coded = frame.astype({"g": "category"})
     assert not coded.g.cat.known

@@ -233,7 +233,7 @@ def test_a_late_code_with_a_leading_zero_makes_its_column_text(save, memory):
 @pytest.mark.parametrize(
     ("decimal", "texts"),
     [
-        (".", ["5.25%", "$1,200.5", " -3 ", "007", "NA"]),
+        (".", ["5.25%", "$1,200.5", " (3) ", "007", "NA"]),
         (",", ["5,25 %", "1.200,5 €", "−3", "7", ""]),
     ],
 )

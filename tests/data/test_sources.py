@@ -2,6 +2,7 @@
 
 import io
 import json
+import os
 import pickle
 import sys
 import threading
@@ -137,6 +138,36 @@ def test_a_long_source_takes_few_reads(tmp_path, reads, formula, rate, most):
     model = fl.glm(formula, tmp_path / "long.parquet", memory="1 MB")
     assert_same_fit(model, fl.glm(formula, data))
     assert 2 < len(reads) <= most
+
+
+@pytest.mark.parametrize("fit", [fl.multinomial, fl.ordinal])
+def test_a_long_source_of_several_classes_takes_few_reads_too(tmp_path, reads, fit):
+    rng = np.random.default_rng(1)
+    x = np.sort(rng.normal(size=300_000))
+    data = pd.DataFrame({"x": x, "y": np.digitize(x + rng.logistic(size=len(x)), [-1, 1, 6])})
+    data.to_parquet(tmp_path / "long.parquet")
+    assert_same_fit(fit("y ~ x", tmp_path / "long.parquet", memory=0), fit("y ~ x", data))
+    assert len(reads) <= 5
+
+
+@pytest.mark.parametrize("seed", range(int(os.environ.get("FASTLOGIT_TEST_SEEDS", 4))))
+def test_the_sample_does_not_make_the_order_of_rows_matter(tmp_path, seed):
+    rng = np.random.default_rng(seed)
+    data = rows(3000, seed).dropna().assign(time=lambda data: 1.7e9 + rng.random(len(data)) * 1e4)
+    data["grade"] = np.digitize(data.x + rng.logistic(size=len(data)), [-1, 1, 5])
+    sentinels = rng.choice(data.index, rng.integers(1, 200), replace=False)
+    data.loc[sentinels, ["x", "y", "grade"]] = rng.choice([999, 99999999]), "yes", 3
+    fit, response, options = [
+        (fl.glm, "y", {}),
+        (fl.glm, "y", {"firth": True}),
+        (fl.multinomial, "grade", {}),
+        (fl.ordinal, "grade", {}),
+    ][seed % 4]
+    formula = f"{response} ~ x + time + recent"
+    expected = fit(formula, data, **options)
+    for key in ("x", response):
+        folder = write_parts(data.sort_values(key, ascending=key != "x"), tmp_path / key, parts=4)
+        assert_same_fit(fit(formula, folder, memory=0, **options), expected)
 
 
 def test_the_sample_of_a_query_of_unknown_length_is_bounded(monkeypatch):
@@ -310,7 +341,7 @@ def test_a_file_that_changes_is_refused(data, tmp_path, monkeypatch):
     (tmp_path / "part-3.parquet").unlink()
     with pytest.raises(fl.DataError, match="has been changed"):
         model.drop1()
-    monkeypatch.setattr(fit, "rough_fit", lambda _: data.to_parquet(tmp_path / "part-7.parquet"))
+    monkeypatch.setattr(fit, "rough_fit", lambda *_: data.to_parquet(tmp_path / "part-7.parquet"))
     with pytest.raises(fl.DataError, match=r"part-7\.parquet' changed between two reads"):
         fl.glm(FORMULA, tmp_path, memory=0)
 

@@ -15,7 +15,7 @@ from ..data.split import Seed, take_rows
 from ..data.table import Table, as_table
 from ..design.classes import ClassChoice
 from ..design.folds import Folds, FoldsLike, read_folds
-from ..design.frame import ModelFrame, prepare_formula
+from ..design.frame import ModelFrame, formula_settings, prepare_formula
 from ..formula.specials import GroupKind
 from ..model import Model
 from ..scoring.scorer import UNSEEN, Unseen
@@ -30,10 +30,8 @@ from ..validation.comparison import table_of
 from ..validation.evaluation import Evaluation, evaluation_of
 from ..validation.multiclass import MulticlassEvaluation
 from ..validation.outcomes import Outcomes, Part, Predictions, is_missing, product
-from ..validation.resampling import refit
-from .glm import glm
-from .multinomial import multinomial
-from .ordinal import ordinal
+from ..validation.resampling import given_offset, refit
+from .families import FITTING_FUNCTIONS, family_for
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -98,7 +96,7 @@ def cross_validate(
     formula: str,
     data: Data,
     *,
-    family: FamilyName = "binomial",
+    family: FamilyName | None = None,
     folds: FoldsLike = 10,
     repeats: int = 1,
     groups: Vector | None = None,
@@ -114,7 +112,8 @@ def cross_validate(
     Args:
         formula: In R's notation.
         data: A table, or files or a query whose columns fit in memory.
-        family: Which model to fit: that of `glm`, `multinomial`, `ordinal` or `mixed`.
+        family: Which model to fit. By default "mixed" if the formula has random effects, and
+            otherwise "binomial".
         folds: A number of random folds, stratified by the response, among which a row's count or
             trials are split. Or each row's fold, as a column's name or an array; a scikit-learn
             splitter, such as ``TimeSeriesSplit()``; or pairs of training and test positions.
@@ -136,25 +135,25 @@ def cross_validate(
     """
     check_share("threshold", threshold, ends=True)
     check_choice("unseen", unseen, UNSEEN)
-    fit = _fitting_function(family, options)
-    table = as_table(data) if isinstance(formula, str) else None
-    if table is not None:
-        table.expect([folds, groups, options.get("subset")])
-    whole = _prepare(formula, table, family, options)
+    formula_settings(formula, None, None, None, "drop")
+    table = as_table(data)
+    kind = family_for(formula, table.names, family)
+    fit = _fitting_function(kind, options)
+    table.expect([folds, groups, options.get("subset")])
+    whole = _prepare(formula, table, kind, options)
     parts = read_folds(folds, whole, groups=groups, seed=seed, repeats=repeats, data=data)
-    if family in ("binomial", "quasibinomial", "mixed") and not whole.response.grouped:
+    if whole.response.distribution == "binomial" and not whole.response.grouped:
         # Every fit takes the same event, whichever rows it happens to see.
         options["event"] = whole.response.event
     fit = partial(fit, **options | {"subset": None})
-    offset = options.get("offset")
 
     models, held_out = [], []
     with progress("Cross-validating", len(parts), "folds") as advance:
         for number, (train, test) in enumerate(parts):
             rows = np.flatnonzero(np.asarray(test.weights))
             try:
-                models.append(refit(fit, whole, train, offset))
-                predictions = _predict(models[-1], whole, rows, offset, unseen)
+                models.append(refit(fit, whole, train))
+                predictions = _predict(models[-1], whole, rows, unseen)
             except Error as error:
                 raise type(error)(f"with fold {number} held out, {error}") from None
             held_out.append((rows, Outcomes.of(test, rows), predictions))
@@ -172,16 +171,14 @@ def cross_validate(
 
 
 def _fitting_function(family: str, options: dict[str, Any]) -> Callable[..., Model]:
-    if isinstance(family, str) and family == "conditional":
+    if family == "conditional":
         raise UnsupportedError(
             "a conditional model gives no probability for a row alone, so it cannot be judged on "
             "held-out rows."
         )
-    check_choice("family", family, get_args(FamilyName))
+    fit = FITTING_FUNCTIONS[family]
     if family == "quasibinomial":
         options["family"] = family
-    functions: dict[str, Callable[..., Model]] = {"multinomial": multinomial, "ordinal": ordinal}
-    fit = functions.get(family, glm)
     known = {**inspect.signature(cross_validate).parameters, **inspect.signature(fit).parameters}
     names = [name for name in known if name not in ("options", "memory")]
     if message := unknown_argument("cross_validate", options, names):
@@ -189,7 +186,7 @@ def _fitting_function(family: str, options: dict[str, Any]) -> Callable[..., Mod
     return fit
 
 
-def _prepare(formula: str, table: Table | None, family: str, options: dict[str, Any]) -> ModelFrame:
+def _prepare(formula: str, table: Table, family: str, options: dict[str, Any]) -> ModelFrame:
     """All the rows, which say what the response is and which rows have a use."""
     event = options.get("event")
     if family in ("multinomial", "ordinal"):
@@ -199,10 +196,10 @@ def _prepare(formula: str, table: Table | None, family: str, options: dict[str, 
 
 
 def _predict(
-    model: Model, whole: ModelFrame, rows: NDArray[np.intp], offset: Any, unseen: Unseen
+    model: Model, whole: ModelFrame, rows: NDArray[np.intp], unseen: Unseen
 ) -> Predictions:
-    offset, classes = offset if whole.external_offset else None, whole.response.classes
-    own = None if offset is None else take_rows(offset, rows)
+    offset, classes = given_offset(whole), whole.response.classes
+    own = None if offset is None else offset[rows]
     try:
         return Predictions.of(model, take_rows(whole.table, rows), own, unseen, classes)
     except DataError:

@@ -6,6 +6,8 @@ from collections.abc import Iterable
 from typing import Any
 
 from ..data import files
+from ..scoring.groups import EFFECTS
+from ..scoring.scorer import UNSEEN
 from ..util.errors import DataError
 
 CSV_OPTIONS = ("sep", "decimal", "encoding", "header", "skip", "na", "quote", "rows", "numbers")
@@ -23,9 +25,18 @@ def add_model(parser: ArgumentParser) -> None:
 def add_unseen(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--unseen",
-        choices=("raise", "nan", "reference"),
+        choices=UNSEEN,
         default=SUPPRESS,
-        help="a level or cell new to the model is an error (default), missing, or the reference",
+        help="a level or cell new to the model is an error (default), missing, the reference or 0",
+    )
+
+
+def add_effects(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--effects",
+        choices=EFFECTS,
+        default="fitted",
+        help="a mixed model's random effects are each group's own (default), 0, or averaged over",
     )
 
 

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import csv
+import inspect
 from argparse import SUPPRESS, ArgumentParser, Namespace
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from ..api.glm import glm
+from ..api.families import FITTING_FUNCTIONS, family_for
+from ..data.sources import open_source
 from ..util.errors import DataError
 from ..util.typing import LINKS
 from .arguments import add_data, check_output, data_of, given
@@ -16,24 +19,35 @@ if TYPE_CHECKING:
     from ..model import Model
 
 
-class Event(str):
-    """A value as it was typed. The response's kind is not yet known, so it equals any it spells."""
+class Typed(str):
+    """A class as it was typed. The response's kind is not yet known, so it equals any it spells."""
 
     __hash__ = str.__hash__
 
     def __eq__(self, value: object) -> bool:
-        if isinstance(value, str):
-            return str(self) == value
-        try:
-            return float({"true": "1", "false": "0"}.get(self.lower(), self)) == value
-        except ValueError:
-            return False
+        return (str(self) if isinstance(value, str) else number_in(self)) == value
+
+
+def classes_in(text: str) -> list[str | float]:
+    """The classes in ``low,medium,"high, or more"``: as text, and then as any numbers they spell."""
+    typed = next(csv.reader([text], skipinitialspace=True), [])
+    return [*typed, *dict.fromkeys(own for own in map(number_in, typed) if own is not None)]
+
+
+def number_in(text: str) -> float | None:
+    """The number or the logical value that text spells, if any."""
+    try:
+        return float({"true": "1", "false": "0"}.get(text.lower(), text))
+    except ValueError:
+        return None
 
 
 EXAMPLES = (
     "fastlogit fit loans.csv 'default ~ balance + student' -o model.json",
     "fastlogit fit loans.parquet 'default ~ .' --firth --json",
     "fastlogit fit 'clicks/*.parquet' 'click ~ site + hour' --memory 4GB",
+    "fastlogit fit survey.csv 'rating ~ age' --family ordinal --order low,medium,high",
+    "fastlogit fit visits.csv 'cured ~ dose + (1 | clinic)'",
 )
 OPTIONS: dict[str, dict[str, Any]] = {
     "weights": {"metavar": "COLUMN", "help": "frequencies, sampling weights or numbers of trials"},
@@ -41,9 +55,12 @@ OPTIONS: dict[str, dict[str, Any]] = {
     "offset": {"metavar": "COLUMN", "help": "a column to add to the linear predictor"},
     "event": {
         "metavar": "VALUE",
-        "type": Event,
+        "type": Typed,
         "help": "the value to model (default: 1, TRUE or the second)",
     },
+    "reference": {"metavar": "CLASS", "type": Typed, "help": "a multinomial model's baseline"},
+    "order": {"metavar": "A,B,C", "type": classes_in, "help": "ordinal classes, from the lowest"},
+    "nodes": {"metavar": "N", "type": int, "help": "a mixed model's nodes of quadrature"},
     "link": {"choices": LINKS, "help": "default: logit"},
     "firth": {"action": "store_true", "help": "reduce bias, and cope with separation"},
     "penalty": {"metavar": "LAMBDA", "type": float, "help": "glmnet's lambda (default: 0)"},
@@ -60,7 +77,7 @@ OPTIONS: dict[str, dict[str, Any]] = {
     },
 }
 STATISTICS = (
-    *("formula", "event", "link", "nobs", "deviance", "null_deviance", "df_residual", "df_null"),
+    *("formula", "link", "nobs", "deviance", "null_deviance", "df_residual", "df_null"),
     *("log_likelihood", "aic", "bic", "iterations"),
 )
 
@@ -70,6 +87,11 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("formula", metavar="FORMULA", help="in R's notation, such as 'y ~ x + z'")
     parser.add_argument("-o", "--output", metavar="MODEL", help="save the model in this JSON file")
     parser.add_argument("--json", action="store_true", help="print the results as JSON")
+    parser.add_argument(
+        "--family",
+        choices=list(FITTING_FUNCTIONS),
+        help="default: binomial, or what the formula's (1 | group) or strata(set) calls for",
+    )
     group = parser.add_argument_group("fitting", argument_default=SUPPRESS)
     for name, settings in OPTIONS.items():
         group.add_argument("--" + name.replace("_", "-"), **settings)
@@ -79,9 +101,18 @@ def run(args: Namespace) -> None:
     if args.output == "-":
         raise DataError("the summary takes standard output. Name a file for the model with -o.")
     check_output(args, args.file)
-    model = glm(args.formula, data_of(args), **given(args, OPTIONS))
+    source, options = open_source(data_of(args)), given(args, OPTIONS)
+    family = family_for(args.formula, source.names, args.family)
+    fit = FITTING_FUNCTIONS[family]
+    for name in options.keys() - inspect.signature(fit).parameters.keys():
+        raise DataError(f"a {family} model takes no --{name.replace('_', '-')}.")
+    if family == "quasibinomial":
+        options["family"] = family
+    model = fit(args.formula, source, **options)
     if args.output:
         model.save(args.output)
+    # Labelled results would import pandas, which takes longer than a small fit.
+    model = replace(model, settings=model.settings._replace(labelled=False))
     if args.json:
         print_json(results(model))
     else:
@@ -89,14 +120,17 @@ def run(args: Namespace) -> None:
 
 
 def results(model: Model) -> dict[str, Any]:
-    # Labelled results would import pandas, which takes longer than a small fit.
-    model = replace(model, settings=model.settings._replace(labelled=False))
+    """The fit's statistics and coefficients, for JSON."""
     columns = {"estimate": model.coef}
-    if model.estimates.covariance_root is not None:
+    if model.offers("standard_errors"):
         columns |= {"se": model.se, "z": model.z, "p_value": model.p_values}
     rows = zip(model.names, *(column.tolist() for column in columns.values()), strict=True)
+    outcome = {"event": model.event} if model.offers("two_classes") else {"classes": model.classes}
     return {
+        "family": model.family.name,
+        **outcome,
         **{name: getattr(model, name) for name in STATISTICS},
         "missing": model.statistics.missing,
         "coefficients": [dict(zip(("term", *columns), row, strict=True)) for row in rows],
+        **({"sd": dict(model.sd)} if model.is_mixed else {}),
     }

@@ -36,7 +36,8 @@ def with_flags(message: str, flags: Collection[str]) -> str:
         if value in (None, "True"):
             return flag
         text = str(literal_eval(value))
-        return f"{flag}{'=' if text.startswith('-') else ' '}{shlex.quote(text)}"
+        quoted = '"\'"' if text == "'" else shlex.quote(text)
+        return f"{flag}{'=' if text.startswith('-') else ' '}{quoted}"
 
     def as_flag(match: re.Match[str]) -> str:
         name = match[1].replace("_", "-")

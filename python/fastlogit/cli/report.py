@@ -9,6 +9,7 @@ from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from ..api.load import load
 from ..data.table import Table, as_table
 from ..report import check_report_path, html_of
+from ..scoring.groups import expanded
 from .arguments import add_data, add_model, check_output, data_of
 from .output import opened
 
@@ -51,7 +52,7 @@ def run(args: Namespace) -> None:
     def table_in(path: str) -> Table:
         columns = filter(None, [*model.response.columns, model.settings.weights_column])
         table = as_table(data_of(Namespace(**vars(args) | {"file": path})))
-        table.expect(columns, model.plan)
+        table.expect(columns, expanded(model).plan)
         return table
 
     options = {"per": args.per and dict(args.per), "threshold": args.threshold, "title": args.title}

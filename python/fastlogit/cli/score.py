@@ -20,9 +20,10 @@ from ..data import files
 from ..data.known import inputs_of
 from ..data.table import as_table
 from ..families.response import label_text
+from ..scoring.groups import expanded
 from ..util.errors import DataError
 from ..util.progress import progress
-from .arguments import add_data, add_model, add_unseen, check_output, data_of, given
+from .arguments import add_data, add_effects, add_model, add_unseen, check_output, data_of, given
 from .output import opened
 
 if TYPE_CHECKING:
@@ -52,6 +53,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         help="the new column's name (default: probability)",
     )
     add_unseen(parser)
+    add_effects(parser)
     parser.add_argument("--json", action="store_true", help="write an array of JSON objects")
 
 
@@ -69,7 +71,7 @@ def run(args: Namespace) -> None:
         raise DataError(
             f"{source.label} already has a column {taken[0]!r}. Name the new one with --column."
         )
-    kinds, levels = inputs_of(model.plan)
+    kinds, levels = inputs_of(expanded(model, args.effects).plan)
     batches = scored(model, args, source.select(kinds, kinds, levels))
     name = args.output.lower()
     with opened(args.output) as file:
@@ -101,7 +103,9 @@ def scored(model: Model, args: Namespace, source: Files) -> Iterator[Any]:
         for batch, inputs in source.originals():
             table = as_table(inputs)
             table.first_row = first_row
-            probabilities = np.asarray(model.predict(cast(Any, table), **given(args, ("unseen",))))
+            probabilities = np.asarray(
+                model.predict(cast(Any, table), **given(args, ("unseen", "effects")))
+            )
             for name, values in zip(names, probabilities.reshape(-1, len(names)).T, strict=True):
                 batch = batch.append_column(name, writers.floats(values))
             yield batch

@@ -12,9 +12,9 @@ from ..data.sources.base import Result, Source, Total
 from ..data.sources.chunks import Chunk, empty_table
 from ..data.types import ColumnType
 from ..plan.schema import Plan
-from ..results.training import rows_of
 from ..util.errors import Error
 from .frame import DesignSpec, ModelFrame
+from .rows import rows_of
 
 Job = Callable[[_core.Rows], object]
 
@@ -27,15 +27,15 @@ class _UnansweredError(Exception):
 
 
 class Passes:
-    """A source with the recipe that makes a design of each chunk."""
+    """A source with the specification that makes a design of each chunk."""
 
     def __init__(
-        self, source: Source, recipe: DesignSpec, link: str, sample: _core.Rows | None = None
+        self, source: Source, spec: DesignSpec, link: str, sample: _core.Rows | None = None
     ) -> None:
         self.source, self._link, self._sample = source, link, sample
-        self._recipe = pickle.dumps(recipe)
+        self._spec = pickle.dumps(spec)
         kinds = {name: ColumnType(own.kind) for name, own in source.types.items()}
-        self.described = recipe.prepare(empty_table(source.names, kinds))
+        self.described = spec.prepare(empty_table(source.names, kinds))
         """What all the chunks have in common, with no rows."""
         self._answers: dict[bytes, list[bytes]] = {}
         self._foreseen: list[bytes] = []
@@ -51,7 +51,7 @@ class Passes:
 
     def with_plan(self, plan: Plan) -> Passes:
         """The same rows under another plan of the same raw columns."""
-        return Passes(self.source, _unpickled(self._recipe)._replace(plan=plan), self._link)
+        return Passes(self.source, _unpickled(self._spec)._replace(plan=plan), self._link)
 
     def reduce(
         self,
@@ -64,7 +64,7 @@ class Passes:
         source, kinds = self.source, {name: own.kind for name, own in self.source.types.items()}
         if not set(more).issubset(source.columns):
             source = source.select([*source.columns, *more], kinds)
-        return source.reduce(partial(_on_design, self._recipe, work), gather, title)
+        return source.reduce(partial(_on_design, self._spec, work), gather, title)
 
     @contextmanager
     def sharing_reads(self, job: Job) -> Iterator[None]:
@@ -109,7 +109,7 @@ class Passes:
         requests = list(dict.fromkeys([request, *early]))
         waiting: dict[bytes, list[bytes]] = {key: [] for key in early}
         room = _MOST_WAITING
-        serve = partial(_serve, self._recipe, self._link, requests)
+        serve = partial(_serve, self._spec, self._link, requests)
         for answers in self.source.map(serve, f"Pass {self.source.reads + 1}"):
             for key, answer in zip(requests, answers, strict=True):
                 if key in waiting:
@@ -122,24 +122,24 @@ class Passes:
 
 
 @lru_cache(maxsize=4)
-def _unpickled(recipe: bytes) -> DesignSpec:
+def _unpickled(spec: bytes) -> DesignSpec:
     """So that a process compiles the plan once, not for every chunk."""
-    found: DesignSpec = pickle.loads(recipe)
+    found: DesignSpec = pickle.loads(spec)
     return found
 
 
-def _prepared(recipe: bytes, chunk: Chunk) -> ModelFrame:
+def _prepared(spec: bytes, chunk: Chunk) -> ModelFrame:
     """A chunk that is held keeps its design, so its text is coded only once."""
-    if recipe not in chunk.memo:
-        chunk.memo[recipe] = _unpickled(recipe).prepare(chunk.table)
-    prepared: ModelFrame = chunk.memo[recipe]
+    if spec not in chunk.memo:
+        chunk.memo[spec] = _unpickled(spec).prepare(chunk.table)
+    prepared: ModelFrame = chunk.memo[spec]
     return prepared
 
 
-def _on_design(recipe: bytes, work: Callable[[ModelFrame], Result], chunk: Chunk) -> Result:
-    return work(_prepared(recipe, chunk))
+def _on_design(spec: bytes, work: Callable[[ModelFrame], Result], chunk: Chunk) -> Result:
+    return work(_prepared(spec, chunk))
 
 
-def _serve(recipe: bytes, link: str, requests: Sequence[bytes], chunk: Chunk) -> list[bytes]:
-    rows = rows_of(_prepared(recipe, chunk), link, chunk.threads)
+def _serve(spec: bytes, link: str, requests: Sequence[bytes], chunk: Chunk) -> list[bytes]:
+    rows = rows_of(_prepared(spec, chunk), link, chunk.threads)
     return [rows.serve(request) for request in requests]

@@ -58,7 +58,7 @@ class Folds:
     _trains: Sequence[_Subset] | None = None
     """None if each fold trains on everything that it does not test."""
     _classes: Floats | None = None
-    """Each grouped row's share of each class, if those rows are split. If not, cells are rows."""
+    """As in `People`."""
 
     def __len__(self) -> int:
         return len(self._tests)
@@ -69,7 +69,7 @@ class Folds:
     def __getitem__(self, number: int) -> Fold:
         test = self._shares(self._tests[number])
         train = 1 - test if self._trains is None else self._shares(self._trains[number])
-        return Fold(self._view(train), self._view(test))
+        return Fold(*(reweighted(self.frame, self._classes, shares) for shares in (train, test)))
 
     @cached_property
     def labels(self) -> Positions:
@@ -85,16 +85,44 @@ class Folds:
         size = len(self.frame.y) if self._classes is None else self._classes.size
         return np.bincount(subset.cells, subset.shares, size).astype(np.float64, copy=False)
 
-    def _view(self, shares: Floats) -> ModelFrame:
-        frame = self.frame
-        if self._classes is not None:
-            taken = self._classes * shares.reshape(self._classes.shape)
-            shares = taken.sum(axis=1)
-            y = taken / np.where(shares > 0, shares, 1)[:, None]
-            trials = None if frame.trials is None else whole_if_near(frame.trials * shares)
-            frame = replace(frame, y=y if frame.y.ndim == 2 else y[:, 1].copy(), trials=trials)
-        weights = shares if frame.weights is None else whole_if_near(frame.weights * shares)
-        return replace(frame, weights=weights)
+
+class People(NamedTuple):
+    """The units that a random fold or a resample takes or leaves: rows, or what rows count."""
+
+    counts: NDArray[np.int64]
+    """How many are in each cell."""
+    classes: Floats | None = None
+    """Each grouped row's share of each class, which are then the cells. If None, cells are rows."""
+
+    @classmethod
+    def of(cls, frame: ModelFrame) -> People:
+        """The people of a frame's rows."""
+        used = np.ones(len(frame.y), bool) if frame.weights is None else frame.weights > 0
+        # A sampling weight belongs to one person, so under those only a row's trials are people.
+        sizes = frame.trials if frame.weight_type == "sampling" else frame.weights
+        if sizes is None or sizes[used].max() < 2:
+            return cls(used.astype(np.int64))
+        sizes, classes, y = np.where(used, sizes, 0.0), None, frame.y
+        if frame.trials is not None:
+            classes = np.where(
+                used[:, None], y if y.ndim == 2 else np.column_stack([1 - y, y]), 0.0
+            )
+            sizes = (classes * sizes[:, None]).ravel()
+        return cls(
+            np.where(sizes > 0, np.rint(sizes).clip(1, 2.0**53), 0).astype(np.int64), classes
+        )
+
+
+def reweighted(frame: ModelFrame, classes: Floats | None, shares: Floats) -> ModelFrame:
+    """The frame with each cell's weight multiplied by its share. `classes` is as in `People`."""
+    if classes is not None:
+        taken = classes * shares.reshape(classes.shape)
+        shares = taken.sum(axis=1)
+        y = taken / np.where(shares > 0, shares, 1)[:, None]
+        trials = None if frame.trials is None else whole_if_near(frame.trials * shares)
+        frame = replace(frame, y=y if frame.y.ndim == 2 else y[:, 1].copy(), trials=trials)
+    weights = shares if frame.weights is None else whole_if_near(frame.weights * shares)
+    return replace(frame, weights=weights)
 
 
 def read_folds(
@@ -159,23 +187,16 @@ def whole_if_near(counts: Floats) -> Floats:
 def _random(
     frame: ModelFrame, used: Mask, count: int, groups: Any, seed: Any, repeats: int
 ) -> Folds:
-    rng, y = generator_of(seed), frame.y
-    # A sampling weight belongs to one person, so under those only a row's trials are people.
-    people = frame.trials if frame.weight_type == "sampling" else frame.weights
+    rng, y, (counts, classes) = generator_of(seed), frame.y, People.of(frame)
     tests: list[_Subset] = []
-    if groups is not None or people is None or people[used].max() < 2:
+    if groups is not None or (classes is None and counts.max() == 1):
         strata = (y if y.ndim == 1 else y.argmax(axis=1))[used]
         for _ in range(repeats):
             own = None if groups is None else groups[used]
             tests += _tests_of(assign_folds(strata, count, groups=own, seed=rng), used)
         return Folds(frame, tests)
 
-    people, classes, strata = np.where(used, people, 0.0), None, y
-    if y.ndim == 2 or frame.trials is not None:
-        classes = np.where(used[:, None], y if y.ndim == 2 else np.column_stack([1 - y, y]), 0.0)
-        people = (classes * people[:, None]).ravel()
-        strata = np.tile(np.arange(classes.shape[1]), len(y))
-    counts = np.where(people > 0, np.rint(people).clip(1, 2.0**53), 0).astype(np.int64)
+    strata = y if classes is None else np.tile(np.arange(classes.shape[1]), len(y))
     for _ in range(repeats):
         for drawn in split_counts(counts, strata, count, rng):
             cells = np.flatnonzero(drawn)

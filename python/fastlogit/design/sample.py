@@ -1,12 +1,17 @@
-"""A sample that is drawn while the plan is learnt, and whose fit starts the solver close by."""
+"""A sample that is drawn while the plan is learnt, and whose fit starts the solver close by.
+
+It only saves reads: the estimate is that of all the rows, wherever the solver starts.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from .. import _core
 from ..data.selection import Rows
@@ -16,14 +21,13 @@ from ..formula.values import one_of
 from ..util.errors import ConvergenceError, DataError, SeparationError
 from ..util.typing import Floats
 from .frame import DesignSpec
+from .rows import rows_of
 
 _CELLS = 1 << 20
 _FEWEST_ROWS = 1 << 14
 _USUAL_SHARE, _LARGEST_SHARE = 1 / 128, 1 / 16
 _MOST_QUOTAS = 8
-# The solver centres its columns on the first few rows. A sample that starts with the same ones
-# shows what it will ask of the whole.
-_LEADING_ROWS = 8
+_MOST_STRATA = 20
 
 
 class Piece(NamedTuple):
@@ -36,8 +40,7 @@ class Piece(NamedTuple):
     def draw(
         cls, chunk: Chunk, rows: Rows, outcome: Outcome | None, chunks: int | None
     ) -> Piece | None:
-        """A share of the sample for one of so many chunks, half from each class."""
-        used = None if rows.keep is None else np.flatnonzero(rows.keep)
+        """A share of the sample for one of so many chunks, equally from each class."""
         if not (count := rows.count()):
             return None
         # Where their number is unknown, the shares fall off, and their sum grows as its logarithm.
@@ -45,58 +48,52 @@ class Piece(NamedTuple):
         quota = share * max(_CELLS // len(chunk.table.names), _FEWEST_ROWS)
         # The longer a read takes, the more a closer start is worth.
         quota = min(max(quota, count * _USUAL_SHARE), _MOST_QUOTAS * quota, count * _LARGEST_SHARE)
-        each = max(1, int(quota) // 2)
-        marks = _classes(rows, outcome)[slice(None) if rows.keep is None else rows.keep]
-        generator = np.random.default_rng(0)
-        positions = [np.arange(min(count, _LEADING_ROWS) if chunk.first_row == 0 else 0)]
-        weights = [np.ones(len(positions[0]))]
-        for members in map(np.flatnonzero, (marks, ~marks)):
+        strata, generator = _strata(rows, outcome), np.random.default_rng(0)
+        each = max(1, int(quota) // max(2, len(strata)))
+        positions, weights = [], []
+        for members in strata:
             if size := min(each, len(members)):
                 # One from each of equal stretches, which suits sorted and periodic rows alike.
                 stride = len(members) / size
                 picks = ((np.arange(size) + generator.random(size)) * stride).astype(np.intp)
                 positions.append(members.take(picks, mode="clip"))
                 weights.append(np.full(size, stride))
-        chosen = np.concatenate(positions)
-        return cls(take(chunk.data, chosen if used is None else used[chosen]), np.hstack(weights))
+        return cls(take(chunk.data, np.concatenate(positions)), np.concatenate(weights))
 
 
-def _classes(rows: Rows, outcome: Outcome | None) -> Any:
-    """True in the rows of one class, before it is known which is the event."""
-    if outcome is None:
-        return np.zeros(rows.table.n_rows, bool)
-    expr, first = outcome.exprs[0], 0 if rows.keep is None else int(np.argmax(rows.keep))
-    if outcome.kind == "text":
-        one_row = np.zeros(rows.table.n_rows, bool)
-        one_row[first] = True
-        expr = one_of(expr, rows.table.distinct(expr, one_row, outcome.name)[0])
-    values = rows.numbers(expr, outcome.name)
-    return values == (0 if len(outcome.exprs) == 2 else values[first])
+def _strata(rows: Rows, outcome: Outcome | None) -> list[NDArray[np.intp]]:
+    """The rows that are used, class by class if the classes are few."""
+    used = np.ones(rows.table.n_rows, bool) if rows.keep is None else rows.keep
+    marks = [used]
+    if outcome is not None and len(outcome.exprs) == 2:
+        has_events = rows.numbers(outcome.exprs[0], outcome.name) > 0
+        marks = [has_events & used, ~has_events & used]
+    elif outcome is not None and len(outcome.exprs) == 1:
+        expr, table = outcome.exprs[0], rows.table
+        if len(classes := table.distinct(expr, rows.keep, outcome.name)[0]) <= _MOST_STRATA:
+            marks = [table.numbers(one_of(expr, [own]), rows.keep, "") == 1 for own in classes]
+    return list(map(np.flatnonzero, marks))
 
 
 def sample_rows(
-    pieces: Sequence[Piece], recipe: DesignSpec, link: str, threads: int | None
+    pieces: Sequence[Piece], spec: DesignSpec, link: str, threads: int | None
 ) -> _core.Rows | None:
     """The sample as the solver takes it. None if it has a fault, which the whole will show."""
-    if recipe.findings.response.distribution != "binomial":
-        # The draw is balanced between two classes, and may miss a third.
-        return None
     try:
-        table = Chunk(join([piece.data for piece in pieces]), threads=threads).table
-        prepared = recipe.prepare(table)
+        frame = spec.prepare(Chunk(join([piece.data for piece in pieces]), threads=threads).table)
     except DataError:
         return None
     weights = np.concatenate([piece.weights for piece in pieces])
-    if prepared.weights is not None:
-        weights *= prepared.weights
+    if frame.weights is not None:
+        weights *= frame.weights
     # Firth's penalty is then worth half a row of the class that is drawn most fully.
     weights /= np.quantile(weights, 0.25) or 1
-    return _core.Rows(prepared.design, prepared.y, weights, prepared.offset, None, link, threads)
+    return rows_of(replace(frame, weights=weights, trials=None), link, threads)
 
 
-def rough_fit(rows: _core.Rows) -> Floats | None:
+def rough_fit(rows: _core.Rows, is_binomial: bool) -> Floats | None:
     """Finite coefficients, even if the sample is separated where the whole is not."""
-    for method in ("irls", "firth"):
+    for method in ("irls", "firth") if is_binomial else ("irls",):
         with suppress(ConvergenceError, DataError, SeparationError):
             fit = rows.fit(method, max_iter=30)
             if fit.separation is None:

@@ -7,7 +7,6 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from .. import _core
 from ..data.selection import Rows, Selection
 from ..data.sources.base import Source, require_columns
 from ..data.sources.chunks import Chunk, Types, check_types
@@ -40,34 +39,32 @@ def fit_source(
 
     require_columns(source, weights=weights, offset=offset, subset=subset)
     source.hold()
-    recipe, sample = source.with_retry(lambda: _learn(formula, source, settings, choices))
-    sampled = (
-        None if controls.penalty else sample_rows(sample, recipe, controls.link, controls.threads)
-    )
-    if controls.start is not None:
-        controls = controls._replace(start=controls.start_for(recipe.plan.names))
-    elif sampled is not None:
-        controls = controls._replace(start=rough_fit(sampled))
-
-    def first_steps(rows: _core.Rows) -> object:
-        return rows.fit(controls.method, controls.start)
-
-    passes = Passes(source, recipe, controls.link, sampled)
-    with passes.sharing_reads(first_steps):
-        model = estimate(passes.described, controls, passes.rows())
+    spec, sample = source.with_retry(lambda: _learn(formula, source, settings, choices))
+    sampled = start = None
+    if not controls.penalty and controls.start is None:
+        sampled = sample_rows(sample, spec, controls.link, controls.threads)
+    if sampled is not None:
+        is_binomial = spec.findings.response.distribution == "binomial"
+        start = rough_fit(sampled, is_binomial)
+        # A sample of several classes that cannot be fitted may lack one of them.
+        sampled = sampled if is_binomial or start is not None else None
+    passes = Passes(source, spec, controls.link, sampled)
+    with passes.sharing_reads(lambda rows: rows.fit(controls.method, start)):
+        started = controls if start is None else controls._replace(start=start)
+        model = estimate(passes.described, started, passes.rows())
     return replace(model, training=model.training and model.training._replace(passes=passes))
 
 
 def _learn(
     formula: str, source: Source, settings: Settings, choices: RowOptions
 ) -> tuple[DesignSpec, list[Piece]]:
-    """The recipe, and the sample that the first read draws."""
-    draft = PlanBuilder.start(formula, source.header(), settings)
-    selection = draft.selection._replace(subset_column=choices.subset)
+    """How to prepare a chunk, and the sample that the first read draws."""
+    builder = PlanBuilder.start(formula, source.header(), settings)
+    selection = builder.selection._replace(subset_column=choices.subset)
     chunks, sample = source.chunk_count(), list[Piece]()
 
     def fold(questions: Sequence[Question]) -> Sequence[Any]:
-        draw = partial(Piece.draw, outcome=draft.outcome, chunks=chunks)
+        draw = partial(Piece.draw, outcome=builder.outcome, chunks=chunks)
         ask = partial(
             _ask, source.types, selection, choices.missing, questions, None if sample else draw
         )
@@ -79,7 +76,7 @@ def _learn(
             merged = [question.merge(*pair) for question, *pair in pairs] or answers
         return merged
 
-    spec = learn(draft, fold, event=choices.event, weight_type=choices.weight_type)
+    spec = learn(builder, fold, event=choices.event, weight_type=choices.weight_type)
     return spec._replace(selection=selection), sample
 
 

@@ -1,6 +1,7 @@
 """From prepared rows to a model."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
@@ -46,7 +47,8 @@ def estimate(
         exact = controls._replace(tol=min(controls.tol or math.inf, TOLERANCE / 10))
         objective = Objective(prepared, exact, factors_of(prepared))
         _, (found,), _, (iterations,) = objective.solve(rows, [float(controls.penalty)], start)
-        return penalised_model(prepared, controls, rows, found, iterations, in_memory)
+        model = penalised_model(prepared, controls, rows, found, iterations, in_memory)
+        return replace(model, training=model.training and model.training._replace(options=controls))
     try:
         fit = rows.fit(controls.method, start, controls.tol, controls.max_iter)
     except SeparationError as error:
@@ -70,7 +72,9 @@ def estimate(
         null = rows.fit("firth", omitted=range(1, layout.size))
         statistics = statistics._replace(null_deviance=null.deviance)
     settings = settings_of(prepared, controls, "HC0" if is_sampled else "model")
-    training = Training(rows, fit, prepared if in_memory else None, controls.threads)
+    training = Training(
+        rows, fit, prepared if in_memory else None, controls.threads, options=controls
+    )
     described = prepared.columns, prepared.formula, prepared.response
     return FitResult(*described, settings, estimates, statistics, training)
 

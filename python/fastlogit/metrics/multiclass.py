@@ -112,8 +112,10 @@ class MulticlassConfusionMatrix(CrossTable):
         counts = _merged(self.counts)
         squares = [None] * len(counts) if self.squares is None else _merged(self.squares)
         return [
-            ConfusionMatrix(*own, Classes((f"not {label}", label), label), squares=squared)
-            for label, own, squared in zip(self.classes, counts, squares, strict=True)
+            ConfusionMatrix(
+                tn, fp, fn, tp, Classes((f"not {label}", label), label), squares=squared
+            )
+            for label, (tn, fp, fn, tp), squared in zip(self.classes, counts, squares, strict=True)
         ]
 
     def _counts(self) -> Floats:

@@ -66,7 +66,7 @@ class ScoredRows(NamedTuple):
             eta = design @ fit.coefficients + (0 if offset is None else offset)
             residuals = y - _core.link_term("logit", "probability", eta)
             scores = design @ root * (residuals * np.sqrt(self.squares))[:, None]
-            root = root @ np.linalg.qr(scores, mode="r").T
+            root = root @ np.linalg.qr(scores).R.T
         return Line(fit.coefficients, root)
 
     def spline(self) -> tuple[Floats, Line] | None:

@@ -19,6 +19,7 @@ from ..data.table import as_table
 from ..design.classes import event_of
 from ..design.frame import DesignSpec, ModelFrame, prepare_matrix
 from ..design.response import ResponseInfo
+from ..design.rows import rows_of as rows_of
 from ..likelihoods.mixed import MixedLikelihood
 from ..util.errors import DataError, SeparationError, UnsupportedError
 from ..util.typing import Floats
@@ -48,6 +49,8 @@ class Training(NamedTuple):
     """How the rows are reached, if they are not in memory."""
     with_covariance: Callable[[Any], Any] | None = None
     """Gives another fit to these rows the model's kind of covariance, if that is not the usual."""
+    options: Any = None
+    """The `FitOptions` that give this model from these rows, if there are such."""
 
     def reduce(
         self,
@@ -95,12 +98,6 @@ class Training(NamedTuple):
         is_whole = prepared.weights is None or len(values) == len(prepared.index)
         index = prepared.index if is_whole else prepared.index[prepared.weights > 0]  # type: ignore[operator]
         return pd.Series(values, index=index, name=name, copy=False)
-
-
-def rows_of(prepared: ModelFrame, link: str, threads: int | None = None) -> _core.Rows:
-    """Prepared rows as the core's solvers take them."""
-    arrays = prepared.y, prepared.weights, prepared.offset, prepared.trials
-    return _core.Rows(prepared.design, *arrays, link, threads, **prepared.response.for_core)
 
 
 def likelihood_of(frame: ModelFrame, like: FitResult, threads: int | None = None) -> Likelihood:

@@ -13,6 +13,7 @@ from ..data.table import Table
 from ..families.response import Response
 from ..formula.levels import in_order
 from ..results.result import FitResult
+from ..scoring.groups import expanded
 from ..scoring.scorer import Unseen
 from ..util.errors import DataError, listing
 from ..util.typing import Data, Floats, Label, Matrix, Vector
@@ -78,7 +79,7 @@ def compare(
         next(iter(columns), None) if weights is None else None if weights is False else weights
     )
     for model in own if isinstance(source, Table) else ():
-        source.expect([*response.columns, y, weights], model.plan)
+        source.expect([*response.columns, y, weights], expanded(model).plan)
     is_binary = len(response.classes) == 2
     wanted = response.event if is_binary else response.classes
     predictions = {
@@ -155,8 +156,8 @@ def shared_response(models: Mapping[Any, Any], y: Any) -> Response:
             is_same &= not has_event or theirs.exprs == response.exprs
         if not is_same or len(theirs.classes) != len(response.classes):
             raise DataError(
-                f"{first!r} predicts {_target(own[first])}, but {name!r} predicts {_target(model)}. "
-                "Compare models of one event, or of the same classes."
+                f"{first!r} predicts {_target(own[first])}, but {name!r} predicts "
+                f"{_target(model)}. Compare models of one event, or of the same classes."
             )
     return response
 

@@ -278,6 +278,7 @@ def evaluate(
         >>> round(result.auc, 3), round(result.accuracy, 3)
         (0.826, 0.78)
     """
+    check_weight_type(weight_type, True)
     if sources.is_source(data):
         from .chunked import evaluate_source
 

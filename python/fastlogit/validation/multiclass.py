@@ -35,7 +35,7 @@ if TYPE_CHECKING:
 class MulticlassEvaluation(Printed):
     """A multinomial or an ordinal model's figures on some rows.
 
-    A row is predicted to be its likeliest class. Each figure is computed when it is first asked for.
+    A row is predicted to be its likeliest class. Figures are computed when first asked for.
     """
 
     actual: Codes
@@ -77,7 +77,7 @@ class MulticlassEvaluation(Printed):
 
     @cached_property
     def concordance(self) -> float:
-        """Of the pairs of rows in different classes, the share that an ordinal model ranks rightly."""
+        """The share of pairs of rows in different classes that an ordinal model ranks rightly."""
         if not self.is_ordinal:
             raise UnsupportedError("concordance needs ordered classes. See auc and by_class.")
         # This rises with the linear predictor, and keeps its digits at both ends.

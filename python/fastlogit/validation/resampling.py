@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from ..data.split import take_rows
 from ..design.folds import whole_if_near
 from ..design.frame import ModelFrame
 from ..results.result import FitResult
+from ..util.typing import Floats
 
 Fitted = TypeVar("Fitted", bound=FitResult)
 
@@ -20,11 +21,22 @@ _CLASS = ".class"
 _LEFT_SIDE = re.compile(r"""(`[^`]*`|"[^"]*"|'[^']*'|[^~])*""")
 
 
-def refit(fit: Callable[..., Fitted], whole: ModelFrame, part: ModelFrame, offset: Any) -> Fitted:
+def given_offset(frame: ModelFrame) -> Floats | None:
+    """The offset that was given as an array, without any that the formula adds."""
+    if frame.offset is None or not frame.external_offset:
+        return None
+    if frame.formula is None or frame.plan.data["offset"] is None:
+        return frame.offset
+    keep = None if frame.weights is None else frame.weights > 0
+    given: Floats = frame.offset - frame.table.numbers(frame.plan.data["offset"], keep, "offset")
+    return given
+
+
+def refit(fit: Callable[..., Fitted], whole: ModelFrame, part: ModelFrame) -> Fitted:
     """Call ``fit(formula, table, weights=, weight_type=, offset=)`` on part of a formula's rows.
 
     `part` is the `whole` with other weights. Its rows are copied, because a spline learns even
-    from rows that have no weight, as in R. `offset` is the fit's argument.
+    from rows that have no weight, as in R.
     """
     assert whole.formula is not None
     assert part.weights is not None
@@ -47,8 +59,9 @@ def refit(fit: Callable[..., Fitted], whole: ModelFrame, part: ModelFrame, offse
     unnamed = [*whole.response.columns, *filter(None, [whole.weights_column])]
     table.index_names = [*table.index_names, *unnamed]
     is_weighted = weight_type is not None or classes is not None or bool((weights != 1).any())
+    offset = whole.offset_column if (given := given_offset(whole)) is None else given[rows]
     if offset is not None:
-        fit = partial(fit, offset=take_rows(offset, rows) if whole.external_offset else offset)
+        fit = partial(fit, offset=offset)
     model = fit(
         formula,
         table,

@@ -161,6 +161,8 @@ class Cells:
         other = "," if self.mark == "." else "."
         if self.name in self.options.numbers:
             cells = pc.replace_substring(pc.replace_substring_regex(cells, _SIGNS, ""), "−", "-")
+            # Accountants write a negative number as (5) or 5-.
+            cells = pc.replace_substring_regex(cells, r"^\((.+)\)$|^(.+)-$", r"-\1\2")
             grouped = rf"^[-+]?\d{{1,3}}([{other}']\d{{3}})+([{self.mark}]\d*)?$"
             bare = pc.replace_substring_regex(cells, f"[{other}']", "")
             cells = pc.if_else(pc.match_substring_regex(cells, grouped), bare, cells)

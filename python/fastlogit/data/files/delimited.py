@@ -110,7 +110,7 @@ class CsvFile:
         count, is_open = 0, False
         with self._rows_of_data() as stream:
             while len(block := np.frombuffer(stream.read_buffer(_BLOCK_BYTES), np.uint8)):
-                count, is_open = count + np.count_nonzero(block == 10), block[-1] != 10
+                count, is_open = count + int(np.count_nonzero(block == 10)), block[-1] != 10
         return int(count + is_open)
 
     def _refuse_faulty_row(self) -> None:

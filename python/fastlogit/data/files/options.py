@@ -4,6 +4,7 @@ import io
 import os
 from collections.abc import Iterable
 from dataclasses import dataclass
+from numbers import Integral
 
 from ...util.checks import check_count, read_names
 from ...util.errors import DataError, check_choice
@@ -61,7 +62,7 @@ def csv(
             cells are all in single quotes is an error.
         rows: How many rows of each file to read, so as to stop above totals or notes.
         numbers: Columns to read as numbers although they have per-cent or currency signs, marks
-            between thousands, or leading zeros. "5%" is read as 5.
+            between thousands, or leading zeros. "5%" is read as 5, and "(5)" as -5.
 
     Returns:
         An object to pass as `data`.
@@ -76,8 +77,10 @@ def csv(
     """
     if not isinstance(path, str | os.PathLike):
         raise DataError(f"path must be a file's path, not {type(path).__name__}.")
-    is_character = isinstance(sep, str) and len(sep) == 1 and sep.isascii()
-    if not (sep is None or sep == ALIGNED or (is_character and sep not in "\"'\r\n\0")):
+    is_valid = isinstance(sep, str) and (
+        sep == ALIGNED or (len(sep) == 1 and sep.isascii() and sep not in "\"'\r\n\0")
+    )
+    if sep is not None and not is_valid:
         raise DataError(
             f"sep must be one ASCII character, such as ';' or '\\t', or {ALIGNED!r}, not {sep!r}."
         )
@@ -95,7 +98,7 @@ def csv(
         ) from None
     if not isinstance(header, bool):
         raise DataError(f"header must be True or False, not {header!r}. To pass lines, use skip.")
-    if not hasattr(skip, "__index__") or skip < 0:
+    if not isinstance(skip, Integral) or skip < 0:
         raise DataError(f"skip must be a count of lines, not {skip!r}.")
     if na is not MISSING:
         markers = na if isinstance(na, Iterable) and not isinstance(na, str) else [na]

@@ -55,7 +55,16 @@ impl<'a> Problem<'a> {
         }
         let totals = match totals {
             Some(totals) => totals,
-            None => rows.fold(&Basis::plain(rows.layout()).for_family(family), &Survey)?,
+            None => {
+                let basis = Basis::plain(rows.layout()).for_family(family);
+                let mut totals = rows.fold(&basis, &Survey)?;
+                // Rows that are elsewhere are centred by their sample. The first step is then known
+                // before they are surveyed, so that one read can serve both.
+                if let (None, Some(mut sample)) = (rows.memory(), rows.thinned(1)) {
+                    totals.probe = sample.fold(&basis, &Survey)?.probe;
+                }
+                totals
+            }
         };
         match (family, totals.invalid_rows > 0, totals.class_rows.contains(&0)) {
             (_, false, false) => Ok(Self { rows, family, link, totals }),
