@@ -189,15 +189,6 @@ def design_product(
 def column_sums(
     design: Design, weights: NDArray[np.float64], threads: int | None
 ) -> NDArray[np.float64]: ...
-def shifted_sums(
-    design: Design,
-    weights: NDArray[np.float64],
-    link: str,
-    eta: NDArray[np.float64],
-    shifts: Sequence[float],
-    by_column: bool,
-    threads: int | None,
-) -> NDArray[np.float64]: ...
 def simd_level() -> str: ...
 def fingerprint(table: object, names: list[str]) -> int: ...
 def roc_area(

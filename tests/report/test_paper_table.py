@@ -77,6 +77,16 @@ def test_a_curve_is_shown_at_its_quartiles_with_one_test():
     assert row(table, "lwt") == ["", f"{model.lr_test(CRUDE).p_value:.3f}"]
 
 
+def test_a_loaded_model_s_spline_is_shown_at_its_knots():
+    model = fl.glm("low ~ ns(lwt, knots = c(110, 140)) + smoke", BIRTHS)
+    loaded = fl.table(pickle.loads(pickle.dumps(model)))
+    assert row(loaded, "140") == row(fl.table(model, counts=False), "140")
+
+
+def test_slopes_within_levels_are_not_called_an_interaction():
+    assert "×" not in str(fl.table(fl.glm("low ~ smoke / lwt", BIRTHS)))
+
+
 def test_no_aic_stands_beside_one_of_other_rows():
     halves = [BIRTHS.assign(lwt=BIRTHS["lwt"].mask(BIRTHS.index == k)) for k in (0, 1)]
     first, second = (fl.glm("low ~ lwt", rows) for rows in halves)

@@ -15,7 +15,7 @@ from ..results.result import FitResult
 from ..text import numbers
 from ..util.checks import check_flags, check_names, check_share, read_names
 from ..util.errors import DataError, check_choice, listing
-from ..util.typing import Floats, Label
+from ..util.typing import Data, Floats, Label, Matrix, Vector
 from . import averages, support, typical, wording
 from .curve import on_link_scale
 from .grid import ReferenceGrid
@@ -43,9 +43,9 @@ def contrast(
     adjust: Literal["holm", "bonferroni"] | None = None,
     *,
     level: float = 0.95,
-    data: Any = None,
-    weights: Any = None,
-    offset: Any = None,
+    data: Data | Matrix | None = None,
+    weights: Vector | Literal[False] | None = None,
+    offset: Vector | None = None,
 ) -> ResultTable:
     """Compare a variable's values by standardised probabilities, as adjusted risk ratios do.
 

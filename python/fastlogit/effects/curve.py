@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from ..inference.estimand import Estimand, delta_method
 from ..results.result import FitResult
 from ..util.checks import check_names, check_share, read_dict, read_names
 from ..util.errors import DataError
-from ..util.typing import Floats, Label, Link
+from ..util.typing import Data, Floats, Label, Link, Matrix, Vector
 from . import averages, typical, wording
 from .grid import ReferenceGrid
 from .predictors import Predictor, raw_predictors
@@ -30,12 +30,12 @@ def effect_curve(
     variable: str,
     by: str | Mapping[str, Iterable[Label]] | None = None,
     at: At = "average",
-    data: Any = None,
+    data: Data | Matrix | None = None,
     *,
     values: Iterable[Label] | None = None,
     level: float = 0.95,
-    weights: Any = None,
-    offset: Any = None,
+    weights: Vector | Literal[False] | None = None,
+    offset: Vector | None = None,
 ) -> ResultTable:
     """The average probability, with its interval, if every row had each value of a variable.
 

@@ -83,7 +83,9 @@ def estimate(
     bounds, method = np.column_stack(limits), method or default_method(model, data)
     basis = f"with {wording.wald_intervals(model, level)}"
     is_single = np.count_nonzero(weights, axis=1) == 1
-    if method == "profile" and is_single.any():
+    if not is_single.any():
+        method = "wald"
+    if method == "profile":
         # A coefficient that separation leaves open has a profile, but an aliased one has none.
         rows = np.flatnonzero(is_single & ~(np.isnan(values) & bool(model.estimates.relations)))
         positions, profiles = np.nonzero(weights[rows])[1].tolist(), Profiles(model, data)

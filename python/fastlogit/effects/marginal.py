@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from ..results.result import FitResult
 from ..text import numbers
 from ..util.checks import check_names, check_number, check_share, read_names
 from ..util.errors import DataError, listing
+from ..util.typing import Data, Matrix, Vector
 from . import averages, wording
 from .grid import ReferenceGrid
 from .predictors import (
@@ -42,12 +43,12 @@ def marginal_effects(
     model: FitResult,
     at: At = "average",
     step: float | Mapping[str, float] | None = None,
-    data: Any = None,
+    data: Data | Matrix | None = None,
     *,
     variables: str | Iterable[str] | None = None,
     level: float = 0.95,
-    weights: Any = None,
-    offset: Any = None,
+    weights: Vector | Literal[False] | None = None,
+    offset: Vector | None = None,
 ) -> ResultTable:
     """Each variable's effect on the probability, with its delta-method error and interval.
 

@@ -10,7 +10,7 @@ import numpy as np
 from ..results.result import FitResult
 from ..util.checks import check_share
 from ..util.errors import UnsupportedError, check_choice
-from ..util.typing import Label
+from ..util.typing import Data, Label, Matrix
 from . import wording
 from .comparisons import numeric_names
 from .log_odds import LogOdds, Method, estimate
@@ -31,7 +31,7 @@ def odds_ratios(
     by: By = "coefficient",
     level: float = 0.95,
     method: Method | None = None,
-    data: Any = None,
+    data: Data | Matrix | None = None,
 ) -> ResultTable:
     """Odds ratios, each with its interval, what it compares, and a sentence on it.
 

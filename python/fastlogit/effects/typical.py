@@ -36,9 +36,23 @@ def quartiles(values: Floats, weights: Floats) -> list[float]:
     for shares in ([0.25, 0.5, 0.75], [0.05, 0.5, 0.95], [2 * _ROUNDING, 1]):
         if len(found := np.unique(quantiles(values, weights, shares)).tolist()) > 1:
             break
+    return _rounded(found)
+
+
+def knots(curve: Variable) -> list[float]:
+    """A spline's inner knots, which stand in for its column's quartiles without the rows."""
+    low = curve["origins"][0]
+    high = low + curve["scale"]
+    inner = [knot for knot in curve["breaks"] if low < knot < high - _ROUNDING * curve["scale"]]
+    if len(inner) == 1:
+        inner = [(low + inner[0]) / 2, inner[0], (inner[0] + high) / 2]
+    return _rounded([inner[0], inner[len(inner) // 2], inner[-1]]) if inner else []
+
+
+def _rounded(found: list[float]) -> list[float]:
     spread = found[-1] - found[0] or 1
-    # Three digits of each value and of their spread, so that none rounds to 0 or to another.
-    decimals = [2 - math.floor(math.log10(min(abs(value) or spread, spread))) for value in found]
+    # Three digits of each value and two of their spread, so that none rounds to 0 or to another.
+    decimals = [2 - math.floor(math.log10(min(abs(v) or spread, 10 * spread))) for v in found]
     return sorted({round(v, max(places, 0)) for v, places in zip(found, decimals, strict=True)})
 
 

@@ -140,7 +140,7 @@ def _at_point(request: _Request, predictor: Predictor) -> list[Comparison]:
 def _at_typical_values(
     request: _Request, predictor: Predictor, predictors: dict[str, Predictor]
 ) -> list[Comparison]:
-    """A variable's comparisons at its partners' levels and quartiles: none without the rows."""
+    """A variable's comparisons at its partners' levels and quartiles, if those are known."""
     known, choices = by_any_name(predictor.plan, predictors), {}
     for name in predictor.partners:
         partner = known.get(name)
@@ -175,14 +175,18 @@ def _given(request: _Request, name: str) -> Setting:
 
 
 def _spread(request: _Request, predictor: Predictor) -> list[Setting]:
-    """A variable's levels or quartiles, as far as they are known."""
+    """A variable's levels or quartiles. Without the rows: a spline's knots, or 0 for a line."""
     name, rows = predictor.name, request.rows
     if predictor.is_discrete:
         return rows.levels(predictor) if rows else predictor.levels or []
     if request.is_binary(name):
         return Setting.zero_and_one(name)
-    quartiles = typical.quartiles(rows.numbers(name), rows.weights) if rows else []
-    return [Setting.of_number(name, value) for value in quartiles]
+    if rows:
+        values = typical.quartiles(rows.numbers(name), rows.weights)
+    else:
+        curves = (v for v in predictor.variables if v["kind"] == "curve" and "column" in v["expr"])
+        values = next(map(typical.knots, curves), [] if _is_curved(predictor) else [0.0])
+    return [Setting.of_number(name, value) for value in values]
 
 
 def _typical(request: _Request, values: list[Setting]) -> Setting:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from ..effects.rows import At
 from ..results.result import FitResult
 from ..text import numbers
 from ..util.errors import DataError
-from ..util.typing import Data, Label
+from ..util.typing import Data, Label, Vector
 from .canvas import LINES, axes, caption, check_model, dodge, percent, plain
 
 if TYPE_CHECKING:
@@ -30,8 +30,11 @@ def effect(
     at: At = "average",
     data: Data | None = None,
     *,
+    values: Iterable[Label] | None = None,
+    level: float = 0.95,
+    weights: Vector | Literal[False] | None = None,
+    offset: Vector | None = None,
     ax: Axes | None = None,
-    **options: Any,
 ) -> Axes:
     """Draw the probability along one variable, with its interval: `effect_curve` as a picture.
 
@@ -44,8 +47,11 @@ def effect(
             column to its values.
         at: "average", "median" or a dict, as for `marginal_effects`.
         data: The rows to average over, by default the training rows.
+        values: By default a factor's levels, or points across a number's range.
+        level: The intervals' coverage.
+        weights: Those of `data`, as for `marginal_effects`.
+        offset: That of `data`, for a model whose offset was an array.
         ax: The Axes to draw on, by default a new figure's.
-        **options: `values`, `level`, `weights` and `offset`, for `effect_curve`.
 
     Returns:
         The matplotlib Axes.
@@ -56,7 +62,9 @@ def effect(
         'Probability of lfp = yes'
     """
     check_model(model)
-    curve = effect_curve(model, variable, by, at, data, **options)
+    curve = effect_curve(
+        model, variable, by, at, data, values=values, level=level, weights=weights, offset=offset
+    )
     has_classes = not model.offers("two_classes")
     has_groups = curve.index.nlevels > 1 + has_classes
     groups = curve.index.unique(0).tolist() if has_groups else [None]

@@ -3,20 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import numpy as np
 
 from ..effects.comparisons import Comparison, numeric_names
 from ..effects.lines import REFERENCE, Line, lines_of, read_labels
+from ..effects.log_odds import Method
 from ..effects.odds import odds_ratios
 from ..effects.predictors import read_units
+from ..effects.variables import By
 from ..families.response import label_text
 from ..results.result import FitResult
 from ..text import numbers
-from ..util.checks import read_dict
+from ..util.checks import check_share, read_dict
 from ..util.errors import DataError, listing
-from ..util.typing import Floats
+from ..util.typing import Data, Floats, Label
 from .canvas import GUIDE, axes, caption, dodge, named, plain
 
 if TYPE_CHECKING:
@@ -39,9 +41,13 @@ def forest(
     results: FitResult | pd.DataFrame | Mapping[str, FitResult | pd.DataFrame],
     per: Mapping[str, float] | None = None,
     *,
+    at: Literal["median"] | Mapping[str, Label] | None = None,
+    by: By = "variable",
+    level: float = 0.95,
+    method: Method | None = None,
+    data: Data | None = None,
     labels: Mapping[str, str] | None = None,
     ax: Axes | None = None,
-    **options: Any,
 ) -> Axes:
     """Draw odds ratios and their intervals on a log scale, with reference levels and figures.
 
@@ -51,9 +57,13 @@ def forest(
     Args:
         results: A model, some rows of its `odds_ratios`, or a dict of those by name.
         per: The unit of some numeric columns. Each model takes those that it has.
+        at: The point at which to take curves and interactions, as for `odds_ratios`.
+        by: "variable", or "coefficient" for a line for each.
+        level: The intervals' coverage.
+        method: "profile" or "wald", as for `odds_ratios`.
+        data: The training rows, for a loaded model.
         labels: Words to show in place of the names of variables.
         ax: The Axes to draw on, by default a new figure's.
-        **options: `at`, `by`, `level`, `method` and `data`, for `odds_ratios`.
 
     Returns:
         The matplotlib Axes.
@@ -66,7 +76,9 @@ def forest(
     """
     given = named(results)
     plans = [result.plan for result in given.values() if isinstance(result, FitResult)]
-    if len(plans) < len(given) and (options or (per is not None and not plans)):
+    check_share("level", level)
+    options = {"at": at, "by": by, "level": level, "method": method, "data": data}
+    if not plans and (level != 0.95 or any(own is not None for own in (per, at, method, data))):
         raise DataError("a table's units and intervals are settled. Pass these to odds_ratios.")
     units = read_units("per", per, [name for plan in plans for name in numeric_names(plan)])
     is_named = len(plans) == len(given)
@@ -112,7 +124,6 @@ def _series(
     if isinstance(result, FitResult):
         own = {column: units[column] for column in numeric_names(result.plan) if column in units}
         versus = f" vs {label_text(result.classes[0])}"
-        options = {"by": "variable", **options}
         result = odds_ratios(result, own, **options)
     elif not {"odds_ratio", "comparison"} <= set(getattr(result, "columns", ())):
         raise DataError(f"this plot needs a model or its odds ratios, not {type(result).__name__}.")

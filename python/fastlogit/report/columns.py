@@ -15,7 +15,7 @@ from ..effects.predictors import raw_predictors
 from ..effects.rows import observed_rows, read_point
 from ..effects.variables import By, comparisons_of
 from ..families.response import label_text
-from ..inference.likelihood import anova, drop1
+from ..inference.likelihood import anova, drop1, outermost_of, variables_of
 from ..inference.stepwise import submodel
 from ..plan.schema import INTERCEPT
 from ..results.result import FitResult
@@ -35,6 +35,8 @@ class Layout(NamedTuple):
     exponentiate: bool
     digits: int
     p_values: Literal["variable", "row", False]
+    data: Any
+    """Rows that show the quartiles, for a model that holds none."""
 
 
 class Columns(NamedTuple):
@@ -125,7 +127,8 @@ def model_columns(
     """Estimate and test what the table shows of one model."""
     units = {own: layout.units[own] for own in numeric_names(model.plan) if own in layout.units}
     point = {own: layout.point[own] for own, _ in model.plan.inputs if own in layout.point}
-    every = comparisons_of(model, layout.by, units, read_point(model, point), observed_rows(model))
+    rows = observed_rows(model, layout.data)
+    every = comparisons_of(model, layout.by, units, read_point(model, point), rows)
     comparisons = [own for own in every if layout.intercept or own.name != INTERCEPT]
     found = estimate(model, comparisons, level, method, None)
     texts = [_texts(found, row, layout) for row in range(len(found.values))]
@@ -188,15 +191,17 @@ def _variable_tests(model: FitResult, found: LogOdds) -> dict[str, float]:
 
 
 def _interaction_tests(model: FitResult, found: LogOdds) -> dict[tuple[str, ...], float]:
-    """The tests of the interactions that have no rows of their own, and are part of no other."""
+    """The tests of the outermost interactions that have no rows of their own.
+
+    Without all its margins, as in ``a / x``, a term's test would not be one of interaction.
+    """
     shown = {own.subject for own in found.comparisons if own.is_part}
-    sets = {
-        t.name: [v["name"] for v in t.variables] for t in model.plan.terms if t.name not in shown
-    }
+    every = [variables_of(term) for term in model.plan.terms]
     terms = {
-        name: own
-        for name, own in sets.items()
-        if len(own) > 1 and not any(set(own) < set(other) for other in sets.values())
+        term.name: [variable["name"] for variable in term.variables]
+        for term, own in zip(model.plan.terms, every, strict=True)
+        if len(own) > 1 and term.name not in shown and own in outermost_of(every)
+        if all(own - {name} in every for name in own)
     }
     if not terms:
         return {}

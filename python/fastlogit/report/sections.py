@@ -80,7 +80,12 @@ def effects(model: FitResult, per: Any, rows: Any) -> Iterator[str]:
         yield page.note(_NO_ROWS)
         return
     steps = {name: unit for name, unit in units.items() if name in columns}
-    yield _if_possible(lambda: page.frame(marginal_effects(model, step=steps, data=rows)))
+    try:
+        yield page.frame(marginal_effects(model, step=steps, data=rows))
+    except (DataError, UnsupportedError) as error:
+        yield page.note(f"Not shown: {error}")
+        if isinstance(error, UnsupportedError):
+            return
     counts = {name: len(column.levels or ()) for name, column in columns.items()}
     drawn = [name for name in columns if counts[name] <= _MOST_LEVELS][:_MOST_CURVES]
     has_classes = not model.offers("two_classes")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any, Literal
 
@@ -19,7 +20,7 @@ from ..results.training import training_of
 from ..text import numbers
 from ..text.paper import PaperTable
 from ..util.checks import check_flags, check_names, check_number, check_share, read_dict
-from ..util.errors import DataError, check_choice
+from ..util.errors import DataError, UnsupportedError, check_choice
 from ..util.typing import Data, Label
 from .columns import PART, Columns, Layout, crude_columns, model_columns
 from .counts import Counts, have_same_rows
@@ -60,7 +61,7 @@ def table(
         digits: The decimals of the estimates. More are shown where these would hide one.
         level: The intervals' coverage.
         method: "profile", with likelihood-ratio tests, or "wald", as for `odds_ratios`.
-        data: The training rows, for a loaded model.
+        data: The training rows, for a loaded model. A pooled one takes its quartiles from them.
 
     Returns:
         A `PaperTable`, which prints, and saves as Word, HTML, LaTeX, Markdown, CSV or text.
@@ -89,7 +90,8 @@ def table(
         require_logit(model)
 
     tests: Any = "row" if is_by_row or by == "coefficient" else "variable"
-    layout = Layout(by, units, point, intercept, exponentiate, int(digits), p_values and tests)
+    shown = intercept, exponentiate, int(digits), p_values and tests
+    layout = Layout(by, units, point, *shown, data)
     named = {name: _with_rows(model, data) for name, model in named.items()}
     columns = [model_columns(name, own, layout, level, method) for name, own in named.items()]
     if crude:
@@ -119,8 +121,11 @@ def _named(models: Any) -> dict[str, FitResult]:
 
 
 def _with_rows(model: FitResult, data: Any) -> FitResult:
-    """The model, holding `data` as its training rows if that is given."""
-    return model if data is None else replace(model, training=training_of(model, data))
+    """The model, holding `data` as its training rows if it is of a kind that can."""
+    if data is not None:
+        with suppress(UnsupportedError):
+            return replace(model, training=training_of(model, data))
+    return model
 
 
 def _counts(model: FitResult, wanted: bool | None, are_shared: bool) -> Counts:

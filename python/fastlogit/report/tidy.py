@@ -8,7 +8,7 @@ import numpy as np
 
 from ..inference.intervals import confint
 from ..results.result import FitResult
-from ..util.checks import check_flags
+from ..util.checks import check_flags, check_share
 from ..util.errors import DataError, UnsupportedError
 from ..util.typing import Data
 
@@ -46,6 +46,7 @@ def tidy(
     import pandas as pd
 
     check_flags(conf_int=conf_int, exponentiate=exponentiate)
+    check_share("conf_level", conf_level)
     if not conf_int and (conf_level != 0.95 or method is not None or data is not None):
         raise DataError("conf_level, method and data are for intervals. Pass conf_int=True too.")
     if exponentiate and model.link == "probit":

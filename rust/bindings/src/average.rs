@@ -2,12 +2,11 @@
 
 use fastlogit::infer::average::Weighted;
 use fastlogit::runtime::pool::Workers;
-use numpy::{IntoPyArray, PyArray2, PyReadonlyArray1};
+use numpy::{IntoPyArray, PyReadonlyArray1};
 use pyo3::prelude::*;
 
 use crate::design::Design;
 use crate::error::detached;
-use crate::link::parse_link;
 use crate::rows::Vector;
 
 fn with_rows<T: Send>(
@@ -41,25 +40,7 @@ fn column_sums<'py>(
     Ok(with_rows(design, &weights, threads, |rows| rows.column_sums())?.into_pyarray(weights.py()))
 }
 
-#[pyfunction]
-fn shifted_sums<'py>(
-    design: &Design,
-    weights: PyReadonlyArray1<'py, f64>,
-    link: &str,
-    eta: PyReadonlyArray1<f64>,
-    shifts: Vec<f64>,
-    by_column: bool,
-    threads: Option<usize>,
-) -> PyResult<Bound<'py, PyArray2<f64>>> {
-    let (link, eta) = (parse_link(link)?, eta.as_slice()?);
-    let sums = with_rows(design, &weights, threads, |rows| {
-        rows.shifted_sums(link, eta, shifts, by_column)
-    })?;
-    Ok(PyArray2::from_vec2(weights.py(), &sums)?)
-}
-
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(design_product, module)?)?;
-    module.add_function(wrap_pyfunction!(column_sums, module)?)?;
-    module.add_function(wrap_pyfunction!(shifted_sums, module)?)
+    module.add_function(wrap_pyfunction!(column_sums, module)?)
 }
