@@ -34,6 +34,7 @@ plugins:
 nav:
   - Quick start: index.md
   - guide.md
+  - paper.md
   - coming-from.md
   - Models:
       - fitting.md
