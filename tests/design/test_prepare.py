@@ -142,7 +142,7 @@ def test_whole_weights_are_frequencies_and_none_is_rounded(weights, given, expec
         ({"subset": [0, 1, 2, 3, 4, 5]}, "True or False"),
         ({"weight_type": "sampling"}, "no weights were given"),
         ({"weights": Y + 1, "weight_type": "freqency"}, "Did you mean 'frequency'"),
-        ({"missing": "omit"}, "'drop' or 'raise'"),
+        ({"missing": "omit"}, "'drop', 'raise' or 'keep'"),
         ({"offset": "xx"}, "no column 'xx'|not a column's name"),
     ],
 )
@@ -221,7 +221,7 @@ def test_offsets_add_up_and_only_an_array_is_external():
         ("y ~ cut(x, c(0, 20, 200))", r"cut\(.* row 0"),
         ("y ~ factor(g, levels = c('a', 'b'))", "'c' in row 2"),
         ("y ~ log(t)", "holds text: row 3 has 'n/a'"),
-        ("y ~ day", "'day'.*Convert it"),
+        ("y ~ day", "'day' holds dates"),
         ("y ~ one", "only the level 'a'"),
     ],
 )

@@ -17,12 +17,13 @@ def shipped(value):
     return pickle.loads(pickle.dumps(value))
 
 
-def learn_in_chunks(formula, data, size, weights=None):
+def learn_in_chunks(formula, data, size, weights=None, weight_type=None):
     """The plan, the findings, and the size of the largest answer in each read of the rows."""
     tables = [as_table(data[start : start + size]) for start in range(0, len(data), size)]
     for position, table in enumerate(tables):
         table.first_row = position * size
-    draft = PlanBuilder.start(formula, tables[0], Settings(weights is not None, weights))
+    settings = Settings(weights is not None, weights, weight_type=weight_type)
+    draft = PlanBuilder.start(formula, tables[0], settings)
     reads = []
 
     def fold(questions):
@@ -34,7 +35,7 @@ def learn_in_chunks(formula, data, size, weights=None):
         reads.append(max(len(pickle.dumps(answer)) for answer in answers))
         return answers
 
-    return *learn(draft, fold)[:2], reads
+    return *learn(draft, fold, weight_type=weight_type)[:2], reads
 
 
 def up_to_rounding(data):
@@ -76,9 +77,10 @@ def data():
     ],
 )
 @pytest.mark.filterwarnings("ignore:.*whole number")
-def test_chunks_give_the_same_plan_in_few_rounds(data, formula, rounds):
-    whole = prepare_formula(formula, data, weights="w")
-    plan, findings, reads = learn_in_chunks(formula, data, 47, "w")
+@pytest.mark.parametrize("weight_type", ["sampling", "frequency"])
+def test_chunks_give_the_same_plan_in_few_rounds(data, formula, rounds, weight_type):
+    whole = prepare_formula(formula, data, weights="w", weight_type=weight_type)
+    plan, findings, reads = learn_in_chunks(formula, data, 47, "w", weight_type)
     assert plan.data == up_to_rounding(whole.plan.data)
     assert findings == (whole.response, whole.weight_type, whole.n_missing)
     assert len(reads) == rounds

@@ -131,13 +131,26 @@ bases <- lapply(
   function(text) list(term = text, values = unclass(predict(eval(str2lang(text)), at))[, ])
 )
 
+# rms's splines: its knots for many rows, for few, and for a tied end; and its columns.
+spread <- list(
+  many = x, few = head(x, 60), tied_low = pmax(x, 0.7), tied_ends = pmin(pmax(x, 0.7), 4),
+  few_tied = pmax(head(x, 90), 0.8), whole = carData::Wells$education
+)
+restricted <- unlist(lapply(names(spread), function(name) lapply(3:7, function(count) {
+  knots <- attr(rms::rcs(spread[[name]], count), "parms")
+  columns <- rms::rcs(at, knots)
+  list(data = name, count = count, knots = knots, values = matrix(columns, length(at)))
+})), recursive = FALSE)
+rcs <- rms::rcs
+with_rcs <- answer("Mroz", "lfp ~ rcs(inc, 4)*wc + rcs(lwg, c(0, 1, 2))", FALSE)
+
 # Halves, which as floats are a little above or below.
 rounded <- lapply(-2:2, function(digits) round(seq(-495, 495, by = 10)/10^(digits + 1), digits))
 
 jsonlite::write_json(
   list(
-    models = c(answers(cases, TRUE), answers(relearnt, FALSE)), at = at, bases = bases,
-    rounded = rounded
+    models = c(answers(cases, TRUE), answers(relearnt, FALSE), list(with_rcs)), at = at, bases = bases,
+    restricted = restricted, rounded = rounded
   ),
   "formulas.json", auto_unbox = TRUE, digits = I(11), na = "null"
 )

@@ -17,8 +17,9 @@ from ..formula.groups import Grouping, GroupSpec
 from ..formula.outcome import Outcome
 from ..formula.specials import GroupKind
 from ..formula.statistics import Fold, settle
+from ..plan.expr import Expr, call, one_of
 from ..plan.schema import MatrixColumns, Plan
-from ..util.errors import DataError, FormulaError, check_choice
+from ..util.errors import DataError, FormulaError, UnsupportedError, check_choice
 from ..util.typing import Floats
 from .memory import check_memory
 from .response import ResponseInfo, ResponseScan
@@ -157,6 +158,8 @@ def formula_settings(
         offset if isinstance(offset, str) else None,
         specials,
         full_coding,
+        missing == "keep",
+        weight_type,
     )
 
 
@@ -177,10 +180,22 @@ def learn(
             facts = settle(draft.questions, fold)
         if facts:
             draft = draft.advance(facts)
+        if draft.needs_classes and findings is not None:
+            draft = draft.knowing(_class_counts(findings.response))
     groups, offset_column = tuple(draft.groups), draft.settings.offset_column
     return DesignSpec(
         draft.plan, findings, draft.selection, draft.layout.text, groups, offset_column
     )
+
+
+def _class_counts(response: Response) -> tuple[Expr, ...]:
+    """For each class, its count in a row, before weights."""
+    if response.counts:
+        return response.counts[::-1] if len(response.counts) == 2 else response.counts
+    (expr,) = response.exprs
+    if response.grouped:
+        return call("-", 1.0, expr), expr
+    return tuple(one_of(expr, values) for values in response.values)
 
 
 def prepare_matrix(
@@ -202,6 +217,10 @@ def prepare_matrix(
     those anyway, and its caller then asks again.
     """
     _check_options(weights, weight_type, missing)
+    if missing == "keep":
+        raise UnsupportedError(
+            'missing="keep" adds terms to a formula. Call glm("y ~ .", table, missing="keep").'
+        )
     if intercept is not True and intercept is not False:
         if not isinstance(intercept, int | np.bool_) or intercept not in (0, 1):
             raise DataError(f"intercept must be True or False, not {intercept!r}.")
@@ -246,7 +265,7 @@ def prepare_matrix(
 
 def _check_options(weights: object, weight_type: str | None, missing: str) -> None:
     if not isinstance(missing, str) or missing != "drop":
-        check_choice("missing", missing, ("drop", "raise"))
+        check_choice("missing", missing, ("drop", "raise", "keep"))
     check_weight_type(weight_type, weights is not None)
 
 

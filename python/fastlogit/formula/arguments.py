@@ -122,6 +122,14 @@ class Call:
             raise self.error(name, f"{name!r} must be a whole number from {least} to {most:,}.")
         return int(number)
 
+    def within(self, name: str, least: float, most: float, default: float) -> float:
+        """One number within limits."""
+        number = self.number(name) if name in self else default
+        if not least <= number <= most:
+            limit = f"from {least} to {most}" if most < float("inf") else f"at least {least}"
+            raise self.error(name, f"{name!r} must be {limit}.")
+        return number
+
     def flag(self, name: str, default: bool) -> bool:
         """``TRUE`` or ``FALSE``."""
         if name not in self:

@@ -4,8 +4,9 @@ A draft is a pure function of the formula, the columns' types and the facts lear
 drafts are cached under exactly those, and a repeated fit neither parses nor compiles.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -13,7 +14,7 @@ import numpy as np
 
 from ..data.selection import Selection, check_numeric
 from ..data.table import Table
-from ..plan.expr import Expr, columns_of, reduce_shallowly
+from ..plan.expr import Expr, columns_of, missing_test, reduce_shallowly
 from ..plan.levels import Level
 from ..plan.schema import Plan
 from ..util.errors import DataError, DataWarning, warn
@@ -23,11 +24,12 @@ from .deparse import deparse
 from .expressions import evaluate
 from .groups import GroupSpec
 from .levels import Levels
+from .missing import keep_missing
 from .outcome import Outcome
 from .parser import Node
 from .specials import GroupKind, Special, check_specials
-from .terms import Layout, TermList, lay_out
-from .values import Column, Constant, Curve, Factor, Pending, Scope, Value
+from .terms import HANDLE_MISSING, Layout, TermList, lay_out
+from .values import CLASSES, Column, Constant, Curve, Factor, Pending, Scope, Value
 from .variables import variable_of
 
 # Drafts with more levels than this cost more to keep than to make again.
@@ -44,6 +46,8 @@ class Settings(NamedTuple):
     """The kinds of grouping that the model takes."""
     full_coding: bool = False
     """Whether factors keep every level, and crosses only the cells that occur."""
+    keep_missing: bool = False
+    weight_type: str | None = None
 
 
 def column_of(table: Table, name: str) -> Column:
@@ -85,7 +89,13 @@ class PlanBuilder:
         names = columns_used(layout, settings)
         grouped = layout.response.kind == "call" and layout.response.text == "cbind"
         self._rows_are_groups = grouped or settings.weighted
-        self._scope = Scope({n: _column(n, *t) for n, t in zip(names, types, strict=True)}, facts)
+        columns = {name: _column(name, *own) for name, own in zip(names, types, strict=True)}
+        weight_type = (settings.weight_type or "unknown") if settings.weighted else None
+        self._scope = scope = Scope(columns, facts, weight_type)
+        required = {*layout.required, settings.offset_column}
+        if not settings.keep_missing:
+            required.update(*layout.unhandled.values())
+        self._optional = tuple(name for name in names if name not in required)
         self.outcome: Outcome | None = None
         self.plan: Plan | None = None
         self.groups: list[GroupSpec] = []
@@ -93,17 +103,26 @@ class PlanBuilder:
         with np.errstate(all="ignore"):
             with suppress(Pending):
                 self.outcome = self._outcome(layout.response)
-            with suppress(Pending):
-                specials = zip(layout.specials, layout.random_terms, strict=True)
-                self.groups = self._scope.each(lambda pair: self._group(*pair), specials)
-            with suppress(Pending):
-                self.plan = self._plan(layout)
-        self.questions = tuple(self._scope.open.values())
+            scope.is_in_response = False
+            counts = self.outcome.exprs if grouped and self.outcome else ()
+            scope.trials = reduce_shallowly("+", list(counts)) if counts else None
+            lacks = tuple(self._lacks(layout.variables.items())) if self._optional else ()
+            # Summaries must wait for the trials that they count.
+            if counts or not grouped:
+                with suppress(Pending):
+                    specials = zip(layout.specials, layout.random_terms, strict=True)
+                    self.groups = scope.each(lambda pair: self._group(*pair), specials)
+                with suppress(Pending):
+                    self.plan = self._plan(layout)
+        self.questions = tuple(scope.open.values())
+        self.needs_classes = scope.needs_classes
         self.selection = Selection(
-            names,
+            tuple(name for name in names if name in required),
             settings.weights_column,
-            self.outcome.exprs if grouped and self.outcome else (),
+            counts,
             deparse(layout.response),
+            optional=self._optional,
+            lacks=lacks,
         )
         self.size = sum(len(order or ()) for _, order, _ in types)
         self.size += sum(map(len, facts.values())) + len(layout.terms)
@@ -133,8 +152,32 @@ class PlanBuilder:
 
     def advance(self, facts: Sequence[Any]) -> "PlanBuilder":
         """The next draft, given the facts that the `questions` ask for."""
-        small = self.size + sum(map(len, facts)) < _CACHED_LEVELS
+        small = self.size + sum(map(len, facts)) < _CACHED_LEVELS and CLASSES not in self.facts
         return (_next if small else _next.__wrapped__)(self, tuple(facts))
+
+    def knowing(self, classes: tuple[Expr, ...]) -> "PlanBuilder":
+        """The next draft, given for each class of the response its count in a row."""
+        return PlanBuilder(self.layout, self.types, self.settings, self.facts | {CLASSES: classes})
+
+    def _lacks(self, variables: Iterable[tuple[str, Node]]) -> Iterator[tuple[str, Expr]]:
+        """The variables that deal with only some missing values, each with the test for the rest.
+
+        Rows are chosen before anything is learnt, so this looks inside calls that have to wait.
+        """
+        for name, node in variables:
+            unhandled = self.layout.unhandled[name]
+            if self.settings.keep_missing and unhandled:
+                continue
+            try:
+                value = evaluate(node, self._scope)
+            except Pending:
+                if node.text not in ("ifelse", "np.where", *HANDLE_MISSING):
+                    yield from self._lacks((name, arg) for arg in node.args if arg.args)
+                continue
+            is_own_level = isinstance(value, Column) and value.has_missing_level
+            if not (isinstance(value, Constant) or is_own_level):
+                test = missing_test(value.expr, self._optional)
+                yield from [] if test is None else [(name, test)]
 
     def _value(self, node: Node) -> Column | Curve:
         value: Value = evaluate(node, self._scope)
@@ -170,6 +213,9 @@ class PlanBuilder:
     def _group(self, special: Special, effects: TermList | None) -> GroupSpec:
         scope = self._scope
         keys = scope.each(lambda node: scope.per_row(self._value(node), node), special.keys)
+        for key, node in zip(keys, special.keys, strict=True):
+            if key.has_missing_level or len(set(key.labels())) < len(key.labels()):
+                raise node.error("groups cannot pool levels or missing values. Recode the column.")
         named = dict(zip(map(deparse, special.keys), keys, strict=True))
         plan = None if effects is None else self._plan(effects)
         return GroupSpec(special.kind, special.name, named, plan, special.correlated)
@@ -179,28 +225,49 @@ class PlanBuilder:
         offsets: list[Expr] = []
         with suppress(Pending):
             offsets = scope.each(self._offset, layout.offsets)
+        if self.settings.keep_missing:
+            values = dict(
+                zip(
+                    layout.variables,
+                    scope.each(self._value, layout.variables.values()),
+                    strict=True,
+                )
+            )
+            unhandled = self.layout.unhandled
+            gaps = {
+                name: [own for own in unhandled[name] if own in self._optional] for name in values
+            }
+            values, indicators = keep_missing(values, gaps, scope, indicate=is_fixed)
+            added = [(name,) for name in indicators if (name,) not in layout.terms]
+            layout = replace(layout, terms=sorted(layout.terms + added, key=len))
+            names, value_of = list(values | indicators), (values | indicators).__getitem__
+        else:
+            names, value_of = (
+                list(layout.variables),
+                lambda name: self._value(layout.variables[name]),
+            )
         made = scope.each(
-            lambda item: variable_of(item[0], self._value(item[1]), scope, self._rows_are_groups),
-            layout.variables.items(),
+            lambda name: variable_of(name, value_of(name), scope, self._rows_are_groups), names
         )
-        if scope.open:
+        if scope.open or scope.needs_classes:
             raise Pending
         if is_fixed and self.settings.offset_column is not None:
             offsets.append({"column": self.settings.offset_column})
         exprs = [variable.entry["expr"] for variable in made] + offsets
-        inputs = dict.fromkeys(name for expr in exprs for name in columns_of(expr))
-        variables = dict(zip(layout.variables, made, strict=True))
-        return Plan(
-            {
-                "inputs": [{"name": name, "kind": scope.columns[name].kind} for name in inputs],
-                "variables": [variable.entry for variable in made],
-                "intercept": layout.intercept,
-                "terms": code_terms(
-                    layout, variables, scope, is_fixed and self.settings.full_coding
-                ),
-                "offset": reduce_shallowly("+", offsets) if offsets else None,
-            }
-        )
+        inputs = [
+            {"name": name, "kind": scope.columns[name].kind}
+            | ({"optional": True} if name in self._optional else {})
+            for name in dict.fromkeys(name for expr in exprs for name in columns_of(expr))
+        ]
+        variables, full_coding = dict(zip(names, made, strict=True)), self.settings.full_coding
+        data = {
+            "inputs": inputs,
+            "variables": [variable.entry for variable in made],
+            "intercept": layout.intercept,
+            "terms": code_terms(layout, variables, scope, is_fixed and full_coding),
+            "offset": reduce_shallowly("+", offsets) if offsets else None,
+        }
+        return Plan(data | ({"remarks": list(scope.remarks)} if is_fixed and scope.remarks else {}))
 
 
 @lru_cache(maxsize=128)

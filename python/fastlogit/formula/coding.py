@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from ..plan.evidence import weights_of_evidence
 from ..plan.schema import column_indices, width_of
-from ..util.errors import DataError
+from ..util.errors import DataError, UnsupportedError
 from . import limits
 from .curves import orthonormalise
 from .groups import Cells
@@ -42,6 +43,10 @@ def code_terms(
 
 def _term(parts: Parts, cells: tuple[int, ...] | None, positions: dict[str, int]) -> dict[str, Any]:
     names = [variable.entry["name"] for variable, _ in parts]
+    if len(parts) > 1 and any(variable.entry.get("monotone") for variable, _ in parts):
+        raise UnsupportedError(
+            f"the trend of monotone bins cannot be held in the interaction {':'.join(names)}."
+        )
     entries, labels = [], []
     for name, part in zip(names, parts, strict=True):
         coding, suffixes = _code(*part)
@@ -94,7 +99,7 @@ def _check_size(layout: TermList, terms: list[Parts], cells: list[tuple[int, ...
         )
     entries = 0
     for variable, full in (part for parts in terms for part in parts):
-        if variable.contrasts and not _is_indicator(variable, full):
+        if variable.contrasts in limits.CONTRAST_LEVELS and not full:
             width, name = _width(variable, full), variable.entry["name"]
             if width >= (most := limits.CONTRAST_LEVELS[variable.contrasts]):
                 raise DataError(
@@ -119,7 +124,7 @@ def _in_full(
     earlier: dict[str, set[int]] = {name: set() for name in variables}
     seen: set[tuple[str, ...]] = {()}
     for position, term in enumerate(terms):
-        factors = [name for name in term if variables[name].contrasts]
+        factors = [name for name in term if _has_contrasts(variables[name])]
         full = set()
         for factor in factors:
             margin = tuple(name for name in term if name != factor)
@@ -134,11 +139,18 @@ def _in_full(
             earlier[name].add(position)
 
 
+def _has_contrasts(variable: Variable) -> bool:
+    """Whether it is a factor, and not supervised bins, which act as one number."""
+    return variable.contrasts not in (None, "evidence")
+
+
 def _is_indicator(variable: Variable, full: bool) -> bool:
     return full or variable.contrasts == "treatment"
 
 
 def _width(variable: Variable, full: bool) -> int:
+    if variable.contrasts == "evidence":
+        return 1
     return width_of(variable.entry, "full" if full else None)
 
 
@@ -146,6 +158,10 @@ def _code(variable: Variable, full: bool) -> tuple[str | dict[str, Any] | None, 
     """A part's coding, and what its columns add to the variable's name."""
     entry, contrasts = variable.entry, variable.contrasts
     width = _width(variable, full)
+    if variable.suffixes:
+        return None, list(variable.suffixes)
+    if contrasts == "evidence":
+        return {"matrix": weights_of_evidence(entry["counts"])[:, None].tolist()}, [""]
     if not contrasts:
         return None, [str(k + 1) for k in range(width)] if width > 1 else [""]
     if full:

@@ -66,7 +66,7 @@ def powers(degree: int) -> Pieces:
     return Pieces([], [0.0], 1.0, np.eye(degree + 1)[1:, None, :])
 
 
-def orthogonal(alphas: Sequence[float], betas: Sequence[float], n: int, reach: float) -> Pieces:
+def orthogonal(alphas: Sequence[float], betas: Sequence[float], n: float, reach: float) -> Pieces:
     """R's ``poly``: unit columns over `n` rows, which are within `reach` of their mean."""
     table = np.zeros((len(alphas), len(alphas)))
     table[0, 0] = n**-0.5
@@ -97,6 +97,22 @@ def natural_spline(inner: list[float], low: float, high: float, intercept: bool)
     table = np.einsum("bc,bpk->cpk", rotation[:, 2:], table)
     table[:, [0, -1], 2:] = 0
     return Pieces(breaks, origins, high - low, table)
+
+
+def restricted_cubic_spline(knots: list[float]) -> Pieces:
+    """Harrell's basis: x, then truncated cubes that are made straight beyond the last knot."""
+    at, origins = np.array(knots), np.array([knots[0], *knots])
+    span = knots[-1] - knots[0]
+    # Each knot's truncated cube, by piece and power, over the square of the knots' range.
+    distances = (origins - at[:, None]) / span
+    cubes = np.stack([distances**3, 3 * distances**2, 3 * distances, distances**0], axis=-1) * span
+    cubes *= (np.arange(len(origins)) > np.arange(len(at))[:, None])[:, :, None]
+    beyond = ((at[-2] - at[:-2]) / (at[-1] - at[-2]))[:, None, None]
+    table = cubes[:-2] - (1 + beyond) * cubes[-2] + beyond * cubes[-1]
+    table[:, -1, 2:] = 0
+    line = np.zeros((1, len(origins), 4))
+    line[0, :, 0], line[0, :, 1] = origins, span
+    return Pieces(knots, origins.tolist(), span, np.concatenate([line, table]))
 
 
 def _b_splines(

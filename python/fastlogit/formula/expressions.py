@@ -1,32 +1,48 @@
 """Works out what a variable stands for. Nothing in a formula is ever run as Python."""
 
-from ..util.errors import suggestion
-from . import factors, functions
-from . import stateful as learnt
+import difflib
+import re
+
+from . import binning, factors, functions, missing, splines, stateful
 from .arguments import Call
 from .operators import apply, chain
 from .parser import Node
 from .values import CONSTANTS, Constant, Curve, Scope, Value, within_limits
 
-_FUNCTIONS = functions.FUNCTIONS | learnt.FUNCTIONS | factors.FUNCTIONS
+_FUNCTIONS = {
+    name: function
+    for module in (functions, stateful, splines, factors, missing, binning)
+    for name, function in module.FUNCTIONS.items()
+}
 _NUMPY_NAMES = {
-    **{name: name for name in ("log", *functions.POINTWISE)},
+    **{name: name for name in ("log", "sign", "trunc", "round", *functions.POINTWISE)},
     "ceil": "ceiling",
     "minimum": "pmin",
     "maximum": "pmax",
     "where": "ifelse",
+    "isnan": "is.na",
 }
 _FUNCTIONS |= {f"np.{name}": _FUNCTIONS[ours] for name, ours in _NUMPY_NAMES.items()}
-_PACKAGES = ("base", "stats", "splines")
+_PACKAGES = ("base", "stats", "splines", "rms", "dplyr")
 _MISPLACED = {
     "offset": "offset() must be a term of its own, as in y ~ x + offset(z).",
     "strata": "strata() must be a term of its own, as in case ~ x + strata(set).",
     "cbind": "cbind(successes, failures) can only be the response.",
 }
 _INSTEAD = {
-    **dict.fromkeys(("s", "rcs", "cr", "pspline"), "For a smooth curve, write ns(x, df = 4)."),
+    **dict.fromkeys(("s", "cr", "cc", "te", "pspline"), "For a smooth curve, write ns(x, df = 4)."),
     **dict.fromkeys(("paste", "paste0"), "To cross factors, write interaction(a, b)."),
-    "is.na": "A row with a missing value is left out, so mark and fill the gaps in the data first.",
+    **dict.fromkeys(("isna", "isnull", "pd.isna", "pd.isnull", "is.null"), "Write is.na(x)."),
+    **dict.fromkeys(
+        ("fillna", "replace_na", "nvl", "ifnull"), "Write coalesce(x, 0) or impute(x)."
+    ),
+    **dict.fromkeys(("fct_lump", "fct_lump_min"), "Write lump(g, min_count = 50)."),
+    **dict.fromkeys(("qcut", "pd.qcut", "ntile", "cut2"), "Write cut(x, quantile(x))."),
+    **dict.fromkeys(("woe", "bin"), "For bins that fit the response, write bins(x)."),
+    **dict.fromkeys(("clip", "np.clip"), "Write pmin(pmax(x, low), high)."),
+    "logit": "Write qlogis(p).",
+    "expit": "Write plogis(x).",
+    "ln": "Write log(x).",
     "droplevels": "Leave it out: unused levels are always dropped.",
     "between": "Write I(x >= low & x <= high).",
     "findInterval": "Write cut(x, breaks, right = FALSE).",
@@ -79,7 +95,16 @@ def _evaluate(node: Node, scope: Scope) -> Value:
 
 
 def _no_such_function(name: str) -> str:
-    advice = suggestion(name, [*_FUNCTIONS, *_MISPLACED]) or " Compute it as a column first."
-    if name in _INSTEAD:
-        advice = f" {_INSTEAD[name]}"
-    return f"formulas have no function {name!r}.{advice}"
+    meant = [known for known in [*_FUNCTIONS, *_MISPLACED] if _is_slip(name, known)]
+    advice = f"Did you mean {meant[0]!r}?" if meant else "Compute it as a column first."
+    return f"formulas have no function {name!r}. {_INSTEAD.get(name, advice)}"
+
+
+def _is_slip(typed: str, known: str) -> bool:
+    """Whether a name is a mistyping of another. Short near names, as lag and log, are not."""
+    if typed.startswith("np.") != known.startswith("np."):
+        return False
+    a, b = (re.sub(r"^np\.|[._]", "", name).casefold() for name in (typed, known))
+    is_near = len(b) >= 5 and a[:1] == b[:1] and difflib.SequenceMatcher(None, a, b).ratio() > 0.84
+    is_swap = sorted(a) == sorted(b) and sum(map(str.__ne__, a, b)) <= 2
+    return is_swap or (is_near and not a[-1].isdigit() and not b[-1].isdigit())

@@ -1,6 +1,7 @@
 """The formula language's functions that make and change factors."""
 
 import math
+from collections.abc import Iterator
 from functools import partial
 from itertools import pairwise
 
@@ -66,7 +67,9 @@ def _factor(ordered: bool, args: Call) -> Value:
     # Only an order that the formula itself declares brings R's polynomial contrasts.
     contrasts = "poly" if ordered or args.flag("ordered", factor.contrasts == "poly") else None
     ordered = ordered or args.flag("ordered", factor.ordered)
-    return column._replace(factor=factor._replace(ordered=ordered, contrasts=contrasts))
+    return column._replace(
+        factor=factor._replace(ordered=ordered, contrasts=contrasts, is_text=False)
+    )
 
 
 def _labels(args: Call, count: int, *, prefix: bool) -> list[str]:
@@ -132,7 +135,7 @@ def _with_contrasts(args: Call) -> Value:
 
 def _positions(column: Column, args: Call) -> tuple[Expr, list[str]]:
     """Each row's level counted from 1, or 0 for any other value; and the levels' labels."""
-    factor, order = _with_order(column, args)
+    factor, order = _with_order(args.scope.plain(column, args.node), args)
     groups: dict[str, list[Level]] = {}
     for value, label in zip(order, column._replace(factor=factor).labels(), strict=True):
         groups.setdefault(label, []).append(value)
@@ -148,15 +151,43 @@ def _positions(column: Column, args: Call) -> tuple[Expr, list[str]]:
 
 def codes_of(column: Column, args: Call) -> Column:
     """A factor's levels as the numbers 1, 2 and so on. Any other value is out of the domain."""
+    if column.factor and column.factor.is_text:
+        return _labels_as_numbers(column, args)
     position, labels = _positions(column, args)
     if all(map(is_number, labels)) and labels != [str(k + 1) for k in range(len(labels))]:
         raise args.error(
             "x",
             f"R would number these levels from 1, and not read {listing(labels)} as numbers. "
-            "Convert the column to the numbers that you mean.",
+            "For those numbers, write as.numeric(as.character(x)).",
         )
     breaks = [float(k) for k in range(len(labels) + 1)]
     return Column(call("+", bin_of(position, breaks, True, False), 1.0))
+
+
+def _labels_as_numbers(column: Column, args: Call) -> Column:
+    """R's ``as.numeric(as.character(f))``."""
+    if column.kind == "number" and not (column.factor and column.factor.labels):
+        return Column(column.expr)
+    factor, order = _with_order(args.scope.plain(column, args.node), args)
+    labels = column._replace(factor=factor).labels()
+    if (stray := next((label for label in labels if not is_number(label)), None)) is not None:
+        raise args.error("x", f"the level {stray!r} is not a number.")
+    if not 0 < len(order) <= limits.NUMBERED_LEVELS:
+        raise args.error(
+            "x", f"this has {len(order):,} values. Convert the column to numbers first."
+        )
+    pairs = zip(order, labels, strict=True)
+    addends = [call("*", one_of(column.expr, [value]), float(label)) for value, label in pairs]
+    # Dividing by 0 puts a new value out of the domain.
+    return Column(call("/", reduce_shallowly("+", addends), one_of(column.expr, order)))
+
+
+def _as_character(args: Call) -> Value:
+    column = args.column("x")
+    factor = column.factor or Factor()
+    # Text has no order of its own, but labels need the values that they belong to.
+    kept = factor._replace(ordered=False, contrasts=None) if factor.labels else Factor()
+    return column._replace(factor=kept._replace(is_text=True))
 
 
 def _interaction(args: Call) -> Value:
@@ -193,7 +224,7 @@ def _cut(args: Call) -> Value:
     args.scope.spend(len(breaks), args.node)
     if len(set(breaks)) < len(breaks):
         raise args.error("breaks", f"the breaks must all differ, and are {listing(breaks)}.")
-    binned = bin_of(expr, breaks, right, include_lowest)
+    binned = bin_of(expr, _opened(breaks, args), right, include_lowest)
     if args.values.get("labels") == Constant((0.0,), "logical"):
         if ordered:
             raise args.error("ordered_result", "labels = FALSE gives numbers, not a factor.")
@@ -205,6 +236,29 @@ def _cut(args: Call) -> Value:
     order = tuple(map(float, range(len(labels))))
     factor = Factor(order, tuple(labels), ordered=ordered, contrasts="poly" if ordered else None)
     return Column(binned, "number", factor)
+
+
+def _opened(breaks: list[float], args: Call) -> list[float]:
+    """The breaks, with each end that was learnt from the rows made infinite to take new rows."""
+    if len(args.constant("breaks").values) == 1:
+        return [-math.inf, *breaks[1:-1], math.inf]
+    learnt = set(_learnt_constants(args.nodes["breaks"], args))
+    if not learnt.intersection((breaks[0], breaks[-1])):
+        return breaks
+    spread = spread_of(args)
+    low = -math.inf if breaks[0] in learnt and breaks[0] <= spread.low else breaks[0]
+    high = math.inf if breaks[-1] in learnt and breaks[-1] >= spread.high else breaks[-1]
+    return [low, *breaks[1:-1], high]
+
+
+def _learnt_constants(node: Node, args: Call) -> Iterator[Level]:
+    """Those of a constant's values that come from a summary of the rows."""
+    if node.kind == "group" or (node.kind, node.text) == ("call", "c"):
+        for arg in node.args:
+            yield from _learnt_constants(arg, args)
+    elif any(part.kind == "name" and part.text in args.scope.columns for part in node.parts()):
+        value = args.evaluate(node, args.scope)
+        yield from value.values if isinstance(value, Constant) else ()
 
 
 def _interval_labels(breaks: list[float], digits: int, right: bool, closed: bool) -> list[str]:
@@ -228,6 +282,7 @@ def _interval_labels(breaks: list[float], digits: int, right: bool, closed: bool
 FUNCTIONS = {
     "factor": Function("x levels labels * ordered", partial(_factor, False)),
     "as.factor": Function("x", partial(_factor, False)),
+    "as.character": Function("x", _as_character),
     "as.ordered": Function("x", partial(_factor, True)),
     "interaction": Function("...", _interaction),
     "ordered": Function("x levels labels", partial(_factor, True)),

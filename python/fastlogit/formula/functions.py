@@ -145,6 +145,7 @@ FUNCTIONS = {
     "round": Function("x digits", _round),
     "qlogis": _composed(_qlogis, "p"),
     "plogis": _composed(_plogis, "q"),
+    "np.square": _composed(lambda f, x: f("^", x, 2.0), "x"),
     "np.power": Function("x1 x2", lambda args: _apply("^", args, "x1", "x2")),
     **{name: Function("...", partial(_extreme, name)) for name in ("pmin", "pmax")},
     **dict.fromkeys(("as.numeric", "as.double"), Function("x", _as_numeric)),

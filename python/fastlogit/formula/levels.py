@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Collection
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import compress
 from typing import NamedTuple
 
@@ -11,7 +11,7 @@ from ..plan.expr import Expr
 from ..plan.levels import Level as Level
 from ..plan.levels import in_order as in_order
 from ..plan.levels import label_of as label_of
-from ..util.errors import DataError, DataWarning, listing, warn
+from ..util.errors import DataError, DataWarning, listing, suggestion, warn
 from .statistics import Question
 
 _FEW = 20
@@ -64,7 +64,10 @@ class Levels(Question):
     allowed: tuple[Level, ...] | None = None
     undeclared: bool = False
     """Whether it is a factor only because it is text."""
-    rows_are_groups: bool = False
+    may_be_unique: bool = False
+    """Whether a new value in nearly every row is no sign of an identifier."""
+    used: tuple[Level, ...] | None = None
+    """The conclusion, while the rows that are left out are searched for marks."""
 
     def ask(self, rows: Rows) -> Tally:
         return Tally.of(rows, self.expr, self.label, every_row=self.every_row)
@@ -72,7 +75,11 @@ class Levels(Question):
     def merge(self, earlier: Tally, later: Tally) -> Tally:
         return earlier.merge(later)
 
-    def conclude(self, answer: Tally) -> tuple[Level, ...]:
+    def conclude(self, answer: Tally) -> "tuple[Level, ...] | Levels":
+        if self.undeclared:
+            self._refuse_marks(answer)
+        if self.used is not None:
+            return self.used
         if self.allowed is not None and (stray := answer.first_outside(set(self.allowed))):
             raise DataError(
                 f"{self.label} meets {label_of(stray[1], self.kind)!r} in row {stray[0]}, which "
@@ -83,20 +90,41 @@ class Levels(Question):
             self._refuse_identifiers(answer)
         if self.kind == "text" and not self.every_row:
             warn_of_twins(self.label, answer.values)
-        return tuple(in_order(answer.values, self.kind))
+        levels = tuple(in_order(answer.values, self.kind))
+        if self.undeclared and levels and all(map(is_number, levels)):
+            return replace(self, every_row=True, used=levels)
+        return levels
+
+    def _refuse_marks(self, tally: Tally) -> None:
+        """Refuse numbers with a mark such as ``?`` among them, however few values there are."""
+        marks = []
+        for value in map(str, tally.values):
+            if not any(map(str.isalnum, value)):
+                marks.append(value)
+            elif not _WRITTEN_NUMBER.fullmatch(value):
+                return
+        if 0 < len(marks) < len(tally.values):
+            row = tally.first_rows[tally.values.index(marks[0])]
+            raise DataError(
+                f"column {self.label!r} holds numbers, but is text because row {row} has "
+                f"{marks[0]!r}. If that means missing, make it so: for a CSV file, with "
+                f"fl.csv(path, na={marks[0] if len(marks) == 1 else marks!r}). If the values are "
+                f"categories, write factor({self.label})."
+            )
 
     def _refuse_numbers(self, tally: Tally) -> None:
         numeric = [_WRITTEN_NUMBER.fullmatch(str(value)) is not None for value in tally.values]
         if 10 * sum(compress(tally.counts, numeric)) >= 9 * sum(tally.counts):
             raise DataError(
                 f"column {self.label!r} is text, but looks like numbers: "
-                f"{_first_non_number(tally)}. Convert it to numbers, or write "
-                f"factor({self.label}) if its {len(tally.values):,} values are categories."
+                f"{_first_non_number(tally)}. Convert it to numbers"
+                f"{_csv_remedy(self.label, tally)}, or write factor({self.label}) if its "
+                f"{len(tally.values):,} values are categories."
             )
 
     def _refuse_identifiers(self, tally: Tally) -> None:
         n_rows = sum(tally.counts)
-        if not self.rows_are_groups and 10 * len(tally.values) >= 9 * n_rows:
+        if not self.may_be_unique and 10 * len(tally.values) >= 9 * n_rows:
             raise DataError(
                 f"column {self.label!r} looks like an identifier: it has {len(tally.values):,} "
                 f"different values in {n_rows:,} rows. Leave it out of the formula, or write "
@@ -127,8 +155,48 @@ class WhyText(Levels):
     def conclude(self, answer: Tally) -> tuple[Level, ...]:
         cell = f": {_first_non_number(answer)}" if answer.values else ""
         raise DataError(
-            f"{self.label} is used as a number, but holds text{cell}. Convert it first."
+            f"{self.label} is used as a number, but holds text{cell}. Convert it first"
+            f"{_csv_remedy(self.label, answer)}."
         )
+
+
+@dataclass(frozen=True)
+class Occurs(Levels):
+    """Checks that the text which a column is compared with is among its values."""
+
+    wanted: tuple[Level, ...] = ()
+
+    def conclude(self, answer: Tally) -> tuple[Level, ...]:
+        present = in_order({*answer.values, *(self.allowed or ())}, self.kind)
+        absent = [value for value in self.wanted if value not in present]
+        if not absent or not answer.values:
+            return ()
+        others = {
+            str(value).strip(" '\"").casefold(): value
+            for value in present
+            if value not in self.wanted
+        }
+        twins = [
+            others[key] for value in absent if (key := str(value).strip().casefold()) in others
+        ]
+        hint = f" Did you mean {twins[0]!r}?" if twins else suggestion(absent[0], others.values())
+        message = (
+            f"{self.label} is compared with {listing(absent)}, which no row has."
+            f"{hint or f' Its values are {listing(present)}.'}"
+        )
+        # A list may rightly name levels that these rows happen to lack.
+        if twins or len(absent) == len(self.wanted):
+            raise DataError(message)
+        warn(message, DataWarning)
+        return ()
+
+
+def _csv_remedy(name: str, tally: Tally) -> str:
+    """The option that reads the column's first odd cell from a CSV file, in brackets."""
+    stray = tally.first_outside(set(filter(is_number, tally.values)))
+    is_number_like = stray is None or _WRITTEN_NUMBER.fullmatch(str(stray[1]))
+    option = f"numbers={name!r}" if stray is None or is_number_like else f"na={stray[1]!r}"
+    return f" (for a CSV file, with fl.csv(path, {option}))"
 
 
 def _first_non_number(tally: Tally) -> str:

@@ -40,6 +40,10 @@ POLY_DEGREE = 25
 SPLINE_DEGREE = 10
 SPLINE_KNOTS = 200
 
+BINS = 100
+SPECIAL_VALUES = 20
+"""Of ``bins``."""
+
 NUMBERED_LEVELS = 200
 """Levels of a factor in ``as.numeric`` or ``interaction``, each of which costs a row a test."""
 

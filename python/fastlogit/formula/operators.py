@@ -4,8 +4,10 @@ import numpy as np
 
 from ..plan.expr import ON_CONSTANTS, call, one_of, reduce_shallowly
 from ..plan.levels import label_of
-from ..util.errors import suggestion
+from ..util.errors import listing, suggestion
 from . import limits
+from .deparse import deparse
+from .levels import Occurs
 from .parser import COMPARISONS, Node
 from .values import Column, Constant, Scope, Value, matching, too_deep
 
@@ -75,7 +77,7 @@ def _binary(operator: str, left: Operand, right: Operand, node: Node, scope: Sco
     if operator == "%in%":
         if isinstance(left[0], Constant) or not isinstance(right[0], Constant):
             raise node.error('%in% needs a column, then constants, as in g %in% c("a", "b").')
-        return _is_in(scope.per_row(*left), right[0], right[1])
+        return _is_in(scope.per_row(*left), left[1], right[0], right[1], scope)
     if operator in ("%/%", "%%"):
         quotient = apply("floor", [(apply("/", [left, right], node, scope), node)], node, scope)
         if operator == "%/%":
@@ -89,9 +91,17 @@ def _binary(operator: str, left: Operand, right: Operand, node: Node, scope: Sco
     return apply(operator, [left, right], node, scope)
 
 
-def _is_in(column: Column, wanted: Constant, node: Node) -> Column:
-    values = (value for group in matching(column, wanted, node) for value in group)
-    return Column(one_of(column.expr, dict.fromkeys(values)), "logical")
+def _is_in(column: Column, own: Node, wanted: Constant, node: Node, scope: Scope) -> Column:
+    groups = matching(scope.plain(column, own), wanted, node)
+    values = tuple(dict.fromkeys(value for group in groups for value in group))
+    if column.factor and column.factor.labels and not all(groups):
+        label, labels = label_of(wanted.values[groups.index([])], wanted.kind), column.labels()
+        hint = suggestion(label, labels) or f" The levels are {listing([*dict.fromkeys(labels)])}."
+        raise node.error(f"there is no level {label!r}.{hint}")
+    if column.kind == "text" or (column.factor and not column.factor.labels):
+        declared = column.factor.order if column.factor else None
+        scope.check(Occurs(column.expr, deparse(own), column.kind, True, declared, wanted=values))
+    return Column(one_of(column.expr, values), "logical")
 
 
 def _compare(operator: str, left: Operand, right: Operand, node: Node, scope: Scope) -> Value:
@@ -102,10 +112,13 @@ def _compare(operator: str, left: Operand, right: Operand, node: Node, scope: Sc
     if isinstance(other, Constant):
         scope.per_row(*right)
         if equality and (column.factor or "text" in (column.kind, other.kind)):
-            equal = _is_in(column, other, right[1])
+            equal = _is_in(column, left[1], other, right[1], scope)
             return equal if operator == "==" else Column(call("!", equal.expr), "logical")
         if column.factor and column.factor.ordered and column.factor.order:
-            labels, label = column.labels(), label_of(other.values[0], other.kind)
+            labels, label = (
+                scope.plain(column, left[1]).labels(),
+                label_of(other.values[0], other.kind),
+            )
             if label not in labels:
                 raise right[1].error(f"there is no level {label!r}.{suggestion(label, labels)}")
             ranks = {label: rank for rank, label in enumerate(dict.fromkeys(labels))}

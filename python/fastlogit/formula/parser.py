@@ -1,5 +1,6 @@
 """Reads a formula into a tree, by R's grammar."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from ..util.errors import FormulaError
@@ -59,6 +60,12 @@ class Node(NamedTuple):
     def error(self, message: str) -> FormulaError:
         """An error that points at this part."""
         return self.place.error(message)
+
+    def parts(self) -> Iterator["Node"]:
+        """This node and all those inside it."""
+        yield self
+        for arg in self.args:
+            yield from arg.parts()
 
     @property
     def number(self) -> float:

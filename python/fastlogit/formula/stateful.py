@@ -1,8 +1,7 @@
-"""The formula language's functions that learn from the training rows."""
+"""The formula language's summaries, scalings and polynomials, learnt from the training rows."""
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -20,13 +19,15 @@ _POLY_TOLERANCE = 1e-6
 
 def spread_of(args: Call, degree: int = 1) -> Spread:
     """The range and moments of the argument `x`."""
-    spread: Spread = args.scope.learn(Moments(args.numeric("x"), args.label, degree))
+    spread: Spread = args.scope.learn(
+        Moments(args.numeric("x"), args.label, args.scope.frequencies(), degree)
+    )
     return spread
 
 
 def _quantiles(args: Call, *probabilities: float) -> tuple[float, ...]:
     found: tuple[float, ...] = args.scope.learn(
-        Quantiles(args.numeric("x"), args.label, probabilities)
+        Quantiles(args.numeric("x"), args.label, probabilities, args.scope.frequencies())
     )
     return found
 
@@ -69,7 +70,21 @@ def _scale(args: Call) -> Value:
         is_number = name in args and args.constant(name).kind == "number"
         return args.number(name) if is_number else args.flag(name, True)
 
-    expr, centre, divisor = args.numeric("x"), given("center"), given("scale")
+    return _scaled(args, given("center"), given("scale"))
+
+
+def _standardize(args: Call) -> Value:
+    """patsy's, whose standard deviation by default divides by n."""
+    centre, ddof = args.flag("center", True), args.whole("ddof", 0, 1, default=0)
+    if not args.flag("rescale", True):
+        return _scaled(args, centre, False)
+    spread = spread_of(args)
+    return _scaled(args, centre, spread.root_mean_square(spread.alphas[0], ddof))
+
+
+def _scaled(args: Call, centre: float | bool, divisor: float | bool) -> Value:
+    """The argument `x` less a centre and over a divisor. True has one learnt, and False is none."""
+    expr = args.numeric("x")
     if centre is True:
         centre = spread_of(args).alphas[0]
     if divisor is True:
@@ -105,74 +120,6 @@ def _poly(args: Call) -> Value:
     return Curve(args.numeric("x"), pieces)
 
 
-def _quantile_knots(
-    args: Call, count: int, ends: list[float], degree: int
-) -> tuple[list[float], list[float]]:
-    """So many inner knots at evenly spaced quantiles, and the boundary knots."""
-    probabilities = tuple(np.linspace(0, 1, count + 2).tolist())
-    question = Quantiles(args.numeric("x"), args.label, probabilities)
-    if ends:
-        question = replace(question, low=ends[0], high=ends[1])
-    least, *inner, greatest = args.scope.learn(question)
-    low, high = ends = ends or [least, greatest]
-    if low == high:
-        return inner, ends
-    if between := [knot for knot in inner if low < knot < high]:
-        # As in R, a knot on a boundary moves an eighth of the way to the next.
-        moved = {low: low + (between[0] - low) / 8, high: high - (high - between[-1]) / 8}
-        knots = [moved.get(knot, knot) for knot in inner]
-        if max(map(knots.count, knots)) <= degree:
-            return knots, ends
-    # A value that fills most of the column has drawn the knots to itself, so leave it out.
-    tied = sorted({low, high, *(knot for knot in inner if inner.count(knot) > 1)})
-    knots = args.scope.learn(replace(question, excluded=tuple(tied)))[1:-1]
-    if len(set(knots)) < count:
-        raise DataError(
-            f"{args.label} has too few different values for {count} inner knot{'s' * (count > 1)}. "
-            "Lower df, give the knots yourself, or make the column a factor."
-        )
-    return list(knots), ends
-
-
-def _knots(args: Call, without_knots: int, degree: int) -> tuple[list[float], float, float]:
-    """A spline's inner and boundary knots. With no inner ones it has `without_knots` columns."""
-    df = args.whole("df", without_knots, without_knots + limits.SPLINE_KNOTS, without_knots)
-    inner = sorted(args.numbers("knots")) if "knots" in args else []
-    if len(inner) > limits.SPLINE_KNOTS:
-        raise args.error("knots", f"the limit is {limits.SPLINE_KNOTS} knots.")
-    if inner and "df" in args and df != without_knots + len(inner):
-        raise args.error(
-            "df", f"these knots make df = {without_knots + len(inner)}. Give only one."
-        )
-    ends = sorted(args.numbers("Boundary.knots")) if "Boundary.knots" in args else []
-    if ends and (len(ends) != 2 or not 0 < ends[1] - ends[0] < math.inf):
-        raise args.error("Boundary.knots", "'Boundary.knots' must be two different numbers.")
-    if not inner and df > without_knots:
-        inner, ends = _quantile_knots(args, df - without_knots, ends, degree)
-    low, high = ends or spread_of(args)[1:3]
-    if low == high:
-        raise DataError(f"{args.label} needs different values, and all are {low:g}.")
-    if inner and not low <= inner[0] <= inner[-1] <= high:
-        raise args.error(
-            "knots", f"the knots must lie between the boundaries, {low:g} and {high:g}."
-        )
-    return inner, low, high
-
-
-def _ns(args: Call) -> Value:
-    intercept = args.flag("intercept", False)
-    return Curve(
-        args.numeric("x"), curves.natural_spline(*_knots(args, 1 + intercept, 3), intercept)
-    )
-
-
-def _bs(args: Call) -> Value:
-    intercept = args.flag("intercept", False)
-    degree = args.whole("degree", 1, limits.SPLINE_DEGREE, default=3)
-    pieces = curves.b_spline(*_knots(args, degree + intercept, degree), degree, intercept)
-    return Curve(args.numeric("x"), pieces)
-
-
 FUNCTIONS = {
     **{
         name: Function("x * na.rm", partial(_summarised, summary))
@@ -180,7 +127,7 @@ FUNCTIONS = {
     },
     "quantile": Function("x probs na.rm names", partial(_summarised, _quantile)),
     "scale": Function("x center scale", _scale),
+    "center": Function("x", lambda args: _scaled(args, True, False)),
+    "standardize": Function("x center rescale ddof", _standardize),
     "poly": Function("x degree * raw", _poly),
-    "ns": Function("x df knots intercept Boundary.knots", _ns),
-    "bs": Function("x df knots degree intercept Boundary.knots", _bs),
 }

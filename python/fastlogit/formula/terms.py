@@ -14,6 +14,7 @@ from .values import CONSTANTS
 Terms = dict[frozenset[int], None]
 """An ordered set of terms, each a set of variables."""
 
+HANDLE_MISSING = frozenset(("is.na", "np.isnan", "addNA", "coalesce", "impute", "bins"))
 _OPERATORS = frozenset(("+", "-", "*", "/", ":", "^", "%in%"))
 
 
@@ -39,6 +40,10 @@ class Layout(TermList):
     """For each special that is a random effect, the terms before its bar."""
     columns: tuple[str, ...]
     """The table's columns that all of these read."""
+    required: frozenset[str]
+    """Those that a row always needs: of the response, the offsets and the groups."""
+    unhandled: dict[str, tuple[str, ...]]
+    """For each variable, the columns that it reads with no provision for a missing value."""
     warnings: list[str]
 
 
@@ -69,12 +74,10 @@ def lay_out(formula: str, names: tuple[str, ...], spoken_for: tuple[object, ...]
             raise special.node.error("an intercept or slopes go before the bar, as in (1 + x | g).")
     if (left := deparse(response)) in fixed.variables:
         raise fixed.variables[left].error("the response cannot also be a predictor.")
-    nodes = [
-        node
-        for own in filter(None, [fixed, *random_terms])
-        for node in [*own.variables.values(), *own.offsets]
-    ]
-    read = [name for node in nodes for name in _columns(node, known)]
+    lists = [fixed, *filter(None, random_terms)]
+    variables = {name: node for own in lists for name, node in own.variables.items()}
+    in_offsets = [name for node in fixed.offsets for name in _columns(node, known)]
+    read = [name for node in variables.values() for name in _columns(node, known)] + in_offsets
     return Layout(
         **vars(fixed),
         text=f"{left} ~ {deparse(right)}",
@@ -82,6 +85,8 @@ def lay_out(formula: str, names: tuple[str, ...], spoken_for: tuple[object, ...]
         specials=specials,
         random_terms=random_terms,
         columns=tuple(dict.fromkeys(in_response + read + in_keys)),
+        required=frozenset([*in_response, *in_keys, *in_offsets]),
+        unhandled={name: _unhandled(node, known) for name, node in variables.items()},
         warnings=warnings,
     )
 
@@ -121,6 +126,14 @@ def _bare_comparison(node: Node) -> FormulaError:
         f"{node.text!r} binds less tightly than '+', '*' and ':', so all of this would be one "
         "term. Put a condition inside I(), as in y ~ x + I(age > 50)."
     )
+
+
+def _unhandled(node: Node, known: Collection[str]) -> tuple[str, ...]:
+    """The columns of a variable, other than those whose missing values it deals with itself."""
+    calls = (part for part in node.parts() if part.kind == "call")
+    handlers = (call for call in calls if call.text.rpartition("::")[2] in HANDLE_MISSING)
+    handled = {part.text for call in handlers for part in call.parts() if part.kind == "name"}
+    return tuple(dict.fromkeys(name for name in _columns(node, known) if name not in handled))
 
 
 def _is_offset(node: Node) -> bool:

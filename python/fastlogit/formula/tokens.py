@@ -28,7 +28,7 @@ BACKTICKS = "A name with spaces or signs in it goes between backticks: `like thi
 _STRAY_HINTS = {
     **dict.fromkeys("\"'`", "this quote is never closed."),
     "$": "'$' is not needed: write the column's name alone.",
-    "%": "'%' is not an operator: the remainder is '%%'.",
+    "%": f"'%' is not an operator: the remainder is '%%'. {BACKTICKS}",
 }
 _SHOWN = 60
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from typing import Any, NamedTuple, TypeVar
 
 from ..plan.expr import Expr, call, operands_of
@@ -14,7 +15,7 @@ from .curves import Pieces
 from .deparse import deparse
 from .levels import WhyText
 from .parser import Node
-from .statistics import Question
+from .statistics import Frequencies, Question, WeightTotals
 
 T = TypeVar("T")
 U = TypeVar("U")
@@ -40,13 +41,21 @@ CONSTANTS = {
 class Factor(NamedTuple):
     """What is known of a factor's levels before the rows are seen."""
 
-    order: tuple[Level, ...] | None = None
+    order: tuple[Any, ...] | None = None
+    """Its values. None among them stands for the rows in which it is missing."""
     labels: tuple[str, ...] | None = None
     """Of the values in `order`, if they do not show as themselves."""
     listed: bool = False
     """Whether the formula gave the order, so that the rows may hold other values."""
     ordered: bool = False
     contrasts: str | None = None
+    counts: dict[Any, tuple[float, ...]] | None = None
+    """The rows of each value in `order`, if they have been counted: for bins, by class."""
+    pooled: tuple[Any, ...] = ()
+    """A value whose level also takes every new value, if there is such a level."""
+    is_monotone: bool = False
+    is_text: bool = False
+    """Whether it came from ``as.character``, so that its labels and not its codes are numbers."""
 
 
 class Column(NamedTuple):
@@ -55,6 +64,11 @@ class Column(NamedTuple):
     expr: Expr
     kind: str = "number"
     factor: Factor | None = None
+
+    @property
+    def has_missing_level(self) -> bool:
+        """Whether it is a factor with a level that takes the rows in which it is missing."""
+        return self.factor is not None and None in (self.factor.order or ())
 
     def labels(self) -> tuple[str, ...]:
         """How the values in a factor's order are shown."""
@@ -67,9 +81,15 @@ class Curve(NamedTuple):
 
     expr: Expr
     pieces: Pieces
+    suffixes: tuple[str, ...] | None = None
+    """What its columns add to its name, if not their numbers."""
 
 
 Value = Constant | Column | Curve
+
+
+CLASSES = "classes"
+"""The key of the fact that says how to count a row's classes."""
 
 
 class Pending(Exception):
@@ -79,10 +99,18 @@ class Pending(Exception):
 class Scope:
     """The table's columns, the facts learnt so far, and the questions still open."""
 
-    def __init__(self, columns: Mapping[str, Column], facts: Mapping[str, Any]) -> None:
+    def __init__(
+        self, columns: Mapping[str, Column], facts: Mapping[str, Any], weight_type: str | None
+    ) -> None:
         self.columns = columns
         self.facts = facts
+        self.weight_type = weight_type
+        """The user's word for the weights, or "unknown"; None if there are none."""
+        self.trials: Expr | None = None
+        self.is_in_response = True
+        self.remarks: dict[str, None] = {}
         self.open: dict[str, Question] = {}
+        self.needs_classes = False
         self.numbers = 0
 
     def spend(self, numbers: int, node: Node) -> None:
@@ -102,6 +130,35 @@ class Scope:
                 self.open.setdefault(key, question)
             raise Pending
         return self.facts[repr(questions[0])]
+
+    def check(self, question: Question) -> None:
+        """Have a question asked for the error that it may raise, without waiting for it."""
+        with suppress(Pending):
+            self.learn(question)
+
+    def remark(self, sentence: str) -> None:
+        """Note something that was learnt, for the model's summary."""
+        self.remarks[sentence] = None
+
+    def frequencies(self) -> Frequencies:
+        """What makes a row count as several in a mean, a quantile or a count."""
+        if self.weight_type == "unknown":
+            return Frequencies(self.learn(WeightTotals())[0], self.trials)
+        return Frequencies(self.weight_type == "frequency", self.trials)
+
+    def unit(self) -> float:
+        """The weight of one observation: 1, or the mean of sampling weights."""
+        is_count = self.weight_type is None or self.frequencies().are_weights
+        return 1.0 if is_count else float(self.learn(WeightTotals())[1])
+
+    def classes(self, node: Node) -> tuple[Expr, ...]:
+        """For each class of the response, its count in a row, before weights."""
+        if CLASSES in self.facts:
+            return tuple(self.facts[CLASSES])
+        if self.is_in_response:
+            raise node.error(f"{node.text}() learns from the response, so it cannot be part of it.")
+        self.needs_classes = True
+        raise Pending
 
     def each(self, work: Callable[[T], U], items: Iterable[T]) -> list[U]:
         """Work on every item even if one must wait, so that their questions share a round."""
@@ -126,6 +183,14 @@ class Scope:
         if value.values[0] in (math.inf, -math.inf):
             raise node.error("a finite number is needed here.")
         return Column({"value": value.values[0]}, value.kind)
+
+    def plain(self, column: Column, node: Node) -> Column:
+        """A column that is to be used further, which one with a level for missing rows cannot."""
+        if column.has_missing_level:
+            raise node.error(
+                "a factor with a level for missing values can only be a term. Use ':'."
+            )
+        return column
 
     def number(self, value: Value, node: Node) -> Expr:
         """A value that is to be computed with."""

@@ -104,6 +104,14 @@ def columns_of(expr: Expr, *, tested: bool = True) -> Iterator[str]:
         yield from columns_of(operand, tested=tested)
 
 
+def tested_columns(expr: Expr) -> Iterator[str]:
+    """The raw columns of which an expression asks whether they are missing."""
+    if "missing" in expr:
+        yield expr["missing"]
+    for operand in operands_of(expr):
+        yield from tested_columns(operand)
+
+
 def values_of(expr: Expr) -> Iterator[Level]:
     """The values that an expression looks for with ``%in%`` or by comparing text."""
     if "in" in expr:

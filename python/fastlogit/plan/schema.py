@@ -106,6 +106,11 @@ class Plan:
         )
         return tuple((name, test) for name, test in tests if test is not None)
 
+    @property
+    def remarks(self) -> tuple[str, ...]:
+        """Sentences for the summary about what was learnt, such as how gaps are filled."""
+        return tuple(self.data.get("remarks", ()))
+
     @cached_property
     def bounds(self) -> dict[str, tuple[float | None, float | None]]:
         """The limits that the formula itself puts on terms' coefficients, for monotone bins."""
@@ -126,6 +131,21 @@ class Plan:
             terms.append(Term(term["name"], variables, slice(start, stop)))
             start = stop
         return tuple(terms)
+
+    def only(self, positions: Iterable[int], *, intercept: bool = False) -> "Plan":
+        """The plan of some terms alone, with the variables and inputs that they need."""
+        terms = [self.data["terms"][position] for position in positions]
+        used = dict.fromkeys(part["variable"] for term in terms for part in term["parts"])
+        places = {variable: place for place, variable in enumerate(used)}
+        variables = [self.data["variables"][variable] for variable in used]
+        read = {name for variable in variables for name in columns_of(variable["expr"])}
+        terms = [
+            term | {"parts": [part | {"variable": places[part["variable"]]} for part in term["parts"]]}
+            for term in terms
+        ]
+        inputs = [entry for entry in self.data["inputs"] if entry["name"] in read]
+        own = {"inputs": inputs, "variables": variables, "terms": terms}
+        return Plan(own | {"intercept": intercept, "offset": None})
 
     @cached_property
     def compiled(self) -> "_core.Plan":

@@ -3,10 +3,10 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use fastlogit::data::plan::{self, CompiledPlan, Expr, Literal, Unseen, from_json};
+use fastlogit::data::plan::{self, BinRules, CompiledPlan, Expr, Literal, Unseen, from_json};
 use fastlogit::data::table::{self, Table};
 use fastlogit::runtime::pool::Workers;
-use numpy::{PyArray1, PyReadonlyArray1, PyReadwriteArray1};
+use numpy::{PyArray1, PyReadonlyArray1, PyReadonlyArray2, PyReadwriteArray1};
 use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyList};
@@ -142,6 +142,21 @@ fn value_codes<'py>(
     Ok((PyArray1::from_vec(py, codes), values))
 }
 
+/// Where to cut a table of cells by classes into bins. `costs` are of a bin and of a turn.
+#[pyfunction]
+fn best_cuts(
+    counts: PyReadonlyArray2<'_, f64>,
+    most_bins: usize,
+    least_count: f64,
+    directions: [bool; 2],
+    costs: (f64, f64),
+) -> Vec<usize> {
+    let rules = BinRules { most_bins, least_count, directions, bin_cost: costs.0, turn_cost: costs.1 };
+    let counts = counts.as_array();
+    let cells: Vec<f64> = counts.iter().copied().collect();
+    plan::best_cuts(&cells, counts.ncols(), rules)
+}
+
 /// A plan that is known to be valid.
 #[pyclass(frozen, module = "fastlogit._core")]
 pub struct Plan {
@@ -189,6 +204,7 @@ pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<Plan>()?;
     module.add_function(wrap_pyfunction!(complete_rows, module)?)?;
     module.add_function(wrap_pyfunction!(evaluate_numbers, module)?)?;
+    module.add_function(wrap_pyfunction!(best_cuts, module)?)?;
     module.add_function(wrap_pyfunction!(value_codes, module)?)?;
     module.add_function(wrap_pyfunction!(distinct_values, module)?)
 }

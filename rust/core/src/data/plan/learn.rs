@@ -120,12 +120,14 @@ impl Table<'_, '_> {
     }
 
     fn program(&self, expr: &Expr) -> Result<Program> {
+        // An expression that tests for missing values decides for itself which ones matter.
+        let optional = expr.parts().any(|part| matches!(part, Expr::Missing(_)));
         let input = |name: &str| {
             let column = self.columns.iter().find(|(known, _)| *known == name);
             Input {
                 name: name.into(),
                 kind: column.map_or(Kind::Number, |(_, found)| found.kind()),
-                optional: expr.parts().any(|part| matches!(part, Expr::Missing(of) if of == name)),
+                optional,
             }
         };
         Program::new(expr.columns().into_iter().map(input).collect()).map_err(Error::Data)

@@ -1,5 +1,6 @@
 //! The plan: plain data that says how raw columns become a model's columns, and its evaluator.
 
+mod binning;
 mod compiled;
 mod design;
 pub(crate) mod fault;
@@ -11,6 +12,7 @@ mod schema;
 pub(crate) mod step;
 mod terms;
 
+pub use binning::{BinRules, best_cuts};
 pub(crate) use compiled::Strand;
 pub use compiled::{CompiledPlan, Unseen};
 pub use fault::in_row;

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 /// How raw columns become a model's columns: the intercept, then each term's in turn.
 ///
 /// A row is missing if a required input is, or if a variable needs an optional one that is.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Plan {
     pub inputs: Vec<Input>,
@@ -14,13 +14,15 @@ pub struct Plan {
     pub terms: Vec<Term>,
     /// Added to the linear predictor.
     pub offset: Option<Expr>,
+    /// Sentences for the summary about what was learnt, such as how missing values are filled.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub remarks: Vec<String>,
 }
 
 impl Plan {
     /// The plan that takes each of these numeric columns as it is.
     pub fn for_matrix(names: Vec<String>, intercept: bool) -> Self {
-        let mut plan =
-            Self { inputs: vec![], variables: vec![], intercept, terms: vec![], offset: None };
+        let mut plan = Self { intercept, ..Self::default() };
         for (variable, name) in names.into_iter().enumerate() {
             let (parts, expr) = (vec![Part { variable, coding: None }], Expr::Column(name.clone()));
             plan.inputs.push(Input { name: name.clone(), kind: Kind::Number, optional: false });

@@ -1,0 +1,133 @@
+"""Counts of the rows that a fit uses: by a factor's level, and by pattern of missing values."""
+
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..data.selection import Rows
+from ..plan.expr import Expr
+from ..plan.levels import Level, in_order, label_of
+from ..util.errors import DataError
+from ..util.typing import Floats
+from .groups import codes_of
+from .levels import Levels
+from .statistics import Frequencies, Question
+from .values import Column, Factor, Scope
+
+Counts = tuple[float, ...]
+"""One count, or one for each class of the response."""
+
+
+class CountedLevel(NamedTuple):
+    """A level of a factor, with the counts of each value that it stands for. None is missing."""
+
+    label: str
+    values: dict[Level | None, Counts]
+
+    @property
+    def counts(self) -> Floats:
+        """The counts of all its values together."""
+        total: Floats = np.sum(list(self.values.values()), axis=0)
+        return total
+
+    @property
+    def size(self) -> float:
+        """The count over all classes."""
+        return float(self.counts.sum())
+
+
+@dataclass(frozen=True)
+class ValueCounts(Question):
+    """For each value of a variable and for None, its rows' weighted count, or each class's."""
+
+    expr: Expr
+    label: str = field(repr=False)
+    frequencies: Frequencies
+    classes: tuple[Expr, ...] = ()
+
+    def ask(self, rows: Rows) -> dict[Level | None, Floats]:
+        codes, values = codes_of(rows.table, self.expr, rows.keep, self.label)
+        codes = np.minimum(rows.used(codes), len(values))
+        if self.classes:
+            scale = 1.0 if rows.weights is None else rows.weights
+            columns = [rows.used(rows.numbers(own, self.label) * scale) for own in self.classes]
+        else:
+            weights = self.frequencies.of(rows, self.label)
+            columns = [None if weights is None else rows.used(weights)]
+        sums = np.array([np.bincount(codes, own, len(values) + 1) for own in columns], float)
+        return dict(zip([*values.tolist(), None], sums.T, strict=True))
+
+    def merge(self, earlier: dict[Any, Floats], later: dict[Any, Floats]) -> dict[Any, Floats]:
+        return earlier | {value: own + earlier.get(value, 0) for value, own in later.items()}
+
+    def conclude(self, answer: dict[Any, Floats]) -> tuple[tuple[Level | None, Counts], ...]:
+        if len(answer) == 1:
+            raise DataError(f"{self.label} has no values in the rows that are used.")
+        return tuple((value, tuple(own.tolist())) for value, own in answer.items())
+
+
+def counted_levels(
+    column: Column, label: str, scope: Scope, classes: tuple[Expr, ...] = ()
+) -> tuple[list[CountedLevel], Counts]:
+    """A column's levels that occur, in order; and the counts of missing rows that are in none."""
+    factor = column.factor or Factor()
+    # This is asked only for its checks of the values.
+    checks = Levels(
+        column.expr,
+        label,
+        column.kind,
+        allowed=factor.order if factor.listed else None,
+        undeclared=column.factor is None and column.kind == "text",
+        may_be_unique=True,
+    )
+    found = dict(scope.learn(ValueCounts(column.expr, label, scope.frequencies(), classes), checks))
+    missing = found[None]
+    if factor.order is None:
+        order = in_order((value for value in found if value is not None), column.kind)
+        pairs: Any = ((value, label_of(value, column.kind)) for value in order)
+    else:
+        pairs = zip(factor.order, column.labels(), strict=True)
+    levels: dict[str, CountedLevel] = {}
+    for value, own in pairs:
+        if value in found:
+            levels.setdefault(own, CountedLevel(own, {})).values[value] = found.pop(value)
+    return list(levels.values()), missing if None in found else (0.0,) * len(missing)
+
+
+def commonest(levels: list[CountedLevel]) -> CountedLevel:
+    """The level with the most rows. Labels break ties, so that the levels' order cannot."""
+    return min(levels, key=lambda level: (-level.size, level.label))
+
+
+def with_levels(column: Column, levels: list[CountedLevel], **changes: Any) -> Column:
+    """The column as a factor with these levels, which need not be learnt again."""
+    counts = {value: own for level in levels for value, own in level.values.items()}
+    labels = tuple(level.label for level in levels for _ in level.values)
+    factor = (column.factor or Factor())._replace(order=tuple(counts), labels=labels, counts=counts)
+    return column._replace(factor=factor._replace(**changes))
+
+
+@dataclass(frozen=True)
+class MissingPatterns(Question):
+    """For each column, how many rows lack it, and the first column that just those rows lack."""
+
+    columns: tuple[str, ...]
+
+    def ask(self, rows: Rows) -> list[tuple[int, object]]:
+        firsts: dict[bytes, int] = {}
+        answer: list[tuple[int, object]] = []
+        for position, name in enumerate(self.columns):
+            complete = rows.table.complete_rows([name], rows.keep)
+            count = 0 if complete is None else rows.count() - int(np.count_nonzero(complete))
+            pattern = np.packbits(complete).tobytes() if count and complete is not None else b""
+            answer.append((count, firsts.setdefault(pattern, position)))
+        return answer
+
+    def merge(self, earlier: list[Any], later: list[Any]) -> list[tuple[int, object]]:
+        firsts: dict[object, int] = {}
+        pairs = enumerate(zip(earlier, later, strict=True))
+        return [(a[0] + b[0], firsts.setdefault((a[1], b[1]), at)) for at, (a, b) in pairs]
+
+    def conclude(self, answer: list[Any]) -> tuple[tuple[int, str], ...]:
+        return tuple((count, self.columns[first]) for count, first in answer)
