@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -55,6 +57,8 @@ class ModelFrame:
     offset_column: str | None = None
     groupings: tuple[Grouping, ...] = ()
     """The formula's strata, random effects and absorbed effects, in the order written."""
+    relearn: Callable[..., ModelFrame] | None = None
+    """:func:`prepare_formula` with this frame's options, if its formula learns more than levels."""
 
     @property
     def columns(self) -> Plan | MatrixColumns:
@@ -85,6 +89,8 @@ class DesignSpec(NamedTuple):
     formula: str | None
     groups: tuple[GroupSpec, ...] = ()
     offset_column: str | None = None
+    has_estimates: bool = False
+    """Whether the plan holds knots, means, bins or the like, which other rows would change."""
 
     def prepare(self, table: Table) -> ModelFrame:
         """The design of a table, or of one chunk."""
@@ -133,7 +139,11 @@ def prepare_formula(
     rows, offset_vector = _select(draft.selection, table, weights, external, subset, missing)
     spec = learn(draft, _fold_of(rows), event=event, weight_type=weight_type)
     check_memory(spec.plan, table.n_rows)
-    return spec.apply(rows, offset_vector)
+    frame = spec.apply(rows, offset_vector)
+    if spec.has_estimates:
+        options: dict[str, Any] = {"specials": specials, "full_coding": full_coding}
+        frame.relearn = partial(prepare_formula, event=event, missing=missing, **options)
+    return frame
 
 
 def formula_settings(
@@ -182,9 +192,14 @@ def learn(
             draft = draft.advance(facts)
         if draft.needs_classes and findings is not None:
             draft = draft.knowing(_class_counts(findings.response))
-    groups, offset_column = tuple(draft.groups), draft.settings.offset_column
     return DesignSpec(
-        draft.plan, findings, draft.selection, draft.layout.text, groups, offset_column
+        draft.plan,
+        findings,
+        draft.selection,
+        draft.layout.text,
+        tuple(draft.groups),
+        draft.settings.offset_column,
+        draft.has_estimates,
     )
 
 

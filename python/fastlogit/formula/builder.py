@@ -115,7 +115,7 @@ class PlanBuilder:
                 with suppress(Pending):
                     self.plan = self._plan(layout)
         self.questions = tuple(scope.open.values())
-        self.needs_classes = scope.needs_classes
+        self.needs_classes, self.has_estimates = scope.needs_classes, scope.has_estimates
         self.selection = Selection(
             tuple(name for name in names if name in required),
             settings.weights_column,

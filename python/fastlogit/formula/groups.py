@@ -92,6 +92,8 @@ def level_codes(rows: Rows, factor: dict[str, Any]) -> NDArray[np.intp]:
 class Cells(Question):
     """The cells that occur of a cross of factors, as positions in the product of their columns."""
 
+    is_estimate = False
+
     label: str
     are_full: tuple[bool, ...]
     """For each factor, whether its first level has a column."""

@@ -5,6 +5,7 @@ from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from itertools import compress
 from typing import NamedTuple
+from unicodedata import normalize
 
 from ..data.selection import Rows
 from ..plan.expr import Expr
@@ -16,7 +17,7 @@ from .statistics import Question
 
 _FEW = 20
 _PLAIN_NUMBER = re.compile(r"\s*[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?\s*")
-_WRITTEN_NUMBER = re.compile(r"\s*[-+−]?[$€£¥]?[.,]?\d[\d.,'\s]*+(?:[eE][-+]?\d+)?[%€]?\s*")
+_WRITTEN_NUMBER = re.compile(r"\s*[-+−(]?[$€£¥]?[.,]?\d[\d.,'\s]*+(?:[eE][-+]?\d+)?[%€]?[-)]?\s*")
 
 
 def is_number(value: Level) -> bool:
@@ -56,6 +57,8 @@ class Tally(NamedTuple):
 @dataclass(frozen=True)
 class Levels(Question):
     """The values that a factor takes, in the default order."""
+
+    is_estimate = False
 
     expr: Expr
     label: str = field(repr=False)
@@ -133,8 +136,8 @@ class Levels(Question):
 
 
 def warn_of_twins(label: str, values: Collection[Level]) -> None:
-    """Point out levels that differ only in case or outer spaces."""
-    folded = [str(value).strip().casefold() for value in values]
+    """Point out levels that differ only in case, outer spaces or Unicode form."""
+    folded = [normalize("NFKC", str(value)).strip().casefold() for value in values]
     if len(set(folded)) == len(folded):
         return
     groups: dict[str, list[Level]] = {}

@@ -10,7 +10,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import reduce
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -26,6 +26,9 @@ _BINS = 1 << 16
 
 class Question(ABC):
     """Something to learn. Within a formula, questions with the same ``repr`` are asked once."""
+
+    is_estimate: ClassVar[bool] = True
+    """Whether other rows would give other columns, and not just other levels."""
 
     @abstractmethod
     def ask(self, rows: Rows) -> Any:
@@ -74,6 +77,8 @@ class Frequencies(NamedTuple):
 @dataclass(frozen=True)
 class WeightTotals(Question):
     """Whether the used rows' weights are all whole numbers, and their mean."""
+
+    is_estimate = False
 
     def ask(self, rows: Rows) -> Floats:
         weights = np.ones(0) if rows.weights is None else rows.used(rows.weights)

@@ -110,7 +110,7 @@ class Scope:
         self.is_in_response = True
         self.remarks: dict[str, None] = {}
         self.open: dict[str, Question] = {}
-        self.needs_classes = False
+        self.needs_classes = self.has_estimates = False
         self.numbers = 0
 
     def spend(self, numbers: int, node: Node) -> None:
@@ -129,6 +129,7 @@ class Scope:
             for key, question in unknown.items():
                 self.open.setdefault(key, question)
             raise Pending
+        self.has_estimates |= questions[0].is_estimate
         return self.facts[repr(questions[0])]
 
     def check(self, question: Question) -> None:

@@ -140,7 +140,8 @@ class Plan:
         variables = [self.data["variables"][variable] for variable in used]
         read = {name for variable in variables for name in columns_of(variable["expr"])}
         terms = [
-            term | {"parts": [part | {"variable": places[part["variable"]]} for part in term["parts"]]}
+            term
+            | {"parts": [part | {"variable": places[part["variable"]]} for part in term["parts"]]}
             for term in terms
         ]
         inputs = [entry for entry in self.data["inputs"] if entry["name"] in read]

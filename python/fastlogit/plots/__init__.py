@@ -1,6 +1,7 @@
 """Pictures. Each function draws on `ax`, or on a new figure, and returns the matplotlib Axes."""
 
 from ..util import habits as _habits
+from .bins import bins
 from .curves import calibration, decision_curve, gains, ks, lift, precision_recall, roc
 from .data import class_counts, response_against
 from .effects import effect
@@ -13,6 +14,7 @@ from .textbook import cost_history, sigmoid
 
 __all__ = [
     "binned_residuals",
+    "bins",
     "calibration",
     "class_counts",
     "coefficient_path",

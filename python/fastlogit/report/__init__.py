@@ -64,7 +64,7 @@ def html_of(
     model: FitResult, data: Any, *, test: Any, per: Any, threshold: float, title: str
 ) -> str:
     """The page that :func:`report` writes."""
-    from . import page, sections
+    from . import page, scorecard, sections
 
     require("matplotlib", "plot")
     check_share("threshold", threshold, ends=True)
@@ -86,6 +86,7 @@ def html_of(
         "Variables": sections.variables(model),
         "Fit": sections.fit(model),
         "Effects": sections.effects(model, per, rows),
+        "Scorecard": scorecard.section(model, test),
         "Diagnostics": sections.diagnostics(model),
         "Validation": sections.validation(model, test, other_rows, threshold),
     }

@@ -34,7 +34,8 @@ def notes(model: FitResult) -> list[str]:
     for reason, positions in reasons.items():
         if positions:
             sentences.append(f"{reason}: {listing([model.names[at] for at in positions])}.")
-    return [*sentences, *settings.remarks]
+    learnt = model.plan.remarks if model.formula else ()
+    return [*sentences, *learnt, *settings.remarks]
 
 
 def _direction(model: FitResult) -> str:

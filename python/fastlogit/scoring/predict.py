@@ -22,11 +22,12 @@ from ..util.typing import Data, Floats, Label, Matrix, Vector
 from .groups import Effects, expanded
 from .inputs import has_names, offsets_for, rows_for
 from .scorer import UNSEEN, Unseen, compiled_scorer, core_estimates
+from .terms import contributions
 
 if TYPE_CHECKING:
     import pandas as pd
 
-Kind = Literal["response", "link", "class"]
+Kind = Literal["response", "link", "class", "terms"]
 
 
 @overload
@@ -80,8 +81,8 @@ def predict(
 
     Args:
         data: A table, a matrix, a query or files. By default the training rows that were used.
-        type: "response" for probabilities, "link" for linear predictors, or "class" for the
-            response's own labels.
+        type: "response" for probabilities, "link" for linear predictors, "class" for the
+            response's own labels, or "terms" for the parts that add up to the linear predictor.
         threshold: Of two classes, the event is predicted from this probability up. Of more, the
             likeliest is.
         unseen: What a row gets if the training data does not determine it, as with a new level or
@@ -104,13 +105,15 @@ def predict(
         >>> model.predict({"balance": [1000, 2000]}).round(3)
         array([0.006, 0.586])
     """
-    check_choice("type", type, ("response", "link", "class"))
+    check_choice("type", type, ("response", "link", "class", "terms"))
     check_number("threshold", threshold, "from 0 to 1", lambda value: 0 <= value <= 1)
     if threshold != 0.5:
         if type != "class":
             raise DataError('threshold applies only to classes. Pass type="class" with it.')
         model.require("two_classes", "threshold=", "Its class is the likeliest one.")
     check_options(unseen, threads)
+    if type == "terms":
+        return _terms(expanded(model, effects), model, data, unseen, offset, threads)
     if data is not None:
         model = expanded(model, effects)
     if sources.is_source(data):
@@ -131,6 +134,33 @@ def predict(
     if values.ndim == 2:
         return pd.DataFrame(values, index, list(column_labels(model, type == "link")), copy=False)
     return pd.Series(values, index, name="link" if type == "link" else "probability", copy=False)
+
+
+def _terms(
+    model: FitResult, fitted: FitResult, data: Any, unseen: Unseen, offset: Any, threads: int | None
+) -> Any:
+    """A column for each term's contribution. `model` is `fitted` with its groups as terms."""
+    used: Any = slice(None)
+    if data is None:
+        frame = training_of(fitted).in_memory('type="terms"')
+        data, unseen = frame.table, "nan"
+        used = used if frame.weights is None else frame.weights > 0
+        if model.settings.external_offset or offset is not None:
+            raise DataError('with an offset that is an array, type="terms" needs the data too.')
+    rows = rows_for(model, data)
+    links, index = score_rows(model, rows, True, unseen, offset, threads)
+    total = offsets_for(model, rows, offset)
+    if model.formula is not None and (own := model.plan.data["offset"]) is not None:
+        given = rows.numbers(
+            own, ~np.isnan(links if links.ndim == 1 else links[:, 0]), "the offset"
+        )
+        total = given if total is None else total + given
+    values, names = contributions(model, rows, links, total, unseen)
+    if not model.settings.labelled:
+        return values[used]
+    import pandas as pd
+
+    return pd.DataFrame(values, index, pd.Index(names)).iloc[used]
 
 
 def check_options(unseen: Unseen, threads: int | None) -> None:

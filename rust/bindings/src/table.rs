@@ -151,7 +151,8 @@ fn best_cuts(
     directions: [bool; 2],
     costs: (f64, f64),
 ) -> Vec<usize> {
-    let rules = BinRules { most_bins, least_count, directions, bin_cost: costs.0, turn_cost: costs.1 };
+    let rules =
+        BinRules { most_bins, least_count, directions, bin_cost: costs.0, turn_cost: costs.1 };
     let counts = counts.as_array();
     let cells: Vec<f64> = counts.iter().copied().collect();
     plan::best_cuts(&cells, counts.ncols(), rules)

@@ -67,7 +67,8 @@ impl Search {
                 if total >= rules.least_count && sums.iter().all(|&n| n > 0.0) {
                     bins[start * cells + last] = Bin {
                         log_likelihood: sums.iter().map(|n| n * (n / total).ln()).sum(),
-                        rate: sums.iter().zip(0..).map(|(n, k)| n * f64::from(k)).sum::<f64>() / total,
+                        rate: sums.iter().zip(0..).map(|(n, k)| n * f64::from(k)).sum::<f64>()
+                            / total,
                     };
                 }
             }
@@ -93,7 +94,11 @@ impl Search {
     fn before_step(&self, bin: usize, earlier: usize, direction: usize) -> (f64, usize) {
         let scores = self.best[bin * self.rules.most_bins + earlier];
         let turned = scores[1 - direction] - self.rules.turn_cost;
-        if turned > scores[direction] { (turned, 1 - direction) } else { (scores[direction], direction) }
+        if turned > scores[direction] {
+            (turned, 1 - direction)
+        } else {
+            (scores[direction], direction)
+        }
     }
 
     /// Whether a step between two bins may count as going this way.

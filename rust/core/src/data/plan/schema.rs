@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+pub use crate::data::table::Kind;
+
 /// How raw columns become a model's columns: the intercept, then each term's in turn.
 ///
 /// A row is missing if a required input is, or if a variable needs an optional one that is.
@@ -42,16 +44,6 @@ pub struct Input {
     /// Whether a row can be scored without it.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub optional: bool,
-}
-
-/// What a column holds. A categorical has the kind of its categories.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Kind {
-    Number,
-    /// Inside an expression, 0 or 1.
-    Logical,
-    Text,
 }
 
 /// One operand of the formula, such as `log(x)`, `ns(age, df = 4)` or `region`.

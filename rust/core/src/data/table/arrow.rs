@@ -10,9 +10,8 @@ use ndarray::ArrayView1;
 use num_traits::ToPrimitive;
 
 use super::strings::Strings;
-use super::{Chunk, Column, Lender, Numbers, Primitive};
+use super::{Chunk, Column, Kind, Lender, Numbers, Primitive};
 use crate::data::design::Design;
-use crate::data::plan::Kind;
 
 impl Kind {
     /// `None` for the types that a model cannot use: dates, lists and the like.

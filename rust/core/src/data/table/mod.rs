@@ -10,6 +10,8 @@ use std::fmt;
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
+use serde::{Deserialize, Serialize};
+
 pub use numbers::{Lender, Masked, Numbers, Primitive};
 pub(crate) use numbers::{exact_position, pick, position};
 pub(crate) use reader::{Encoding, Reader};
@@ -18,7 +20,6 @@ use strings::Strings;
 pub(crate) use symbols::Symbols;
 pub use symbols::Text;
 
-use crate::data::plan::Kind;
 use crate::linalg::simd::prefetch;
 use crate::runtime::pool::Workers;
 use crate::{Error, Result, vectorized};
@@ -27,6 +28,16 @@ use crate::{Error, Result, vectorized};
 pub(crate) const JOB_ROWS: usize = 1 << 14;
 /// The most rows that are read at a time: few enough to stay in the nearest cache.
 pub(crate) const BLOCK_ROWS: usize = 512;
+
+/// What a column holds. A categorical has the kind of its categories.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Kind {
+    Number,
+    /// Inside an expression, 0 or 1.
+    Logical,
+    Text,
+}
 
 /// One cell.
 #[derive(Debug, Clone, Copy, PartialEq)]

@@ -3,8 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::{BLOCK_ROWS, Chunk, Column, Symbols, Value, pick, ranges};
-use crate::data::plan::Kind;
+use super::{BLOCK_ROWS, Chunk, Column, Kind, Symbols, Value, pick, ranges};
 
 /// How cells become numbers. A missing one is always NaN.
 #[derive(Clone, Copy)]

@@ -10,8 +10,7 @@ use arrow_array::{
 
 use super::arrow::hide_nulls;
 use super::symbols::Windows;
-use super::{Chunk, Column, Symbols, Text, all_finite, prefetch_after};
-use crate::data::plan::Kind;
+use super::{Chunk, Column, Kind, Symbols, Text, all_finite, prefetch_after};
 use crate::{Error, Result, vectorized};
 
 pub(crate) enum Strings {

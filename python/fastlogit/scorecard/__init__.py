@@ -1,0 +1,1 @@
+"""Credit scoring: tables of bins, whole points with reasons, and drift between samples."""
