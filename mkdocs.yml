@@ -38,6 +38,7 @@ nav:
   - coming-from.md
   - Models:
       - fitting.md
+      - classes.md
       - formulas.md
       - penalties.md
       - sklearn.md
