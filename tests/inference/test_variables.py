@@ -84,6 +84,21 @@ def test_rows_in_batches_give_the_same_tests(tmp_path):
     assert_allclose(*tables, rtol=1e-6)
 
 
+def test_a_column_s_gaps_go_with_it_and_are_no_part_of_its_shape():
+    def fit(terms):
+        return fl.glm(f"survived ~ {terms}", TITANIC, missing="keep")
+
+    model = fit("ns(age, 3) + sex + site")
+    table = model.anova(by="variable")
+    for label, smaller in ("age", "sex + site"), ("age: nonlinear", "age + sex + site"):
+        expected = model.lr_test(fit(smaller))
+        assert list(table.loc[label, ["statistic", "df"]]) == pytest.approx(expected[:2])
+    assert model.step().aic == pytest.approx(fit("ns(age, 3) + sex").aic)
+    assert submodel(model, ["ns(age, 3)", "is.na(age)"]).aic == pytest.approx(fit("ns(age, 3)").aic)
+    best = fl.glm("survived ~ sex", TITANIC).step("~ . + ns(impute(age), 3)")
+    assert (best.nobs, len(best.names)) == (1309, 5)
+
+
 def test_combinations_are_those_of_r():
     model = fl.glm("survived ~ age * sex", TITANIC)
     found = model.estimate(["age + sexmale : age", "sexmale + 30 * age:sexmale"])

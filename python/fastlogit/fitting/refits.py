@@ -15,8 +15,8 @@ from .. import _core
 from ..results.covariance import CovarianceFactor
 from ..results.likelihood import Likelihood, Optimum
 from ..results.result import FitResult
-from ..results.training import Training, training_of
-from ..util.errors import ConvergenceError
+from ..results.training import Training, check_unchanged, training_of
+from ..util.errors import ConvergenceError, DataError
 from ..util.progress import progress
 from ..util.typing import Floats
 
@@ -27,6 +27,25 @@ Result = TypeVar("Result")
 # Ctrl-C reaches, and share their rows between the threads instead.
 _SHORTEST_JOB_SECONDS = 2e-3
 _LONGEST_FIT_SECONDS = 0.25
+
+
+def exact_fit(model: FitResult, data: Any = None) -> tuple[Training, Optimum]:
+    """The training rows, and their fit with the information at the estimate itself.
+
+    For a binary model, one pass takes that and shows whether the rows have changed.
+    """
+    model.require("standard_errors", "this")
+    training = training_of(model, data, check=False)
+    fit, sums = training.fit, list[float]()
+    assert fit is not None, "only a penalised model has none"
+    if isinstance(fit, _core.Fit) and isinstance(training.rows, _core.Rows):
+        with suppress(DataError):
+            fit, *sums = _core.at_estimate(training.rows, fit)
+    check_unchanged(model, training, *sums)
+    if not (model.offers("two_classes") or fit.separation):
+        # Other families factorise their information only within a fit.
+        fit = training.rows.fit(start=fit.coefficients, omitted=fit.aliased)
+    return training, fit
 
 
 class Refits:
@@ -81,15 +100,6 @@ class Refits:
             return solve(self.method, fixed=fixed, omitted=omitted, threads=self.threads)
         finally:
             self._longest_fit = max(self._longest_fit, time.perf_counter() - began)
-
-    def exact(self) -> Optimum:
-        """The fit with the information at the estimate itself, where R takes it a step earlier.
-
-        A sandwich would double that error, and a leverage of 1 would not come out as 1.
-        """
-        if self.full.separation:
-            return self.full
-        return self.fit(self.full.coefficients, omitted=self.full.aliased)
 
     def without(self, columns: Collection[int]) -> Optimum:
         """The fit of the model that lacks these columns."""

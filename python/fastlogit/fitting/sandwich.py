@@ -6,18 +6,21 @@ columns are centred and scaled, because in the design's own columns it can lose 
 
 from __future__ import annotations
 
+from contextlib import suppress
 from typing import NamedTuple, cast
 
 import numpy as np
 
 from .. import _core
-from ..results.covariance import compressed
+from ..results.covariance import MANY_ROWS, compressed
 from ..results.likelihood import Codes, Likelihood, Optimum, ScoredLikelihood
 from ..util.errors import UnsupportedError
 from ..util.typing import Floats
 
 # Scores whose variance is below this share of what the model expects hold only rounding.
 _ROUNDING = 1e-10
+# Above this share, Cholesky's method needs no pivoting to tell a variance from rounding.
+_CLEARLY_POSITIVE = 1e-3
 
 
 class Bread(NamedTuple):
@@ -61,9 +64,13 @@ def _semidefinite_root(meat: Floats, scales: Floats, least: float) -> Floats:
     No row holds two levels of one factor, so where rows are independent, the levels' block is
     diagonal. It is then eliminated first, and only the rest needs Cholesky's method.
     """
-    from scipy.linalg.lapack import dpstrf
-
-    is_entry, is_kept = meat != 0, meat.diagonal() * scales**2 > least
+    is_kept = meat.diagonal() * scales**2 > least
+    if len(meat) < MANY_ROWS and is_kept.all():
+        with suppress(np.linalg.LinAlgError):
+            plain = np.asarray(np.linalg.cholesky(meat))
+            if ((plain.diagonal() * scales) ** 2).min() > _CLEARLY_POSITIVE:
+                return plain
+    is_entry = meat != 0
     is_level = is_kept & (2 * np.count_nonzero(is_entry, axis=1) < len(meat))
     if np.count_nonzero(is_entry[is_level][:, is_level]) > np.count_nonzero(is_level):
         is_level[:] = False
@@ -73,6 +80,8 @@ def _semidefinite_root(meat: Floats, scales: Floats, least: float) -> Floats:
     rest = (meat[others][:, others] - border @ border.T) * np.outer(scales[others], scales[others])
     lower, order, rank = rest, np.zeros(0, int), 0
     if rest.diagonal().max(initial=0) > least:
+        from scipy.linalg.lapack import dpstrf
+
         lower, order, rank, _ = dpstrf(rest.T, least, lower=True, overwrite_a=True)
     root, ordered = np.zeros((len(meat), len(levels) + rank)), others[order - 1]
     root[levels, range(len(levels))], root[others, : len(levels)] = pivots, border

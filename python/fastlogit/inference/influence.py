@@ -8,7 +8,7 @@ from typing import Literal
 import numpy as np
 
 from ..fitting.kinds import training_with_plan
-from ..fitting.refits import Refits
+from ..fitting.refits import Refits, exact_fit
 from ..plan.schema import Plan
 from ..results.covariance import MANY_ROWS, CovarianceFactor
 from ..results.residuals import row_values
@@ -82,10 +82,9 @@ def cooks_distance(model: FitResult, *, data: Data | None = None) -> Column:
 
 def _hat_values(model: FitResult, data: Data | None, purpose: str) -> tuple[Training, Floats]:
     model.require("leverage", purpose)
-    refits = Refits(model, data)
-    training = refits.training
+    training, fit = exact_fit(model, data)
     training.in_memory("a value for each row")
-    hat = training.used(training.leverage(refits.exact()))
+    hat = training.used(training.leverage(fit))
     return training, np.where(hat > WHOLE_LEVERAGE, 1.0, hat)
 
 

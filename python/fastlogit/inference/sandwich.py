@@ -11,7 +11,7 @@ from typing import Any, Literal, NamedTuple, TypeVar
 
 import numpy as np
 
-from ..fitting.refits import Refits
+from ..fitting.refits import exact_fit
 from ..fitting.sandwich import Bread, row_meat
 from ..results.likelihood import Optimum
 from ..results.result import FitResult
@@ -86,8 +86,7 @@ def robust(
     if type == "HC1" and size <= rank:
         raise UnsupportedError("HC1 needs more rows than coefficients, and this model has no more.")
 
-    refits = Refits(model, data)
-    training, fit = refits.training, refits.exact()
+    training, fit = exact_fit(model, data)
     bread, ways = Bread.of(training.rows, fit), _ways(cluster, training)
     if strata is not None:
         if type != "HC0" or len(ways) > 1:

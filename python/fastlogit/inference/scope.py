@@ -33,10 +33,16 @@ class Scope:
         self.names = {variables: term.name for variables, term in self.own.items()}
         self._spellings: dict[Variables, str] = {}
         self._keep = None if self.prepared.weights is None else self.prepared.weights > 0
-        self._factors = {v["name"] for v in model.plan.data["variables"] if v["kind"] == "factor"}
+        # Supervised bins, which have counts, are coded as one number.
+        variables = model.plan.data["variables"]
+        self._factors = {
+            v["name"] for v in variables if v["kind"] == "factor" and "counts" not in v
+        }
         if model.formula is not None:
             self._layout = self._lay_out(model.formula)
-            self._note(self._layout)
+            written = set(self._note(self._layout))
+            # Under missing="keep", terms such as is.na(x) come and go with their columns.
+            self.own = {key: term for key, term in self.own.items() if key in written}
 
     def read(self, terms: str | Sequence[str], argument: str) -> list[Variables]:
         """A formula, its right-hand side, or a list of terms. Of a matrix, columns' names."""
@@ -55,8 +61,11 @@ class Scope:
     def is_part_of_design(self, terms: Sequence[Variables]) -> bool:
         """Whether these terms would be coded by the same columns as in the first model."""
         present = {frozenset(), *terms} if self.model.plan.intercept else set(terms)
-        return all(term in self.own for term in terms) and all(
-            term - {factor} in present for term in terms for factor in term & self._factors
+        is_whole = len(self.own) == len(self.model.plan.terms)
+        return (
+            is_whole
+            and all(term in self.own for term in terms)
+            and all(term - {factor} in present for term in terms for factor in term & self._factors)
         )
 
     def prepare(self, terms: Sequence[Variables]) -> ModelFrame:
@@ -68,17 +77,7 @@ class Scope:
                 prepared, Plan.for_matrix([term.name for term in kept], prepared.intercept)
             )
         # Only the plan and the design are new: the response, weights, offset and groups stay.
-        response, weights = prepared.response, prepared.weights
-        if response.counts and weights is not None and prepared.trials is not None:
-            weights = np.divide(weights, prepared.trials, out=weights.copy(), where=weights > 0)
-        fresh = prepare_formula(
-            self._formula(terms),
-            prepared.table,
-            weights=weights,
-            weight_type=None if weights is None else prepared.weight_type,
-            event=event_of(response),
-            specials=tuple(special.kind for special in self._layout.specials),
-        )
+        fresh = self._learn(terms)
         plan, offset = fresh.plan, model.plan.data["offset"]
         if offset != plan.data["offset"]:
             inputs = {entry["name"]: entry for entry in plan.data["inputs"]}
@@ -86,6 +85,23 @@ class Scope:
             inputs |= {e["name"]: e for e in model.plan.data["inputs"] if e["name"] in needed}
             plan = Plan(plan.data | {"offset": offset, "inputs": list(inputs.values())})
         return replace(prepared, design=fresh.design, given_plan=plan, formula=fresh.formula)
+
+    def _learn(self, terms: Sequence[Variables]) -> ModelFrame:
+        """What `glm` would make of these terms on the model's rows."""
+        frame, response = self.prepared, self.prepared.response
+        has_trials = response.grouped and not response.counts
+        weights = frame.weights if frame.weight_type is not None or has_trials else None
+        if response.counts and weights is not None and frame.trials is not None:
+            weights = np.divide(weights, frame.trials, out=weights.copy(), where=weights > 0)
+        return (frame.relearn or prepare_formula)(
+            self._formula(terms),
+            frame.table,
+            weights=weights,
+            subset=self._keep,
+            weight_type=frame.weight_type,
+            event=event_of(response),
+            specials=tuple(special.kind for special in self._layout.specials),
+        )
 
     def _formula(self, terms: Sequence[Variables]) -> str:
         parts = [self._spellings[term] for term in sorted(terms, key=len)]
@@ -133,12 +149,15 @@ class Scope:
         groupings = {special.name for special in self._layout.specials}
         if any(special.name not in groupings for special in layout.specials):
             raise FormulaError(f"{argument} cannot add groups. Fit the first model with them.")
+        terms = self._note(layout)
         for name in layout.columns:
             complete = self.prepared.table.complete_rows([name], self._keep)
-            if complete is not None and (lost := self.model.nobs - np.count_nonzero(complete)):
+            has_gaps = complete is not None and np.count_nonzero(complete) < self.model.nobs
+            # A term such as impute(x) loses no rows.
+            if has_gaps and (lost := self._learn(terms).n_missing):
                 raise DataError(
                     f"{name!r} is missing in {lost:,} of the model's rows, and models on different "
                     "rows cannot be compared. Fit the first model to the rows that have it, or "
                     f"leave it out of {argument}."
                 )
-        return self._note(layout)
+        return terms

@@ -117,7 +117,8 @@ def submodel(model: Result, terms: Sequence[str], data: Data | None = None) -> R
     """The model with only these terms: the same rows, settings and kind of covariance."""
     model.require("standard_errors", "a fit with fewer terms")
     training, chosen = training_of(model, data), terms_named(model, terms)
-    frame = Scope(model, training).prepare([variables_of(term) for term in chosen])
+    space = Scope(model, training)
+    frame = space.prepare([key for key in map(variables_of, chosen) if key in space.own])
     fit = _refit(model, frame, training.threads)
     fit = fit if training.with_covariance is None else training.with_covariance(fit)
     if fit.settings.covariance != model.settings.covariance:

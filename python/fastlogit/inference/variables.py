@@ -66,8 +66,8 @@ class Rebased:
             degrees: dict[str, Any] = {}
             for variable, basis, at in zip(term.variables, bases, np.indices(shape), strict=True):
                 for name in dict.fromkeys(columns_of(variable["expr"])):
-                    is_linear = lines.get(name) is variable or _is_linear(variable, name)
-                    degree = np.where(is_linear & (at == basis.line), 1, 2)
+                    has_line = lines.get(name) is variable or _is_linear(variable, name)
+                    degree = np.where((has_line & (at == basis.line)) | _marks_gaps(variable), 1, 2)
                     degrees[name] = degrees.get(name, 0) + degree * (at != basis.constant)
             involved = sum(degree > 0 for degree in degrees.values())
             for name, degree in degrees.items():
@@ -166,7 +166,7 @@ def _linear_forms(plan: Plan) -> dict[str, dict[str, Any]]:
     """
     readers: dict[str, list[dict[str, Any]]] = {}
     for variable in plan.data["variables"]:
-        if len(names := set(columns_of(variable["expr"]))) == 1:
+        if len(names := set(columns_of(variable["expr"]))) == 1 and not _marks_gaps(variable):
             readers.setdefault(names.pop(), []).append(variable)
     forms = {}
     for name, variables in readers.items():
@@ -180,12 +180,19 @@ def _is_linear(variable: dict[str, Any], name: str) -> bool:
     return variable["kind"] != "factor" and _degree(variable["expr"], name) == 1
 
 
+def _marks_gaps(variable: dict[str, Any]) -> bool:
+    """Whether it is ``is.na(x)``, which is part of the effect of x but not of its shape."""
+    return "missing" in variable["expr"]
+
+
 def _degree(expr: Expr, name: str) -> int:
     """0 if the expression does not read the column, 1 if it is linear in it, and otherwise more."""
     if name not in columns_of(expr):
         return 0
     function, operands = expr.get("call", (None, []))
     degrees = [_degree(operand, name) for operand in operands]
+    if function == "ifelse" and "missing" in operands[0]:
+        return max(degrees[1:])
     if function in ("+", "-", "negate"):
         return max(degrees)
     if function == "*" or (function == "/" and not degrees[1]):

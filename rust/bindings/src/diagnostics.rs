@@ -20,6 +20,7 @@ type Matrix<'py> = Bound<'py, PyArray2<f64>>;
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(row_values, module)?)?;
+    module.add_function(wrap_pyfunction!(at_estimate, module)?)?;
     module.add_function(wrap_pyfunction!(row_meat, module)?)?;
     module.add_function(wrap_pyfunction!(leverage, module)?)?;
     module.add_function(wrap_pyfunction!(group_codes, module)?)?;
@@ -38,6 +39,13 @@ fn row_values<'py>(
     let (values, deviance) =
         rows.solve(py, None, |problem| residuals::by_row(problem, &at, kind))?;
     Ok((values.into_pyarray(py), deviance))
+}
+
+#[pyfunction]
+fn at_estimate(py: Python<'_>, rows: &Rows, fit: &Fit) -> PyResult<(Fit, f64, f64)> {
+    let (exact, deviance, distance) =
+        rows.solve(py, None, |problem| robust::at_estimate(problem, &fit.0))?;
+    Ok((Fit(exact), deviance, distance))
 }
 
 #[pyfunction]

@@ -5,9 +5,30 @@ use ndarray::Array2;
 use super::clusters::ScoreColumns;
 use crate::family::Family;
 use crate::fit::{Fit, Problem};
-use crate::pass::{Meat, Sandwich, hat_values};
+use crate::linalg::cholesky::{Cholesky, Diagonal};
+use crate::pass::{Information, Meat, Sandwich, hat_values};
 use crate::runtime::memory;
 use crate::{Error, Result};
+
+/// A binomial fit with the information at its very estimate, and what [`Problem::recheck`] gives.
+///
+/// A fit's own information may be one step behind, as R's is. A sandwich would double that error,
+/// and a leverage of 1 would not come out as 1.
+pub fn at_estimate(problem: &mut Problem, fit: &Fit) -> Result<(Fit, f64, f64)> {
+    let (at, mut exact) = (problem.position_of(fit)?, fit.clone());
+    let is_wanted = problem.family == Family::Binomial && fit.separation.is_none();
+    let view = problem.view(at, None, is_wanted.then_some(Information::Expected))?;
+    if let Some(hessian) = &view.hessian {
+        let (plain, threads) = (Diagonal::default(), problem.rows.threads());
+        let factor = Cholesky::new(hessian.gram(), &at.basis, &at.free, plain, threads)?;
+        if factor.is_sound() && factor.rank() == fit.factor.rank() {
+            exact.factor = factor.into();
+        }
+    }
+    let step = exact.factor.solve(&view.gradient);
+    let distance = step.iter().zip(&view.gradient).map(|(a, b)| a * b).sum::<f64>().sqrt();
+    Ok((exact, view.deviance, distance))
+}
 
 /// The sum of the outer products of the rows' scores, and any row whose leverage is 1.
 pub fn row_meat(
