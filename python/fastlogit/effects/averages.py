@@ -21,6 +21,7 @@ from ..util.typing import Floats
 from . import support
 from .grid import EvaluatedTerms, ReferenceGrid
 from .predictors import Predictor
+from .rows import has_fixed_effects
 
 # An average is analytic in a shift of η. Over this span, this many Chebyshev nodes give it to
 # about 1e-12 for the logit and the probit, and 1e-8 for the cloglog.
@@ -37,6 +38,7 @@ class _Sums(NamedTuple):
     by_column: Floats
     """By each coefficient: equations × design columns."""
     by_extra: Floats
+    """By each threshold, or each absorbed effect."""
 
     @classmethod
     def stack(cls, parts: Sequence[_Sums]) -> _Sums:
@@ -46,11 +48,6 @@ class _Sums(NamedTuple):
 def reported_classes(model: FitResult, purpose: str = "an effect") -> dict[int, str]:
     """The positions and labels of the classes that get effects. Of two, only the event does."""
     model.require("probabilities", purpose, "Call odds_ratios() instead.")
-    if not all(group.is_random for group in model.groups):
-        raise UnsupportedError(
-            f"{purpose} needs the errors of the fixed effects, which were absorbed. Call "
-            "odds_ratios(), or fit them with factor()."
-        )
     if model.offers("two_classes"):
         return {1: ""}
     if len(model.classes) > _MOST_CLASSES:
@@ -72,9 +69,9 @@ def at_values(grid: ReferenceGrid, predictor: Predictor, values: Sequence[Any]) 
         return means
     repeats = len(reported_classes(model))
     is_open, has_no_error = (np.repeat(x, repeats) for x in support.judge(grid, predictor, values))
-    if model.estimates.direction is not None:
+    if (direction := model.estimates.direction) is not None:
         # Rows near the boundary of a separating number have not yet reached their limit.
-        is_open |= abs(means.jacobian @ model.estimates.direction) > 1e-5
+        is_open |= abs(means.jacobian[:, : len(direction)] @ direction) > 1e-5
     return means.undetermined(is_open).without_errors(has_no_error)
 
 
@@ -229,6 +226,11 @@ def _sums(
     """Sum the derivatives of the rows' values into those of their weighted mean."""
     if gradient is None or not grid.model.offers("standard_errors"):
         return _Sums(value, np.zeros(0), np.zeros((1, 1)), np.zeros(0))
+    if has_fixed_effects(grid.model) and not grid.fixed_effects:
+        raise UnsupportedError(
+            "a model with absorbed effects has no typical row, since no level is typical. Use "
+            'at="average", or set some columns with a dict.'
+        )
     weighted = gradient.by_eta * grid.weights[:, None]
     by_column = grid.column_sums(grid.whole, weighted)
     if changed is not None:
@@ -236,7 +238,8 @@ def _sums(
     by_extra = np.zeros(grid.model.estimates.layout.n_extras)
     for position, derivatives in gradient.by_extra.items():
         by_extra[position] = grid.weights @ derivatives
-    return _Sums(value, weighted.sum(axis=0), by_column, by_extra)
+    by_level = (np.bincount(codes, weighted[:, 0], count) for codes, count in grid.fixed_effects)
+    return _Sums(value, weighted.sum(axis=0), by_column, np.concatenate([by_extra, *by_level]))
 
 
 def _estimand(model: FitResult, sums: _Sums) -> Estimand:
@@ -244,7 +247,7 @@ def _estimand(model: FitResult, sums: _Sums) -> Estimand:
     if not model.offers("standard_errors"):
         return Estimand(values, np.zeros((len(values), 0)))
     by_slope = sums.by_column[..., int(layout.omits_intercept) :].reshape(len(values), -1)
-    by_extra = sums.by_extra.reshape(len(values), layout.n_extras)
+    by_extra = sums.by_extra.reshape(len(values), sums.by_extra.shape[-1])
     return Estimand(values, np.hstack([by_slope, by_extra]))
 
 

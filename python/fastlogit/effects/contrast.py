@@ -10,13 +10,14 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
-from ..inference.estimand import Estimand, delta_method
+from ..inference.estimand import Estimand
 from ..results.result import FitResult
 from ..text import numbers
 from ..util.checks import check_flags, check_names, check_share, read_names
 from ..util.errors import DataError, check_choice, listing
 from ..util.typing import Data, Floats, Label, Matrix, Vector
 from . import averages, support, typical, wording
+from .absorbed import delta_method
 from .curve import on_link_scale
 from .grid import ReferenceGrid
 from .predictors import Predictor, Setting, by_any_name, predictors_of
@@ -116,12 +117,13 @@ def contrast(
         effects = effects[rows[later].ravel()] - effects[rows[earlier].ravel()]
         table, groups, names = {}, [(label,) for label in versus], [", ".join(names)]
 
-    table = _estimates(model, effects, scale != "difference", level, adjust) | table
+    grid = next(iter(subgroups.values()))
+    table = _estimates(grid, effects, scale != "difference", level, adjust) | table
     keys = [(*g, label, own) for g, label, own in product(groups, labels, classes)]
     index: Any = pd.MultiIndex.from_tuples(keys, names=[*names, variable, model.response.name])
     index = index if len(classes) > 1 else index.droplevel(-1)
-    heading = _heading(next(iter(subgroups.values())), predictor, scale, names, between, level)
-    notes = wording.undetermined(model, table.get("se", np.zeros(0))) + wording.weights_of(model)
+    heading = _heading(grid, predictor, scale, names, between, level)
+    notes = wording.undetermined(model, table.get("se", np.zeros(0))) + wording.basis_of_averages(model)
     if adjust and "p_value" in table:
         notes.append(
             f"The p-values are adjusted by {adjust.title()}'s method, and the intervals by "
@@ -223,16 +225,16 @@ def _on_scale(model: FitResult, means: Estimand, scale: Scale) -> Estimand:
 
 
 def _estimates(
-    model: FitResult, effects: Estimand, is_log: bool, level: float, adjust: str | None
+    grid: ReferenceGrid, effects: Estimand, is_log: bool, level: float, adjust: str | None
 ) -> dict[str, Floats]:
     undo = np.exp if is_log else np.asarray
     table = {"estimate": undo(effects.values)}
-    if not model.offers("standard_errors"):
+    if not grid.model.offers("standard_errors"):
         return table
-    tests = delta_method(model, effects, level)
+    tests = delta_method(grid, effects, level)
     p_values, count = tests.p_value, int(np.count_nonzero(~np.isnan(tests.p_value)))
     if adjust and count:
-        tests = delta_method(model, effects, 1 - (1 - level) / count)
+        tests = delta_method(grid, effects, 1 - (1 - level) / count)
         p_values = _holm(p_values, count) if adjust == "holm" else np.minimum(count * p_values, 1)
     with np.errstate(over="ignore"):
         table["se"] = tests.se * table["estimate"] if is_log else tests.se

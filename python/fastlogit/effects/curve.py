@@ -9,12 +9,13 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 
 from .. import _core
-from ..inference.estimand import Estimand, delta_method
+from ..inference.estimand import Estimand
 from ..results.result import FitResult
 from ..util.checks import check_names, check_share, read_dict, read_names
 from ..util.errors import DataError
 from ..util.typing import Data, Floats, Label, Link, Matrix, Vector
 from . import averages, typical, wording
+from .absorbed import delta_method
 from .grid import ReferenceGrid
 from .predictors import Predictor, raw_predictors
 from .rows import At, grid_of, read_point, read_values
@@ -101,11 +102,11 @@ def effect_curve(
     ]
     names = [*labels, model.response.name][: len(levels_of_index)]
     index: Any = pd.MultiIndex.from_product(levels_of_index, names=names)
-    table = _with_intervals(model, Estimand.stack(means), level)
+    table = _with_intervals(grid, Estimand.stack(means), level)
     result = ResultTable(table, index if len(names) > 1 else index.get_level_values(0))
     held = replace(grid, fixed={k: v for k, v in grid.fixed.items() if k not in axes})
     heading = f"The probability of {wording.event_of(model)}{wording.over(held, level)}."
-    return result._described(heading)
+    return result._described(heading, wording.basis_of_averages(model))
 
 
 def _across(grid: ReferenceGrid, predictor: Predictor, is_axis: bool) -> list[tuple[Any, Any]]:
@@ -124,12 +125,12 @@ def _across(grid: ReferenceGrid, predictor: Predictor, is_axis: bool) -> list[tu
     return [(point, point) for point in points]
 
 
-def _with_intervals(model: FitResult, means: Estimand, level: float) -> dict[str, Floats]:
+def _with_intervals(grid: ReferenceGrid, means: Estimand, level: float) -> dict[str, Floats]:
     """Intervals are made on the link scale, so that they stay between 0 and 1."""
-    table = {"probability": means.values.clip(0, 1)}
+    model, table = grid.model, {"probability": means.values.clip(0, 1)}
     if model.offers("standard_errors"):
         link: Link = model.link if model.offers("two_classes") else "logit"
-        eta = delta_method(model, on_link_scale(means, link), level)
+        eta = delta_method(grid, on_link_scale(means, link), level)
         table["se"] = eta.se * _core.link_term(link, "density", eta.estimate)
         table["lower"] = _core.link_term(link, "probability", eta.lower)
         table["upper"] = _core.link_term(link, "probability", eta.upper)

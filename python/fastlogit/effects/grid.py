@@ -49,6 +49,8 @@ class ReferenceGrid:
     """The columns that are set to one value."""
     training_design: tuple[_core.Design, Floats | None] | None = None
     """The fit's own design and whole offset, if these are its rows unchanged."""
+    fixed_effects: tuple[tuple[NDArray[np.intp], int], ...] = ()
+    """For each absorbed factor, the rows' levels and their number. The offset has the effects."""
 
     @classmethod
     def at_point(

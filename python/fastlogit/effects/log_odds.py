@@ -57,10 +57,11 @@ class LogOdds(NamedTuple):
         figures = self.values.tolist(), errors.tolist()
         return zip(self.comparisons, self.outcomes, *figures, strict=True)
 
-    def by_row(self) -> dict[tuple[str, str], tuple[Comparison, str]]:
-        """Each comparison and class, under the name and description that its row has."""
-        rows = zip(self.names, self.comparisons, self.outcomes, strict=True)
-        return {(name, own.description): (own, outcome) for name, own, outcome in rows}
+    def by_row(self, reference: str) -> dict[tuple[str, str], tuple[Comparison, str]]:
+        """Each comparison and any pair of classes, under the name and description of its row."""
+        pairs = (f"{outcome} vs {reference}" if outcome else "" for outcome in self.outcomes)
+        rows = zip(self.names, self.comparisons, pairs, strict=True)
+        return {(name, own.description): (own, pair) for name, own, pair in rows}
 
 
 def estimate(

@@ -8,13 +8,14 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import numpy as np
 
-from ..inference.estimand import Estimand, delta_method
+from ..inference.estimand import Estimand
 from ..results.result import FitResult
 from ..text import numbers
 from ..util.checks import check_names, check_number, check_share, read_names
 from ..util.errors import DataError, listing
 from ..util.typing import Data, Matrix, Vector
 from . import averages, wording
+from .absorbed import delta_method
 from .grid import ReferenceGrid
 from .predictors import (
     Predictor,
@@ -112,14 +113,13 @@ def marginal_effects(
     table: dict[str, Any] = dict(zip(("variable", "class", "contrast"), labels, strict=True))
     if len(classes) == 1:
         del table["class"]
-    nothing = Estimand(np.zeros(0), np.zeros((0, len(model.names))))
-    effects = Estimand.stack([part.estimand for part in parts.values()] or [nothing])
+    effects = Estimand.stack([part.estimand for part in parts.values()] or [_unknown(grid, 0)])
     table["effect"], notes = effects.values, [part.note for part in parts.values() if part.note]
     if model.offers("standard_errors"):
-        _, se, z, p_value, lower, upper = delta_method(model, effects, level)
+        _, se, z, p_value, lower, upper = delta_method(grid, effects, level)
         table |= {"se": se, "z": z, "p_value": p_value, "lower": lower, "upper": upper}
         notes += wording.undetermined(model, se)
-    notes += wording.weights_of(model)
+    notes += wording.basis_of_averages(model)
     heading = f"Changes in the probability of {wording.event_of(model)}{wording.over(grid, level)}."
     heading += " An effect of 0.01 is one percentage point."
     return ResultTable(table, index)._described(heading, notes, hidden=("variable", "class"))
@@ -192,9 +192,13 @@ def _of_slope(grid: ReferenceGrid, predictor: Predictor, n_classes: int) -> _Eff
         f"{predictor.name} has no slope, since {terms} steps or is vertical. "
         "Pass step= for its change over a number of units."
     )
-    width = len(grid.model.names) if grid.model.offers("standard_errors") else 0
-    unknown = Estimand(np.full(n_classes, np.nan), np.zeros((n_classes, width)))
-    return _Effects([predictor.name], ["slope"], unknown, note)
+    return _Effects([predictor.name], ["slope"], _unknown(grid, n_classes), note)
+
+
+def _unknown(grid: ReferenceGrid, count: int) -> Estimand:
+    width = len(grid.model.names) + sum(levels for _, levels in grid.fixed_effects)
+    width *= grid.model.offers("standard_errors")
+    return Estimand(np.full(count, np.nan), np.zeros((count, width)))
 
 
 def _step_label(step: float) -> str:

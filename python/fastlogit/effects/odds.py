@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
+from ..families.response import label_text
 from ..results.result import FitResult
 from ..util.checks import check_share
 from ..util.errors import UnsupportedError, check_choice
@@ -75,7 +76,7 @@ def odds_ratios(
     heading = f"Odds ratios for {wording.odds_of(model)}, {found.basis}."
     notes = [*_advice(found, at, by), narrator.note, *wording.weights_of(model)]
     result = ResultTable(table, index=found.names)
-    result._comparisons = found.by_row()
+    result._comparisons = found.by_row(label_text(model.classes[0]))
     return result._described(heading, notes, ratios=("odds_ratio", "lower", "upper"))
 
 

@@ -1,6 +1,7 @@
 """From the arguments `at`, `data`, `weights` and `offset` to a reference grid."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any, Literal
 
 import numpy as np
@@ -28,6 +29,8 @@ def grid_of(
         raise DataError("weights= and offset= describe the rows of data=, which was not given.")
     if not isinstance(at, str) and is_whole_point(model, at := read_point(model, at)):
         return ReferenceGrid.at_point(model, dict(at))
+    if data is not None and has_fixed_effects(model):
+        model, data = replace(model, training=training_of(model, data)), None
     grid = _training_rows(model) if data is None else _new_rows(model, data, weights, offset)
     return placed(grid, at)
 
@@ -45,6 +48,11 @@ def holds_rows(model: FitResult) -> bool:
     return model.training is not None and model.training.prepared is not None
 
 
+def has_fixed_effects(model: FitResult) -> bool:
+    """Whether the model absorbed some factors."""
+    return not all(group.is_random for group in model.groups)
+
+
 def observed_rows(
     model: FitResult, data: Any = None, weights: Any = None, offset: Any = None
 ) -> ReferenceGrid | None:
@@ -57,7 +65,8 @@ def observed_rows(
 def is_whole_point(model: FitResult, point: Mapping[str, Label]) -> bool:
     """Whether these values are all that a prediction needs."""
     needed = (entry.name for entry in model.plan.inputs)
-    return all(name in point for name in needed) and not model.settings.external_offset
+    has_more = model.settings.external_offset or has_fixed_effects(model)
+    return all(name in point for name in needed) and not has_more
 
 
 def read_point(model: FitResult, at: Any, argument: str = "at") -> dict[str, Label]:
@@ -104,8 +113,15 @@ def _training_rows(model: FitResult) -> ReferenceGrid:
     extra = frame.offset if frame.external_offset else None
     if extra is not None and model.formula is not None and (own := model.plan.data["offset"]):
         extra = extra - frame.table.numbers(own, weights > 0, "the offset")
-    design = frame.design, frame.offset
-    return ReferenceGrid(model, frame.table, weights / weights.sum(), extra, {}, design)
+    offset, fixed_effects = frame.offset, []
+    for group, grouping in zip(model.groups, frame.groupings, strict=False):
+        if not group.is_random:
+            codes = np.where(weights > 0, grouping.codes, 0).astype(np.intp)
+            effects = group.effects[codes, 0]
+            extra, offset = (effects if own is None else own + effects for own in (extra, offset))
+            fixed_effects.append((codes, group.count))
+    design, shares = (frame.design, offset), weights / weights.sum()
+    return ReferenceGrid(model, frame.table, shares, extra, {}, design, tuple(fixed_effects))
 
 
 def _new_rows(model: FitResult, data: Any, weights: Any, offset: Any) -> ReferenceGrid:

@@ -80,6 +80,16 @@ def weights_of(model: FitResult) -> list[str]:
     return []
 
 
+def basis_of_averages(model: FitResult) -> list[str]:
+    """Notes on the weights and the fixed effects behind an average."""
+    notes = weights_of(model)
+    if not all(group.is_random for group in model.groups):
+        notes.append("The average is over the rows that the fit kept, with their fixed effects.")
+        if model.settings.covariance != "model":
+            notes.append("The fixed effects' share of each error takes the rows to be independent.")
+    return notes
+
+
 def over(grid: ReferenceGrid, level: float) -> str:
     """The end of a heading: where the effects were taken, and what their intervals are."""
     text = f" at {setting(grid.fixed)}" if grid.fixed else ""

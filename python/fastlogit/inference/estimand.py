@@ -68,8 +68,13 @@ class WaldTests(NamedTuple):
     upper: Floats
 
 
-def delta_method(result: FitResult, estimand: Estimand, level: float = 0.95) -> WaldTests:
-    """The Wald tests and intervals of an estimand, by t where the model has degrees of freedom."""
+def delta_method(
+    result: FitResult, estimand: Estimand, level: float = 0.95, variances: Floats | float = 0.0
+) -> WaldTests:
+    """The Wald tests and intervals of an estimand, by t where the model has degrees of freedom.
+
+    `variances` is what parameters that are independent of the coefficients add.
+    """
     values, jacobian = estimand.values, estimand.jacobian
     if jacobian.size > 100_000 and np.count_nonzero(jacobian) < _SPARSE * jacobian.size:
         from scipy.sparse import csr_array
@@ -78,7 +83,7 @@ def delta_method(result: FitResult, estimand: Estimand, level: float = 0.95) -> 
     # The variance |R'g|² keeps the digits that g'Vg loses.
     with np.errstate(invalid="ignore"):
         loadings = jacobian @ result.covariance_root()
-        errors = np.sqrt(np.vecdot(loadings, loadings))
+        errors = np.sqrt(np.vecdot(loadings, loadings) + variances)
     errors[~np.isfinite(values) | ~np.isfinite(errors)] = np.nan
     margin = result.quantile(level, loadings) * errors
     statistics, p_values = result.tests(values, errors, loadings)

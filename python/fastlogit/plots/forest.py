@@ -13,7 +13,6 @@ from ..effects.log_odds import Method
 from ..effects.odds import odds_ratios
 from ..effects.predictors import read_units
 from ..effects.variables import By
-from ..families.response import label_text
 from ..results.result import FitResult
 from ..text import numbers
 from ..util.checks import check_share, read_dict
@@ -120,10 +119,8 @@ def _series(
     name: Any, result: Any, units: dict[str, float], options: dict[str, Any], left_out: list[str]
 ) -> list[_Series]:
     """The rows that are odds ratios. Those that are only parts are added to `left_out`."""
-    versus = ""
     if isinstance(result, FitResult):
         own = {column: units[column] for column in numeric_names(result.plan) if column in units}
-        versus = f" vs {label_text(result.classes[0])}"
         result = odds_ratios(result, own, **options)
     elif not {"odds_ratio", "comparison"} <= set(getattr(result, "columns", ())):
         raise DataError(f"this plot needs a model or its odds ratios, not {type(result).__name__}.")
@@ -141,7 +138,7 @@ def _series(
     model = "" if name is None else str(name)
     return [
         _Series(
-            ", ".join(filter(None, [model, outcome and outcome + versus])),
+            ", ".join(filter(None, [model, outcome])),
             list(rows.values()),
             figures[list(rows)],
         )

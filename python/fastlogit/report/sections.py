@@ -91,8 +91,9 @@ def effects(model: FitResult, per: Any, rows: Any) -> Iterator[str]:
     has_classes = not model.offers("two_classes")
 
     def curve(name: str) -> str:
-        most = 2 if has_classes else 6
-        partners = (other for other in columns[name].partners if counts.get(other, 99) <= most)
+        # A numeric partner, whose count is 0, gets a curve for each quartile.
+        few = [2] if has_classes else range(7)
+        partners = (other for other in columns[name].partners if counts.get(other) in few)
         draw = partial(plots.effect, model, name, next(partners, None), data=rows)
         # Long labels are slanted, and need room both ways.
         longest = max((len(level.label) for level in columns[name].levels or ()), default=0)

@@ -13,7 +13,7 @@ from docx.shared import Inches, Pt
 from .markup import INDENT, Cells, one_line
 
 # The width of a cell's margins and of a character, in points of the 9-point text.
-_MARGINS, _CHARACTER = 12, 4.9
+_MARGINS, _CHARACTER = 12, 4.2
 
 
 def write_table(path: str, cells: Cells, rule_before: int, notes: Iterable[str]) -> None:
