@@ -193,6 +193,19 @@ def test_a_coefficient_whose_reference_cell_is_empty_is_no_odds_ratio():
     assert "has no estimate" in row["sentence"]
 
 
+def test_a_number_whose_gaps_are_filled_keeps_its_ratio_and_its_slope():
+    data = MROZ.assign(inc=MROZ["inc"].mask(MROZ.index % 5 == 0))
+    model = fl.glm("lfp ~ inc", data, missing="keep")
+    complete = fl.glm("lfp ~ inc", data)
+    for by in "coefficient", "variable":
+        table = model.odds_ratios({"inc": 10}, by=by)
+        assert list(table["comparison"][1:]) == ["per 10", "TRUE vs FALSE"]
+        assert_allclose(table[FIGURES][1:2], complete.odds_ratios({"inc": 10})[FIGURES][1:], 1e-4)
+    expected = complete.marginal_effects()["effect"] * data["inc"].notna().mean()
+    assert_allclose(model.marginal_effects()["effect"], expected, 1e-5)
+    assert_allclose(*(fit.effect_curve("inc", values=[20]) for fit in (model, complete)), 1e-4)
+
+
 def test_a_matrix_model_s_rows_are_named_by_position():
     model = fl.glm_fit(BIRTHS[["age", "lwt"]].to_numpy(), BIRTHS["low"].to_numpy())
     assert_allclose(

@@ -11,7 +11,7 @@ from ..plan.expr import columns_of
 from ..plan.schema import INTERCEPT, Plan, Term
 from ..results.result import FitResult
 from ..text import numbers
-from .predictors import Setting, Variable, raw_predictors
+from .predictors import Setting, Variable, raw_predictors, where_present
 from .wording import where
 
 Kind = Literal["baseline", "unit", "level", "interaction", "curve", "contrast"]
@@ -97,7 +97,7 @@ def of_term(
     elif variable["kind"] == "number":
         scale, (subject, size) = _move(variable, units)
         line = Comparison(term.name, "unit", subject, (span[0],), (scale,), where=held)
-        if "column" in variable["expr"] and subject not in units and is_binary(subject):
+        if "column" in where_present(variable["expr"]) and subject not in units and is_binary(subject):
             zero, one = Setting.zero_and_one(subject)
             yield line._replace(kind="level", level=one, reference=zero)
         else:
@@ -117,7 +117,7 @@ def of_term(
 
 def _move(variable: Variable, units: dict[str, float]) -> tuple[float, tuple[str, float]]:
     """How far a variable moves over the unit that was asked for; and that unit's name and size."""
-    name, expr = _name_of(variable), variable["expr"]
+    name, expr = _name_of(variable), where_present(variable["expr"])
     if variable["kind"] == "number" and (unit := units.get(variable["name"])):
         return unit, (name, unit)
     raw = {column for column in columns_of(expr) if column in units}
@@ -132,12 +132,16 @@ def _where_alone(plan: Plan, term: Term) -> tuple[Setting, ...] | None:
     """The values at which a main effect's coefficients are odds ratios, or None if at none."""
     (variable,), columns = term.variables, raw_predictors(plan)
     own = [columns[name] for name in columns_of(variable["expr"])]
-    if any(column.in_offset or len(column.variables) > 1 for column in own):
-        return None
+    for column in own if "missing" not in variable["expr"] else ():
+        # Whether a column is missing does not change as its value does.
+        if column.in_offset or sum("missing" not in v["expr"] for v in column.variables) > 1:
+            return None
     held: dict[str, Setting] = {}
     for at in sorted({at for column in own for at in column.terms}):
         parts = zip(plan.terms[at].variables, plan.data["terms"][at]["parts"], strict=True)
         others = [(other, part.get("coding")) for other, part in parts if other is not variable]
+        if len(others) == len(plan.terms[at].variables):
+            continue
         # A product is 0 wherever one of its factors is.
         zeros = {
             other["name"]: _zero_of(other, coding)
@@ -159,4 +163,4 @@ def _zero_of(variable: Variable, coding: Any) -> Setting:
 
 def _name_of(number: Variable) -> str:
     """A number's name, without the backticks that a formula may need."""
-    return str(number["expr"].get("column", number["name"]))
+    return str(where_present(number["expr"]).get("column", number["name"]))

@@ -100,8 +100,7 @@ def estimate(
 
 def default_method(model: FitResult, data: Any) -> Method:
     """Profiles where they are valid, possible and quick, and otherwise Wald intervals."""
-    can_refit = (holds_rows(model) or data is not None) and not model.settings.intercept_shift
-    if not (can_refit and has_deviance_tests(model)):
+    if not _can_refit(model, data):
         return "wald"
     terms, width = model.plan.data["terms"], len(model.names)
     dense = sum(len(term["columns"]) for term in terms if not _is_coded(term))
@@ -111,6 +110,17 @@ def default_method(model: FitResult, data: Any) -> Method:
     work *= _SEPARATION_COST if model.estimates.diverging else 1
     work *= _GROUPS_COST if model.groups else 1
     return "profile" if work <= _MOST_PROFILING else "wald"
+
+
+def default_test(model: FitResult) -> Literal["lr", "wald"]:
+    """The test of whole variables. Under separation only the likelihood ratio gives one."""
+    is_needed = bool(model.estimates.diverging) and _can_refit(model, None)
+    return "lr" if is_needed or default_method(model, None) == "profile" else "wald"
+
+
+def _can_refit(model: FitResult, data: Any) -> bool:
+    has_rows = (holds_rows(model) or data is not None) and not model.settings.intercept_shift
+    return has_rows and has_deviance_tests(model)
 
 
 def _equations(model: FitResult) -> tuple[list[str], Floats]:

@@ -249,6 +249,16 @@ def by_any_name(plan: Plan, predictors: dict[str, Predictor]) -> dict[str, Predi
     } | predictors
 
 
+def where_present(expr: Expr) -> Expr:
+    """An expression as it is in the rows that lack nothing: `x` for ``impute(x)``."""
+    if "call" not in expr:
+        return expr
+    function, operands = expr["call"]
+    if function == "ifelse" and "missing" in operands[0]:
+        return where_present(operands[2])
+    return {"call": [function, [where_present(operand) for operand in operands]]}
+
+
 def read_units(argument: str, units: Any, known: Iterable[str]) -> dict[str, float]:
     """Read an argument that gives some numeric columns a unit or a step each."""
     units = read_dict(argument, units, '{"age": 10}')

@@ -18,7 +18,7 @@ from ..util.typing import Label
 from . import typical
 from .comparisons import Comparison, of_intercept, of_term
 from .grid import ReferenceGrid
-from .predictors import Predictor, Setting, by_any_name, predictors_of, with_settable
+from .predictors import Predictor, Setting, by_any_name, predictors_of, where_present, with_settable
 
 By = Literal["coefficient", "variable"]
 # A variable is shown at each combination of the values of those that it interacts with, up to
@@ -106,8 +106,11 @@ def _is_curved(predictor: Predictor) -> bool:
     """Whether a number's odds ratio depends on its own value."""
     if predictor.is_discrete:
         return False
-    slopes = predictor.slopes
-    return slopes is None or predictor.name in dict(slopes.plan.inputs) or predictor.jumps
+    if predictor.slopes is None or predictor.jumps:
+        return True
+    data = predictor.slopes.plan.data
+    exprs = [data["offset"] or ZERO, *(variable["expr"] for variable in data["variables"])]
+    return any(predictor.name in columns_of(expr, tested=False) for expr in exprs)
 
 
 def _context(predictor: Predictor) -> set[str]:
@@ -184,7 +187,8 @@ def _spread(request: _Request, predictor: Predictor) -> list[Setting]:
     if rows:
         values = typical.quartiles(rows.numbers(name), rows.weights)
     else:
-        curves = (v for v in predictor.variables if v["kind"] == "curve" and "column" in v["expr"])
+        curves = (v for v in predictor.variables if v["kind"] == "curve")
+        curves = (v for v in curves if "column" in where_present(v["expr"]))
         values = next(map(typical.knots, curves), [] if _is_curved(predictor) else [0.0])
     return [Setting.of_number(name, value) for value in values]
 

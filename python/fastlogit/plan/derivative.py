@@ -17,7 +17,7 @@ def derivative(expr: Expr, column: str) -> Expr:
     """The slope of `expr` in a raw column. A constant slope comes out as a plain value."""
     if "column" in expr:
         return ONE if expr["column"] == column else ZERO
-    if _is_step(expr) or column not in columns_of(expr):
+    if _is_step(expr) or column not in columns_of(expr, tested=False):
         return ZERO
     function, operands = expr["call"]
     slopes = [derivative(operand, column) for operand in operands]

@@ -10,7 +10,7 @@ import numpy as np
 from ..effects import wording
 from ..effects.comparisons import Comparison, numeric_names
 from ..effects.lines import REFERENCE, raw_names
-from ..effects.log_odds import LogOdds, Method, estimate
+from ..effects.log_odds import LogOdds, Method, default_test, estimate
 from ..effects.predictors import raw_predictors
 from ..effects.rows import observed_rows, read_point
 from ..effects.variables import By, comparisons_of
@@ -23,6 +23,7 @@ from ..text import numbers
 from ..util.typing import Label
 
 PART = "†"
+Test = Literal["lr", "wald"]
 
 
 class Layout(NamedTuple):
@@ -52,6 +53,7 @@ class Columns(NamedTuple):
     tests: dict[str, float]
     """The p-value of each variable."""
     interactions: dict[tuple[str, ...], float]
+    test: Test
     is_crude: bool = False
 
     @property
@@ -104,9 +106,11 @@ class Columns(NamedTuple):
         sentences = [
             f"{measure} for {wording.odds_of(model)}{wording.within(model)}, {found.basis}."
         ]
-        test = "likelihood-ratio" if found.method == "profile" else "Wald"
+        test = "likelihood-ratio" if self.test == "lr" else "Wald"
         if self.p_values == "variable":
             sentences.append(f"Each p-value is the {test} test of a variable with all its terms.")
+            if self.test == "lr" and found.method == "wald":
+                sentences.append("That of a variable with one estimate is Wald's.")
         elif self.p_values and found.method == "wald":
             sentences.append("The p-values are Wald's.")
         sentences += ["The fit is Firth's."] * model.settings.firth
@@ -134,9 +138,10 @@ def model_columns(
     texts = [_texts(found, row, layout) for row in range(len(found.values))]
     estimates = [texts[row :: len(comparisons)] for row in range(len(comparisons))]
     tests: tuple[Any, Any] = {}, {}
+    test: Test = "lr" if found.method == "profile" else "wald" if method else default_test(model)
     if layout.p_values == "variable" and found.p_values is not None:
-        tests = _variable_tests(model, found), _interaction_tests(model, found)
-    return Columns(name, model, layout, found, comparisons, estimates, *tests)
+        tests = _variable_tests(model, found, test), _interaction_tests(model, found, test)
+    return Columns(name, model, layout, found, comparisons, estimates, *tests, test)
 
 
 def crude_columns(adjusted: Columns, layout: Layout, level: float) -> Columns:
@@ -168,29 +173,27 @@ def _texts(found: LogOdds, row: int, layout: Layout) -> tuple[str, str]:
     return text, "" if found.p_values is None else numbers.journal_p_value(found.p_values[row])
 
 
-def _variable_tests(model: FitResult, found: LogOdds) -> dict[str, float]:
+def _variable_tests(model: FitResult, found: LogOdds, test: Test) -> dict[str, float]:
     """A variable with one estimate takes its p-value, so that the interval cannot contradict it."""
     assert found.p_values is not None
     raw = raw_names(model.plan)
-    rows = [(own, p) for own, p in zip(found.comparisons, found.p_values, strict=True)]
-    rows = [(own, p) for own, p in rows if own.subject in raw and not own.is_part]
-    sizes = Counter(raw[own.subject] for own, _ in rows)
-    predictors = raw_predictors(model.plan)
+    every = zip(found.comparisons, found.p_values, strict=True)
+    rows = [(own, p_value) for own, p_value in every if own.subject in raw and not own.is_part]
+    sizes = Counter(own.subject for own, _ in rows)
     tests, joint = {}, None
     for own, p_value in rows:
-        name = raw[own.subject]
-        if sizes[name] == 1 and len(own.columns) == len(predictors[name].observed.columns):
+        if sizes[own.subject] == len(own.columns) == 1 and not own.where:
             tests[own.subject] = p_value
             continue
         if joint is None:
-            table = anova(model, by="variable", test=_test_of(found))
+            table = anova(model, by="variable", test=test)
             is_whole = np.asarray(table["part"]) == "all"
             joint = dict(zip(table["variable"][is_whole], table["p_value"][is_whole], strict=True))
-        tests[own.subject] = joint[name]
+        tests[own.subject] = joint[raw[own.subject]]
     return tests
 
 
-def _interaction_tests(model: FitResult, found: LogOdds) -> dict[tuple[str, ...], float]:
+def _interaction_tests(model: FitResult, found: LogOdds, test: Test) -> dict[tuple[str, ...], float]:
     """The tests of the outermost interactions that have no rows of their own.
 
     Without all its margins, as in ``a / x``, a term's test would not be one of interaction.
@@ -205,10 +208,6 @@ def _interaction_tests(model: FitResult, found: LogOdds) -> dict[tuple[str, ...]
     }
     if not terms:
         return {}
-    raw, tests = raw_names(model.plan), drop1(model, list(terms), test=_test_of(found))
+    raw, tests = raw_names(model.plan), drop1(model, list(terms), test=test)
     names = [tuple(raw[variable] for variable in own) for own in terms.values()]
     return dict(zip(names, tests["p_value"], strict=True))
-
-
-def _test_of(found: LogOdds) -> Literal["lr", "wald"]:
-    return "lr" if found.method == "profile" else "wald"

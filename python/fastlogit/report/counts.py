@@ -45,7 +45,9 @@ class Counts:
         is_heading = line.level is None and own.kind != "unit"
         if self._grid is None or is_heading or any(level.factor is None for level in levels):
             return blanks
-        is_in = self._grid.rows_in(levels)
+        is_in, plan = self._grid.rows_in(levels), self._grid.model.plan
+        if own.kind == "unit" and own.subject in dict(plan.inputs).keys() - plan.required:
+            is_in &= ~np.isnan(self._grid.numbers(own.subject))
         total, *parts = (counts.sum(where=is_in) for counts in self._counts)
         shares = (f" ({100 * part / total:.1f})" if total else "" for part in parts)
         cells = (numbers.whole(part) + share for part, share in zip(parts, shares, strict=True))

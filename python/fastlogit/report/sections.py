@@ -13,7 +13,7 @@ import pandas as pd
 from .. import plots
 from ..effects.comparisons import numeric_names
 from ..effects.lines import lines_of
-from ..effects.log_odds import default_method
+from ..effects.log_odds import default_test
 from ..effects.marginal import marginal_effects
 from ..effects.odds import odds_ratios
 from ..effects.predictors import raw_predictors, read_units
@@ -46,12 +46,12 @@ def _if_possible(make: Callable[[], str]) -> str:
 def variables(model: FitResult) -> Iterator[str]:
     if not (model.offers("standard_errors") and model.plan.terms):
         return
-    is_lr = default_method(model, None) == "profile"
+    test = default_test(model)
+    is_lr = test == "lr"
     yield page.note(
         f"{'Likelihood-ratio' if is_lr else 'Wald'} tests of each variable, with all the curves "
         "and interactions that it is in, given the others."
     )
-    test: Any = "lr" if is_lr else "wald"
     yield _if_possible(lambda: page.frame(_tests(anova(model, by="variable", test=test))))
     if is_lr:
         yield _if_possible(lambda: page.note(f"Against no terms at all. {lr_test(model)}."))
