@@ -97,7 +97,11 @@ def of_term(
     elif variable["kind"] == "number":
         scale, (subject, size) = _move(variable, units)
         line = Comparison(term.name, "unit", subject, (span[0],), (scale,), where=held)
-        if "column" in where_present(variable["expr"]) and subject not in units and is_binary(subject):
+        if (
+            "column" in where_present(variable["expr"])
+            and subject not in units
+            and is_binary(subject)
+        ):
             zero, one = Setting.zero_and_one(subject)
             yield line._replace(kind="level", level=one, reference=zero)
         else:

@@ -193,7 +193,9 @@ def _variable_tests(model: FitResult, found: LogOdds, test: Test) -> dict[str, f
     return tests
 
 
-def _interaction_tests(model: FitResult, found: LogOdds, test: Test) -> dict[tuple[str, ...], float]:
+def _interaction_tests(
+    model: FitResult, found: LogOdds, test: Test
+) -> dict[tuple[str, ...], float]:
     """The tests of the outermost interactions that have no rows of their own.
 
     Without all its margins, as in ``a / x``, a term's test would not be one of interaction.
