@@ -18,9 +18,10 @@ sets <- list(
 
 fit <- function(case) {
   data <- sets[[case$data]]
-  data$.w <- if (is.null(case$weights)) 1 else data[[case$weights]]
+  # Weights are counts, so the knots are those of the repeated rows.
+  if (!is.null(case$weights)) data <- data[rep(seq_len(nrow(data)), data[[case$weights]]), ]
   link <- if (is.null(case$link)) "logit" else case$link
-  model <- glm(as.formula(case$formula), binomial(link), data, weights = .w, epsilon = 1e-14)
+  model <- glm(as.formula(case$formula), binomial(link), data, epsilon = 1e-14)
   model$rows <- data[rownames(model$model), ]
   model
 }

@@ -33,7 +33,7 @@ def delta_method(grid: ReferenceGrid, averages: Estimand, level: float) -> WaldT
         ],
         format="csr",
     )
-    hessian = dummies.T @ (dummies * information[:, None]).tocsr()
+    hessian = dummies.T @ sparse.diags_array(information) @ dummies
     scaling = sparse.diags_array(1 / hessian.diagonal().clip(min=1e-300))
     # Sampling weights are constants that multiply a row's score, and not repeats of the row.
     spread = information * (prior if model.settings.weight_type == "sampling" else 1)

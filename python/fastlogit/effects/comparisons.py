@@ -97,11 +97,8 @@ def of_term(
     elif variable["kind"] == "number":
         scale, (subject, size) = _move(variable, units)
         line = Comparison(term.name, "unit", subject, (span[0],), (scale,), where=held)
-        if (
-            "column" in where_present(variable["expr"])
-            and subject not in units
-            and is_binary(subject)
-        ):
+        is_raw = "column" in where_present(variable["expr"])
+        if is_raw and subject not in units and is_binary(subject):
             zero, one = Setting.zero_and_one(subject)
             yield line._replace(kind="level", level=one, reference=zero)
         else:

@@ -20,7 +20,7 @@ from . import averages, support, typical, wording
 from .absorbed import delta_method
 from .curve import on_link_scale
 from .grid import ReferenceGrid
-from .predictors import Predictor, Setting, by_any_name, predictors_of
+from .predictors import Predictor, Setting, by_any_name, predictors_of, read_known
 from .rows import At, grid_of, observed_rows, placed, read_point, read_values
 
 if TYPE_CHECKING:
@@ -89,11 +89,10 @@ def contrast(
     check_flags(between=between)
     check_share("level", level)
     classes = list(averages.reported_classes(model, "contrast").values())
-    read_names("variable", [variable])
     known = by_any_name(model.plan, predictors_of(model.plan))
-    check_names("variable", [variable], known)
+    (variable,) = read_known("variable", [variable], known)
     predictor, names = known[variable], [] if by is None else read_names("by", by)
-    if values is not None and variable != predictor.name:
+    if values is not None and predictor.is_derived and variable != predictor.name:
         predictor = predictors_of(model.plan, [variable])[variable]
     settings = _settings(model, predictor, values, (data, weights, offset))
     subgroups = _subgroups(model, predictor, settings[0], names, at, (data, weights, offset))
@@ -150,6 +149,8 @@ def _settings(
         if predictor.is_discrete:
             return observed.levels(predictor)
         quartiles = typical.quartiles(observed.numbers(name), observed.weights)
+        if len(quartiles) < 2:
+            raise DataError(f"{name!r} has only one value in these rows. Pass values=.")
         return [Setting.of_number(name, value) for value in (quartiles[0], quartiles[-1])]
     if predictor.is_derived:
         levels = {level.label: level for level in predictor.levels or ()}

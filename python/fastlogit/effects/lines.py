@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 from ..plan.expr import columns_of
 from ..plan.schema import Plan
 from ..text.markup import INDENT
-from ..util.checks import check_names, read_dict
+from ..util.checks import read_dict
 from . import wording
 from .comparisons import Comparison
-from .predictors import Setting
+from .predictors import Setting, read_known
 
 REFERENCE = -1
 """Stands for the row of a reference level, which has no estimate."""
@@ -73,8 +73,9 @@ def raw_names(plan: Plan) -> dict[str, str]:
 def read_labels(labels: Any, plans: Sequence[Plan]) -> dict[str, str]:
     """Read the words to show for names. `race` and ``factor(race)`` share theirs."""
     given = read_dict("labels", labels, '{"bmi": "Body mass index"}')
-    check_names("labels", given, [n for plan in plans for n in (*raw_names(plan), *plan.names)])
-    words = {name: str(label) for name, label in given.items()}
+    known = [name for plan in plans for name in (*raw_names(plan), *plan.names)]
+    given = dict(zip(read_known("labels", given, known), map(str, given.values()), strict=True))
+    words = dict(given)
     for factor in (v for plan in plans for v in plan.data["variables"] if v["kind"] == "factor"):
         names = factor["name"], factor["expr"].get("column")
         if shared := next((words[name] for name in names if name in given), None):

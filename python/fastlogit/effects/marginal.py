@@ -11,7 +11,7 @@ import numpy as np
 from ..inference.estimand import Estimand
 from ..results.result import FitResult
 from ..text import numbers
-from ..util.checks import check_names, check_number, check_share, read_names
+from ..util.checks import check_number, check_share
 from ..util.errors import DataError, listing
 from ..util.typing import Data, Matrix, Vector
 from . import averages, wording
@@ -23,6 +23,7 @@ from .predictors import (
     by_any_name,
     predictors_of,
     raw_predictors,
+    read_known,
     read_units,
 )
 from .rows import At, grid_of, observed_rows
@@ -139,9 +140,8 @@ def _read_steps(step: Any, numeric: list[str]) -> dict[str, float]:
 def _chosen(model: FitResult, every: dict[str, Predictor], wanted: Any) -> list[Predictor]:
     if wanted is None:
         return list(every.values())
-    names, known = read_names("variables", wanted), by_any_name(model.plan, every)
-    check_names("variables", names, known)
-    return list(dict.fromkeys(known[name] for name in names))
+    known = by_any_name(model.plan, every)
+    return list(dict.fromkeys(known[name] for name in read_known("variables", wanted, known)))
 
 
 def _of_lines(

@@ -14,9 +14,10 @@ from numpy.typing import NDArray
 from ..plan.derivative import ONE, ZERO, derivative, jumps, slope_factors
 from ..plan.expr import Expr, columns_of
 from ..plan.levels import label_of
+from ..plan.names import find_name
 from ..plan.schema import Plan
 from ..text import numbers
-from ..util.checks import check_names, check_number, read_dict
+from ..util.checks import check_names, check_number, read_dict, read_names
 
 Variable = dict[str, Any]
 
@@ -241,12 +242,21 @@ def predictors_of(plan: Plan, keep_raw: Collection[str] = ()) -> dict[str, Predi
 
 
 def by_any_name(plan: Plan, predictors: dict[str, Predictor]) -> dict[str, Predictor]:
-    """The predictors under their own names and those of their raw columns."""
+    """The predictors under their own names, their factors', and those of their raw columns."""
     raw = raw_predictors(plan)
-    return {
+    by_column = {
         name: predictors.get(name) or predictors[column.variables[0]["name"]]
         for name, column in raw.items()
-    } | predictors
+    }
+    return by_column | {own.prefix: own for own in predictors.values()} | predictors
+
+
+def read_known(argument: str, given: Any, known: Iterable[str]) -> list[str]:
+    """Read one name or several, each spelt as the model spells it."""
+    known = dict.fromkeys(known)
+    names = [find_name(name, known) or name for name in read_names(argument, given)]
+    check_names(argument, names, known)
+    return names
 
 
 def where_present(expr: Expr) -> Expr:
@@ -262,7 +272,7 @@ def where_present(expr: Expr) -> Expr:
 def read_units(argument: str, units: Any, known: Iterable[str]) -> dict[str, float]:
     """Read an argument that gives some numeric columns a unit or a step each."""
     units = read_dict(argument, units, '{"age": 10}')
-    check_names(argument, units, known)
+    units = dict(zip(read_known(argument, units, known), units.values(), strict=True))
     for name, unit in units.items():
         check_number(f"{argument}[{name!r}]", unit, "other than 0", bool)
     return {name: float(unit) for name, unit in units.items()}

@@ -13,6 +13,7 @@ from ..effects.log_odds import Method
 from ..effects.odds import odds_ratios
 from ..effects.predictors import read_units
 from ..effects.variables import By
+from ..plan.schema import INTERCEPT
 from ..results.result import FitResult
 from ..text import numbers
 from ..util.checks import check_share, read_dict
@@ -129,7 +130,8 @@ def _series(
     by_class: dict[str, dict[int, Comparison]] = {}
     for row, key in enumerate(result["comparison"].items()):
         # A table that has been rebuilt keeps only its text.
-        as_text = Comparison(title := f"{key[0]}: {key[1]}", "unit", title, ())
+        title = f"{key[0]}: {key[1]}"
+        as_text = Comparison(title, "baseline" if key[0] == INTERCEPT else "unit", title, ())
         comparison, outcome = known.get(key, (as_text, ""))
         if comparison.kind in ("curve", "contrast"):
             left_out.append(comparison.subject)

@@ -147,6 +147,8 @@ def model_columns(
 def crude_columns(adjusted: Columns, layout: Layout, level: float) -> Columns:
     """The columns of the models that each have one variable's main effects alone."""
     model, method = adjusted.model, adjusted.found.method
+    if model.training is not None:
+        model.training.in_memory("crude=True")
     terms, layout = model.plan.terms, layout._replace(intercept=False)
     main_effects = dict.fromkeys(
         tuple(terms[at].name for at in predictor.terms if len(terms[at].variables) == 1)

@@ -176,6 +176,10 @@ def _statistics(columns: list[Columns], indent: int, are_comparable: bool) -> li
 
 def _figures(model: FitResult, are_comparable: bool) -> dict[str, str]:
     figures = {"Observations": numbers.whole(model.statistics.sample_size)}
+    frame = model.training.prepared if model.training else None
+    if frame is not None and frame.weights is not None and model.response.grouped:
+        is_weighted = model.settings.weight_type == "sampling"
+        figures |= {} if is_weighted else {"Trials": numbers.whole(frame.weights.sum())}
     if model.statistics.clusters is not None:
         figures["Clusters"] = f"{model.statistics.clusters:,}"
     for group in model.groups:
