@@ -4,6 +4,8 @@ Such an average depends on every fixed effect, but their covariance is never for
 Jacobian has a column for each of them, which is eliminated here as the fit eliminated the effects.
 """
 
+from typing import Any
+
 import numpy as np
 
 from ..inference import estimand
@@ -26,7 +28,7 @@ def delta_method(grid: ReferenceGrid, averages: Estimand, level: float) -> WaldT
     prior = np.ones(len(frame.y)) if frame.weights is None else frame.weights
     information = prior * _information(grid, fitted.whole.eta)
     rows = np.arange(len(prior))
-    dummies = sparse.hstack(
+    dummies: Any = sparse.hstack(
         [
             sparse.csr_array((np.ones(len(rows)), (rows, codes)), (len(rows), count))
             for codes, count in grid.fixed_effects

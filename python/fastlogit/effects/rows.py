@@ -13,7 +13,7 @@ from ..results.result import FitResult
 from ..results.training import training_of
 from ..scoring.inputs import offsets_for, rows_for
 from ..util.checks import check_names
-from ..util.errors import DataError, check_choice
+from ..util.errors import DataError, UnsupportedError, check_choice
 from ..util.typing import Label
 from .grid import ReferenceGrid
 
@@ -32,7 +32,7 @@ def grid_of(
     if data is not None and has_fixed_effects(model):
         model, data = replace(model, training=training_of(model, data)), None
     grid = _training_rows(model) if data is None else _new_rows(model, data, weights, offset)
-    return placed(grid, at)
+    return placed(_with_fixed_effects(grid) if has_fixed_effects(model) else grid, at)
 
 
 def placed(grid: ReferenceGrid, at: At) -> ReferenceGrid:
@@ -113,15 +113,30 @@ def _training_rows(model: FitResult) -> ReferenceGrid:
     extra = frame.offset if frame.external_offset else None
     if extra is not None and model.formula is not None and (own := model.plan.data["offset"]):
         extra = extra - frame.table.numbers(own, weights > 0, "the offset")
-    offset, fixed_effects = frame.offset, []
-    for group, grouping in zip(model.groups, frame.groupings, strict=False):
-        if not group.is_random:
-            codes = np.where(weights > 0, grouping.codes, 0).astype(np.intp)
-            effects = group.effects[codes, 0]
-            extra, offset = (effects if own is None else own + effects for own in (extra, offset))
-            fixed_effects.append((codes, group.count))
-    design, shares = (frame.design, offset), weights / weights.sum()
-    return ReferenceGrid(model, frame.table, shares, extra, {}, design, tuple(fixed_effects))
+    design = frame.design, frame.offset
+    return ReferenceGrid(model, frame.table, weights / weights.sum(), extra, {}, design)
+
+
+def _with_fixed_effects(grid: ReferenceGrid) -> ReferenceGrid:
+    """The training rows, with their absorbed effects added to the offset."""
+    assert grid.model.training is not None and grid.training_design is not None
+    groupings = grid.model.training.in_memory("effects").groupings
+    is_kept, total, fixed_effects = grid.weights > 0, np.zeros(len(grid.weights)), []
+    for group, grouping in zip(grid.model.groups, groupings, strict=True):
+        # The model has an effect only for the levels whose rows it kept.
+        codes = np.zeros(len(total), np.intp)
+        levels, codes[is_kept] = np.unique(grouping.codes[is_kept], return_inverse=True)
+        if len(levels) != group.count:
+            raise UnsupportedError(
+                f"separation leaves some levels of {group.name} with no effect to average over. "
+                "Drop the terms that separate, or call odds_ratios()."
+            )
+        total += group.effects[codes, 0]
+        fixed_effects.append((codes, group.count))
+    design, offset = grid.training_design
+    extra, offset = (total if own is None else own + total for own in (grid.extra_offset, offset))
+    grid = replace(grid, extra_offset=extra, training_design=(design, offset))
+    return replace(grid, fixed_effects=tuple(fixed_effects))
 
 
 def _new_rows(model: FitResult, data: Any, weights: Any, offset: Any) -> ReferenceGrid:
