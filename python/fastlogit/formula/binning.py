@@ -1,9 +1,10 @@
 """``bins()``: intervals or groups of levels that are chosen to fit the response."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,13 +16,14 @@ from ..util.errors import UnsupportedError
 from ..util.typing import Floats
 from . import limits
 from .arguments import Call, Function
-from .counts import CountedLevel, Counts, commonest, counted_levels, with_levels
+from .counts import CountedLevel, Counts, class_counts, commonest, counted_levels, with_levels
 from .missing import add_missing, check_fills_nothing
 from .statistics import Quantiles, Question
 from .values import Column, Constant, Value
 
 # The search is over the cells between this many quantiles.
 _CELLS = 100
+_GRID = tuple(np.linspace(0, 1, _CELLS + 1)[1:].tolist())
 # The event rate of a level with fewer rows is too noisy to place it by, so such levels are pooled.
 _FEWEST_ROWS = 20
 _NAMED_LEVELS = 6
@@ -50,14 +52,8 @@ class CellCounts(Question):
 
     def ask(self, rows: Rows) -> Floats:
         x = rows.table.numbers(self.expr, rows.keep, self.label)
-        classes = [rows.numbers(own, self.label) for own in self.classes]
-        is_missing = np.isnan(x) if rows.keep is None else np.isnan(x) & rows.keep
-        apart = []
-        for at in map(np.flatnonzero, [*(x == value for value in self.special), is_missing]):
-            weights = 1.0 if rows.weights is None else rows.weights[at]
-            apart.append([(own[at] * weights).sum() for own in classes])
-            x[at] = np.nan
-        return np.vstack([_core.binned_sums(x, self.edges, rows.weights, classes)[:, 1:], apart])
+        counts = class_counts(rows, self.classes, self.label)
+        return np.array(_core.cell_sums(x, self.edges, self.special, counts, rows.table.threads)).T
 
     def merge(self, earlier: Floats, later: Floats) -> Floats:
         return earlier + later
@@ -102,7 +98,7 @@ def _bins(args: Call) -> Value:
 
 
 def _rules(args: Call) -> Rules:
-    most = args.whole("max_bins", 2, limits.BINS, default=10)
+    most = args.whole("max_bins", 2, limits.BINS, default=20)
     share = args.within("min_share", 0, 0.5, default=0.05)
     trend = args.constant("monotone") if "monotone" in args else Constant((0.0,), "logical")
     if trend.kind != "text":
@@ -118,15 +114,14 @@ def _intervals(column: Column, rules: Rules, args: Call) -> Column:
     special = tuple(sorted(set(args.numbers("special")))) if "special" in args else ()
     if len(special) > limits.SPECIAL_VALUES:
         raise args.error("special", f"the limit is {limits.SPECIAL_VALUES} special values.")
-    grid = tuple(np.linspace(0, 1, _CELLS + 1)[1:].tolist())
 
     def quantiles() -> tuple[float, ...]:
-        options = {"used_only": True, "interpolate": False, "excluded": special}
-        question = replace(Quantiles(column.expr, label, grid, scope.frequencies()), **options)
+        question = Quantiles(column.expr, label, _GRID, scope.frequencies(), used_only=True)
+        question = replace(question, interpolate=False, excluded=special)
         found: tuple[float, ...] = scope.learn(question)
         return found
 
-    steps = [quantiles, lambda: scope.classes(args.node), scope.unit]
+    steps: list[Callable[[], Any]] = [quantiles, lambda: scope.classes(args.node), scope.unit]
     points, classes, unit = scope.each(lambda step: step(), steps)
     edges = tuple(sorted(set(points))[:-1])
     counts = np.array(scope.learn(CellCounts(column.expr, label, edges, special, classes)))

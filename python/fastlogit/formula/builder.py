@@ -166,12 +166,13 @@ class PlanBuilder:
         """
         for name, node in variables:
             unhandled = self.layout.unhandled[name]
-            if self.settings.keep_missing and unhandled:
+            is_whole = node.text in HANDLE_MISSING and node.text != "coalesce"
+            if is_whole or (self.settings.keep_missing and unhandled):
                 continue
             try:
                 value = evaluate(node, self._scope)
             except Pending:
-                if node.text not in ("ifelse", "np.where", *HANDLE_MISSING):
+                if node.text not in ("ifelse", "np.where", "coalesce"):
                     yield from self._lacks((name, arg) for arg in node.args if arg.args)
                 continue
             is_own_level = isinstance(value, Column) and value.has_missing_level

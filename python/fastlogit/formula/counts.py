@@ -37,6 +37,14 @@ class CountedLevel(NamedTuple):
         return float(self.counts.sum())
 
 
+def class_counts(rows: Rows, classes: tuple[Expr, ...], label: str) -> list[Floats]:
+    """For each class, its weighted count in each row, which is 0 in a row that is not used."""
+    counts = [rows.numbers(own, label) for own in classes]
+    if rows.weights is not None:
+        counts = [own * rows.weights for own in counts]
+    return counts if rows.keep is None else [np.where(rows.keep, own, 0.0) for own in counts]
+
+
 @dataclass(frozen=True)
 class ValueCounts(Question):
     """For each value of a variable and for None, its rows' weighted count, or each class's."""
@@ -49,9 +57,9 @@ class ValueCounts(Question):
     def ask(self, rows: Rows) -> dict[Level | None, Floats]:
         codes, values = codes_of(rows.table, self.expr, rows.keep, self.label)
         codes = np.minimum(rows.used(codes), len(values))
+        columns: list[Any]
         if self.classes:
-            scale = 1.0 if rows.weights is None else rows.weights
-            columns = [rows.used(rows.numbers(own, self.label) * scale) for own in self.classes]
+            columns = [*map(rows.used, class_counts(rows, self.classes, self.label))]
         else:
             weights = self.frequencies.of(rows, self.label)
             columns = [None if weights is None else rows.used(weights)]

@@ -141,7 +141,7 @@ def information_value(
     event: Label | None = None,
     weights: Vector | None = None,
     weight_type: WeightType | None = None,
-    max_bins: int = 10,
+    max_bins: int = 20,
     min_share: float = 0.05,
     monotone: bool = False,
 ) -> pd.Series[float]:

@@ -3,7 +3,9 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use fastlogit::data::plan::{self, BinRules, CompiledPlan, Expr, Literal, Unseen, from_json};
+use fastlogit::data::plan::{
+    self, BinRules, Cells, CompiledPlan, Expr, Literal, Unseen, from_json,
+};
 use fastlogit::data::table::{self, Table};
 use fastlogit::runtime::pool::Workers;
 use numpy::{PyArray1, PyReadonlyArray1, PyReadonlyArray2, PyReadwriteArray1};
@@ -142,6 +144,20 @@ fn value_codes<'py>(
     Ok((PyArray1::from_vec(py, codes), values))
 }
 
+/// For each column, its sums between the edges, at each special value, and where `x` is NaN.
+#[pyfunction]
+fn cell_sums(
+    x: PyReadonlyArray1<'_, f64>,
+    edges: Vec<f64>,
+    special: Vec<f64>,
+    columns: Vec<PyReadonlyArray1<'_, f64>>,
+    threads: Option<usize>,
+) -> PyResult<Vec<Vec<f64>>> {
+    let (py, x, cells) = (x.py(), x.as_slice()?, Cells { edges: &edges, special: &special });
+    let columns = columns.iter().map(|column| column.as_slice()).collect::<Result<Vec<_>, _>>()?;
+    detached(py, || cells.sums(x, &columns, &Workers::new(threads)))
+}
+
 /// Where to cut a table of cells by classes into bins. `costs` are of a bin and of a turn.
 #[pyfunction]
 fn best_cuts(
@@ -205,6 +221,7 @@ pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<Plan>()?;
     module.add_function(wrap_pyfunction!(complete_rows, module)?)?;
     module.add_function(wrap_pyfunction!(evaluate_numbers, module)?)?;
+    module.add_function(wrap_pyfunction!(cell_sums, module)?)?;
     module.add_function(wrap_pyfunction!(best_cuts, module)?)?;
     module.add_function(wrap_pyfunction!(value_codes, module)?)?;
     module.add_function(wrap_pyfunction!(distinct_values, module)?)

@@ -1,13 +1,73 @@
-//! Supervised binning: the best way to merge a row of small cells into bins.
+//! Supervised binning: counting rows in many small cells, and the best way to merge those.
 //!
 //! The search is exact, by dynamic programming over the last bin, the number of bins and the
 //! direction of the last step in the event rate.
 
 use std::ops::Range;
 
+use crate::data::table::{BLOCK_ROWS, JOB_ROWS, ranges};
+use crate::runtime::pool::Workers;
+use crate::{Error, Result, vectorized};
+
+/// Cells are found by bisecting a table of this fixed size, which needs no branch or bounds check.
+const SLOTS: usize = 128;
+
 /// The directions of a step from one bin's rate to the next.
 const RISING: usize = 0;
 const FALLING: usize = 1;
+
+/// The cells of a variable: the intervals that end at `edges` and the one above them all, then each
+/// special value, and then the missing rows.
+#[derive(Debug, Clone, Copy)]
+pub struct Cells<'a> {
+    pub edges: &'a [f64],
+    pub special: &'a [f64],
+}
+
+impl Cells<'_> {
+    /// For each of `columns`, its sum over the rows whose `x` is in each cell.
+    pub fn sums(&self, x: &[f64], columns: &[&[f64]], workers: &Workers) -> Result<Vec<Vec<f64>>> {
+        let count = self.edges.len() + self.special.len() + 2;
+        if count > SLOTS || columns.iter().any(|column| column.len() != x.len()) {
+            return Err(Error::Data(
+                "there are too many cells, or the columns differ in length".into(),
+            ));
+        }
+        let mut edges = [f64::INFINITY; SLOTS];
+        edges[..self.edges.len()].copy_from_slice(self.edges);
+        let parts = workers.map(ranges(0..x.len(), 2 * JOB_ROWS), |job| {
+            let (mut sums, mut cells) = (vec![[0.0; SLOTS]; columns.len()], [0; BLOCK_ROWS]);
+            for rows in ranges(job, BLOCK_ROWS) {
+                vectorized!(self.find(&edges, &x[rows.clone()], &mut cells));
+                for (sums, column) in sums.iter_mut().zip(columns) {
+                    for (cell, value) in cells.iter().zip(&column[rows.clone()]) {
+                        sums[cell % SLOTS] += value;
+                    }
+                }
+            }
+            Ok(sums)
+        })?;
+        let total = |k: usize, cell: usize| parts.iter().fold(0.0, |sum, part| sum + part[k][cell]);
+        Ok((0..columns.len()).map(|k| (0..count).map(|cell| total(k, cell)).collect()).collect())
+    }
+
+    #[inline(always)]
+    fn find(&self, edges: &[f64; SLOTS], x: &[f64], cells: &mut [usize]) {
+        cells.fill(0);
+        // One step for all rows at a time, so that the rows' searches overlap.
+        for step in (0..SLOTS.ilog2()).rev().map(|power| 1 << power) {
+            for (cell, &x) in cells.iter_mut().zip(x) {
+                *cell += step * usize::from(edges[(*cell + step - 1) % SLOTS] < x);
+            }
+        }
+        let apart = self.special.iter().copied().chain([f64::NAN]);
+        for (own, value) in (self.edges.len() + 1..).zip(apart) {
+            for (cell, &x) in cells.iter_mut().zip(x) {
+                *cell = if (x == value) | x.is_nan() { own } else { *cell };
+            }
+        }
+    }
+}
 
 /// What the bins must satisfy, and what each complication costs in log likelihood.
 #[derive(Debug, Clone, Copy)]
@@ -57,7 +117,8 @@ struct Search {
 impl Search {
     fn new(counts: &[f64], classes: usize, mut rules: BinRules) -> Self {
         let cells = counts.len() / classes.max(1);
-        rules.most_bins = rules.most_bins.clamp(1, cells.max(1));
+        let room = (counts.iter().sum::<f64>() / rules.least_count).ceil() as usize;
+        rules.most_bins = rules.most_bins.min(room).clamp(1, cells.max(1));
         let mut bins = vec![Bin { log_likelihood: -f64::INFINITY, rate: 0.0 }; cells * cells];
         for start in 0..cells {
             let mut sums = vec![0.0; classes];

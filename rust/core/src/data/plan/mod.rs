@@ -12,7 +12,7 @@ mod schema;
 pub(crate) mod step;
 mod terms;
 
-pub use binning::{BinRules, best_cuts};
+pub use binning::{BinRules, Cells, best_cuts};
 pub(crate) use compiled::Strand;
 pub use compiled::{CompiledPlan, Unseen};
 pub use fault::in_row;
