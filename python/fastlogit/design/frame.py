@@ -362,7 +362,7 @@ def response_table(y: Any, predictors: Table | None, n_rows: int) -> tuple[Table
     """`y` as a table: one column, or two of successes and failures."""
     if isinstance(y, list | tuple) and y and isinstance(y[0], list | tuple):
         y = as_matrix(y, "y")
-    shape = getattr(y, "shape", ())
+    shape: tuple[int, ...] = getattr(y, "shape", ())
     if len(shape) == 2 and is_table(y):
         table = as_table(y)
     elif len(shape) == 2 and shape[1] > 1:

@@ -1,7 +1,10 @@
 """R's formula language: from a formula's text and a table's rows to a plan.
 
-``tokens`` and ``parser`` read the text, and ``terms`` expands it. ``expressions`` turns each
-variable into the plan's operations, with ``operators``, ``functions``, ``factors`` and ``learnt``,
-putting ``questions`` to the data where it needs to. ``draft`` gathers those into rounds,
-``variables`` writes the plan's entries, and ``coding`` lays out the columns.
+1. ``tokens`` and ``parser`` read the text, ``specials`` takes out the groupings, and ``terms``
+   expands the rest.
+2. ``expressions`` turns each variable into the plan's operations. Its functions are those of
+   ``operators``, ``functions``, ``stateful``, ``splines``, ``factors``, ``missing``, ``binning``.
+3. What they need from the rows they ask as the questions of ``statistics``, ``levels``, ``counts``
+   and ``groups``. ``builder`` gathers those into rounds, each of which reads the rows once.
+4. ``variables`` writes the plan's entries, and ``coding`` lays out the columns.
 """

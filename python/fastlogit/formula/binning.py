@@ -167,7 +167,7 @@ def _break_texts(breaks: list[float]) -> list[str]:
 def _groups(column: Column, rules: Rules, args: Call) -> Column:
     """A factor's levels in groups: neighbours in its own order, or else in order of event rate."""
     scope = args.scope
-    classes, unit = scope.each(lambda step: step(), [lambda: scope.classes(args.node), scope.unit])
+    classes, unit = scope.classes(args.node), scope.unit()
     levels, missing = counted_levels(
         scope.plain(column, args.nodes["x"]), args.label, scope, classes
     )

@@ -1,7 +1,7 @@
-"""A plan in the making, which learns from the rows in rounds.
+"""Builds a formula's plan, reading the rows in rounds.
 
-A draft is a pure function of the formula, the columns' types and the facts learnt so far. So
-drafts are cached under exactly those, and a repeated fit neither parses nor compiles.
+Each round makes a new draft, which depends only on the formula, the columns' types and the facts
+learnt so far. Drafts are cached under those, so a repeated fit neither parses nor compiles.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
@@ -14,6 +14,7 @@ import numpy as np
 
 from ..data.selection import Selection, check_numeric
 from ..data.table import Table
+from ..plan.entries import InputEntry
 from ..plan.expr import Expr, columns_of, missing_test, reduce_shallowly
 from ..plan.levels import Level
 from ..plan.schema import Plan
@@ -30,7 +31,7 @@ from .parser import Node
 from .specials import GroupKind, Special, check_specials
 from .terms import HANDLE_MISSING, Layout, TermList, lay_out
 from .values import CLASSES, Column, Constant, Curve, Factor, Pending, Scope, Value
-from .variables import variable_of
+from .variables import Variable, variable_of
 
 # Drafts with more levels than this cost more to keep than to make again.
 _CACHED_LEVELS = 5_000
@@ -226,49 +227,50 @@ class PlanBuilder:
         offsets: list[Expr] = []
         with suppress(Pending):
             offsets = scope.each(self._offset, layout.offsets)
+        filled: dict[str, Column | Curve] = {}
         if self.settings.keep_missing:
-            values = dict(
-                zip(
-                    layout.variables,
-                    scope.each(self._value, layout.variables.values()),
-                    strict=True,
-                )
-            )
-            unhandled = self.layout.unhandled
-            gaps = {
-                name: [own for own in unhandled[name] if own in self._optional] for name in values
-            }
-            values, indicators = keep_missing(values, gaps, scope, indicate=is_fixed)
-            added = [(name,) for name in indicators if (name,) not in layout.terms]
-            layout = replace(layout, terms=sorted(layout.terms + added, key=len))
-            names, value_of = list(values | indicators), (values | indicators).__getitem__
-        else:
-            names, value_of = (
-                list(layout.variables),
-                lambda name: self._value(layout.variables[name]),
-            )
-        made = scope.each(
-            lambda name: variable_of(name, value_of(name), scope, self._rows_are_groups), names
-        )
+            layout, filled = self._keeping_missing(layout, indicate=is_fixed)
+
+        def variable(name: str) -> Variable:
+            value = filled[name] if filled else self._value(layout.variables[name])
+            return variable_of(name, value, scope, self._rows_are_groups)
+
+        names = list(filled or layout.variables)
+        made = scope.each(variable, names)
         if scope.open or scope.needs_classes:
             raise Pending
         if is_fixed and self.settings.offset_column is not None:
             offsets.append({"column": self.settings.offset_column})
         exprs = [variable.entry["expr"] for variable in made] + offsets
-        inputs = [
-            {"name": name, "kind": scope.columns[name].kind}
-            | ({"optional": True} if name in self._optional else {})
-            for name in dict.fromkeys(name for expr in exprs for name in columns_of(expr))
-        ]
+        inputs = map(
+            self._input, dict.fromkeys(name for expr in exprs for name in columns_of(expr))
+        )
         variables, full_coding = dict(zip(names, made, strict=True)), self.settings.full_coding
         data = {
-            "inputs": inputs,
+            "inputs": list(inputs),
             "variables": [variable.entry for variable in made],
             "intercept": layout.intercept,
             "terms": code_terms(layout, variables, scope, is_fixed and full_coding),
             "offset": reduce_shallowly("+", offsets) if offsets else None,
         }
         return Plan(data | ({"remarks": list(scope.remarks)} if is_fixed and scope.remarks else {}))
+
+    def _keeping_missing(
+        self, layout: TermList, indicate: bool
+    ) -> tuple[TermList, dict[str, Column | Curve]]:
+        """The terms with indicators of missing values added, and each variable filled in."""
+        scope, unhandled = self._scope, self.layout.unhandled
+        values = dict(
+            zip(layout.variables, scope.each(self._value, layout.variables.values()), strict=True)
+        )
+        gaps = {name: [own for own in unhandled[name] if own in self._optional] for name in values}
+        values, indicators = keep_missing(values, gaps, scope, indicate=indicate)
+        added = [(name,) for name in indicators if (name,) not in layout.terms]
+        return replace(layout, terms=sorted(layout.terms + added, key=len)), values | indicators
+
+    def _input(self, name: str) -> InputEntry:
+        entry = InputEntry(name=name, kind=self._scope.columns[name].kind)
+        return entry | {"optional": True} if name in self._optional else entry
 
 
 @lru_cache(maxsize=128)

@@ -3,10 +3,10 @@
 import math
 from collections.abc import Iterator
 from itertools import product
-from typing import Any
 
 import numpy as np
 
+from ..plan.entries import Coding, PartEntry, TermEntry
 from ..plan.evidence import weights_of_evidence
 from ..plan.schema import column_indices, width_of
 from ..util.errors import DataError, UnsupportedError
@@ -23,7 +23,7 @@ Parts = list[tuple[Variable, bool]]
 
 def code_terms(
     layout: TermList, variables: dict[str, Variable], scope: Scope, full_coding: bool
-) -> list[dict[str, Any]]:
+) -> list[TermEntry]:
     """The plan's terms.
 
     Under `full_coding`, which suits a penalty, a factor has a column for every level unless the
@@ -41,7 +41,7 @@ def code_terms(
     return [_term(parts, own, positions) for parts, own in zip(terms, cells, strict=True)]
 
 
-def _term(parts: Parts, cells: tuple[int, ...] | None, positions: dict[str, int]) -> dict[str, Any]:
+def _term(parts: Parts, cells: tuple[int, ...] | None, positions: dict[str, int]) -> TermEntry:
     names = [variable.entry["name"] for variable, _ in parts]
     if len(parts) > 1 and any(variable.entry.get("monotone") for variable, _ in parts):
         raise UnsupportedError(
@@ -50,9 +50,10 @@ def _term(parts: Parts, cells: tuple[int, ...] | None, positions: dict[str, int]
     entries, labels = [], []
     for name, part in zip(names, parts, strict=True):
         coding, suffixes = _code(*part)
-        entries.append({"variable": positions[name]} | ({"coding": coding} if coding else {}))
+        entry = PartEntry(variable=positions[name])
+        entries.append(entry | {"coding": coding} if coding else entry)
         labels.append([name + suffix for suffix in suffixes])
-    term: dict[str, Any] = {"name": ":".join(names), "parts": entries}
+    term = TermEntry(name=":".join(names), parts=entries, columns=[])
     if cells is None:
         return term | {"columns": [":".join(own[::-1]) for own in product(*labels[::-1])]}
     indices = column_indices(
@@ -154,7 +155,7 @@ def _width(variable: Variable, full: bool) -> int:
     return width_of(variable.entry, "full" if full else None)
 
 
-def _code(variable: Variable, full: bool) -> tuple[str | dict[str, Any] | None, list[str]]:
+def _code(variable: Variable, full: bool) -> tuple[Coding | None, list[str]]:
     """A part's coding, and what its columns add to the variable's name."""
     entry, contrasts = variable.entry, variable.contrasts
     width = _width(variable, full)

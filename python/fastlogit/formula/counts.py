@@ -56,7 +56,7 @@ class ValueCounts(Question):
 
     def ask(self, rows: Rows) -> dict[Level | None, Floats]:
         codes, values = codes_of(rows.table, self.expr, rows.keep, self.label)
-        codes = np.minimum(rows.used(codes), len(values))
+        codes = np.minimum(codes if rows.keep is None else codes[rows.keep], len(values))
         columns: list[Any]
         if self.classes:
             columns = [*map(rows.used, class_counts(rows, self.classes, self.label))]

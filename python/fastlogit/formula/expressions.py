@@ -1,15 +1,15 @@
-"""Works out what a variable stands for. Nothing in a formula is ever run as Python."""
+"""Evaluates a formula's expressions. Nothing in a formula is ever run as Python."""
 
 import difflib
 import re
 
 from . import binning, factors, functions, missing, splines, stateful
-from .arguments import Call
+from .arguments import Call, Function
 from .operators import apply, chain
 from .parser import Node
 from .values import CONSTANTS, Constant, Curve, Scope, Value, within_limits
 
-_FUNCTIONS = {
+_FUNCTIONS: dict[str, Function] = {
     name: function
     for module in (functions, stateful, splines, factors, missing, binning)
     for name, function in module.FUNCTIONS.items()

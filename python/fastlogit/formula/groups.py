@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from .. import _core
 from ..data.selection import Rows
 from ..data.table import Mask, Table, vector_table
+from ..plan.entries import VariableEntry
 from ..plan.expr import Expr
 from ..plan.levels import Level, label_of
 from ..plan.schema import Plan
@@ -79,7 +80,7 @@ def codes_of(table: Table, expr: Expr, keep: Mask | None, label: str) -> tuple[C
     return codes, np.array(values, object) if isinstance(values, list) else values
 
 
-def level_codes(rows: Rows, factor: dict[str, Any]) -> NDArray[np.intp]:
+def level_codes(rows: Rows, factor: VariableEntry) -> NDArray[np.intp]:
     """Each used row's level of one of a plan's factors, which must have been learnt from them."""
     codes, values = codes_of(rows.table, factor["expr"], rows.keep, factor["name"])
     known = {value: level for level, own in enumerate(factor["levels"]) for value in own}
@@ -97,7 +98,7 @@ class Cells(Question):
     label: str
     are_full: tuple[bool, ...]
     """For each factor, whether its first level has a column."""
-    factors: tuple[dict[str, Any], ...] = field(repr=False)
+    factors: tuple[VariableEntry, ...] = field(repr=False)
 
     def ask(self, rows: Rows) -> NDArray[np.int64]:
         cells, has_column, stride = np.zeros(rows.count(), np.int64), np.ones(rows.count(), bool), 1

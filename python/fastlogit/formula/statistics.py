@@ -1,4 +1,4 @@
-"""What a plan must learn from the rows, as folds over chunks of them.
+"""Means, quantiles and other statistics that a plan needs, computed chunk by chunk.
 
 A question is put to each chunk, the answers are merged in the order of the rows, and the question
 draws its conclusion from the total. Questions and answers can be pickled, and an answer's size

@@ -1,4 +1,4 @@
-"""What the parts of a variable stand for, and the scope in which they are worked out."""
+"""The values of a formula's expressions, and the scope in which they are evaluated."""
 
 import math
 from collections.abc import Callable, Iterable, Mapping

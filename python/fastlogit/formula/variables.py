@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..plan.entries import VariableEntry
 from ..plan.levels import label_of
 from ..util.errors import DataError
 from .levels import Levels
@@ -13,7 +14,7 @@ from .values import Column, Curve, Factor, Scope
 class Variable(NamedTuple):
     """An entry of the plan's variables, with what is needed to code it."""
 
-    entry: dict[str, Any]
+    entry: VariableEntry
     contrasts: str | None = None
     """For a factor, their kind. "evidence" is the one column of supervised bins."""
     may_be_full: bool = False
@@ -23,16 +24,17 @@ class Variable(NamedTuple):
 
 def variable_of(name: str, value: Column | Curve, scope: Scope, rows_are_groups: bool) -> Variable:
     """The entry, once the scope knows a factor's levels."""
-    entry: dict[str, Any] = {"name": name, "expr": value.expr}
+    entry = VariableEntry(kind="number", name=name, expr=value.expr)
     if isinstance(value, Curve):
-        if not np.isfinite(value.pieces.coefficients).all():
+        breaks, origins, scale, coefficients = value.pieces
+        if not np.isfinite(coefficients).all():
             raise DataError(f"{name} overflows on these values. Rescale the column.")
-        pieces = value.pieces._asdict() | {"coefficients": value.pieces.coefficients.tolist()}
-        return Variable({"kind": "curve", **entry, **pieces}, suffixes=value.suffixes)
+        entry |= {"kind": "curve", "breaks": breaks, "origins": origins, "scale": scale}
+        return Variable(entry | {"coefficients": coefficients.tolist()}, suffixes=value.suffixes)
     if value.kind == "number" and not value.factor:
-        return Variable({"kind": "number", **entry})
+        return Variable(entry)
     factor, levels = value.factor or Factor(), _levels(name, value, scope, rows_are_groups)
-    entry = {"kind": "factor", **entry, "levels": list(levels.values()), "labels": list(levels)}
+    entry |= {"kind": "factor", "levels": list(levels.values()), "labels": list(levels)}
     for pooled in factor.pooled:
         entry["other"] = next(at for at, own in enumerate(levels.values()) if pooled in own)
     if (counts := factor.counts) and len(next(iter(counts.values()))) > 1:
@@ -40,7 +42,7 @@ def variable_of(name: str, value: Column | Curve, scope: Scope, rows_are_groups:
     if factor.contrasts == "evidence":
         if len(levels) < 2:
             scope.remark(f"{name} found no split that keeps its rules, so it has no effect.")
-        return Variable(entry | ({"monotone": True} if factor.is_monotone else {}), "evidence")
+        return Variable(entry | {"monotone": True} if factor.is_monotone else entry, "evidence")
     if len(levels) < 2:
         raise DataError(
             f"{name} has only the level {next(iter(levels))!r} in the rows that are used, so it "

@@ -1,11 +1,11 @@
 """The plan: how raw columns become a model's columns, as plain data.
 
-The layout of that data is set out in ``rust/core/src/data/plan/schema.rs``.
+`entries` has the types of that data.
 """
 
 import json
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple, NoReturn, Self
 
@@ -186,7 +186,7 @@ class MatrixColumns(NamedTuple):
         return (INTERCEPT,) * self.intercept + self.inputs
 
 
-def width_of(variable: dict[str, Any], coding: Any = None) -> int:
+def width_of(variable: Mapping[str, Any], coding: Any = None) -> int:
     """How many columns a variable gives a term in which it has this coding."""
     if variable["kind"] != "factor":
         return len(variable["coefficients"]) if variable["kind"] == "curve" else 1

@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from .. import plots
-from ..data.table import Table, as_table
+from ..data.table import as_table
 from ..effects.rows import holds_rows
 from ..results.result import FitResult
 from ..scorecard.bins import binned_factors, bins
@@ -54,7 +54,7 @@ def section(model: FitResult, test: Any) -> Iterator[str]:
     yield page.frame(drift.to_frame())
 
 
-def _drift(model: FitResult, card: Scorecard | None, test: Table) -> Any:
+def _drift(model: FitResult, card: Scorecard | None, test: Any) -> Any:
     assert model.training is not None
     frame = model.training.in_memory("a measure of drift")
     used = slice(None) if frame.weights is None else frame.weights > 0

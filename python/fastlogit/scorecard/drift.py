@@ -92,7 +92,9 @@ def _index(before: Table, after: Table, name: str, bins: int | Floats) -> float:
         levels = sorted(found[0] | found[1])
         counts = np.array([[own.get(level, 0) for level in levels] for own in found], float)
     else:
-        values = [np.sort(own.numbers(expr, None, name)) if own in filled else [] for own in tables]
+        values: list[Any] = [
+            np.sort(own.numbers(expr, None, name)) if own in filled else [] for own in tables
+        ]
         breaks = _quantile_breaks(values[0], bins) if isinstance(bins, int) else bins
         ends = [np.searchsorted(own, [*breaks, np.inf], side="right") for own in values]
         counts = np.diff(ends, prepend=0).astype(float)
