@@ -20,7 +20,7 @@ from ..scoring.terms import term_values
 from ..util.checks import check_count, check_flags, check_number
 from ..util.errors import DataError, UnsupportedError, check_choice, listing
 from ..util.typing import Data, Floats, Vector
-from .bins import ENDS, level_table, short_names
+from .bins import ENDS, level_table, short_names, with_whole_counts
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -51,15 +51,29 @@ class Scorecard:
 
     @cached_property
     def table(self) -> ResultTable:
-        """The base points and each bin's, with the figures of :meth:`Model.bins` for the latter."""
+        """The base points and each bin's, with the figures of :meth:`Model.bins`."""
         import pandas as pd
 
         from ..text.frame import ResultTable
 
         levels = level_table(short_names(self.plan)).drop(columns=["events", "iv"])
         index = pd.MultiIndex.from_tuples([(BASE, ""), *levels.index], names=levels.index.names)
-        figures = {name: [np.nan, *own] for name, own in levels.items() if own.notna().any()}
-        table = ResultTable(figures | {"points": self.values.astype(np.int64)}, index)
+        # The base's figures are those of all the rows.
+        binned = (own["counts"] for own in self.plan.data["variables"] if "counts" in own)
+        others, events = np.sum(next(binned, [[np.nan] * 2]), axis=0)
+        base = {
+            "count": others + events,
+            "share": 1.0,
+            "rate": events / (others + events),
+            "woe": 0.0,
+        }
+        figures = {
+            name: [base.get(str(name), np.nan), *own]
+            for name, own in levels.items()
+            if own.notna().any()
+        }
+        frame = pd.DataFrame(figures | {"points": self.values.astype(np.int64)}, index)
+        table = ResultTable(with_whole_counts(frame))
         points, odds, pdo = self.scale
         heading = (
             f"Scorecard: {points:g} points are odds of {odds:g} to 1 against {self.event}, and "
