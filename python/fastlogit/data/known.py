@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
-from ..plan.schema import Plan, columns_of
+from ..plan.expr import columns_of
+from ..plan.schema import Plan
 from .table import Kinds, Levels
 
 

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..plan.schema import Expr
+from ..plan.expr import Expr
 from ..util.errors import DataError, check_choice
 from ..util.typing import Floats
 from .table import Mask, Table, vector_table

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ..families.response import Response, as_label
-from ..formula.levels import Level, in_order
 from ..formula.outcome import Outcome
+from ..plan.levels import Level, in_order
 from ..util.errors import DataError, listing, suggestion
 from ..util.typing import Label
 

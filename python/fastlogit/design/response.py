@@ -8,9 +8,10 @@ import numpy as np
 
 from ..data.selection import Rows, Selection
 from ..families.response import Response
-from ..formula.levels import Level, Tally, label_of, warn_of_twins
+from ..formula.levels import Tally, warn_of_twins
 from ..formula.outcome import Outcome
 from ..formula.statistics import Question
+from ..plan.levels import Level, label_of
 from ..util.errors import DataError, DataWarning, listing, warn
 from ..util.typing import Floats
 from .classes import ClassChoice, Classes, class_named, classes_of

@@ -17,7 +17,7 @@ from .. import _core
 from ..data.selection import Rows
 from ..data.sources.chunks import Chunk, join, take
 from ..formula.outcome import Outcome
-from ..formula.values import one_of
+from ..plan.expr import one_of
 from ..util.errors import ConvergenceError, DataError, SeparationError
 from ..util.typing import Floats
 from .frame import DesignSpec

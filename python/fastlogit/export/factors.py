@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ..util.typing import Floats
 from .steps import Intervals, Keyed, Levels, Step, constant, select, step, where
@@ -50,7 +51,7 @@ def look_up(
     finder, *rest = finders
 
     def at(entry: int) -> Step:
-        return look_up(rest, table.take(entry, len(keyed)), pieces, keyed)
+        return look_up(rest, np.asarray(table.take(entry, len(keyed))), pieces, keyed)
 
     found = look_up(rest, table.take(finder.entries, len(keyed)), pieces, [*keyed, finder[:2]])
     if finder.other != UNSEEN:
@@ -61,7 +62,7 @@ def look_up(
     return found
 
 
-def crossed(finders: Sequence[Finder], counts: Sequence[int], levels: Sequence[Any]) -> Finder:
+def crossed(finders: Sequence[Finder], counts: Sequence[int], levels: ArrayLike) -> Finder:
     """One finder for the cells of a cross that have columns, given each factor's level in each.
 
     A table over all the combinations could be many times larger than the model.

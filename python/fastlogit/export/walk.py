@@ -146,7 +146,8 @@ class Walk(Arithmetic):
     def finder(self, factor: Variable) -> Finder:
         """How a row finds its level of a factor."""
         level_of = {value: i for i, values in enumerate(factor["levels"]) for value in values}
-        expr, other, cases = factor["expr"], factor.get("other", self.unseen), []
+        expr, cases = factor["expr"], list[tuple[Step, int]]()
+        other: int = factor.get("other", self.unseen)
         with ExitStack() as branches:
             if (level := level_of.pop(None, None)) is not None:
                 test = any_missing(columns_of(expr))
@@ -274,7 +275,9 @@ def special_case(expr: Expr) -> tuple[Expr, Level, Expr] | None:
 
 def shortened(finder: Finder, weights: Floats, coding: Any) -> Finder:
     """A finder that leaves out the levels with no weight, if that is most of them."""
-    has_weight = by_level(weights, coding).reshape(-1, weights[0].size).any(axis=1)
+    has_weight = (
+        np.count_nonzero(by_level(weights, coding).reshape(-1, weights[0].size), axis=1) > 0
+    )
     unwanted = ~has_weight[list(finder.entries)]
     can_be_other = finder.other == UNSEEN or not has_weight[finder.other]
     if isinstance(finder.key, Levels) and can_be_other and unwanted.mean() > 0.5:

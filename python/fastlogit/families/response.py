@@ -6,9 +6,9 @@ import numpy as np
 
 from ..data.selection import Rows, Selection
 from ..data.table import Table
-from ..formula.levels import Level, Tally, label_of
-from ..formula.values import one_of, reduce_shallowly
-from ..plan.schema import Expr, columns_of
+from ..formula.levels import Tally
+from ..plan.expr import Expr, columns_of, one_of, reduce_shallowly
+from ..plan.levels import Level, label_of
 from ..util.errors import DataError, listing
 from ..util.typing import Floats, Label
 

@@ -13,7 +13,8 @@ from ..fitting.kinds import frame_with_plan
 from ..formula.deparse import deparse
 from ..formula.terms import Layout, lay_out
 from ..formula.tokens import tokenize
-from ..plan.schema import Plan, columns_of
+from ..plan.expr import columns_of
+from ..plan.schema import Plan
 from ..results.result import FitResult
 from ..results.training import Training
 from ..util.errors import DataError, FormulaError, listing

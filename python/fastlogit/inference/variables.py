@@ -15,7 +15,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..families.layout import ParameterLayout
-from ..plan.schema import Expr, Plan, Term, columns_of, width_of
+from ..plan.expr import Expr, columns_of
+from ..plan.schema import Plan, Term, width_of
 from ..util.typing import Floats
 
 

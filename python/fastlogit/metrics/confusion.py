@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..formula.levels import in_order
+from ..plan.levels import in_order
 from ..text import numbers as text
 from ..text import rformat
 from ..util import normal

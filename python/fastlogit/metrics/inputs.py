@@ -11,8 +11,8 @@ from ..data.column import index_of
 from ..data.selection import are_sampled, check_weight_type, values_of
 from ..data.table import Mask, Table, vector_table
 from ..families.response import as_label, as_level
-from ..formula.levels import in_order
-from ..formula.values import one_of
+from ..plan.expr import one_of
+from ..plan.levels import in_order
 from ..util.errors import DataError, listing, suggestion
 from ..util.typing import Floats, Label, WeightType
 
