@@ -10,6 +10,7 @@ mod diagnostics;
 mod error;
 mod fingerprint;
 mod fit;
+mod grouped;
 mod link;
 mod mixed;
 mod penalised;
@@ -36,6 +37,7 @@ fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(fingerprint::fingerprint, module)?)?;
     module.add_function(wrap_pyfunction!(link::link_term, module)?)?;
     module.add_function(wrap_pyfunction!(link::simd_level, module)?)?;
+    grouped::register(module)?;
     penalised::register(module)?;
     ranking::register(module)?;
     // The module is private: its stub lists its names.

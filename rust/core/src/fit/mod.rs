@@ -24,6 +24,7 @@ mod curvature;
 mod factorisation;
 mod firth;
 mod gradient;
+pub mod grouped;
 mod likelihood;
 mod line_search;
 pub mod mixed;

@@ -65,7 +65,7 @@ impl Movement {
 
     /// From each margin's weight, its value, its rise, and its value without the offset.
     #[inline(always)]
-    fn extremes(margins: impl Iterator<Item = [f64; 4]>) -> Self {
+    pub fn extremes(margins: impl Iterator<Item = [f64; 4]>) -> Self {
         // Positive floats order as their bits do, and a maximum of integers vectorises.
         let mut most = [0; 6];
         for [weight, margin, rise, without_offset] in margins {
@@ -99,7 +99,7 @@ impl Movement {
         multiple.max(2.0).recip().max(1e-40)
     }
 
-    pub(super) fn merge(&mut self, other: Self) {
+    pub fn merge(&mut self, other: Self) {
         self.largest = self.largest.max(other.largest);
         self.right_way = self.right_way.max(other.right_way);
         self.wrong_way = self.wrong_way.max(other.wrong_way);

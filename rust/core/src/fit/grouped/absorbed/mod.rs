@@ -1,0 +1,267 @@
+//! A binomial model with an effect for each level of some factors, in memory that is linear in the
+//! rows and the levels.
+
+mod effects;
+mod objective;
+mod pass;
+mod redundancy;
+mod rows;
+mod separation;
+
+use std::sync::Arc;
+
+use ndarray::Array2;
+
+use self::effects::ByLevel;
+use self::objective::{EXACT, LogLikelihood};
+use self::pass::Loss;
+use self::rows::{LANES, SortedRows};
+use self::separation::LIMIT_MARGIN;
+use super::columns::WorkingColumns;
+use super::gather::NOWHERE;
+use super::{Slopes, maximise, start_of, stop_for};
+use crate::family::binomial::{Information, margin};
+use crate::family::link::{Link, for_link};
+use crate::fit::Options;
+use crate::fit::newton::not_converged;
+use crate::fit::objective::Objective;
+use crate::linalg::add_to;
+use crate::pass::Observations;
+use crate::runtime::memory;
+use crate::runtime::pool::Workers;
+use crate::{Error, Result};
+
+/// A row this near to certain may be separated without the steps having shown it.
+const NEARLY_CERTAIN: f64 = 1e-9;
+
+/// Each row's level. It is below `levels` in every row that counts.
+#[derive(Debug, Clone, Copy)]
+pub struct Factor<'a> {
+    pub codes: &'a [u32],
+    pub levels: usize,
+}
+
+/// The rows of a model with absorbed effects. Levels with one outcome are left out, repeatedly.
+pub struct Absorbed {
+    rows: SortedRows,
+    link: Link,
+    shares: Vec<f64>,
+    /// The loss of the saturated model.
+    saturated: f64,
+    mean_weight: f64,
+}
+
+pub struct AbsorbedFit {
+    pub slopes: Slopes,
+    /// The slopes, and then the effects.
+    pub coefficients: Vec<f64>,
+    /// For each sorted row.
+    separated: Option<Vec<bool>>,
+    eta: Vec<f64>,
+    columns: WorkingColumns,
+    working: Option<Vec<f64>>,
+    regressions: Arc<ByLevel>,
+}
+
+impl Absorbed {
+    pub fn new(
+        seen: Observations,
+        factors: &[Factor],
+        link: Link,
+        workers: &Workers,
+    ) -> Result<Self> {
+        let rows = SortedRows::new(seen, factors, workers)?;
+        let (mut saturated, mut weight) = (0.0, rows.len() as f64);
+        if seen.weights.is_some() || seen.y.iter().fold(false, |any, y| any | (y * y != *y)) {
+            weight = (0..rows.len()).map(|row| rows.weight(row)).sum();
+            for (row, y) in
+                (0..rows.len()).map(|row| (row, rows.y(row))).filter(|(_, y)| y * y != *y)
+            {
+                saturated -= rows.weight(row) * (y * y.ln() + (1.0 - y) * (-y).ln_1p());
+            }
+        }
+        let (shares, mean_weight) =
+            (effects::unexplained_shares(&rows, workers)?, weight / rows.len() as f64);
+        Ok(Self { rows, link, shares, saturated, mean_weight })
+    }
+
+    /// Whether each of the design's rows is used.
+    pub fn kept(&self) -> impl ExactSizeIterator<Item = bool> {
+        self.rows.places.places.iter().map(|&place| place != NOWHERE)
+    }
+
+    /// For each factor, each level's place among the effects, or `u32::MAX` if it is left out.
+    pub fn places_of_levels(&self) -> &[Vec<u32>] {
+        &self.rows.effects_of
+    }
+
+    /// The number of effects that are not redundant. Beyond two factors it can be too large.
+    pub fn rank(&self) -> Result<usize> {
+        redundancy::rank(&self.rows)
+    }
+
+    pub fn fit(&self, options: &Options, workers: &Workers) -> Result<AbsorbedFit> {
+        if self.rows.len() == 0 {
+            return Err(Error::Data("no level has both outcomes".into()));
+        }
+        let first = match self.climb(options, None, true, workers) {
+            Ok((fit, farthest)) if farthest < self.link.quantile(1.0 - NEARLY_CERTAIN) => {
+                return Ok(fit);
+            }
+            Err(Error::Convergence(_)) => None,
+            doubtful => Some(doubtful?.0),
+        };
+        let Some(separated) = self.separated(&start_of(options, self.rows.width)?.1, workers)?
+        else {
+            return first.map_or_else(|| Ok(self.climb(options, None, false, workers)?.0), Ok);
+        };
+        let rest = separated.options_for_rest(options);
+        let mut fit = self.climb(&rest, Some(&separated.rows), false, workers)?.0;
+        let mut misfit = 0f64;
+        for row in (0..self.rows.len()).filter(|&row| separated.rows[row]) {
+            misfit = misfit.max(-margin(self.rows.y(row), fit.eta[row]));
+            fit.eta[row] = margin(self.rows.y(row), LIMIT_MARGIN);
+        }
+        fit.separated = Some(memory::collect(separated.rows.iter().copied())?);
+        add_to(&mut fit.coefficients, &separated.go_to_limit(&mut fit.slopes, misfit));
+        Ok(fit)
+    }
+
+    /// One run of Newton's method. Also gives how far on its own side the best-fitted row lies.
+    fn climb(
+        &self,
+        options: &Options,
+        separated: Option<&[bool]>,
+        is_watchful: bool,
+        workers: &Workers,
+    ) -> Result<(AbsorbedFit, f64)> {
+        let (slopes, free) = start_of(options, self.rows.width)?;
+        let loss = Loss::Model(self.link, Information::Observed);
+        let mut objective = LogLikelihood::new(self, loss, free, separated, workers)?;
+        objective.is_watchful = is_watchful;
+        let start = self.start(&slopes, (self.link, true), workers)?;
+        let (at, iterations) =
+            maximise(&mut objective, start, stop_for(options, self.mean_weight))?;
+
+        // R's `glm` takes its covariance from the expected information.
+        (objective.loss, objective.tolerance) =
+            (Loss::Model(self.link, Information::Expected), EXACT);
+        let mut point = objective.evaluate(at, None, true)?;
+        let factor = objective.factorise(&mut point)?.map(|blocks| blocks.slopes);
+        let factor =
+            factor.filter(|own| own.vanished.is_empty()).ok_or(not_converged(iterations))?;
+        let (farthest, regressions) = (objective.movement.farthest, objective.regressions.clone());
+        let (eta, working, mut columns) = objective.finish();
+        let coefficients = columns.to_original(&point.coefficients);
+        let slopes = Slopes {
+            coefficients: coefficients[..self.rows.width].to_vec(),
+            covariance_root: columns.covariance_root(&factor)?,
+            aliased: std::mem::take(&mut columns.aliased),
+            diverging: vec![],
+            separation: None,
+            deviance: point.deviance.max(0.0),
+            iterations,
+        };
+        let fit = AbsorbedFit {
+            slopes,
+            coefficients,
+            separated: None,
+            eta,
+            columns,
+            working,
+            regressions,
+        };
+        Ok((fit, farthest))
+    }
+
+    /// These slopes, with the effects of the lead that roughly fit each of its levels' events.
+    fn start(
+        &self,
+        slopes: &[f64],
+        (link, with_offset): (Link, bool),
+        workers: &Workers,
+    ) -> Result<Vec<f64>> {
+        let rows = &self.rows;
+        let mut weights =
+            Vec::from_iter(slopes.iter().copied().enumerate().filter(|own| own.1 != 0.0));
+        weights.extend(rows.offset_column.filter(|_| with_offset).map(|column| (column, 1.0)));
+        let parts = workers.map(rows.chunks.iter().cloned(), |groups| {
+            let mut known = vec![];
+            memory::collect(groups.map(|group| {
+                let span = rows.rows_of(&(group..group + 1));
+                let events: f64 = span.clone().map(|row| rows.y(row)).sum();
+                let odds = (events + 0.25) / (span.len() as f64 - events + 0.25);
+                let eta = if link == Link::Logit { odds.ln() } else { odds.ln() / 2.0 };
+                if weights.is_empty() {
+                    return eta;
+                }
+                let lines = span.map(|row| &rows.values[row * rows.line..]);
+                known.clear();
+                known.extend(lines.map(|x| weights.iter().map(|&(j, by)| by * x[j]).sum::<f64>()));
+                // The median, so that an outlier does not throw the other rows out.
+                let middle = known.len() / 2;
+                eta - *known.select_nth_unstable_by(middle, f64::total_cmp).1
+            }))
+        })?;
+        let mut start = memory::with_capacity(rows.width + rows.levels())?;
+        start.extend(slopes.iter().chain(parts.iter().flatten()));
+        start.resize(rows.width + rows.levels(), 0.0);
+        Ok(start)
+    }
+
+    /// Each of the design's rows' η, or 0 if it is left out.
+    pub fn linear_predictor(&self, fit: &AbsorbedFit) -> Result<Vec<f64>> {
+        let eta = |&place: &u32| fit.eta.get(place as usize).copied().unwrap_or(0.0);
+        memory::collect(self.rows.places.places.iter().map(eta))
+    }
+
+    /// The number of rows that are separated, and whether each effect has any other row.
+    pub fn remaining(&self, fit: &AbsorbedFit) -> Result<(usize, Vec<bool>)> {
+        let mut has_rows = memory::filled(fit.separated.is_none(), self.rows.levels())?;
+        let Some(separated) = &fit.separated else { return Ok((0, has_rows)) };
+        for row in self.rows.all().filter(|&(row, _)| !separated[row]) {
+            self.rows.effects(row).for_each(|level| has_rows[level] = true);
+        }
+        Ok((separated.iter().filter(|&&is| is).count(), has_rows))
+    }
+
+    /// Effects that sum to 0 in a row exactly if the fit determines the sum of that row's effects.
+    pub fn null_effects(&self, fit: &AbsorbedFit, workers: &Workers) -> Result<Vec<f64>> {
+        redundancy::null_effects(self, fit.separated.as_deref(), workers)
+    }
+
+    /// Each cluster's gradient of the slopes, with the effects projected out. `clusters` has a code
+    /// for each of the design's rows, and one of `count` or more leaves the row out.
+    pub fn scores(&self, fit: &AbsorbedFit, clusters: &[u32], count: usize) -> Result<Array2<f64>> {
+        let (rows, width) = (&self.rows, self.rows.width);
+        let mut cluster_of = memory::filled(NOWHERE, rows.len())?;
+        for (&place, &cluster) in rows.places.places.iter().zip(clusters) {
+            cluster_of.get_mut(place as usize).into_iter().for_each(|own| *own = cluster);
+        }
+        let mut pulls = memory::collect(fit.eta.iter().copied())?;
+        for_link!(self.link, |link| for (row, pull) in pulls.iter_mut().enumerate() {
+            *pull = rows.weight(row) * link.at(*pull).score(rows.y(row));
+        });
+        let (values, mut sums) =
+            (fit.working.as_ref().unwrap_or(&rows.values), memory::zeros::<f64>(count * width)?);
+        for row in rows.all().filter(|&(row, _)| (cluster_of[row] as usize) < count) {
+            let sums = &mut sums[cluster_of[row.0] as usize * width..][..width];
+            let blocks = sums.chunks_mut(LANES).zip(values[row.0 * rows.line..].chunks(LANES));
+            for ((sums, x), by_level) in blocks.zip(&*fit.regressions) {
+                let mut explained = [0.0; LANES];
+                rows.effects(row).for_each(|level| add_to(&mut explained, &by_level[level]));
+                let left = x.iter().zip(explained).map(|(x, explained)| x - explained);
+                sums.iter_mut().zip(left).for_each(|(sum, left)| *sum += pulls[row.0] * left);
+            }
+        }
+        let mut scores = Array2::from_shape_vec((count, width), sums).unwrap_or_default();
+        scores.rows_mut().into_iter().for_each(|score| fit.columns.restore_score(score));
+        Ok(scores)
+    }
+
+    /// Whether each of the design's rows is among the separated ones.
+    pub(super) fn in_design_order(&self, separated: &[bool]) -> Result<Vec<bool>> {
+        let is_in = |&place: &u32| separated.get(place as usize) == Some(&true);
+        memory::collect(self.rows.places.places.iter().map(is_in))
+    }
+}

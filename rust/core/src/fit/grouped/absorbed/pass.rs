@@ -1,0 +1,285 @@
+//! One pass over the sorted rows: the loss, and its derivatives summed by column and by level.
+
+use std::array::from_fn;
+use std::ops::Range;
+
+use super::effects::ByLevel;
+use super::rows::{LANES, SortedRows};
+use crate::data::table::ranges;
+use crate::family::binomial::{Information, margin, weigh_rows};
+use crate::family::link::Link;
+use crate::linalg::add_to;
+use crate::linalg::simd::linear::{Columns, GRAM_PANEL, PADDING};
+use crate::linalg::simd::{Aligned, Level, Strided};
+use crate::pass::Movement;
+use crate::runtime::chunks::split;
+use crate::runtime::memory;
+use crate::runtime::pool::Workers;
+use crate::{Result, vectorized};
+
+const TILE: usize = 256;
+const STRIDE: usize = TILE + 8;
+
+/// What is minimised.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(super) enum Loss {
+    Model(Link, Information),
+    /// The logit's, without the weights or the offset. These have no say in separation.
+    PlainLogit,
+    /// Half the sum of the squares of η, without the weights or the offset.
+    Squares,
+}
+
+/// Sums over the rows of each level.
+pub(super) struct LevelSums {
+    /// The score and the information.
+    pub totals: Vec<[f64; 2]>,
+    /// Each column times the information.
+    pub columns: ByLevel,
+}
+
+impl LevelSums {
+    fn zeros(levels: usize, width: usize) -> Result<Self> {
+        let blocks = (0..width.div_ceil(LANES)).map(|_| memory::zeros(levels));
+        Ok(Self { totals: memory::zeros(levels)?, columns: blocks.collect::<Result<_>>()? })
+    }
+
+    fn add_at(&mut self, first: usize, part: &Self) {
+        add_to(self.totals[first..].as_flattened_mut(), part.totals.as_flattened());
+        for (block, more) in self.columns.iter_mut().zip(&part.columns) {
+            vectorized!(add_to(block[first..].as_flattened_mut(), more.as_flattened()));
+        }
+    }
+}
+
+/// Sums over all the rows.
+pub(super) struct ColumnSums {
+    pub loss: f64,
+    pub movement: Movement,
+    pub gradient: Vec<f64>,
+    /// The upper triangle of `X'WX`.
+    pub gram: Vec<f64>,
+}
+
+impl ColumnSums {
+    fn zeros(width: usize) -> Result<Self> {
+        let (gradient, gram) = (vec![0.0; width], memory::zeros(width * width)?);
+        Ok(Self { loss: 0.0, movement: Movement::default(), gradient, gram })
+    }
+}
+
+pub(super) struct Pass<'a> {
+    pub rows: &'a SortedRows,
+    /// The rows' numbers, with the working columns.
+    pub values: &'a [f64],
+    pub loss: Loss,
+    /// The rows that are left out.
+    pub separated: Option<&'a [bool]>,
+    pub coefficients: &'a [f64],
+    /// Each row's η before the step that led here, if there was one.
+    pub before: Option<&'a [f64]>,
+}
+
+impl Pass<'_> {
+    /// Also writes each row's η and information.
+    pub fn run(
+        &self,
+        eta: &mut [f64],
+        information: &mut [f64],
+        workers: &Workers,
+    ) -> Result<(ColumnSums, LevelSums)> {
+        let rows = self.rows;
+        let lengths = || rows.chunks.iter().map(|groups| rows.rows_of(groups).len());
+        let outputs = split(eta, lengths()).into_iter().zip(split(information, lengths()));
+        let parts = workers
+            .map(rows.chunks.iter().zip(outputs), |(groups, (eta, information))| {
+                self.chunk(groups.clone(), eta, information, workers)
+            })?;
+        let mut sums = ColumnSums::zeros(rows.width)?;
+        let mut by_level = LevelSums::zeros(rows.levels(), rows.width)?;
+        for (groups, (part, lead, others)) in rows.chunks.iter().zip(parts) {
+            sums.loss += part.loss;
+            sums.movement.merge(part.movement);
+            add_to(&mut sums.gradient, &part.gradient);
+            add_to(&mut sums.gram, &part.gram);
+            by_level.add_at(groups.start, &lead);
+            by_level.add_at(rows.groups(), &others);
+        }
+        // Lanes past the last column have summed whatever follows it in memory.
+        if let (Some(block), used @ 1..) = (by_level.columns.last_mut(), rows.width % LANES) {
+            block
+                .iter_mut()
+                .for_each(|own| *own = from_fn(|k| if k < used { own[k] } else { 0.0 }));
+        }
+        Ok((sums, by_level))
+    }
+
+    fn chunk(
+        &self,
+        groups: Range<usize>,
+        all_eta: &mut [f64],
+        all_information: &mut [f64],
+        workers: &Workers,
+    ) -> Result<(ColumnSums, LevelSums, LevelSums)> {
+        let Self { rows, values, .. } = *self;
+        let (&SortedRows { width, line, .. }, level, count) = (rows, Level::current(), rows.others());
+        let mut sums = ColumnSums::zeros(width)?;
+        let mut lead = LevelSums::zeros(groups.len(), width)?;
+        let mut others = LevelSums::zeros(rows.levels() - rows.groups(), width)?;
+        let (slopes, effects) = self.coefficients.split_at(width);
+        let other_effects = &effects[rows.groups()..];
+        let (mut tile, mut scratch) = (Aligned::zeros(line * STRIDE), Aligned::default());
+        let (span, mut runs) = (rows.rows_of(&groups), vec![]);
+        for (index, here) in ranges(span.clone(), TILE).enumerate() {
+            if index % 64 == 63 {
+                workers.checkpoint()?;
+            }
+            let (used, len) = (here.len(), here.len().next_multiple_of(PADDING));
+            let lines = &values[here.start * line..];
+            let to = Strided { values: &mut tile[..], stride: STRIDE };
+            level.transpose(Strided { values: lines, stride: line }, to, (used, line), |_, x| x);
+            let x = Columns { values: &tile, stride: STRIDE, rows: len };
+            let (vectors, panel) = scratch.first((4 + GRAM_PANEL) * len).split_at_mut(4 * len);
+            let [eta, weights, score, information] =
+                <[_; 4]>::try_from(split(vectors, [len; 4])).unwrap_or_default();
+            runs_in(&rows.starts, here.clone(), &mut runs);
+            let codes = &rows.codes[here.start * count..here.end * count];
+
+            level.combine(x, slopes, eta);
+            for (group, run) in &runs {
+                eta[run.clone()].iter_mut().for_each(|eta| *eta += effects[*group]);
+            }
+            for factor in 0..count {
+                for (eta, codes) in eta.iter_mut().zip(codes.chunks_exact(count)) {
+                    *eta += other_effects[codes[factor] as usize];
+                }
+            }
+            self.weights_and_offset(x, here.clone(), weights, eta);
+            let (y, at) = (x.column(width), here.start - span.start);
+            all_eta[at..][..used].copy_from_slice(&eta[..used]);
+            if let Some(before) = self.before {
+                let rows = weights.iter().zip(y).zip(&*eta).zip(&before[here.clone()]);
+                sums.movement.merge(vectorized!(Movement::extremes(rows.map(
+                    #[inline(always)]
+                    |(((&weight, &y), &eta), &before)| {
+                        [weight, margin(y, eta), margin(y, eta - before), margin(y, eta)]
+                    }
+                ))));
+            }
+            sums.loss += self.weigh((y, weights), eta, score, information);
+            all_information[at..][..used].copy_from_slice(&information[..used]);
+            level.add_dots(x, score, &mut sums.gradient);
+            level.add_gram((x, width), information, panel, &mut sums.gram, &[]);
+
+            let by_row = ByRow { lines, line, score, information };
+            vectorized!(by_row.add_runs(&runs, groups.start, &mut lead));
+            for factor in 0..count {
+                vectorized!(by_row.add_coded(codes.chunks_exact(count), factor, &mut others));
+            }
+        }
+        Ok((sums, lead, others))
+    }
+
+    /// Writes a tile's weights, which are 0 in its padding, and adds its offset to `eta`.
+    fn weights_and_offset(
+        &self,
+        x: Columns,
+        here: Range<usize>,
+        weights: &mut [f64],
+        eta: &mut [f64],
+    ) {
+        let own = |column: Option<usize>| column.filter(|_| matches!(self.loss, Loss::Model(..)));
+        match own(self.rows.weight_column) {
+            Some(column) => weights.copy_from_slice(x.column(column)),
+            None => weights.fill(1.0),
+        }
+        weights[here.len()..].fill(0.0);
+        eta[here.len()..].fill(0.0);
+        let separated = self.separated.map_or(&[][..], |all| &all[here]);
+        weights.iter_mut().zip(separated).for_each(|(weight, &out)| *weight *= f64::from(!out));
+        if let Some(column) = own(self.rows.offset_column) {
+            vectorized!(add_to(eta, x.column(column)));
+        }
+    }
+
+    fn weigh(
+        &self,
+        (y, weights): (&[f64], &[f64]),
+        eta: &mut [f64],
+        score: &mut [f64],
+        information: &mut [f64],
+    ) -> f64 {
+        let (link, kind) = match self.loss {
+            Loss::Model(link, kind) => (link, kind),
+            Loss::PlainLogit => (Link::Logit, Information::Observed),
+            Loss::Squares => {
+                information.copy_from_slice(weights);
+                let pulls = weights.iter().zip(&*eta).map(|(weight, eta)| -weight * eta);
+                score.iter_mut().zip(pulls).for_each(|(score, pull)| *score = pull);
+                return -0.5 * Level::current().dot(score, eta);
+            }
+        };
+        weigh_rows(link, kind, (y, weights), eta, score, information)
+    }
+}
+
+/// The lead's levels in a tile, each with its rows counted from the tile's first.
+fn runs_in(starts: &[usize], tile: Range<usize>, runs: &mut Vec<(usize, Range<usize>)>) {
+    let first = starts.partition_point(|&start| start <= tile.start) - 1;
+    let within = |row: usize| row.clamp(tile.start, tile.end) - tile.start;
+    let groups = (first..).take_while(|&group| starts[group] < tile.end);
+    runs.clear();
+    runs.extend(groups.map(|group| (group, within(starts[group])..within(starts[group + 1]))));
+}
+
+/// A tile's rows as they lie in memory, with their derivatives.
+struct ByRow<'a> {
+    lines: &'a [f64],
+    line: usize,
+    score: &'a [f64],
+    information: &'a [f64],
+}
+
+impl ByRow<'_> {
+    #[inline(always)]
+    fn add_totals(&self, row: usize, totals: &mut [f64; 2]) {
+        *totals = [totals[0] + self.score[row], totals[1] + self.information[row]];
+    }
+
+    #[inline(always)]
+    fn add_block(&self, row: usize, block: usize, sum: &mut [f64; LANES]) {
+        let (x, weight) =
+            (&self.lines[row * self.line + block * LANES..][..LANES], self.information[row]);
+        *sum = from_fn(|k| weight.mul_add(x[k], sum[k]));
+    }
+
+    #[inline(always)]
+    fn add_runs(&self, runs: &[(usize, Range<usize>)], first: usize, sums: &mut LevelSums) {
+        for (group, run) in runs {
+            let mut totals = sums.totals[group - first];
+            for row in run.clone() {
+                self.add_totals(row, &mut totals);
+            }
+            sums.totals[group - first] = totals;
+            for (block, by_level) in sums.columns.iter_mut().enumerate() {
+                let mut sum = by_level[group - first];
+                for row in run.clone() {
+                    self.add_block(row, block, &mut sum);
+                }
+                by_level[group - first] = sum;
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn add_coded(&self, codes: std::slice::ChunksExact<u32>, factor: usize, sums: &mut LevelSums) {
+        for (row, codes) in codes.clone().enumerate() {
+            self.add_totals(row, &mut sums.totals[codes[factor] as usize]);
+        }
+        for (block, by_level) in sums.columns.iter_mut().enumerate() {
+            for (row, codes) in codes.clone().enumerate() {
+                self.add_block(row, block, &mut by_level[codes[factor] as usize]);
+            }
+        }
+    }
+}
