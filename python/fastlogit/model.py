@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, NoReturn, Self
 from . import export
 from . import report as _report
 from .effects import contrast as _contrast
-from .effects import curve, marginal
+from .effects import curve, fixed, marginal
 from .effects import odds as _odds
 from .inference import (
     goodness,
@@ -94,6 +94,7 @@ class Model(FitResult):
     sd = property(variances.sd)
     correlations = property(variances.correlations)
     variance_components = variances.variance_components
+    fixed_effects = fixed.fixed_effects
     random_effects = variances.random_effects
     icc = variances.icc
     pseudo_r2 = goodness.pseudo_r2

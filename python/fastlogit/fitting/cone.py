@@ -20,6 +20,8 @@ from ..util.typing import Floats
 _CANCELLED = 1e-9
 # So is an entry this small beside the largest of its vector, on well-scaled axes.
 _ROUNDING = 1e-13
+# The length of an axis that no training row gives a scale to.
+_UNBOUND_LENGTH = 1e4
 # A block with more edges than this is kept as constraints.
 _MOST_EDGES = 500
 # The edges of a block are not looked for if there could be more than this.
@@ -34,7 +36,7 @@ def separation_of(direction: Floats, free_directions: Floats, constraints: Float
     inside[moved] = direction[moved]
     inside.setflags(write=False)
     separation = Separation(inside)
-    if free_directions.shape[1] > 1:
+    if free_directions.shape[1] > 1 or not len(constraints):
         coordinates = _coordinates(free_directions[moved], direction[moved])
         parts = list(_parts(free_directions, constraints, coordinates))
         rays = tuple(part for part in parts if isinstance(part, Direction))
@@ -63,6 +65,13 @@ def _parts(axes: Floats, constraints: Floats, inside: Floats) -> Iterator[Direct
     from scipy.sparse import csr_array
     from scipy.sparse.csgraph import connected_components
 
+    if not (is_bound := constraints.any(axis=0)).all():
+        # Both ways along an axis that no row constrains are in the cone.
+        for axis in axes.T[~is_bound] * _UNBOUND_LENGTH:
+            yield from (Direction.of(axis), Direction.of(-axis))
+        if is_bound.any():
+            yield from _parts(axes[:, is_bound], constraints[:, is_bound], inside[is_bound])
+        return
     units = _typical_sizes(constraints)
     axes, constraints, inside = axes / units, _unit_rows(constraints / units), inside * units
     if (chosen := _independent_rows(constraints)) is None:

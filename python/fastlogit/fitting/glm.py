@@ -16,6 +16,7 @@ from ..results.thresholds import ThresholdRoot
 from ..results.training import Training, rows_of
 from ..util.errors import FormulaError, SeparationError, UnsupportedError
 from ..util.typing import Floats
+from .bias import factor_bias_remarks
 from .options import FitOptions
 from .penalised import TOLERANCE, Objective, factors_of
 from .sandwich import sampling_root
@@ -76,7 +77,10 @@ def estimate(
         rows, fit, prepared if in_memory else None, controls.threads, options=controls
     )
     described = prepared.columns, prepared.formula, prepared.response
-    return FitResult(*described, settings, estimates, statistics, training)
+    result = FitResult(*described, settings, estimates, statistics, training)
+    if remarks := factor_bias_remarks(result, prepared):
+        return replace(result, settings=settings._replace(remarks=settings.remarks + remarks))
+    return result
 
 
 def penalised_model(

@@ -14,6 +14,8 @@ from ..plan.schema import Plan
 from ..results.likelihood import Likelihood
 from ..results.result import FitResult
 from ..results.training import Training, likelihood_of
+from .absorbed import estimate_absorbed
+from .conditional import estimate_conditional
 from .glm import estimate
 from .mixed import estimate_mixed
 from .options import FitOptions
@@ -30,7 +32,9 @@ def fit_like(frame: ModelFrame, like: FitResult, threads: int | None) -> FitResu
     options = FitOptions(like.link, firth=settings.firth, threads=threads, family=settings.family)
     if like.is_mixed:
         return estimate_mixed(frame, options, settings.nodes)
-    return estimate(frame, options)
+    if settings.family == "conditional":
+        return estimate_conditional(frame, options)
+    return (estimate_absorbed if like.groups else estimate)(frame, options)
 
 
 def frame_with_plan(frame: ModelFrame, plan: Plan) -> ModelFrame:

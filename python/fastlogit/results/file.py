@@ -90,6 +90,8 @@ def to_json(model: FitResult) -> str:
         document["threshold_root"] = thresholds
     if model.groups:
         document["groups"] = [grouping.to_data() for grouping in model.groups]
+    if model.sets:
+        document["sets"] = model.sets.to_data()
     return _indented(document, "") + "\n"
 
 
@@ -125,7 +127,9 @@ def _model(document: dict[str, Any]) -> FitResult:
     width = len(columns.names) if isinstance(columns, Plan) else columns.width + columns.intercept
     estimates = _estimates(document, family.layout(width, columns.intercept))
     groups = tuple(map(GroupEffects.from_data, document.get("groups", ())))
-    return FitResult(columns, formula, response, settings, estimates, statistics, groups=groups)
+    sets = GroupEffects.from_data(document["sets"]) if settings.family == "conditional" else None
+    described = columns, formula, response, settings
+    return FitResult(*described, estimates, statistics, groups=groups, sets=sets)
 
 
 def _upgraded(document: dict[str, Any]) -> dict[str, Any]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import accumulate, pairwise
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -65,6 +65,12 @@ class GroupEffects:
     """The sizes of the runs of random effects that may be correlated."""
     mean_variance: float = 0.0
     """The variance that random effects add to the linear predictor, over the training rows."""
+    shifts: dict[int, Floats] = field(default_factory=dict)
+    """For each aliased or diverging coefficient, by position: the change in the absorbed effects
+    that makes up for a rise of 1 in it."""
+    redundant: Floats | None = None
+    """A change in the absorbed effects that, with the other groupings', alters no training row, but
+    alters any row whose levels the training rows do not connect."""
 
     @classmethod
     def of(
@@ -167,6 +173,8 @@ class GroupEffects:
             "errors": None if self.errors is None else self.errors.T.tolist(),
             "covariance": None if self.covariance is None else self.covariance.tolist(),
             "blocks": list(self.blocks),
+            "shifts": [[position, own.tolist()] for position, own in self.shifts.items()],
+            "redundant": None if self.redundant is None else self.redundant.tolist(),
             "mean_variance": self.mean_variance,
         }
 
@@ -193,7 +201,9 @@ class GroupEffects:
         if any(len(values) != count for values in levels):
             raise ValueError(f"the keys of {name!r} differ in their numbers of levels")
         random = terms, covariance, errors, blocks, float(data["mean_variance"])
-        return cls(name, keys, inputs, lambda: levels, effects, *random)
+        shifts = {int(at): _matrix([own], (1, count))[0] for at, own in data["shifts"]}
+        redundant = data["redundant"] and _matrix([data["redundant"]], (1, count))[0]
+        return cls(name, keys, inputs, lambda: levels, effects, *random, shifts, redundant)
 
 
 def _level_values(key: GroupKey, values: list[Any]) -> NDArray[Any]:

@@ -8,7 +8,8 @@ import numpy as np
 
 from .. import _core
 from ..data.column import index_of
-from ..util.errors import check_choice
+from ..likelihoods.conditional import ConditionalRows
+from ..util.errors import UnsupportedError, check_choice
 from ..util.typing import Data, Floats
 from .likelihood import GroupedLikelihood
 from .training import Training, check_unchanged, design_times, training_of
@@ -90,6 +91,8 @@ def row_values(model: FitResult, training: Training, kind: str) -> Floats:
     """The "link", "fitted" or a residual in each row that counts, if the rows are unchanged."""
     model.require("two_classes", "this kind of residual", 'Pass type="response".')
     training.in_memory("a value for each row")
+    if model.sets is not None:
+        return training.used(_within_sets(model, training, kind))
     if model.groups:
         check_unchanged(model, training)
         rows = cast(GroupedLikelihood, training.rows).given_effects(training.fit)
@@ -100,3 +103,23 @@ def row_values(model: FitResult, training: Training, kind: str) -> Floats:
     )
     check_unchanged(model, training, deviance)
     return training.used(values)
+
+
+def _within_sets(model: FitResult, training: Training, kind: str) -> Floats:
+    """A conditional model's values, where the fitted ones are given each set's number of cases."""
+    rows, estimates = cast(ConditionalRows, training.rows), model.estimates
+    frame = rows.frame
+    if kind == "link":
+        eta = design_times(frame, estimates.layout.matrix(estimates.coefficients)[:, 0].copy())
+        return eta if frame.offset is None else eta + frame.offset
+    if kind not in ("fitted", "response", "pearson"):
+        raise UnsupportedError(
+            f"a conditional model has no {kind} residuals: its likelihood belongs to whole sets, "
+            'not to rows. Pass type="response" or "pearson".'
+        )
+    expected = rows.expected(cast(_core.GroupedFit, training.fit))
+    if kind != "pearson":
+        return expected if kind == "fitted" else frame.y - expected
+    variance = np.maximum(expected * (1 - expected), np.finfo(float).tiny)
+    weights = 1.0 if frame.weights is None else frame.weights
+    return (frame.y - expected) * np.sqrt(weights) / np.sqrt(variance)

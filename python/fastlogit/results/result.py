@@ -40,6 +40,8 @@ class FitResult:
     """The borrowed training rows. They are never saved or pickled."""
     groups: tuple[GroupEffects, ...] = ()
     """The absorbed or random effects of each grouping."""
+    sets: GroupEffects | None = None
+    """The keys that name a conditional model's sets. It has no levels, since sets have no effects."""
 
     @cached_property
     def plan(self) -> Plan:

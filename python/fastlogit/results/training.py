@@ -20,6 +20,9 @@ from ..design.classes import event_of
 from ..design.frame import DesignSpec, ModelFrame, prepare_matrix
 from ..design.response import ResponseInfo
 from ..design.rows import rows_of as rows_of
+from ..likelihoods.absorbed import AbsorbedRows
+from ..likelihoods.conditional import ConditionalRows
+from ..likelihoods.grouped import OwnRows
 from ..likelihoods.mixed import MixedLikelihood
 from ..util.errors import DataError, SeparationError, UnsupportedError
 from ..util.typing import Floats
@@ -104,6 +107,10 @@ def likelihood_of(frame: ModelFrame, like: FitResult, threads: int | None = None
     """The likelihood of these rows under the family, link and approximation of `like`."""
     if like.is_mixed:
         return MixedLikelihood(frame, like.link, like.settings.nodes, threads)
+    if like.groups:
+        return AbsorbedRows(frame, like.link, threads)
+    if like.sets is not None:
+        return ConditionalRows(frame, threads)
     return rows_of(frame, like.link, threads)
 
 
@@ -214,7 +221,8 @@ def _reached(model: FitResult, data: Any) -> Training:
             passes = Passes(source, recipe, model.link)
             return Training(passes.rows(), None, None, passes=passes)
     prepared = prepare_again(model, data)
-    return Training(likelihood_of(prepared, model), None, prepared)
+    rows = likelihood_of(prepared, model)
+    return Training(rows, None, rows.frame if isinstance(rows, OwnRows) else prepared)
 
 
 def prepare_again(model: FitResult, data: Any) -> ModelFrame:
@@ -235,10 +243,11 @@ def prepare_again(model: FitResult, data: Any) -> ModelFrame:
 def spec_of(model: FitResult) -> DesignSpec:
     """How a model of a formula turns a table into training rows."""
     plan, response, settings = model.plan, model.response, model.settings
-    in_groups = (name for grouping in model.groups for name in grouping.required)
+    groupings = model.groups if model.sets is None else (model.sets,)
+    in_groups = (name for grouping in groupings for name in grouping.required)
     columns = tuple(dict.fromkeys((*plan.required, *response.columns, *in_groups)))
     selection = Selection(columns, settings.weights_column, response.counts, response.name)
     selection = selection._replace(optional=plan.optional, lacks=plan.lacks)
     findings = ResponseInfo(response, settings.weight_type, model.statistics.missing)
-    groups = tuple(spec for grouping in model.groups for spec in grouping.specs())
+    groups = tuple(spec for grouping in groupings for spec in grouping.specs())
     return DesignSpec(plan, findings, selection, model.formula, groups)

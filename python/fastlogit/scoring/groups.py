@@ -1,7 +1,7 @@
 """A model with group effects as an ordinary plan with coefficients, for the scorer and exports."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Any, Literal
 
 import numpy as np
@@ -11,9 +11,9 @@ from ..plan.schema import Plan, width_of
 from ..results.groups import GroupEffects, GroupKey
 from ..results.parameters import AliasConstraint, Estimates
 from ..results.result import FitResult
-from ..results.separation import Direction, Separation
 from ..util.errors import UnsupportedError, check_choice
 from ..util.typing import Floats
+from .widening import Placed, widened_relations, widened_separation
 
 Effects = Literal["fitted", "zero", "average"]
 EFFECTS = ("fitted", "zero", "average")
@@ -43,13 +43,28 @@ def expanded(result: FitResult, effects: Effects = "fitted") -> FitResult:
                 f'effects="{effects}" needs random effects, which only a model of fl.mixed has.'
             )
     if not result.groups:
-        return result
+        return result if result.sets is None else _relative(result)
     made: dict[str, FitResult] = vars(result).setdefault("_expanded", {})
     if effects not in made:
         is_zero = effects == "zero"
         bare = FitResult(*(getattr(result, field.name) for field in fields(FitResult)[:6]))
         made[effects] = bare if is_zero else _with_groups(bare, result.groups, effects == "fitted")
     return made[effects]
+
+
+def _relative(result: FitResult) -> FitResult:
+    """A conditional model that gives any row's linear predictor.
+
+    That has a meaning only beside the other rows of a set, so no row is undetermined or at a limit
+    by itself.
+    """
+    if not (result.estimates.relations or result.estimates.separation):
+        return result
+    if "_relative" not in vars(result):
+        estimates = result.estimates._replace(relations=(), separation=None)
+        vars(result)["_relative"] = replace(result, estimates=estimates, training=None)
+    made: FitResult = vars(result)["_relative"]
+    return made
 
 
 def _with_groups(result: FitResult, groups: tuple[GroupEffects, ...], by_level: bool) -> Expanded:
@@ -61,10 +76,9 @@ def _with_groups(result: FitResult, groups: tuple[GroupEffects, ...], by_level: 
         first += root.shape[1]
         builder.add(grouping, spread, with_levels=by_level)
     equations = np.ascontiguousarray(np.concatenate(builder.blocks).T)
-    width, separation = equations.shape[1], result.estimates.separation
-    if separation is not None:
-        separation = _widened(separation, result.estimates.layout, width)
-    relations = tuple(builder.relations)
+    width, estimates = equations.shape[1], result.estimates
+    relations = (*builder.relations, *widened_relations(estimates, builder.absorbed))
+    separation = widened_separation(estimates, builder.absorbed, width)
     return Expanded(
         Plan(builder.data),
         result.formula,
@@ -75,18 +89,6 @@ def _with_groups(result: FitResult, groups: tuple[GroupEffects, ...], by_level: 
         spread=equations[1:],
         groupings=groups,
     )
-
-
-def _widened(separation: Separation, layout: ParameterLayout, width: int) -> Separation:
-    """The cone over the expanded columns, which has the intercept even if `layout` does not."""
-    first, direction = int(layout.omits_intercept), np.zeros(width)
-    direction[first : layout.width] = separation.direction
-
-    def moved(own: Direction) -> Direction:
-        return own._replace(positions=[position + first for position in own.positions])
-
-    blocks = (block._replace(axes=[*map(moved, block.axes)]) for block in separation.blocks)
-    return Separation(direction, tuple(map(moved, separation.rays)), tuple(blocks))
 
 
 def _root(grouping: GroupEffects) -> Floats:
@@ -107,7 +109,8 @@ class _Builder:
     def __init__(self, result: FitResult, equations: int) -> None:
         own, estimates = result.plan.data, result.estimates
         self.data = own | {key: list(own[key]) for key in ("inputs", "variables", "terms")}
-        self.equations, self.relations = equations, list(estimates.relations)
+        self.equations, self.relations = equations, list[AliasConstraint]()
+        self.absorbed: list[Placed] = []
         self.blocks = [np.zeros((estimates.layout.width, equations))]
         self.blocks[0][:, :1] = estimates.layout.matrix(estimates.coefficients)
 
@@ -128,6 +131,8 @@ class _Builder:
             values[: grouping.count, :, 0] = grouping.effects[order, columns]
             # No message needs a level's own name, and there may be millions.
             labels = (grouping.name,) * (len(values) * len(names))
+            if not grouping.is_random:
+                self.absorbed.append(Placed(grouping, sum(map(len, self.blocks)), order))
             self._add_term(name, parts + factors, labels, values, cells)
             if cells is not None and not grouping.is_random:
                 self._require_cell(len(cells))

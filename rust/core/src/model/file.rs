@@ -46,6 +46,7 @@ struct File {
     settings: Settings,
     response: Option<Response>,
     groups: Skipped,
+    sets: Skipped,
     format: Skipped,
     version: Skipped,
     written_by: Skipped,
@@ -124,10 +125,12 @@ impl Model {
         static ONE_RAY: Cone = Cone { rays: vec![], blocks: vec![] };
         let cone = self.file.cone.as_ref().unwrap_or(&ONE_RAY);
         let separation = self.file.direction.as_deref().map(|direction| (direction, cone));
+        // In a matched set, no row is undetermined or at a limit by itself.
+        let is_alone = self.file.sets.is_none();
         Estimates {
             coefficients: &self.file.coefficients,
-            relations: &self.file.aliased,
-            separation,
+            relations: if is_alone { &self.file.aliased } else { &[] },
+            separation: separation.filter(|_| is_alone),
             head: self.head,
         }
     }

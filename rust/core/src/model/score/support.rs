@@ -66,6 +66,16 @@ impl Undetermined<'_> {
             Self::Breaks(relation) => {
                 let mut others: Vec<_> =
                     relation.columns.iter().copied().filter_map(name).collect();
+                // The levels of an absorbed factor all bear its name.
+                let count = others.len();
+                others.dedup();
+                if others.len() < count {
+                    return Error::Undetermined(format!(
+                        "the training data does not determine a prediction for {row}.\nThe \
+                         training rows do not tell apart the effects of {}, as this row needs.",
+                        listing(others.into_iter(), MOST_COLUMNS_SHOWN)
+                    ));
+                }
                 let own = others.pop().unwrap_or_default();
                 let how = match relation.columns.len() {
                     1 => "was 0".into(),

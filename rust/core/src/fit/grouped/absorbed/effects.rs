@@ -21,7 +21,8 @@ const RIDGE: f64 = 1e-11;
 pub(super) fn unexplained_shares(rows: &SortedRows, workers: &Workers) -> Result<Vec<f64>> {
     let (others, levels) = (rows.others(), rows.levels() - rows.groups());
     let parts = workers.map(rows.chunks.iter().cloned(), |groups| {
-        let (mut sums, mut seen) = (memory::zeros::<[f64; 2]>(levels)?, memory::zeros::<u32>(levels)?);
+        let (mut sums, mut seen) =
+            (memory::zeros::<[f64; 2]>(levels)?, memory::zeros::<u32>(levels)?);
         for span in groups.map(|group| rows.rows_of(&(group..group + 1))) {
             let (codes, size) = (&rows.codes[span.start * others..span.end * others], span.len());
             codes.iter().for_each(|&code| seen[code as usize] += 1);

@@ -122,7 +122,8 @@ impl Pass<'_> {
         workers: &Workers,
     ) -> Result<(ColumnSums, LevelSums, LevelSums)> {
         let Self { rows, values, .. } = *self;
-        let (&SortedRows { width, line, .. }, level, count) = (rows, Level::current(), rows.others());
+        let (&SortedRows { width, line, .. }, level, count) =
+            (rows, Level::current(), rows.others());
         let mut sums = ColumnSums::zeros(width)?;
         let mut lead = LevelSums::zeros(groups.len(), width)?;
         let mut others = LevelSums::zeros(rows.levels() - rows.groups(), width)?;
