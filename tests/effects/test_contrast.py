@@ -78,10 +78,10 @@ def test_a_derived_factor_is_compared_by_its_levels():
 
 
 def test_a_variable_may_be_spelt_as_in_the_formula():
-    model = fl.glm("low ~ cut(age,3) + factor(race) + log(lwt+1)", BIRTHS)
-    assert_allclose(model.contrast("cut(age,3)"), model.contrast("age"))
+    model = fl.glm("low ~ cut(age,c(0,25,50)) + factor(race) + log(lwt+1)", BIRTHS)
+    assert_allclose(model.contrast("cut(age,c(0,25,50))"), model.contrast("age"))
     assert_allclose(*(model.contrast(name, values=[2, 3]) for name in ("factor(race)", "race")))
-    table = fl.table(model, per={"log(lwt+1)": 2}, labels={"cut(age,3)": "Age"})
+    table = fl.table(model, per={"log(lwt+1)": 2}, labels={"cut(age,c(0,25,50))": "Age"})
     assert {"Age", "log(lwt + 1) (per 2)"} <= {cells[0] for cells in table.cells}
 
 

@@ -28,7 +28,7 @@ _MOST_PROFILING = 1e8
 # The link costs a pass as much as this many columns.
 _LINK_COST = 16
 # How many times longer a refit takes than a plain one.
-_FIRTH_COST, _SEPARATION_COST, _GROUPS_COST = 10, 5, 30
+_FIRTH_COST, _SEPARATION_COST, _GROUPS_COST = 10, 10, 30
 
 
 class LogOdds(NamedTuple):
