@@ -83,6 +83,8 @@ def test_a_monotone_trend_holds_in_the_model_where_another_term_would_reverse_it
         model = fl.glm(f"y ~ bins(x, monotone = {trend}) + z", data, **options)
         assert (np.diff(model.bins()["rate"]) > 0).all()
         assert np.diff(model.predict(grid)).min() >= 0
+    with pytest.raises(fl.UnsupportedError, match="reverse the trend"):
+        fl.mixed("y ~ bins(x, monotone = TRUE) + z + (1 | g)", data.assign(g=data.index % 9))
 
 
 def test_units_origins_and_the_order_of_levels_do_not_matter():

@@ -77,6 +77,19 @@ def binned_factors(model: FitResult) -> dict[str, Factor]:
     return binned
 
 
+def check_trends(model: FitResult) -> None:
+    """Refuse a fit that reverses monotone bins, as one whose solver takes no bounds could."""
+    if model.formula is None or not model.plan.bounds:
+        return
+    coefficients = model.estimates.layout.matrix(model.estimates.coefficients)
+    for term in model.plan.terms:
+        if term.name in model.plan.bounds and (coefficients[term.columns] < 0).any():
+            raise UnsupportedError(
+                f"the other terms reverse the trend of {term.name}, and this kind of fit cannot "
+                "hold a coefficient at a bound. Leave that term out: it would have no effect."
+            )
+
+
 def short_names(plan: Plan) -> dict[str, Factor]:
     """The plan's variables, each under its column's name if it alone reads just that column."""
     variables = plan.data["variables"]

@@ -11,7 +11,7 @@ from ..data.sources import is_source
 from ..data.split import take_rows
 from ..data.table import Table
 from ..families.response import Response
-from ..formula.levels import in_order
+from ..plan.levels import in_order
 from ..results.result import FitResult
 from ..scoring.groups import expanded
 from ..scoring.scorer import Unseen
