@@ -58,6 +58,7 @@ def maximise(
             count = needed
             continue
         core.use_nodes(gauss_hermite(count))
+        root = _triangular(root)
         deviance, gradients = core.gradients_around(at, _DIFFERENCE * root.T)
         hessian = (gradients[:-1] - gradients[-1]) @ root / _DIFFERENCE
         if not np.isfinite(hessian).all():
@@ -101,6 +102,12 @@ def _rough_root(core: _core.Marginal, at: Floats, diagonal: Sequence[int]) -> Fl
     values, axes = np.linalg.eigh(information * scales * scales[:, None])
     root: Floats = scales[:, None] * axes / np.sqrt(np.maximum(values, 1e-10))
     return root
+
+
+def _triangular(root: Floats) -> Floats:
+    """An upper triangular root of the same matrix. Steps along it change few parameters each."""
+    upper: Floats = np.linalg.qr(root[::-1].T, "r").T[::-1, ::-1]
+    return upper
 
 
 def _enough_nodes(

@@ -77,7 +77,7 @@ impl Part {
     }
 
     /// Each row's weighted loss at `eta`, and its first two derivatives.
-    pub fn weigh(&self, eta: &[f64]) -> [Line; 3] {
+    fn weigh(&self, eta: &[f64]) -> [Line; 3] {
         let len = eta.len();
         let (y, weights) = (&self.rows.y()[..len], &self.rows.weights()[..len]);
         let mut lines = [(); 3].map(|()| vec![0.0; len]);

@@ -6,7 +6,7 @@ use super::lines::Line;
 use crate::Result;
 use crate::data::design::Factor;
 use crate::linalg::simd::linear::Columns;
-use crate::linalg::simd::{Aligned, Level};
+use crate::linalg::simd::{Aligned, Level, prefetch};
 use crate::pass::{Basis, Observations, Scratch, Tile};
 use crate::runtime::chunks::{Chunks, Cost, split};
 use crate::runtime::memory;
@@ -14,6 +14,8 @@ use crate::runtime::pool::Workers;
 
 /// The response, the weight and the offset come first in a record.
 const OUTCOMES: usize = 3;
+/// Records are read in no order, so each is asked for this many rows before it is needed.
+const ROWS_AHEAD: usize = 24;
 
 /// Every row as one record, so that taking rows in another order reads little memory.
 ///
@@ -58,10 +60,15 @@ impl Records {
     pub fn take(&self, rows: &[u32], padded: usize) -> Result<FixedRows> {
         memory::require::<f64>(2 * padded * self.len)?;
         let mut lines = Aligned::zeros(padded * self.len);
+        let record = |row: u32| &self.values[row as usize * self.len..][..self.len];
+        let to: &mut [f64] = &mut lines;
         for (position, &row) in rows.iter().enumerate() {
-            let record = &self.values[row as usize * self.len..][..self.len];
-            for (to, &value) in lines[position..].iter_mut().step_by(padded).zip(record) {
-                *to = value;
+            if let Some(&later) = rows.get(position + ROWS_AHEAD) {
+                let ends = record(later).as_ptr_range();
+                [ends.start, ends.end.wrapping_sub(1)].into_iter().for_each(prefetch);
+            }
+            for (line, &value) in record(row).iter().enumerate() {
+                to[line * padded + position] = value;
             }
         }
         let indexed = lines[(OUTCOMES + self.dense_width) * padded..].chunks_exact(2 * padded);
@@ -83,7 +90,9 @@ fn write_records(tile: &Tile, offset: &[f64], records: &mut [f64], len: usize) {
         if tile.weights()[row] == 0.0 {
             continue;
         }
-        record.iter_mut().zip(&lines).for_each(|(to, line)| *to = line[row]);
+        for (at, line) in lines.iter().enumerate() {
+            record[at] = line[row];
+        }
         let mut at = lines.len();
         tile.indexed_entries(row, |slot, value| {
             record[at..at + 2].copy_from_slice(&[slot as f64, value]);

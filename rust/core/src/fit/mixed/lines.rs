@@ -97,7 +97,7 @@ impl Runs {
             let mut start = 0;
             for (&end, &value) in self.ends.iter().zip(values) {
                 while start < end {
-                    line[start..start + LANES].fill(value);
+                    line[start..start + LANES].copy_from_slice(&[value; LANES]);
                     start += LANES;
                 }
                 start = end;

@@ -7,7 +7,7 @@ use crate::Result;
 use crate::runtime::memory;
 
 /// A part of this many rows stays in the cache while its modes are found.
-const ROWS: usize = 1024;
+const ROWS: usize = 2048;
 /// The effects of the later groupings are factorised densely, so a part takes few if it can.
 const LATER_EFFECTS: usize = 32;
 

@@ -16,7 +16,7 @@ use super::structure::{LaterLevel, Structure};
 use crate::Result;
 use crate::linalg::simd::math::ln;
 use crate::linalg::triangle;
-use crate::runtime::chunks::{Chunks, Cost, split};
+use crate::runtime::chunks::{Chunks, Cost};
 use crate::runtime::memory;
 use crate::runtime::pool::Workers;
 
@@ -254,21 +254,22 @@ fn subtract_outer_products(
     workers: &Workers,
 ) -> Result<()> {
     let Structure { cells, cell_effects, later_count: size, .. } = structure;
-    // Each job owns some columns, and must search every group for the cells that fall in them.
-    let cycles = cost_of_pairs(structure) / 2.0;
-    let chunks = Chunks::new(*size, Cost { cycles, sum: cells.count() * 4, room: f64::MAX });
-    let shares = split(schur, chunks.ranges().map(|columns| columns.len() * size));
-    workers.map(chunks.ranges().zip(shares), |(columns, share)| {
+    // Each job owns some columns, so an entry's sum has the same order however many there are.
+    let cost = Cost { cycles: cost_of_pairs(structure), ..Cost::default() };
+    let most = if workers.count() > 1 { 4 * workers.count() } else { 1 };
+    let width = size.div_ceil(Chunks::new(*size, cost).count().min(most));
+    workers.map(schur.chunks_mut(width * size).enumerate(), |(job, share)| {
         for own in (0..cells.count()).map(|group| cells.range(group)) {
             let effects = &cell_effects[own.clone()];
-            let [from, to] = [columns.start, columns.end]
+            let [from, to] = [job * width, (job + 1) * width]
                 .map(|column| effects.partition_point(|&effect| (effect as usize) < column));
             for (border, regression) in border.iter().zip(regressions) {
                 let (border, regression) = (&border[own.clone()], &regression[own.clone()]);
                 for at in from..to {
-                    let column = &mut share[(effects[at] as usize - columns.start) * size..];
-                    for (&effect, value) in effects[at..].iter().zip(&regression[at..]) {
-                        column[effect as usize] -= border[at] * value;
+                    let column = &mut share[(effects[at] as usize - job * width) * size..];
+                    let factor = border[at];
+                    for below in at..effects.len() {
+                        column[effects[below] as usize] -= factor * regression[below];
                     }
                 }
             }
@@ -291,8 +292,13 @@ fn times_later(
         let mut products = vec![];
         for own in groups.map(|group| cells.range(group)) {
             let (effects, values) = (&cell_effects[own.clone()], &line[own]);
-            let columns = effects.iter().map(|&effect| matrix.col_as_slice(effect as usize));
-            products.extend(columns.map(|column| sparse_dot(column, effects, values)));
+            // Several columns at once share each place and value, and do not wait for each other.
+            let (whole, rest) = effects.as_chunks::<6>();
+            whole
+                .iter()
+                .for_each(|&own| products.extend(sparse_dots(matrix, own, effects, values)));
+            rest.iter()
+                .for_each(|&own| products.extend(sparse_dots(matrix, [own], effects, values)));
         }
         Ok(products)
     })?;
@@ -301,16 +307,23 @@ fn times_later(
     Ok(products)
 }
 
-fn sparse_dot(dense: &[f64], places: &[u32], values: &[f64]) -> f64 {
-    let ((places, last_places), (values, last_values)) = (places.as_chunks(), values.as_chunks());
-    // Four sums do not wait for each other.
-    let mut sums = [0.0; 4];
-    let mut add = |places: &[u32], values: &[f64]| {
-        for ((sum, &place), value) in sums.iter_mut().zip(places).zip(values) {
-            *sum += dense[place as usize] * value;
+/// The products of these columns of a matrix with a sparse vector.
+#[inline(always)]
+fn sparse_dots<const N: usize>(
+    matrix: &Mat<f64>,
+    columns: [u32; N],
+    places: &[u32],
+    values: &[f64],
+) -> [f64; N] {
+    let mut lines: [&[f64]; N] = [&[]; N];
+    for k in 0..N {
+        lines[k] = &matrix.col_as_slice(columns[k] as usize)[..matrix.nrows()];
+    }
+    let mut sums = [0.0; N];
+    for at in 0..places.len() {
+        for k in 0..N {
+            sums[k] += lines[k][places[at] as usize] * values[at];
         }
-    };
-    places.iter().zip(values).for_each(|(a, b): (&[_; 4], &[_; 4])| add(a, b));
-    add(last_places, last_values);
-    sums.iter().sum()
+    }
+    sums
 }

@@ -2,6 +2,7 @@
 
 use super::conditional::{Conditional, Part, Predictor};
 use super::lines::{Line, add, add_product, map, product};
+use crate::family::link::for_link;
 use crate::linalg::simd::math::{exp, ln};
 
 /// A node of a rule for the standard normal distribution, whose weights sum to 1.
@@ -39,12 +40,12 @@ pub fn integrate(
     let sds = map([variances], |[variance]| variance.sqrt());
     let (reach, ones) = (product(design, &groups.spread(&sds)), vec![1.0; design.len()]);
     let [mut totals, mut means, mut squares] = [(); 3].map(|()| vec![0.0; groups.count()]);
-    let [mut slopes, mut moments] = [(); 2].map(|()| vec![0.0; design.len()]);
+    let [mut slopes, mut moments, mut rises_by_row, mut own_slopes] =
+        [(); 4].map(|()| vec![0.0; design.len()]);
     for &Node { position, log_weight } in nodes {
-        let eta = map([&mode.eta, &reach], |[eta, reach]| eta + position * reach);
-        let [losses, own_slopes, _] = part.weigh(&eta);
+        weigh_node(part, mode, &reach, position, &mut rises_by_row, &mut own_slopes);
         // Heights are relative to the mode's, so that they neither overflow nor all vanish.
-        let rises = groups.sums(&map([&losses, &mode.losses], |[own, least]| own - least), &ones);
+        let rises = groups.sums(&rises_by_row, &ones);
         let shares = map([&rises, &mode.effects, &sds], |[rise, mode, sd]| {
             let distance = position * sd;
             exp(log_weight + position * position / 2.0 - rise - distance * (mode + distance / 2.0))
@@ -72,4 +73,26 @@ pub fn integrate(
     );
     let correction = -map([&totals], |[total]| ln(total)).iter().sum::<f64>();
     Averages { correction, slopes, slope_moments, gradient, determinant_shares }
+}
+
+/// Each row's slope of the loss at a node, and the loss's rise from the mode.
+fn weigh_node(
+    part: &Part,
+    mode: &Conditional,
+    reach: &[f64],
+    position: f64,
+    rises: &mut [f64],
+    slopes: &mut [f64],
+) {
+    for_link!(part.link, |link| {
+        let len = rises.len();
+        let (y, weights) = (&part.rows.y()[..len], &part.rows.weights()[..len]);
+        let (eta, losses) = (&mode.eta[..len], &mode.losses[..len]);
+        let (reach, slopes) = (&reach[..len], &mut slopes[..len]);
+        for row in 0..len {
+            let point = link.at(eta[row] + position * reach[row]);
+            rises[row] = weights[row] * point.loss(y[row]) - losses[row];
+            slopes[row] = -weights[row] * point.score(y[row]);
+        }
+    })
 }
