@@ -39,8 +39,10 @@ nav:
   - Models:
       - fitting.md
       - classes.md
+      - mixed.md
       - formulas.md
       - penalties.md
+      - scorecards.md
       - sklearn.md
   - Analysis:
       - effects.md

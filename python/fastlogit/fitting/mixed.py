@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from ..design.frame import ModelFrame
 from ..design.random import RandomDesign
 from ..likelihoods.marginal import UnboundedError
-from ..likelihoods.mixed import FittedGrouping, MixedLikelihood, MixedOptimum
+from ..likelihoods.mixed import LATENT_VARIANCES, FittedGrouping, MixedLikelihood, MixedOptimum
 from ..results.groups import GroupEffects
 from ..results.parameters import AliasConstraint, Estimates
 from ..results.result import FitResult
@@ -41,10 +41,12 @@ def estimate_mixed(frame: ModelFrame, options: FitOptions, nodes: int | None) ->
     except SeparationError as error:
         raise complete_separation(frame, error.args[1], rows.plain, remedy=_REMEDY) from None
     except UnboundedError:
+        forced = " nodes=1 gives what Laplace's approximation makes of it." * (nodes != rows.nodes)
         raise SeparationError(
             f"with the effects of {listing([design.name for design in rows.designs])}, the terms "
             f"separate the classes of {frame.response.name} almost completely, so the variance "
-            "among groups grows without bound. Check whether a predictor gives the response away."
+            "among groups is too large to estimate. Use fewer terms or random effects, and look "
+            f"for extreme values in the variables that have random slopes.{forced}"
         ) from None
 
     relations = tuple(
@@ -59,7 +61,9 @@ def estimate_mixed(frame: ModelFrame, options: FitOptions, nodes: int | None) ->
         frame.plan,
         frame.formula,
         frame.response,
-        settings_of(frame, options)._replace(nodes=nodes, remarks=tuple(_remarks(rows, fit))),
+        settings_of(frame, options)._replace(
+            nodes=nodes, remarks=tuple(_remarks(rows, fit, options.link))
+        ),
         estimates,
         statistics._replace(nodes=fit.nodes),
         Training(rows, fit, frame, options.threads),
@@ -67,8 +71,17 @@ def estimate_mixed(frame: ModelFrame, options: FitOptions, nodes: int | None) ->
     )
 
 
-def _remarks(rows: MixedLikelihood, fit: MixedOptimum) -> Iterator[str]:
-    """Say where the covariance is at the edge of its range, which lme4 calls a singular fit."""
+def _remarks(rows: MixedLikelihood, fit: MixedOptimum, link: str) -> Iterator[str]:
+    """Name the approximation, and any covariance at the edge of its range: lme4's singular fit."""
+    if fit.nodes > 1:
+        yield f"The likelihood is by adaptive Gauss-Hermite quadrature, with {fit.nodes} nodes."
+    elif sum(found.mean_variance for found in fit.groupings) < LATENT_VARIANCES[link]:
+        yield "The likelihood is by Laplace's approximation."
+    else:
+        yield (
+            "The likelihood is by Laplace's approximation, which at so large a variance is "
+            "accurate only if most groups have many rows of each outcome."
+        )
     for design, found in zip(rows.designs, fit.groupings, strict=True):
         for block in design.blocks:
             factor = found.factor[block.start : block.stop, block.start : block.stop]

@@ -10,7 +10,7 @@ import numpy as np
 
 from ..fitting.refits import Refits
 from ..likelihoods.marginal import UnboundedError
-from ..likelihoods.mixed import HeldSd, MixedLikelihood
+from ..likelihoods.mixed import LATENT_VARIANCES, HeldSd, MixedLikelihood
 from ..plan.names import find_name
 from ..results.groups import GroupEffects
 from ..results.result import FitResult
@@ -21,8 +21,6 @@ from .profile import root_of
 if TYPE_CHECKING:
     import pandas as pd
 
-# The variance of the latent error that each link stands for.
-_LATENT_VARIANCE = {"logit": math.pi**2 / 3, "probit": 1.0, "cloglog": math.pi**2 / 6}
 # A profile that is still below its cut-off where effects spread this widely on the link scale is
 # taken never to reach it: nearly every group's probability is then 0 or 1.
 _WIDEST_EFFECTS = 20.0
@@ -32,7 +30,7 @@ def sd(model: FitResult) -> pd.Series[float]:
     """The standard deviation of each random effect, by names such as ``clinic:(Intercept)``."""
     import pandas as pd
 
-    groups = _random_groups(model, "sd")
+    groups = random_groups(model, "sd")
     names = [f"{own.name}:{column}" for own in groups for column in own.columns]
     return pd.Series(np.concatenate([own.sds for own in groups]), names, name="sd")
 
@@ -45,7 +43,7 @@ def correlations(model: FitResult) -> pd.Series[float]:
     import pandas as pd
 
     found = {}
-    for own in _random_groups(model, "correlations"):
+    for own in random_groups(model, "correlations"):
         for j, k in (pair for block in own.block_columns for pair in combinations(block, 2)):
             found[f"{own.name}:{own.columns[j]},{own.columns[k]}"] = own.correlations[j, k]
     return pd.Series(found, name="correlation", dtype=float)
@@ -71,7 +69,7 @@ def variance_components(
                             sd  lower  upper  variance
         herd:(Intercept)  0.65   0.35   1.11      0.42
     """
-    groups = _random_groups(model, "variance_components")
+    groups = random_groups(model, "variance_components")
     model.require("likelihood", "a profile interval")
     z, refits, table = float(model.quantile(level)), Refits(model, data), sd(model).to_frame()
     held = [
@@ -108,7 +106,7 @@ def random_effects(
     """
     import pandas as pd
 
-    own = grouping_named(_random_groups(model, "random_effects"), grouping)
+    own = grouping_named(random_groups(model, "random_effects"), grouping)
     index = own.index()
     if len(own.columns) > 1:
         index = pd.MultiIndex.from_product([pd.Index(own.columns, name="effect"), index])
@@ -141,9 +139,9 @@ def icc(model: FitResult) -> pd.Series[float]:
     """
     import pandas as pd
 
-    groups = _random_groups(model, "icc")
+    groups = random_groups(model, "icc")
     variances = pd.Series({own.name: own.mean_variance for own in groups}, name="icc")
-    return variances / (variances.sum() + _LATENT_VARIANCE[model.link])
+    return variances / (variances.sum() + LATENT_VARIANCES[model.link])
 
 
 def grouping_named(groups: tuple[GroupEffects, ...], name: str | None) -> GroupEffects:
@@ -156,7 +154,8 @@ def grouping_named(groups: tuple[GroupEffects, ...], name: str | None) -> GroupE
     return known[found]
 
 
-def _random_groups(model: FitResult, purpose: str) -> tuple[GroupEffects, ...]:
+def random_groups(model: FitResult, purpose: str) -> tuple[GroupEffects, ...]:
+    """The model's groupings, or the refusal of a model that has no random effects."""
     if not model.is_mixed:
         remedy = " For the coefficients' standard errors, see se." * (purpose == "sd")
         raise UnsupportedError(
@@ -192,9 +191,9 @@ def _bound(refits: Refits, estimate: HeldSd, side: int, z: float) -> float:
             return reached
 
         return estimate.value + error * root_of(height_above, z, z)
-    except UnboundedError:
-        return math.inf
-    except ConvergenceError:
+    except ConvergenceError as failure:
+        if side > 0 and isinstance(failure, UnboundedError):
+            return math.inf
         name = f"{own.name}:{own.columns[estimate.column]}"
         raise ConvergenceError(
             f"the profile of {name!r} could not be followed to its bound. Try a lower level."

@@ -19,14 +19,26 @@ _ESTIMATE_ERROR = 3e-5
 # In standard errors: the step for the Hessian's differences, and the longest last Newton step.
 _DIFFERENCE = 2e-5
 _LAST_STEP = 3e-4
+# The most that either may move the linear predictor of a row that matters.
+_LAST_MOVE = 5e-4
 _STEPS_IN_A_ROUND = 25
-_MOST_ROUNDS = 20
+_MOST_ROUNDS, _MOST_WIDE_ROUNDS = 40, 5
 # Differences lose their accuracy along a direction that is this much flatter than was expected.
 _LEAST_CURVATURE = 1e-2
 
 
 class UnboundedError(ConvergenceError):
-    """A variance grew too large for any rule to integrate over."""
+    """A variance grew too large for its integral to be approximated."""
+
+
+class Shape(NamedTuple):
+    """The core's parameters are the coefficients, and then entries of a covariance root."""
+
+    coefficients: int
+    diagonal: list[int]
+    """The positions of that root's diagonal."""
+    widest: float
+    """The largest standard deviation that the effects may give the linear predictor."""
 
 
 class Maximum(NamedTuple):
@@ -40,43 +52,69 @@ class Maximum(NamedTuple):
     iterations: int
 
 
-def maximise(
-    core: _core.Marginal, start: Floats, diagonal: Sequence[int], nodes: int | None
-) -> Maximum:
+def maximise(core: _core.Marginal, start: Floats, shape: Shape, nodes: int | None) -> Maximum:
     """Climb by quasi-Newton steps, until the exact Hessian confirms a maximum.
 
-    `diagonal` has the positions of the covariance root's diagonal among the parameters. `nodes` is
-    None for as many as the answer needs.
+    `nodes` is None for as many as the answer needs.
     """
-    at, root, iterations = start, _rough_root(core, start, diagonal), 0
+    at, root, iterations = start, _rough_root(core, start, shape.diagonal), 0
     count = nodes or _enough_nodes(core, at, root, NODE_COUNTS[0], roughly=True)
+    wide_rounds = 0
     for _ in range(_MOST_ROUNDS):
         core.use_nodes(gauss_hermite(count))
         at, steps = core.climb(at, root, _STEPS_IN_A_ROUND)
-        iterations += steps
+        iterations += steps + 1
+        # A long step can overshoot on a likelihood that is nearly flat, and then come back.
+        is_wide = np.linalg.norm(at[shape.coefficients :]) > shape.widest
+        if (wide_rounds := (wide_rounds + 1) * is_wide) > _MOST_WIDE_ROUNDS:
+            break
         if nodes is None and (needed := _enough_nodes(core, at, root, count)) > count:
             count = needed
             continue
         core.use_nodes(gauss_hermite(count))
         root = _triangular(root)
-        deviance, gradients = core.gradients_around(at, _DIFFERENCE * root.T)
-        hessian = (gradients[:-1] - gradients[-1]) @ root / _DIFFERENCE
+        deviance, gradient, hessian, moves = _differences(core, at, root)
         if not np.isfinite(hessian).all():
             break
-        curvatures, axes = np.linalg.eigh((hessian + hessian.T) / 2)
-        root = root @ axes / np.sqrt(np.maximum(abs(curvatures), 1e-4))
-        step = -gradients[-1] @ root
+        curvatures, axes = np.linalg.eigh(hessian)
+        axes /= np.sqrt(np.maximum(abs(curvatures), 1e-4))
+        step = -gradient @ root @ axes
+        root, move = root @ axes, abs(moves @ axes @ step)
         if np.linalg.norm(step) > _LAST_STEP:
             continue
-        if (curvatures > _LEAST_CURVATURE).all():
-            return Maximum(at + root @ step, deviance - step @ step, root, count, iterations + 1)
+        at = at + root @ step / max(1, move)
+        if (curvatures > _LEAST_CURVATURE).all() and move < _LAST_MOVE:
+            if is_wide:
+                break
+            return Maximum(at, deviance - step @ step, root, count, iterations)
         if curvatures[0] < -_LEAST_CURVATURE:
             # The gradient is 0 at a variance of 0 even if that is a saddle, so step off it.
             at = at + root[:, 0] / 4
+    if is_wide:
+        raise UnboundedError("a variance grows without bound.")
     raise ConvergenceError(
         f"the fit had not converged after {iterations} iterations. The data may not determine "
         "every variance and correlation: try fewer random effects, or || for uncorrelated ones."
     )
+
+
+def _differences(
+    core: _core.Marginal, at: Floats, root: Floats
+) -> tuple[float, Floats, Floats, Floats]:
+    """The deviance, the gradient, and the Hessian along the columns of `root`.
+
+    A row with an extreme value can hold a coefficient back while it moves thousands of times as
+    fast as the others. The last result is how far each column moves such a row's η.
+    """
+    length = _DIFFERENCE
+    while True:
+        (*cubes, deviance), gradients = core.gradients_around(at, length * root.T)
+        pulls = np.cbrt(cubes) / length
+        moves = pulls * (pulls @ pulls)
+        if not (fastest := np.linalg.norm(moves)) * length > _LAST_MOVE or length < 1e-12:
+            hessian = (gradients[:-1] - gradients[-1]) @ root / length
+            return deviance, gradients[-1], (hessian + hessian.T) / 2, moves
+        length = max(_LAST_MOVE / 5 / fastest, 1e-13)
 
 
 @cache

@@ -1,5 +1,6 @@
 """A mixed model's likelihood, ready to be fitted with coefficients or a variance held."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import accumulate
@@ -11,8 +12,14 @@ from .. import _core
 from ..design.frame import ModelFrame
 from ..design.random import RandomDesign, random_designs
 from ..util.typing import Floats
-from .marginal import maximise
+from .marginal import Shape, maximise
 
+LATENT_VARIANCES = {"logit": math.pi**2 / 3, "probit": 1.0, "cloglog": math.pi**2 / 6}
+"""The variance of the latent error that each link stands for."""
+
+# The widest effects that a fit may have, in standard deviations of that error. Where most groups
+# have one outcome, Laplace's approximation has maxima far out that the likelihood does not.
+_WIDEST_FOR_LAPLACE, _WIDEST = 8.0, 500.0
 # The standard deviations start here, and are rescaled this many times before the climb.
 _FIRST_SD = 0.7
 _RESCALINGS = 2
@@ -82,6 +89,9 @@ class MixedLikelihood:
         self.plain, self.designs = self._rows(frame.offset), random_designs(frame, threads)
         self.is_scalar = sum(len(design.columns) for design in self.designs) == 1
         self.nodes = nodes if self.is_scalar else 1
+        is_laplace_by_default = nodes is None and not self.is_scalar
+        widest = _WIDEST_FOR_LAPLACE if is_laplace_by_default else _WIDEST
+        self._widest = widest * math.sqrt(LATENT_VARIANCES[link])
         weights = np.ones(len(frame.y)) if frame.weights is None else frame.weights
         self._shares = weights / weights.sum()
 
@@ -113,7 +123,9 @@ class MixedLikelihood:
             self.plain, plain, factor.groupings, factor.free, factor.held, threads
         )
         diagonal = [rank + position for position in factor.diagonal]
-        best = maximise(core, factor.start(core, rank), diagonal, self.nodes)
+        best = maximise(
+            core, factor.start(core, rank), Shape(rank, diagonal, self._widest), self.nodes
+        )
 
         at = best.parameters
         at[rank:] = factor.with_exact_zeros(at[rank:], np.linalg.norm(best.root[rank:], axis=1))

@@ -2,6 +2,7 @@
 
 from ..util import habits as _habits
 from .bins import bins
+from .caterpillar import caterpillar as caterpillar
 from .curves import calibration, decision_curve, gains, ks, lift, precision_recall, roc
 from .data import class_counts, response_against
 from .effects import effect

@@ -29,6 +29,7 @@ def call_of(model: FitResult) -> str:
     if model.formula is None and not model.columns.intercept:
         texts["intercept"] = "False"
     options = {"firth": settings.firth, "penalty": settings.penalty, "l1_ratio": settings.l1_ratio}
+    options["nodes"] = settings.nodes or 0
     texts |= {name: repr(value) for name, value in options.items() if value}
     parts = [f"{name} = {text}" for name, text in texts.items()]
     if model.formula is None:

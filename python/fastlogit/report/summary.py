@@ -110,6 +110,13 @@ def brief(model: FitResult) -> str:
         *rformat.named_vector(model.names[:shown], values),
         *[f"... and {len(model.names) - shown:,} thresholds."] * (shown < len(model.names)),
         "",
+    ]
+    if model.is_mixed:
+        names = [f"{own.name}:{column}" for own in model.groups for column in own.columns]
+        sds = rformat.numbers([sd for own in model.groups for sd in own.sds.tolist()], 4)
+        lines += ["Standard deviations of random effects:", *rformat.named_vector(names, sds)]
+        return "\n".join([*lines, "", *_criteria(model), *_missing_lines(model)])
+    lines += [
         f"Degrees of Freedom: {model.df_null} Total (i.e. Null);  {model.df_residual} Residual",
         *_missing_lines(model),
         f"Null Deviance:\t    {null}",
@@ -120,6 +127,8 @@ def brief(model: FitResult) -> str:
 
 def _fit(model: FitResult, digits: int, scipen: int) -> list[str]:
     """The dispersion, the deviances and the AIC."""
+    if model.is_mixed:
+        return ["", *_criteria(model), *_missing_lines(model), ""]
     deviances = rformat.numbers([model.null_deviance, model.deviance], max(5, digits + 1), scipen)
     labels, freedoms = ("Null deviance:", "Residual deviance:"), (model.df_null, model.df_residual)
     rows = [
@@ -141,6 +150,14 @@ def _fit(model: FitResult, digits: int, scipen: int) -> list[str]:
         f"Number of {solver} iterations: {model.iterations}",
         "",
     ]
+
+
+def _criteria(model: FitResult) -> list[str]:
+    """lme4's line. A null model without the random effects would be no fair comparison."""
+    values = model.aic, model.bic, model.log_likelihood, -2 * model.log_likelihood
+    cells = [f"{value:.1f}".replace("nan", "NA") for value in values]
+    names = ["AIC", "BIC", "logLik", "-2*log(L)", "df.resid"]
+    return rformat.named_vector(names, [*cells, str(model.df_residual)])
 
 
 def _is_plain(model: FitResult) -> bool:

@@ -3,7 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+<<<<<<< Updated upstream
 from dataclasses import dataclass, field
+=======
+from dataclasses import dataclass, fields
+>>>>>>> Stashed changes
 from functools import cached_property
 from itertools import accumulate, pairwise
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -181,6 +185,8 @@ class GroupEffects:
     @classmethod
     def from_data(cls, data: dict[str, Any]) -> GroupEffects:
         """The inverse of `to_data`. A damaged entry raises ValueError, KeyError or TypeError."""
+        if unknown := data.keys() - {field.name for field in fields(cls)} - {"levels"}:
+            raise ValueError(f"{min(unknown)!r} is unknown")
         name, blocks = data["name"], tuple(data["blocks"])
         keys = tuple(
             GroupKey(**key | {"renamed": tuple(map(tuple, key["renamed"]))}) for key in data["keys"]

@@ -62,11 +62,11 @@ impl Marginal {
         py: Python<'py>,
         at: Vec<f64>,
         steps: PyReadonlyArray2<f64>,
-    ) -> PyResult<(f64, Matrix<'py>)> {
+    ) -> PyResult<(Vec<f64>, Matrix<'py>)> {
         let steps = steps.as_array();
         let work = || self.inner.gradients_around(&at, steps, &self.nodes, &self.workers);
-        let (deviance, gradients) = detached(py, work)?;
-        Ok((deviance, gradients.into_pyarray(py)))
+        let (values, gradients) = detached(py, work)?;
+        Ok((values, gradients.into_pyarray(py)))
     }
 
     fn average_information<'py>(&mut self, py: Python<'py>, at: Vec<f64>) -> PyResult<Matrix<'py>> {

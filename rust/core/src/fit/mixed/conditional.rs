@@ -115,16 +115,30 @@ impl Part {
         Precision::new(&self.structure, &predictor.design, &at.curvatures, workers)
     }
 
-    /// Minimises the penalised loss, which is strictly convex, by Newton steps from the last mode.
-    /// Gives the mode and the precision there.
+    /// The mode of the random effects, and the precision there.
     pub fn mode<'s>(
         &self,
         predictor: &Predictor,
         search: &'s mut Search,
         workers: &Workers,
     ) -> Result<(Conditional, &'s Precision)> {
-        // A search that fails leaves nothing behind to mislead the next.
-        let Search { mut effects, precision } = std::mem::take(search);
+        // The last mode may belong to a wild trial step, and then it is a worse start than 0.
+        let (mode, precision) = match self.minimise(predictor, std::mem::take(search), workers) {
+            Err(Error::Convergence(_)) => self.minimise(predictor, Search::default(), workers),
+            outcome => outcome,
+        }?;
+        search.effects.clone_from(&mode.effects);
+        Ok((mode, search.precision.insert(precision)))
+    }
+
+    /// Newton's method on the penalised loss, which is strictly convex. It has a loop of its own
+    /// because each part keeps its factor from one search to the next, and ends on a fresh one.
+    fn minimise(
+        &self,
+        predictor: &Predictor,
+        Search { mut effects, precision }: Search,
+        workers: &Workers,
+    ) -> Result<(Conditional, Precision)> {
         effects.resize(self.structure.count(), 0.0);
         let is_costly = self.structure.later_count > CHEAP_LATER_EFFECTS;
         let mut at = self.conditional(predictor, effects);
@@ -137,8 +151,7 @@ impl Part {
             let step = precision.solve(&self.structure, &at.gradient);
             let decrement = Level::current().dot(&step, &at.gradient);
             if decrement < DECREMENT_TOLERANCE && is_current {
-                search.effects.clone_from(&at.effects);
-                return Ok((at, search.precision.insert(precision)));
+                return Ok((at, precision));
             }
             let is_useful =
                 (DECREMENT_TOLERANCE..GOOD_PROGRESS * last_decrement).contains(&decrement);

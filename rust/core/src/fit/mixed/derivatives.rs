@@ -6,7 +6,7 @@
 
 use super::Parameters;
 use super::conditional::{Conditional, Part, Predictor};
-use super::lines::{Line, add, add_product, map, product};
+use super::lines::{Line, add, add_product, map, product, sum};
 use super::precision::Precision;
 use super::quadrature::{Node, integrate};
 use crate::Result;
@@ -91,12 +91,14 @@ impl Expansion<'_> {
 
     /// The gradient after a small step in the parameters. The mode is moved along its tangent,
     /// whose error is of the second order, as a forward difference's own is.
+    ///
+    /// It comes with Σ w Δη³, which shows whether the step was small for every row that matters.
     pub fn gradient_after(
         &self,
         step: &Parameters,
         nodes: &[Node],
         workers: &Workers,
-    ) -> Result<Sensitivity> {
+    ) -> Result<(f64, Sensitivity)> {
         let Self { part, predictor, mode, precision } = *self;
         let structure = &part.structure;
         let mut moved = part.linear_part(step);
@@ -111,9 +113,13 @@ impl Expansion<'_> {
         for (line, before) in moved.design.iter_mut().zip(&predictor.design) {
             add(line, [before], |[value]| value);
         }
-        let mode = &part.conditional(&moved, effects);
-        let precision = &part.precision(&moved, mode, workers)?;
-        Ok(Expansion { part, predictor: &moved, mode, precision }.marginal(nodes, workers)?.1)
+        let after = &part.conditional(&moved, effects);
+        let cubes = map([&mode.curvatures, &after.eta, &mode.eta], |[weight, to, from]| {
+            weight * (to - from) * (to - from) * (to - from)
+        });
+        let precision = &part.precision(&moved, after, workers)?;
+        let expansion = Expansion { part, predictor: &moved, mode: after, precision };
+        Ok((sum(&cubes), expansion.marginal(nodes, workers)?.1))
     }
 
     /// The gradient's change after a step, by the average information (Gilmour and others, 1995).

@@ -130,23 +130,26 @@ impl Marginal {
         Ok((2.0 * (loss - self.saturated_loss), gradient))
     }
 
-    /// The deviance, and a row with the gradient after each of these small `steps`. One more row
-    /// has the gradient itself. Differences of the rows give the Hessian.
+    /// A row with the gradient after each of these small `steps`, and then one with the gradient
+    /// itself. Differences of the rows give the Hessian. Each step also gets the sum of w Δη³ over
+    /// the rows, and the last row gets the deviance.
     pub fn gradients_around(
         &mut self,
         at: &[f64],
         steps: ArrayView2<f64>,
         nodes: &[Node],
         workers: &Workers,
-    ) -> Result<(f64, Array2<f64>)> {
+    ) -> Result<(Vec<f64>, Array2<f64>)> {
         let steps = self.steps(steps);
         let sums = self.sum(at, steps.len() + 1, workers, |part, index, workers| {
             match steps.get(index) {
-                Some(step) => Ok((0.0, part.gradient_after(step, nodes, workers)?)),
+                Some(step) => part.gradient_after(step, nodes, workers),
                 None => part.marginal(nodes, workers),
             }
         })?;
-        Ok((2.0 * (sums[steps.len()].0 - self.saturated_loss), gradients(&sums)))
+        let mut values: Vec<f64> = sums.iter().map(|(value, _)| *value).collect();
+        values[steps.len()] = 2.0 * (values[steps.len()] - self.saturated_loss);
+        Ok((values, gradients(&sums)))
     }
 
     /// A cheap stand-in for the information, which is positive semidefinite everywhere.
