@@ -22,7 +22,8 @@ def fit(name, copies=1):
     truth = TRUTH[name]
     data = pd.read_csv(TESTS / "cases" / f"{name}.csv", engine="pyarrow")
     data = pd.concat([data] * copies, ignore_index=True)
-    return fl.glm(truth["formula"], data, weights=truth["weights"], offset=truth["offset"])
+    weights = {"weights": truth["weights"], "weight_type": truth["weights"] and "frequency"}
+    return fl.glm(truth["formula"], data, offset=truth["offset"], **weights)
 
 
 def assert_is_true(model, name, copies=1):

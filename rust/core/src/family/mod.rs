@@ -169,6 +169,31 @@ impl Family {
         spare
     }
 
+    /// Each row's information times a change in its linear predictors and extras, laid out as its
+    /// scores are. Differences are taken first, so a change that cancels gives exactly that.
+    pub(crate) fn times_information(
+        self,
+        rows: Outcomes,
+        information: &[f64],
+        (eta, extras): (&[f64], &[f64]),
+        out: &mut [f64],
+    ) {
+        if let Self::Ordinal { .. } = self {
+            return ordinal::times_information(rows.codes, information, eta, extras, out);
+        }
+        let (len, mut spare) = (rows.y.len(), vec![0.0; rows.y.len()]);
+        out.fill(0.0);
+        for (a, b) in self.pairs() {
+            for (row, weight) in
+                self.pair_weights((a, b), information, &mut spare).iter().enumerate()
+            {
+                let pull = weight * (eta[a * len + row] - b.map_or(0.0, |b| eta[b * len + row]));
+                out[a * len + row] += pull;
+                b.iter().for_each(|b| out[b * len + row] -= pull);
+            }
+        }
+    }
+
     /// Information in which every margin that is not separated has the same say.
     pub(crate) fn unit_information(self, rows: Outcomes, information: &mut [f64]) {
         information.fill(0.0);

@@ -108,6 +108,23 @@ pub(super) fn slope_weights(information: &[f64], out: &mut [f64]) {
     })
 }
 
+pub(super) fn times_information(
+    codes: &[u32],
+    information: &[f64],
+    eta: &[f64],
+    thresholds: &[f64],
+    out: &mut [f64],
+) {
+    let len = eta.len();
+    margins(codes, eta, thresholds, &mut out[len..]);
+    let [for_eta, upper, lower] = thirds(out);
+    for row in 0..len {
+        let gap = information[2 * len + row] * (upper[row] + lower[row]);
+        let (up, down) = (information[row] * upper[row], information[len + row] * lower[row]);
+        (for_eta[row], upper[row], lower[row]) = (down - up, up + gap, -down - gap);
+    }
+}
+
 /// The lines u and −l. Where a row lacks one, the nearest threshold stands in.
 pub(super) fn margins(codes: &[u32], eta: &[f64], thresholds: &[f64], out: &mut [f64]) {
     let (upper, lower) = out.split_at_mut(eta.len());

@@ -6,8 +6,8 @@
 //!
 //! A basis that all equations share cannot mend a near dependence *between* them, such as a huge
 //! value makes when it ties two classes' slopes together. There a coefficient is replaced by a
-//! direction that is free of the earlier ones. The information along it is computed from each
-//! pair's own cross-products, in which nothing has cancelled.
+//! direction that is free of the earlier ones. The information along it is computed
+//! from the rows, where nothing has cancelled.
 
 use std::collections::BTreeMap;
 
@@ -16,17 +16,20 @@ use faer::{Accum, Mat, MatMut, MatRef, Par};
 
 use super::curvature::dot;
 use super::objective::Solve;
-use super::problem::Position;
+use super::problem::{Position, Problem};
 use super::rank::{MOST_ROUNDS, too_collinear};
 use crate::Result;
-use crate::linalg::cholesky::{Cholesky, Diagonal};
+use crate::linalg::cholesky::{Cholesky, Diagonal, SUSPECT_PIVOT};
 use crate::linalg::tridiagonal::Tridiagonal;
-use crate::linalg::{Upper, add_scaled, add_to};
-use crate::pass::{Basis, Hessian, Thresholds};
+use crate::linalg::{Upper, add_scaled};
+use crate::pass::{Basis, Hessian, InformationProducts, Thresholds};
 use crate::runtime::memory;
 
-/// A sum of cross-products this small beside its addends is rounding error.
-const CANCELLED: f64 = 1e-12;
+/// Information below this share of the gradient's scale gives steps that are only rounding error.
+const SWAMPED: f64 = 1e-12;
+
+/// The thresholds' own block, and how far each threshold follows each coefficient.
+type Eliminated = (Tridiagonal, Vec<f64>);
 
 #[derive(Debug, Clone)]
 pub(crate) struct Factorisation {
@@ -34,80 +37,92 @@ pub(crate) struct Factorisation {
     core: Cholesky,
     /// The directions that replace some of those.
     directions: BTreeMap<usize, Vec<f64>>,
-    /// The thresholds' own block, and how each threshold follows each coefficient.
-    thresholds: Option<(Tridiagonal, Vec<f64>)>,
+    thresholds: Option<Eliminated>,
     /// The estimated positions that have no information of their own. Solves hold them at 0.
     pub lost: Vec<usize>,
-}
-
-/// One pair's part of the information: a quadratic form in the difference of two equations.
-struct Block {
-    pair: (usize, Option<usize>),
-    matrix: Vec<f64>,
-    /// The diagonal, before any thresholds were eliminated.
-    sizes: Vec<f64>,
+    /// More columns for the root: directions of negligible information, each at a huge length.
+    pub unbounded: Vec<Vec<f64>>,
 }
 
 impl From<Cholesky> for Factorisation {
     fn from(core: Cholesky) -> Self {
-        Self { lost: core.vanished.clone(), core, directions: BTreeMap::new(), thresholds: None }
+        Self {
+            lost: core.vanished.clone(),
+            core,
+            directions: BTreeMap::new(),
+            thresholds: None,
+            unbounded: vec![],
+        }
     }
 }
 
 impl Factorisation {
-    /// For the estimated positions. `noise` is, for each working column, a sum of squares that
-    /// counts as none.
-    pub fn new(
+    /// Of the information at `at`, for the estimated positions.
+    pub fn new(problem: &mut Problem, hessian: &Hessian, at: &Position) -> Result<Self> {
+        Self::refined(problem, hessian, at, None)
+    }
+
+    /// Of the margins' unit information. `noise` is, for each working column, the sum of squares
+    /// that rounding in the data could account for.
+    pub fn of_margins(
+        problem: &mut Problem,
+        products: &Hessian,
+        at: &Position,
+        noise: &[f64],
+    ) -> Result<Self> {
+        Self::refined(problem, products, at, Some(noise))
+    }
+
+    fn refined(
+        problem: &mut Problem,
         hessian: &Hessian,
         at: &Position,
         noise: Option<&[f64]>,
-        threads: Option<usize>,
     ) -> Result<Self> {
-        let (width, size) = (at.basis.width(), at.first_extra());
-        let (mut free, extras): (Vec<usize>, _) = at.estimated().iter().partition(|&&j| j < size);
-        memory::require::<f64>(hessian.grams.len() * width * width)?;
-        let blocks = at.basis.family.pairs().zip(&hessian.grams).map(|(pair, gram)| {
-            let matrix = gram.to_matrix(&at.basis);
-            Block { pair, sizes: matrix.iter().copied().step_by(width + 1).collect(), matrix }
-        });
-        let mut blocks: Vec<Block> = blocks.collect();
+        let (width, size, threads) = (at.basis.width(), at.first_extra(), problem.rows.threads());
+        let (mut free, mut lost): (Vec<usize>, _) = at.estimated().iter().partition(|&&j| j < size);
+        let mut matrix = assemble(hessian, at)?;
+        let sizes: Vec<f64> = matrix.iter().copied().step_by(size + 1).collect();
         let sums = hessian.thresholds.as_ref();
-        let thresholds =
-            sums.map(|sums| eliminate(sums, at, &extras, &mut blocks[0])).transpose()?;
-        let mut lost = extras;
+        let thresholds = sums.map(|sums| eliminate(sums, at, &lost, &mut matrix)).transpose()?;
         lost.retain(|j| thresholds.iter().any(|(own, _)| own.inverse_pivots[j - size] == 0.0));
 
-        let (mut matrix, mut floors) = assemble(&blocks, size)?;
         let noise_of = |position: usize| noise.map_or(0.0, |noise| noise[position % width]);
-        (0..size).for_each(|position| floors[position] += noise_of(position));
+        let mut floors: Vec<f64> = (0..size).map(noise_of).collect();
+        // The first suspects are the columns that the thresholds have all but explained.
+        let explained = free.iter().filter(|&&j| matrix[j * (size + 1)] < SUSPECT_PIVOT * sizes[j]);
+        let mut suspects: Vec<_> = explained.map(|&j| (j, vec![0.0; size])).collect();
         let mut directions = BTreeMap::new();
         for _ in 0..MOST_ROUNDS {
-            let is_lost = |&j: &usize| matrix[j * (size + 1)] <= floors[j].max(1e-290);
-            lost.extend(free.extract_if(.., |position| is_lost(position)));
-            let changes = Diagonal { noise: Some(&floors), ..Diagonal::default() };
-            let core =
-                Cholesky::of(&Upper { values: &matrix, width: size }, &free, changes, threads)?;
-            if core.is_sound() {
-                // A lost position comes after those that it depends on.
-                lost.sort_unstable_by_key(|&position| (position < size, position));
-                return Ok(Self { core, directions, thresholds, lost });
+            for (position, residual) in &mut suspects {
+                residual.iter_mut().for_each(|value| *value = -*value);
+                residual[*position] = 1.0;
+                undo_replacements(&directions, residual, 1);
             }
-            let residuals = core.regressions(false).map(|(position, mut regression)| {
-                regression.iter_mut().for_each(|value| *value = -*value);
-                regression[position] = 1.0;
-                undo_replacements(&directions, &mut regression, 1);
-                (position, regression)
-            });
-            let residuals: Vec<_> = residuals.collect();
-            directions.extend(residuals.iter().cloned());
-            for (position, direction) in residuals {
-                let (mut row, addends) = product(&blocks, &direction);
+            directions.extend(suspects.iter().cloned());
+            let rows = exact_products(problem, at, noise.is_none(), &thresholds, &suspects)?;
+            for ((position, direction), mut row) in suspects.into_iter().zip(rows) {
                 apply_replacements(&directions, &mut row);
-                let rounding = direction.iter().enumerate().map(|(j, d)| d * d * noise_of(j));
-                floors[position] = CANCELLED * addends + rounding.sum::<f64>();
                 for (j, value) in row.into_iter().enumerate() {
                     matrix[j.min(position) * size + j.max(position)] = value;
                 }
+                let parts = direction.iter().enumerate();
+                floors[position] = match noise {
+                    Some(_) => parts.map(|(j, part)| part * part * noise_of(j)).sum(),
+                    None => {
+                        SWAMPED * parts.map(|(j, part)| part * part * sizes[j]).sum::<f64>().sqrt()
+                    }
+                };
+            }
+            lost.extend(free.extract_if(.., |j| matrix[*j * (size + 1)] <= floors[*j].max(1e-290)));
+            let changes = Diagonal { noise: Some(&floors), ..Diagonal::default() };
+            let core =
+                Cholesky::of(&Upper { values: &matrix, width: size }, &free, changes, threads)?;
+            suspects = core.regressions(false).collect();
+            if suspects.is_empty() {
+                // A lost position comes after those that it depends on.
+                lost.sort_unstable_by_key(|&position| (position < size, position));
+                return Ok(Self { core, directions, thresholds, lost, unbounded: vec![] });
             }
         }
         Err(too_collinear())
@@ -115,26 +130,14 @@ impl Factorisation {
 
     /// The inverse information times a flat vector.
     pub fn solve(&self, vector: &[f64]) -> Vec<f64> {
-        let count = self.thresholds.as_ref().map_or(0, |(own, _)| own.carries.len());
-        let (pulls, of_thresholds) = vector.split_at(vector.len() - count);
-        let mut pulls = pulls.to_vec();
-        for (follows, &pull) in self.followers().zip(of_thresholds) {
-            add_scaled(&mut pulls, pull, follows);
-        }
+        let (mut pulls, mut own) = split_pulls(&self.thresholds, vector.to_vec());
         apply_replacements(&self.directions, &mut pulls);
         let mut solution = self.core.solve(&pulls);
         undo_replacements(&self.directions, &mut solution, 1);
-        let mut own = of_thresholds.to_vec();
         self.thresholds.iter().for_each(|(block, _)| block.solve(&mut own, 1));
-        own.iter_mut().zip(self.followers()).for_each(|(own, by)| *own += dot(by, &solution));
-        solution.extend(own);
+        let mut solution = with_followers(&self.thresholds, solution);
+        solution.iter_mut().rev().zip(own.iter().rev()).for_each(|(sum, own)| *sum += own);
         solution
-    }
-
-    /// For each threshold, how far it goes when each coefficient moves by 1.
-    fn followers(&self) -> impl Iterator<Item = &[f64]> {
-        let each = self.thresholds.iter();
-        each.flat_map(|(own, follows)| follows.chunks_exact(follows.len() / own.carries.len()))
     }
 
     /// The direction that has no information, in which a lost position moves by 1.
@@ -142,8 +145,7 @@ impl Factorisation {
         let replaced = self.directions.get(&position).cloned();
         let mut direction = replaced.unwrap_or_else(|| vec![0.0; at.first_extra()]);
         direction.get_mut(position).into_iter().for_each(|own| *own = 1.0);
-        let thresholds: Vec<f64> = self.followers().map(|by| dot(by, &direction)).collect();
-        direction.extend(thresholds);
+        let mut direction = with_followers(&self.thresholds, direction);
         direction[position] = 1.0;
         direction
     }
@@ -154,7 +156,9 @@ impl Factorisation {
     }
 
     pub fn rank(&self) -> usize {
-        self.core.rank() + self.thresholds().map_or(0, |own| own.free().count())
+        self.core.rank()
+            + self.unbounded.len()
+            + self.thresholds().map_or(0, |own| own.free().count())
     }
 
     /// The least that any coefficient adds to the information of those before it.
@@ -198,12 +202,25 @@ impl Factorisation {
             );
             root.extend(below);
         }
-        Ok((root, rank))
+        for (added, direction) in self.unbounded.iter().enumerate() {
+            let lines = (0..direction.len()).map(|j| &root[j * (rank + added)..][..rank + added]);
+            root = lines
+                .zip(direction)
+                .flat_map(|(line, last)| line.iter().chain([last]))
+                .copied()
+                .collect();
+        }
+        Ok((root, rank + self.unbounded.len()))
     }
 
     /// For a binomial model: see [`Cholesky::inverse_root_by_slot`].
     pub fn inverse_root_by_slot(&self, basis: &Basis) -> Result<Mat<f64>> {
-        self.core.inverse_root_by_slot(basis)
+        let (root, rank) = self.partial_root()?;
+        let mut by_slot = memory::matrix(rank, basis.slots())?;
+        for (column, line) in root.chunks_exact(rank.max(1)).enumerate() {
+            by_slot.col_as_slice_mut(basis.working_slot(column)).copy_from_slice(line);
+        }
+        Ok(by_slot)
     }
 
     /// For a binomial model: see [`Cholesky::inverse_by_slot`].
@@ -223,8 +240,8 @@ fn eliminate(
     sums: &Thresholds,
     at: &Position,
     free: &[usize],
-    slopes: &mut Block,
-) -> Result<(Tridiagonal, Vec<f64>)> {
+    slopes: &mut [f64],
+) -> Result<Eliminated> {
     let (basis, width, count) = (&at.basis, at.basis.width(), at.basis.family.extras());
     let mut is_free = vec![false; count];
     free.iter().for_each(|position| is_free[position - width] = true);
@@ -236,7 +253,7 @@ fn eliminate(
     let mut follows = memory::collect(border.iter().copied())?;
     own.solve(&mut follows, width);
     matmul(
-        MatMut::from_column_major_slice_mut(&mut slopes.matrix, width, width),
+        MatMut::from_column_major_slice_mut(slopes, width, width),
         Accum::Add,
         MatRef::from_column_major_slice(&border, width, count),
         MatRef::from_row_major_slice(&follows, count, width),
@@ -246,41 +263,65 @@ fn eliminate(
     Ok((own, follows))
 }
 
-/// The whole matrix, of which the upper triangle is right, and each diagonal entry's rounding error.
-fn assemble(blocks: &[Block], size: usize) -> Result<(Vec<f64>, Vec<f64>)> {
-    let (mut matrix, mut floors) = (memory::zeros(size * size)?, vec![0.0; size]);
-    for Block { pair: (a, b), matrix: block, sizes } in blocks {
-        let width = sizes.len();
+fn followers(thresholds: &Option<Eliminated>) -> impl Iterator<Item = &[f64]> {
+    thresholds
+        .iter()
+        .flat_map(|(own, follows)| follows.chunks_exact(follows.len() / own.carries.len()))
+}
+
+/// A step of the coefficients, and then that of the thresholds as they follow it.
+fn with_followers(thresholds: &Option<Eliminated>, mut step: Vec<f64>) -> Vec<f64> {
+    step.extend(followers(thresholds).map(|by| dot(by, &step)).collect::<Vec<_>>());
+    step
+}
+
+/// A flat gradient as that of the coefficients while the thresholds follow, and the thresholds' own.
+fn split_pulls(thresholds: &Option<Eliminated>, mut pulls: Vec<f64>) -> (Vec<f64>, Vec<f64>) {
+    let own = pulls.split_off(pulls.len() - followers(thresholds).count());
+    followers(thresholds).zip(&own).for_each(|(by, &pull)| add_scaled(&mut pulls, pull, by));
+    (pulls, own)
+}
+
+/// The equations' part of the information. Only its upper triangle is right.
+fn assemble(hessian: &Hessian, at: &Position) -> Result<Vec<f64>> {
+    let (width, size) = (at.basis.width(), at.first_extra());
+    let mut matrix = memory::zeros(size * size)?;
+    memory::require::<f64>(width * width)?;
+    for ((a, b), gram) in at.basis.family.pairs().zip(&hessian.grams) {
+        let block = gram.to_matrix(&at.basis);
         let mut add = |top: usize, left: usize, sign: f64| {
             for (i, line) in block.chunks_exact(width.max(1)).enumerate() {
                 add_scaled(&mut matrix[(top * width + i) * size + left * width..], sign, line);
             }
         };
-        for equation in [Some(*a), *b].into_iter().flatten() {
-            add(equation, equation, 1.0);
-            add_scaled(&mut floors[equation * width..], CANCELLED, sizes);
+        add(a, a, 1.0);
+        if let Some(b) = b {
+            add(b, b, 1.0);
+            add(b, a, -1.0);
         }
-        b.iter().for_each(|&b| add(b, *a, -1.0));
     }
-    Ok((matrix, floors))
+    Ok(matrix)
 }
 
-/// The information times a direction, and the size of the addends in its quadratic form.
-fn product(blocks: &[Block], direction: &[f64]) -> (Vec<f64>, f64) {
-    let (mut product, mut addends) = (vec![0.0; direction.len()], 0.0);
-    for Block { pair: (a, b), matrix, sizes } in blocks {
-        let (width, mut image) = (sizes.len(), vec![0.0; sizes.len()]);
-        for (j, line) in matrix.chunks_exact(width).enumerate() {
-            let difference = direction[a * width + j] - b.map_or(0.0, |b| direction[b * width + j]);
-            if difference != 0.0 {
-                add_scaled(&mut image, difference, line);
-                addends += difference * difference * sizes[j];
-            }
-        }
-        add_to(&mut product[a * width..], &image);
-        b.iter().for_each(|b| add_scaled(&mut product[b * width..], -1.0, &image));
+/// The rows of the matrix for some directions, from a pass if there are any.
+fn exact_products(
+    problem: &mut Problem,
+    at: &Position,
+    is_weighted: bool,
+    thresholds: &Option<Eliminated>,
+    directions: &[(usize, Vec<f64>)],
+) -> Result<Vec<Vec<f64>>> {
+    if directions.is_empty() {
+        return Ok(vec![]);
     }
-    (product, addends)
+    let whole =
+        directions.iter().map(|(_, own)| at.spread(&with_followers(thresholds, own.clone())));
+    let pass = InformationProducts {
+        at: is_weighted.then(|| (problem.link, at.spread(&at.coefficients))),
+        directions: whole.collect(),
+    };
+    let products = problem.rows.fold(&at.basis, &pass)?;
+    Ok(products.iter().map(|product| split_pulls(thresholds, at.gather(product)).0).collect())
 }
 
 /// Turns a gradient by coefficient into one along the directions.

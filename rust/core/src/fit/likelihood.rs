@@ -12,11 +12,6 @@ use crate::family::link::Link;
 use crate::pass::{Information, Likelihood, add_scaled};
 use crate::{Error, Result};
 
-/// A row this near to certain may be separated without the steps having shown it.
-const NEARLY_CERTAIN: f64 = 1e-9;
-/// A standardised column with less than this share of one row's weight may rest on such rows alone.
-const LITTLE_INFORMATION: f64 = 1e-5;
-
 /// A maximum of the likelihood.
 pub(crate) struct Optimum {
     pub at: Position,
@@ -25,8 +20,6 @@ pub(crate) struct Optimum {
     pub factor: Factorisation,
     /// Of the information that the last step used, where R's printed digits are within reach.
     pub factor_of_last_step: Option<Factorisation>,
-    /// How far on its own side the best-fitted row lies.
-    pub farthest: f64,
     pub iterations: usize,
 }
 
@@ -79,11 +72,12 @@ impl Objective for LogLikelihood<'_, '_> {
     }
 
     fn accept(&mut self, step: &[f64]) {
-        self.watch.record(&self.at, step, self.view.movement.unwrap_or_default());
+        let point = self.point();
+        self.watch.record(self.problem, &self.at, step, &point);
     }
 
     fn take_limit(&mut self) -> Result<Option<Point>> {
-        match self.watch.finds_separation(self.problem, &mut self.at)? {
+        match self.watch.check(self.problem, &mut self.at)? {
             true => self.evaluate(self.at.coefficients.clone(), None, true).map(Some),
             false => Ok(None),
         }
@@ -104,46 +98,23 @@ pub(super) fn factorise(
 }
 
 /// The maximum likelihood estimate, or its limit under separation.
-///
-/// Separation shows in steps that do not shrink. A large offset, uneven weights, a thin-tailed link
-/// or a long step can carry the separated rows past the point where they have any weight, before
-/// that is seen. None of those decide whether the rows are separated, so a doubtful fit is checked
-/// by a plain logit fit.
 pub(crate) fn maximise(problem: &mut Problem, at: Position, options: &Options) -> Result<Optimum> {
-    let first = climb(problem, at.clone(), options);
-    let found = match &first {
-        Ok(optimum) if !is_doubtful(problem, optimum) => return first,
-        Ok(optimum) => optimum.at.escaped.len(),
-        Err(Error::Convergence(_)) => 0,
-        Err(_) => return first,
-    };
-    let mut plain = plain_fit(problem, at.clone())?;
-    let optimum = if plain.escaped.len() > found {
-        (plain.basis.is_bare, plain.coefficients) = (false, at.coefficients);
-        let aliased = plain.aliased.iter().flat_map(|aliased| plain.positions_of(aliased.column));
-        let held: Vec<usize> =
-            aliased.chain(plain.escaped.iter().map(|free| free.column)).collect();
-        held.into_iter().for_each(|position| plain.coefficients[position] = 0.0);
-        climb(problem, plain, &Options { start: None, ..options.clone() })?
-    } else {
-        first?
-    };
-    // Where weights have underflowed, coefficients can drift until η has no digits left.
-    let again = problem.view(&optimum.at.unreplaced(), None, None)?.deviance;
-    match (again - optimum.deviance).abs() <= 1e-4 * (1.0 + optimum.deviance) {
-        true => Ok(optimum),
-        false => Err(not_converged(optimum.iterations)),
+    let (mut likelihood, mut newton) = start::begin(problem, at, options)?;
+    loop {
+        newton = newton.maximise(&mut likelihood)?;
+        let LogLikelihood { problem, at, watch, .. } = &mut likelihood;
+        if !watch.review(problem, at, (&newton.point, &newton.curvature.factor))? {
+            break;
+        }
+        newton.point = likelihood.evaluate(likelihood.at.coefficients.clone(), None, true)?;
+        newton.stop.restart();
     }
-}
-
-/// One run of Newton's method.
-fn climb(problem: &mut Problem, at: Position, options: &Options) -> Result<Optimum> {
-    let (mut likelihood, newton) = start::begin(problem, at, options)?;
-    let Newton { point, curvature, stop, iterations } = newton.maximise(&mut likelihood)?;
+    let Newton { point, curvature, stop, iterations } = newton;
     if !curvature.factor.lost.is_empty() {
         return Err(not_converged(iterations));
     }
-    let (mut at, mut deviance) = (likelihood.at, point.deviance);
+    let LogLikelihood { mut at, watch, .. } = likelihood;
+    let mut deviance = point.deviance;
     if stop.rule != Rule::AsR {
         let step = curvature.solve(&point.gradient)?;
         add_scaled(&mut at.coefficients, 1.0, &step);
@@ -155,10 +126,11 @@ fn climb(problem: &mut Problem, at: Position, options: &Options) -> Result<Optim
         deviance,
         factor: curvature.factor,
         factor_of_last_step: curvature.previous.filter(|_| retraced),
-        farthest: point.movement.farthest,
         iterations,
     };
-    with_expected_information(problem, optimum)
+    let mut optimum = with_expected_information(problem, optimum)?;
+    optimum.factor.unbounded = watch.unbounded;
+    Ok(optimum)
 }
 
 /// R's `glm` takes its covariance from the expected information, which for the logit is the observed.
@@ -176,22 +148,4 @@ fn with_expected_information(problem: &mut Problem, mut optimum: Optimum) -> Res
         }
     }
     Ok(optimum)
-}
-
-fn is_doubtful(problem: &Problem, optimum: &Optimum) -> bool {
-    optimum.factor.least_information() < LITTLE_INFORMATION * problem.row_weight()
-        && optimum.farthest > problem.link.quantile(1.0 - NEARLY_CERTAIN)
-}
-
-/// Where a logit fit ends, from R's start, without the weights, the offset or the fixed columns.
-fn plain_fit(problem: &mut Problem, mut at: Position) -> Result<Position> {
-    at.basis.is_bare = true;
-    let first_extra = at.first_extra();
-    at.coefficients[..first_extra].fill(0.0);
-    let (link, totals) =
-        (std::mem::replace(&mut problem.link, Link::Logit), problem.totals.clone());
-    problem.totals = totals.bare();
-    let fitted = climb(problem, at, &Options::default());
-    (problem.link, problem.totals) = (link, totals);
-    Ok(fitted?.at)
 }

@@ -26,6 +26,7 @@ mod firth;
 mod gradient;
 pub mod grouped;
 mod likelihood;
+mod limit;
 mod line_search;
 pub mod mixed;
 mod newton;
@@ -43,10 +44,10 @@ mod start;
 mod stop;
 
 pub use gradient::Descent;
+pub use limit::Separation;
 pub use path::{ElasticNet, Path, Penalties};
 pub use problem::Problem;
 pub use result::Fit;
-pub use separation::Separation;
 
 use crate::data::design::Layout;
 use crate::family::Family;

@@ -30,6 +30,9 @@ pub(crate) struct Position {
     pub aliased: Vec<Dependence>,
     /// The coefficients that nothing determines once the separated margins are left out.
     pub escaped: Vec<Dependence>,
+    /// The positions that are held because only rows of negligible weight determine them,
+    /// although nothing is separated.
+    pub negligible: Vec<usize>,
 }
 
 impl Position {
@@ -70,6 +73,7 @@ impl Position {
             rank_is_known: false,
             aliased: vec![],
             escaped: vec![],
+            negligible: vec![],
         };
 
         let (can_centre, probe) = (at.has_free_intercept(), &problem.totals.probe);
@@ -121,6 +125,22 @@ impl Position {
             self.also_free.extend(self.positions_of(column));
         }
         self.also_free.retain(|&other| other != position);
+    }
+
+    /// The same point, with the negligible positions estimated again.
+    pub fn released(&self) -> Self {
+        let mut at = self.clone();
+        for position in std::mem::take(&mut at.negligible) {
+            let column = position % at.basis.width();
+            at.also_free.push(position);
+            if position < at.first_extra()
+                && at.positions_of(column).all(|j| at.also_free.contains(&j))
+            {
+                at.also_free.retain(|&j| !self.positions_of(column).any(|own| own == j));
+                at.free.insert(at.free.partition_point(|&earlier| earlier < column), column);
+            }
+        }
+        at
     }
 
     /// The flat form of [`Basis::spread`].
@@ -182,7 +202,9 @@ fn rough_standardisation(values: &mut Vec<f64>, can_centre: bool) -> Result<Stan
     let is_harmless = values.len() > 1 && centre.abs() < 1e4 * least;
     let centre = if can_centre && is_harmless { centre } else { 0.0 };
 
-    let spread = values.iter().fold(0.0, |most: f64, value| most.max((value - centre).abs()));
+    // The largest quarter of the values may be outliers.
+    let spread = values.iter().take(values.len() - values.len() / 4);
+    let spread = spread.fold(0.0, |most: f64, value| most.max((value - centre).abs()));
     let spread = if spread.is_normal() { spread } else { 1.0 };
     // Tiny values are scaled up no more than they need, in case other rows are far larger.
     let size = spread.max((1e120 * spread).min(1e-100));

@@ -37,7 +37,7 @@ pub(crate) fn factorise(
         if factor.is_sound() && !replace_all && (at.rank_is_known || factor.vanished.is_empty()) {
             let whole = match problem.family {
                 Family::Binomial => factor.into(),
-                _ => Factorisation::new(hessian, at, None, threads)?,
+                _ => Factorisation::new(problem, hessian, at)?,
             };
             (at.rank_is_known, view.hessian) = (true, None);
             return Ok(whole);
@@ -56,7 +56,7 @@ pub(crate) fn factorise(
     Err(too_collinear())
 }
 
-/// Holds the coefficients that the margins which are not separated leave undetermined. Gives the
+/// Holds at 0 the coefficients that the margins which are not separated leave undetermined. Gives the
 /// number of those margins, and the dependences, each after any that it involves.
 pub(super) fn hold_undetermined(
     problem: &mut Problem,
@@ -67,17 +67,34 @@ pub(super) fn hold_undetermined(
         *at = at.unreplaced();
         return drop_dependent(problem, at);
     }
+    let (margins, directions) = null_directions(problem, at)?;
+    for (position, direction) in directions.iter().rev() {
+        let distance = at.coefficients[*position];
+        add_scaled(&mut at.coefficients, -distance, direction);
+    }
+    let dependences = directions.into_iter().map(|(column, direction)| {
+        at.hold(column);
+        Dependence { column, combination: at.combination(&direction) }
+    });
+    Ok((margins, dependences.collect()))
+}
+
+/// A flat position, and a direction by working column in which it moves by 1.
+pub(super) type Direction = (usize, Vec<f64>);
+
+/// The number of margins that are not separated, and the directions that move none of them.
+pub(super) fn null_directions(
+    problem: &mut Problem,
+    at: &Position,
+) -> Result<(usize, Vec<Direction>)> {
     let (products, margins) = problem.rows.fold(&at.basis, &MarginProducts)?;
-    if margins == 0 {
+    // With no margin left, each of any number of thresholds would be a direction.
+    if margins == 0 && problem.family.extras() > 0 {
         return Ok((0, vec![]));
     }
     let noise = noise(&products.pooled(), &at.basis);
-    let factor = Factorisation::new(&products, at, Some(&noise), problem.rows.threads())?;
-    let dependences = factor.lost.iter().map(|&column| {
-        at.hold(column);
-        Dependence { column, combination: at.combination(&factor.null_direction(column, at)) }
-    });
-    Ok((margins, dependences.collect()))
+    let factor = Factorisation::of_margins(problem, &products, at, &noise)?;
+    Ok((margins, factor.lost.iter().map(|&lost| (lost, factor.null_direction(lost, at))).collect()))
 }
 
 /// Drops the free columns that depend on earlier ones, in the rows that the basis leaves in.

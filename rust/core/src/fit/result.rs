@@ -6,8 +6,8 @@ use super::Options;
 use super::curvature::dot;
 use super::factorisation::Factorisation;
 use super::likelihood::Optimum;
+use super::limit::{Separation, go_to_limit};
 use super::problem::{Dependence, Position, Problem};
-use super::separation::{self, Separation};
 use crate::{Error, Result};
 
 /// R takes its covariance one step before the estimate. That is kept, so that printed digits
@@ -45,8 +45,11 @@ impl Fit {
         let mut combination = at.combination(&at.coefficients);
         let separation = match at.escaped.is_empty() {
             true => None,
-            false => Some(separation::go_to_limit(problem, &at, &mut combination)?),
+            false => Some(go_to_limit(problem, &at, &mut combination)?),
         };
+        if separation.is_some() || !factor.unbounded.is_empty() {
+            check_digits(problem, &at, &combination, deviance)?;
+        }
         let mut coefficients: Vec<f64> = (0..at.coefficients.len())
             .map(|position| combination[at.design_slot(position)])
             .collect();
@@ -99,6 +102,26 @@ impl Fit {
         let root = original_root(&self.at, working, rank);
         Array2::from_shape_vec((self.coefficients.len(), rank), root).unwrap_or_default()
     }
+}
+
+/// Coefficients that have gone far out can leave the linear predictors too few digits.
+fn check_digits(
+    problem: &mut Problem,
+    at: &Position,
+    by_slot: &[f64],
+    deviance: f64,
+) -> Result<()> {
+    let mut plain = at.unreplaced();
+    plain.basis.separated.clear();
+    plain.coefficients = plain.gather(by_slot);
+    if (problem.view(&plain, None, None)?.deviance - deviance).abs() <= 1e-4 * (1.0 + deviance) {
+        return Ok(());
+    }
+    Err(Error::Convergence(
+        "the classes are separated in some rows, and extreme values leave too few digits to fit \
+         the others. Look for codes such as 99999999, merge small levels, or add a penalty."
+            .into(),
+    ))
 }
 
 fn original_root(at: &Position, mut root: Vec<f64>, rank: usize) -> Vec<f64> {

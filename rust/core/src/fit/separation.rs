@@ -1,79 +1,170 @@
 //! Separation: directions in which the likelihood rises for ever.
 //!
-//! Newton's steps shrink, except along such a direction. So a step that moves some rows towards
-//! their class, and hardly any away, is a guess at one. It is confirmed if the other rows leave a
-//! direction free, and that direction is on the right side of every row. The marked rows are then
-//! left out, and the fit of the rest is the limit of the whole.
+//! Newton's steps shrink, except along such a direction. So a step that raises some margins, and
+//! lowers hardly any, is a guess at one. It is confirmed if the other margins leave a direction
+//! free, and that direction lowers no margin at all. The separated margins are then left out, and
+//! the fit of the rest is the limit of the whole.
+//!
+//! An outlier, an offset or a thin-tailed link can leave rows no weight before the steps have shown
+//! that. So where a fit stalls beside rows that are all but certain, those are examined directly.
 
-use ndarray::Array2;
-
+use super::curvature::dot;
+use super::factorisation::Factorisation;
+use super::objective::Point;
 use super::problem::{Position, Problem};
-use super::{Options, rank};
-use crate::pass::{Basis, ColumnMoments, Constraints, Margins, Movement, Separator, add_scaled};
+use super::{Options, limit, rank};
+use crate::linalg::{add_scaled, cone};
+use crate::pass::{ColumnMoments, Margins, Movement, Separator};
 use crate::{Error, Result};
 
+/// A row this near to certain may be separated without the steps having shown it.
+const NEARLY_CERTAIN: f64 = 1e-7;
+/// A standardised column with less than this share of one row's weight may rest on such rows alone.
+const LITTLE_INFORMATION: f64 = 1e-5;
+/// A step that gains less than this share of one row's weight has stalled.
+const STALLED: f64 = 1e-10;
+/// The standard error of a coefficient that rests on rows of negligible weight. The true one is
+/// astronomical, and often beyond the range of a float.
+const HUGE_ERROR: f64 = 1e8;
 /// Along a direction that moves the separated rows by about 1, less than this is rounding.
 const ROUNDING: f64 = 1e-7;
 
-/// How a quasi-completely separated fit diverges.
-#[derive(Debug, Clone)]
-pub struct Separation {
-    /// Moves every separated row far towards its class, and no other row.
-    pub direction: Vec<f64>,
-    /// Its columns span the directions that move only separated rows. A coefficient has a finite
-    /// estimate exactly if its row is 0.
-    pub free_directions: Array2<f64>,
-    /// A mix of the free directions separates if its product with every row of this is positive.
-    pub constraints: Array2<f64>,
-}
-
 /// Looks out for separation, at no cost while steps behave.
+#[derive(Default)]
 pub(crate) struct Watch {
     guess: Option<Separator>,
+    /// Whether the last step moved rows, but only those of negligible weight.
+    has_stalled: bool,
+    /// Whether it left every margin positive.
+    is_perfect: bool,
     /// Steps to let pass before the next costly check, and how many after the next that fails.
     wait: usize,
     patience: usize,
     /// Whether a fixed coefficient takes part in η.
     is_constrained: bool,
-    /// Whether the last step left every row on its own class's side.
-    is_perfect: bool,
+    /// For [`Factorisation::unbounded`].
+    pub unbounded: Vec<Vec<f64>>,
 }
 
 impl Watch {
     pub fn new(options: &Options) -> Self {
         let is_constrained = options.fixed.iter().any(|&(_, value)| value != 0.0);
-        Self { guess: None, wait: 0, patience: 1, is_constrained, is_perfect: false }
+        Self { patience: 1, is_constrained, ..Self::default() }
     }
 
-    /// Notes a step, before any change of basis.
-    pub fn record(&mut self, at: &Position, step: &[f64], movement: Movement) {
-        self.is_perfect = movement.worst_misfit == 0.0;
-        let Movement { right_way, wrong_way, .. } = movement;
-        let is_creeping = movement.largest > 0.01 && wrong_way < 0.02 * right_way.min(1.0);
+    /// Notes the step that led to `at`, before any change of basis.
+    pub fn record(&mut self, problem: &Problem, at: &Position, step: &[f64], to: &Point) {
+        let Movement { largest, right_way, wrong_way, worst_misfit, farthest, .. } = to.movement;
         self.wait = self.wait.saturating_sub(1);
-        self.guess = (is_creeping && self.wait == 0 && at.rank_is_known).then(|| Separator {
+        self.is_perfect = worst_misfit == 0.0;
+        let may_check = largest > 0.01 && self.wait == 0 && at.rank_is_known;
+        self.guess = (may_check && wrong_way < 0.02 * right_way.min(1.0)).then(|| Separator {
             direction: at.combination(step),
             threshold: (10.0 * wrong_way).max(ROUNDING),
+            with_offset: false,
         });
+        self.has_stalled = may_check
+            && dot(step, &to.gradient).abs() < STALLED * problem.row_weight()
+            && farthest > certain_margin(problem);
     }
 
-    /// On finding quasi-complete separation, leaves the separated rows out of the position.
-    pub fn finds_separation(&mut self, problem: &mut Problem, at: &mut Position) -> Result<bool> {
+    /// Checks what the last step suggests, and says whether the position has changed.
+    pub fn check(&mut self, problem: &mut Problem, at: &mut Position) -> Result<bool> {
         if std::mem::take(&mut self.is_perfect) && !self.is_constrained {
             return Err(complete(problem, at, &at.combination(&at.coefficients)));
         }
-        let Some(guess) = self.guess.take() else { return Ok(false) };
-        let found = confirm(problem, at, guess)?;
+        let (guess, has_stalled) = (self.guess.take(), std::mem::take(&mut self.has_stalled));
+        if guess.is_none() && !has_stalled {
+            return Ok(false);
+        }
+        let found = guess.map_or(Ok(false), |guess| confirm(problem, at, guess))?
+            || (has_stalled && self.examine_certain(problem, at, true)?);
         (self.wait, self.patience) =
             if found { (0, 1) } else { (self.patience, (2 * self.patience).min(8)) };
         Ok(found)
     }
+
+    /// Checks a maximum, and says whether the position has changed.
+    pub fn review(
+        &mut self,
+        problem: &mut Problem,
+        at: &mut Position,
+        (point, factor): (&Point, &Factorisation),
+    ) -> Result<bool> {
+        let is_doubtful = factor.least_information() < LITTLE_INFORMATION * problem.row_weight()
+            && point.movement.farthest > certain_margin(problem);
+        let is_negligible = !factor.lost.is_empty() || !at.negligible.is_empty();
+        if is_doubtful || is_negligible {
+            return self.examine_certain(problem, at, is_negligible);
+        }
+        self.unbounded.clear();
+        Ok(false)
+    }
+
+    /// Finds the directions that move only nearly certain rows. If one of them separates, it is
+    /// confirmed. If none does, the maximum along them is finite. With `may_hold`, reaching it
+    /// would make no difference that a float can show, so they are held where they are.
+    fn examine_certain(
+        &mut self,
+        problem: &mut Problem,
+        at: &mut Position,
+        may_hold: bool,
+    ) -> Result<bool> {
+        let (direction, threshold) = (at.combination(&at.coefficients), certain_margin(problem));
+        let certain = Separator { direction, threshold, with_offset: true };
+        let mut trial = at.released();
+        trial.basis.separated.push(certain.clone());
+        let (positions, mut directions): (Vec<_>, Vec<_>) =
+            rank::null_directions(problem, &trial)?.1.into_iter().unzip();
+        trial.basis.separated.pop();
+        if !directions.is_empty() {
+            let mut free: Vec<_> = directions.iter().map(|own| at.combination(own)).collect();
+            limit::clean(problem, at, &mut free)?;
+            let margins =
+                limit::constraints(problem, &at.unreplaced().basis, vec![certain], &free)?;
+            if let Some(mix) = cone::ascent(margins.as_slice().unwrap_or_default(), free.len())
+                && confirm(problem, at, guess_from(&mix, &free, &margins))?
+            {
+                return Ok(true);
+            }
+            for (direction, margins) in directions.iter_mut().zip(margins.columns()) {
+                let sizes = margins.iter().map(|margin| margin.abs()).filter(|&size| size > 0.0);
+                let length = HUGE_ERROR / sizes.fold(1.0, f64::min);
+                direction.iter_mut().for_each(|value| *value *= length);
+            }
+        }
+        if !may_hold {
+            return Ok(false);
+        }
+        positions.iter().for_each(|&position| trial.hold(position));
+        let has_changed = positions != at.negligible;
+        (*at, self.unbounded) = (Position { negligible: positions, ..trial }, directions);
+        Ok(has_changed)
+    }
 }
 
+fn certain_margin(problem: &Problem) -> f64 {
+    problem.link.quantile(1.0 - NEARLY_CERTAIN)
+}
+
+/// A mix of the free directions, long enough that no margin's rise is taken for rounding.
+fn guess_from(mix: &[f64], free: &[Vec<f64>], margins: &ndarray::Array2<f64>) -> Separator {
+    let rises = margins.rows().into_iter().filter_map(|margin| {
+        let parts = margin.iter().zip(mix).map(|(margin, share)| margin * share);
+        Some(parts.clone().sum::<f64>())
+            .filter(|&rise| rise > ROUNDING * parts.map(f64::abs).sum::<f64>())
+    });
+    let unit = rises.fold(mix.iter().fold(0.0, |most: f64, share| most.max(share.abs())), f64::min);
+    let mut direction = vec![0.0; free[0].len()];
+    mix.iter().zip(free).for_each(|(share, free)| add_scaled(&mut direction, share / unit, free));
+    Separator { direction, threshold: ROUNDING, with_offset: false }
+}
+
+/// If the guess holds a separating direction, leaves its margins out of the position.
 fn confirm(problem: &mut Problem, at: &mut Position, mut guess: Separator) -> Result<bool> {
     // The second round is for a guess that marked a few rows too many.
     for _ in 0..2 {
-        let mut trial = at.clone();
+        let mut trial = at.released();
         trial.basis.separated.push(guess.clone());
         let (remaining, dependences) = rank::hold_undetermined(problem, &mut trial)?;
         if remaining == 0 {
@@ -89,7 +180,7 @@ fn confirm(problem: &mut Problem, at: &mut Position, mut guess: Separator) -> Re
             let share = guess.direction[slot] - direction[slot];
             add_scaled(&mut direction, share, &dependence.combination);
         }
-        guess = Separator { direction, threshold: ROUNDING };
+        guess = Separator { direction, threshold: ROUNDING, with_offset: false };
         let margins = problem
             .rows
             .fold(&at.basis, &Margins { separator: guess.clone(), coefficients: None })?;
@@ -123,83 +214,4 @@ pub(crate) fn complete(problem: &mut Problem, at: &Position, direction: &[f64]) 
         size * variance.max(0.0).sqrt()
     });
     Error::Separation { influence: influence.collect() }
-}
-
-/// Moves `combination`, the fit of the remaining rows, until the separated rows are at their limit.
-pub(crate) fn go_to_limit(
-    problem: &mut Problem,
-    at: &Position,
-    combination: &mut [f64],
-) -> Result<Separation> {
-    let mut basis = at.unreplaced().basis;
-    // A later direction can push an earlier one's rows back, but not the reverse.
-    let mut direction = vec![0.0; combination.len()];
-    while let Some(separator) = basis.separated.pop() {
-        // The direction must take every separated row to its limit by itself, with no offset.
-        for (is_bare, moving) in [(true, &mut direction[..]), (false, &mut *combination)] {
-            basis.is_bare = is_bare;
-            let pass =
-                Margins { separator: separator.clone(), coefficients: Some(moving.to_vec()) };
-            let distance = problem.rows.fold(&basis, &pass)?.distance_to_limit.max(1.0);
-            add_scaled(moving, distance, &separator.direction);
-        }
-    }
-    // Slots differ in size by any factor, so an entry is judged by how far it moves the rows.
-    basis.is_bare = true;
-    let [_, squares] = problem.rows.fold(&basis, &ColumnMoments)?;
-    let mut sizes = squares.repeat(basis.family.equations());
-    sizes.resize(combination.len(), problem.totals.rows as f64);
-    sizes.iter_mut().for_each(|size| *size = size.sqrt());
-    let free = at.escaped.iter().map(|free| {
-        let largest = largest_part(&free.combination, &sizes);
-        cleaned(&free.combination, &sizes).iter().map(|value| value / largest).collect()
-    });
-    let (count, free): (_, Vec<Vec<f64>>) = (free.len(), free.collect());
-    let by_slot = (0..combination.len()).map(|slot| free.iter().map(|free| free[slot]).collect());
-    let pass =
-        Constraints { separators: at.basis.separated.clone(), directions: by_slot.collect() };
-    let constraints = problem.rows.fold(&basis, &pass)?.into_matrix(count)?;
-    let free_directions: Vec<_> =
-        free.iter().map(|free| original_direction(&basis, free)).collect();
-    for (slot, value) in direction.iter_mut().enumerate() {
-        *value = if free.iter().all(|free| free[slot] == 0.0) { 0.0 } else { *value };
-    }
-    let direction = original_direction(&basis, &direction);
-    let shape = (direction.len(), count);
-    Ok(Separation {
-        direction,
-        free_directions: Array2::from_shape_fn(shape, |(i, k)| free_directions[k][i]),
-        constraints,
-    })
-}
-
-fn largest_part(combination: &[f64], sizes: &[f64]) -> f64 {
-    combination.iter().zip(sizes).fold(0.0, |most, (value, size)| most.max(value.abs() * size))
-}
-
-/// With 0 where only rounding is left.
-fn cleaned(combination: &[f64], sizes: &[f64]) -> Vec<f64> {
-    let least = 1e-9 * largest_part(combination, sizes);
-    let parts = combination.iter().zip(sizes);
-    parts.map(|(&value, size)| if value.abs() * size < least { 0.0 } else { value }).collect()
-}
-
-/// In the design's own coefficients.
-fn original_direction(basis: &Basis, combination: &[f64]) -> Vec<f64> {
-    let family = basis.family;
-    let mut direction = family.map(combination, |equation| basis.to_original(equation));
-    // An intercept or a threshold takes up the columns' centres, which may cancel it exactly.
-    let addends = family.map(&direction, |equation| {
-        let shift = |(j, value): (usize, &f64)| (value * basis.standardisation_of(j).centre).abs();
-        let mut addends = vec![0.0; equation.len()];
-        addends[0] = equation[0].abs() + equation.iter().enumerate().map(shift).sum::<f64>();
-        addends
-    });
-    family.hide_intercept(&mut direction, 1);
-    let first_extra = direction.len() - family.extras();
-    for (position, value) in direction.iter_mut().enumerate() {
-        let own = if position < first_extra { position + family.hidden() } else { 0 };
-        *value = if value.abs() < 1e-9 * addends[own] { 0.0 } else { *value };
-    }
-    direction
 }

@@ -34,7 +34,7 @@ impl<'a> Problem<'a> {
         let for_each = self.totals.rarer_rows(self.family) / at.free.len().max(1);
         let is_long = self.totals.rows >= FEWEST_ROWS && for_each >= FEWEST_FOR_EACH;
         let repays = is_long || self.rows.memory().is_none();
-        match repays && !at.basis.is_bare && at.basis.layout().sparse_width() == 0 {
+        match repays && at.basis.layout().sparse_width() == 0 {
             true => self.sample((for_each / RARER_ROWS_FOR_EACH).clamp(LEAST_STRIDE, MOST_STRIDE)),
             false => Ok(None),
         }

@@ -96,7 +96,6 @@ fn choose<'a>(
             return Ok(Start { view, curvature, iterations: 0, sample });
         }
     } else if rule != Rule::AsR
-        && !at.basis.is_bare
         && !options.stable
         && let Some((mut warm, curvature)) = fit_sample(problem, at)?
     {
@@ -231,7 +230,7 @@ impl Objective for Damped<'_, '_> {
                 Cholesky::new(hessian.gram(), &at.basis, &at.free, Diagonal::default(), threads)?
                     .into()
             }
-            _ => Factorisation::new(&hessian, at, None, threads)?,
+            _ => Factorisation::new(self.sample, &hessian, at)?,
         }))
     }
 }

@@ -27,16 +27,37 @@ pub(crate) fn normalise(vector: &mut [f64]) {
 }
 
 /// Whether `target` is within `tolerance` of the cone of `generators`, which are of unit length
-/// and lie end to end. This is Lawson and Hanson's non-negative least squares.
+/// and lie end to end.
 pub(crate) fn contains(generators: &[f64], target: &[f64], tolerance: f64) -> bool {
+    miss_of(generators, target, tolerance).is_none()
+}
+
+/// A direction that has a positive product with some of the vectors, each of `width` numbers, and a
+/// negative one with none, if there is one.
+pub(crate) fn ascent(vectors: &[f64], width: usize) -> Option<Vec<f64>> {
+    let (scaled, units) = equilibrated(vectors, width);
+    // There is none exactly if a mix of all the vectors, with positive weights, is 0.
+    let mut target = vec![0.0; width];
+    scaled.chunks_exact(width).for_each(|vector| add_scaled(&mut target, -1.0, vector));
+    let miss = miss_of(&scaled, &target, 1e-9 * (scaled.len() / width) as f64)?;
+    let least = 1e-12 * dot(&miss, &miss).sqrt();
+    let part = |(miss, unit): (&f64, f64)| if miss.abs() > least { -miss / unit } else { 0.0 };
+    Some(miss.iter().zip(units).map(part).collect())
+}
+
+/// `target` less the nearest point of the cone, unless that is within `tolerance`. This is Lawson
+/// and Hanson's non-negative least squares.
+fn miss_of(generators: &[f64], target: &[f64], tolerance: f64) -> Option<Vec<f64>> {
     let (mut active, mut weights) = (Vec::<&[f64]>::new(), vec![]);
     let (mut residual, mut last_miss) = (target.to_vec(), f64::INFINITY);
     loop {
         let miss = dot(&residual, &residual).sqrt();
         if miss <= tolerance || miss >= last_miss {
-            return miss <= tolerance;
+            return (miss > tolerance).then_some(residual);
         }
-        let Some(entering) = most_aligned(generators, &residual, miss) else { return false };
+        let Some(entering) = most_aligned(generators, &residual, miss) else {
+            return Some(residual);
+        };
         last_miss = miss;
         active.push(entering);
         weights.push(0.0);
@@ -107,7 +128,7 @@ fn least_squares(columns: &[&[f64]], target: &[f64]) -> (Vec<f64>, Vec<f64>) {
 /// The positions of some of the vectors, each of `width` numbers, that generate the same cone as
 /// all of them. None is redundant unless there are many hundreds.
 pub fn essential(vectors: &[f64], width: usize) -> Vec<usize> {
-    let scaled = equilibrated(vectors, width);
+    let scaled = equilibrated(vectors, width).0;
     // In sorted data each vector lies outside the cone of those before it, so they are scrambled.
     let mut order: Vec<usize> = (0..vectors.len() / width.max(1)).collect();
     order.sort_by_key(|&index| (index as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15));
@@ -135,20 +156,20 @@ pub fn essential(vectors: &[f64], width: usize) -> Vec<usize> {
     kept
 }
 
-/// The vectors at unit length, in units in which each coordinate's typical size is 1. The median
+/// The vectors at unit length, and the units, in which each coordinate's typical size is 1. The median
 /// sets the unit, so that an outlier does not make all the other vectors look parallel.
-fn equilibrated(vectors: &[f64], width: usize) -> Vec<f64> {
-    let mut scaled = vectors.to_vec();
-    for coordinate in 0..width {
+fn equilibrated(vectors: &[f64], width: usize) -> (Vec<f64>, Vec<f64>) {
+    let (mut scaled, mut units) = (vectors.to_vec(), vec![1.0; width]);
+    for (coordinate, unit) in units.iter_mut().enumerate() {
         let sizes = vectors.iter().skip(coordinate).step_by(width).map(|value| value.abs());
         let mut sizes: Vec<f64> = sizes.filter(|&size| size > 0.0).collect();
         if let Some(middle) = sizes.len().checked_sub(1).map(|last| last / 2) {
-            let unit = *sizes.select_nth_unstable_by(middle, f64::total_cmp).1;
-            scaled.iter_mut().skip(coordinate).step_by(width).for_each(|value| *value /= unit);
+            *unit = *sizes.select_nth_unstable_by(middle, f64::total_cmp).1;
+            scaled.iter_mut().skip(coordinate).step_by(width).for_each(|value| *value /= *unit);
         }
     }
     scaled.chunks_exact_mut(width.max(1)).for_each(normalise);
-    scaled
+    (scaled, units)
 }
 
 /// Collects a cone's generators one at a time, and drops redundant ones as it goes.

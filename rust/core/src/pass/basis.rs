@@ -14,6 +14,8 @@ pub(crate) struct Separator {
     /// A flat vector by design slot.
     pub direction: Vec<f64>,
     pub threshold: f64,
+    /// Whether the direction is really a position, whose margins include the offset.
+    pub with_offset: bool,
 }
 
 /// How passes read the rows. All of a family's equations share the working columns.

@@ -5,7 +5,8 @@ use std::borrow::Cow;
 use serde::{Deserialize, Serialize};
 
 use super::gram::{GROUP, add_rows};
-use super::{Basis, Gram, Tile};
+use super::{Basis, Gram, Pass, Scratch, Tile};
+use crate::family::link::Link;
 use crate::linalg::add_to;
 use crate::linalg::simd::Aligned;
 
@@ -109,5 +110,48 @@ impl Thresholds {
             Some(dense) => self.dense[(threshold + 1) * line + dense],
             None => self.indexed[(threshold + 1) * width + slot],
         }
+    }
+}
+
+/// The information times each of some directions. It is computed row by row, and so keeps the
+/// digits that a product with a [`Hessian`] loses where the direction nearly cancels.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct InformationProducts {
+    /// The link and the coefficients, or `None` for the margins' unit information.
+    pub at: Option<(Link, Vec<f64>)>,
+    /// Flat vectors by slot, as are the coefficients and the sums.
+    pub directions: Vec<Vec<f64>>,
+}
+
+impl Pass for InformationProducts {
+    type Sum = Vec<Vec<f64>>;
+
+    fn zero(&self, _: &Basis) -> Self::Sum {
+        self.directions.iter().map(|direction| vec![0.0; direction.len()]).collect()
+    }
+
+    fn add(&self, tile: &Tile, scratch: &mut Scratch, sums: &mut Self::Sum) {
+        let (family, [scores, lines]) = (tile.family, tile.family.derivative_lines());
+        let mut information = vec![0.0; lines * tile.len()];
+        match &self.at {
+            Some((link, at)) => {
+                information.copy_from_slice(tile.derivatives(*link, at, scratch).0.information)
+            }
+            None => family.unit_information(tile.outcomes(), &mut information),
+        }
+        let ([eta, pulls], _) = scratch.blocks([family.equations(), scores], tile.len());
+        for (direction, sum) in self.directions.iter().zip(sums) {
+            let extras = tile.predictors(direction, false, eta);
+            family.times_information(tile.outcomes(), &information, (eta, extras), pulls);
+            tile.add_scores(pulls, sum);
+        }
+    }
+
+    fn merge(sums: &mut Self::Sum, later: Self::Sum) {
+        sums.iter_mut().zip(&later).for_each(|(sum, later)| add_to(sum, later));
+    }
+
+    fn is_quadratic(&self) -> bool {
+        true
     }
 }

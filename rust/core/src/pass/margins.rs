@@ -38,7 +38,7 @@ impl Pass for Margins {
     fn add(&self, tile: &Tile, scratch: &mut Scratch, sum: &mut MarginSum) {
         let weights = tile.outcomes().margin_weights;
         let ([rises, margins, eta], _) = scratch.lines(weights.len());
-        tile.margins(&self.separator.direction, false, eta, rises);
+        tile.rises(&self.separator, eta, rises);
         if let Some(coefficients) = &self.coefficients {
             tile.margins(coefficients, true, eta, margins);
         }
@@ -137,7 +137,7 @@ impl Pass for Constraints {
         let weights = tile.outcomes().margin_weights;
         let ([rises, eta], _) = scratch.lines(weights.len());
         for separator in &self.separators {
-            tile.margins(&separator.direction, false, eta, rises);
+            tile.rises(separator, eta, rises);
             for at in 0..weights.len() {
                 if weights[at] != 0.0 && rises[at] > separator.threshold {
                     sum.insert(&self.along_each(tile, at % tile.len(), at / tile.len()));

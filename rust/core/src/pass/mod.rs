@@ -23,7 +23,7 @@ mod uncertain;
 pub(crate) use basis::{Basis, Separator};
 pub(crate) use extents::Extents;
 pub(crate) use gram::Gram;
-pub(crate) use hessian::{Hessian, Thresholds};
+pub(crate) use hessian::{Hessian, InformationProducts, Thresholds};
 pub(crate) use likelihood::{Likelihood, NullLikelihood, Remainder};
 pub(crate) use margins::{Constraints, MarginProducts, Margins};
 pub(crate) use moments::{ColumnMoments, CrossProducts};

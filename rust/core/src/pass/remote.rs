@@ -33,7 +33,7 @@ macro_rules! remote_passes {
 
 remote_passes! {
     Survey, NullLikelihood, Likelihood, CrossProducts, ColumnMoments,
-    Margins, MarginProducts, Constraints,
+    Margins, MarginProducts, InformationProducts, Constraints,
     Meat, BiasAdjustment, UncertainRows,
     Slopes, HessianProduct, Losses,
 }

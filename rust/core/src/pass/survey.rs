@@ -43,13 +43,6 @@ impl Totals {
         self.class_weights[1]
     }
 
-    /// Roughly the totals of the same rows with weight 1 and no offset.
-    pub(crate) fn bare(&self) -> Self {
-        let class_weights = self.class_rows.iter().map(|&rows| rows as f64).collect();
-        let weight = self.rows as f64;
-        Self { weight, class_weights, saturated_loss: 0.0, offset: None, ..self.clone() }
-    }
-
     /// Whether any row holds more than one class.
     pub(crate) fn has_mixed_rows(&self) -> bool {
         self.class_rows.iter().sum::<usize>() > self.rows

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::response::{Response, clear_unweighted};
-use super::{Basis, Information, Observations};
+use super::{Basis, Information, Observations, Separator};
 use crate::data::design::{Factor, Sparse};
 use crate::family::link::Link;
 use crate::family::{Derivatives, Family, Outcomes};
@@ -11,6 +11,9 @@ use crate::linalg::add_to;
 use crate::linalg::simd::linear::{Columns, PADDING};
 use crate::linalg::simd::{Aligned, Level, Strided};
 use crate::vectorized;
+
+/// A margin's rise this small beside its addends may be the direction's rounding error.
+const CANCELLED: f64 = 1e-11;
 
 /// Working memory that a thread keeps from tile to tile.
 #[derive(Default)]
@@ -192,7 +195,7 @@ impl<'a> Tile<'a> {
     fn leave_out_separated(&mut self, basis: &Basis, scratch: &mut Scratch) {
         for separator in &basis.separated {
             let ([rises, eta], _) = scratch.lines(self.family.margins_per_row() * self.len());
-            self.margins(&separator.direction, false, eta, rises);
+            self.rises(separator, eta, rises);
             self.response.separate(rises, separator.threshold);
         }
     }
@@ -241,6 +244,30 @@ impl<'a> Tile<'a> {
         let eta = &mut spare[..self.family.equations() * self.len()];
         let extras = self.predictors(flat, with_offset, eta);
         self.family.margins(self.outcomes(), (eta, extras), out);
+    }
+
+    /// The margins along a separator's direction, with 0 where they have cancelled. Without that, a
+    /// huge value would turn rounding into a rise.
+    pub fn rises(&self, separator: &Separator, spare: &mut [f64], out: &mut [f64]) {
+        self.margins(&separator.direction, separator.with_offset, spare, out);
+        let (addends, (x, _)) = (&mut spare[..self.len()], self.dense());
+        addends.fill(0.0);
+        let has_values = self.sparse().is_some()
+            || self.factors().any(|(factor, _)| factor.multipliers(0..0).is_some());
+        for by_slot in self.family.split(&separator.direction).0 {
+            let dense = by_slot[self.first_dense..].iter().enumerate();
+            vectorized!(for (j, &part) in dense.filter(|(_, part)| **part != 0.0) {
+                addends.iter_mut().zip(x.column(j)).for_each(|(sum, x)| *sum += (x * part).abs());
+            });
+            for row in self.counted_rows().take_while(|_| has_values) {
+                self.indexed_entries(row, |slot, x| addends[row] += (x * by_slot[slot]).abs());
+            }
+        }
+        vectorized!(for rises in out.chunks_exact_mut(self.len()) {
+            for (rise, addends) in rises.iter_mut().zip(&*addends) {
+                *rise = if rise.abs() > CANCELLED * addends { *rise } else { 0.0 };
+            }
+        })
     }
 
     /// The rows' derivatives at a flat vector by slot, and the rest of the scratch.

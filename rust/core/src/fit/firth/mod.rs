@@ -60,14 +60,8 @@ pub(crate) fn maximise(
     let at = Position { coefficients, ..firth.at };
     let scale = |&column: &usize| at.basis.standardisation_of(column).scale.ln();
     let log_determinant = deviance + height - 2.0 * firth.penalised.iter().map(scale).sum::<f64>();
-    let optimum = Optimum {
-        at,
-        deviance,
-        factor: factor.into(),
-        factor_of_last_step: None,
-        farthest: 0.0,
-        iterations,
-    };
+    let optimum =
+        Optimum { at, deviance, factor: factor.into(), factor_of_last_step: None, iterations };
     Ok((optimum, log_determinant))
 }
 
