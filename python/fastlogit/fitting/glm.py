@@ -10,7 +10,7 @@ from ..design.frame import ModelFrame
 from ..families.base import Family
 from ..families.choice import family_of
 from ..families.layout import ParameterLayout
-from ..results.parameters import AliasConstraint, Estimates, FitInfo, Statistics
+from ..results.parameters import Estimates, FitInfo, Statistics
 from ..results.result import FitResult
 from ..results.thresholds import ThresholdRoot
 from ..results.training import Training, rows_of
@@ -19,6 +19,7 @@ from ..util.typing import Floats
 from .bias import factor_bias_remarks
 from .options import FitOptions
 from .penalised import TOLERANCE, Objective, factors_of
+from .relations import relations_of
 from .sandwich import sampling_root
 from .separation import complete_separation, with_separation
 
@@ -64,7 +65,7 @@ def estimate(
         root = ThresholdRoot(fit.covariance_root(thresholds=False), *fit.threshold_root())
     else:
         root = _frozen(fit.covariance_root())
-    relations = tuple(map(AliasConstraint._make, rows.relations(fit))) if fit.aliased else ()
+    relations = relations_of(rows, fit, prepared)
     estimates = Estimates(layout, _frozen(fit.coefficients), root, relations)
     estimates = with_separation(estimates, fit.separation, prepared)
     rank = layout.size - len(estimates.aliased)

@@ -7,12 +7,13 @@ from ..design.random import RandomDesign
 from ..likelihoods.marginal import UnboundedError
 from ..likelihoods.mixed import LATENT_VARIANCES, FittedGrouping, MixedLikelihood, MixedOptimum
 from ..results.groups import GroupEffects
-from ..results.parameters import AliasConstraint, Estimates
+from ..results.parameters import Estimates
 from ..results.result import FitResult
 from ..results.training import Training
 from ..util.errors import DataError, FormulaError, SeparationError, UnsupportedError, listing
 from .glm import layout_of, settings_of, statistics_of
 from .options import FitOptions
+from .relations import relations_of
 from .separation import complete_separation, with_separation
 
 _REMEDY = "Leave such a term out"
@@ -49,9 +50,7 @@ def estimate_mixed(frame: ModelFrame, options: FitOptions, nodes: int | None) ->
             f"for extreme values in the variables that have random slopes.{forced}"
         ) from None
 
-    relations = tuple(
-        map(AliasConstraint._make, rows.plain.relations(fit.plain) if fit.aliased else ())
-    )
+    relations = relations_of(rows.plain, fit.plain, frame) if fit.aliased else ()
     fit.coefficients.flags.writeable = fit.root.flags.writeable = False
     estimates = Estimates(layout_of(frame, options), fit.coefficients, fit.root, relations)
     estimates = with_separation(estimates, fit.separation, frame, _REMEDY)

@@ -1,7 +1,5 @@
 //! The binomial family: from each row's η to its loss, score and information.
 
-use std::array::from_fn;
-
 use serde::{Deserialize, Serialize};
 
 use super::link::{Link, Point, for_link, lesser_odds, logit};
@@ -85,7 +83,9 @@ fn sum_of_hinges(y: &[f64], weights: &[f64], eta: &[f64]) -> f64 {
         [y, weights, eta].map(|values| values[..eta.len()].as_chunks::<8>());
     let mut sums = [0.0; 8];
     for ((y, weights), eta) in y.iter().zip(weights).zip(eta) {
-        sums = from_fn(|k| sums[k] + hinge(y[k], weights[k], eta[k]));
+        for k in 0..8 {
+            sums[k] += hinge(y[k], weights[k], eta[k]);
+        }
     }
     let rest = (0..eta_rest.len()).map(|k| hinge(y_rest[k], weights_rest[k], eta_rest[k]));
     rest.fold(sums.iter().sum(), |sum, hinge| sum + hinge)

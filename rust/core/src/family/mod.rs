@@ -15,6 +15,7 @@ pub(crate) mod ordinal;
 use serde::{Deserialize, Serialize};
 
 use crate::linalg::add_scaled;
+use crate::vectorized;
 use binomial::Information;
 use link::Link;
 
@@ -181,16 +182,22 @@ impl Family {
         if let Self::Ordinal { .. } = self {
             return ordinal::times_information(rows.codes, information, eta, extras, out);
         }
-        let (len, mut spare) = (rows.y.len(), vec![0.0; rows.y.len()]);
+        let len = rows.y.len();
+        let (mut spare, mut pulls) = (vec![0.0; len], vec![0.0; len]);
         out.fill(0.0);
         for (a, b) in self.pairs() {
-            for (row, weight) in
-                self.pair_weights((a, b), information, &mut spare).iter().enumerate()
-            {
-                let pull = weight * (eta[a * len + row] - b.map_or(0.0, |b| eta[b * len + row]));
-                out[a * len + row] += pull;
-                b.iter().for_each(|b| out[b * len + row] -= pull);
-            }
+            let weights = self.pair_weights((a, b), information, &mut spare);
+            pulls.copy_from_slice(&eta[a * len..][..len]);
+            vectorized!({
+                if let Some(b) = b {
+                    add_scaled(&mut pulls, -1.0, &eta[b * len..]);
+                }
+                pulls.iter_mut().zip(weights).for_each(|(pull, weight)| *pull *= weight);
+                add_scaled(&mut out[a * len..], 1.0, &pulls);
+                if let Some(b) = b {
+                    add_scaled(&mut out[b * len..], -1.0, &pulls);
+                }
+            })
         }
     }
 
@@ -217,6 +224,11 @@ impl Family {
     /// The class whose rows lack this margin, in a family other than the binomial.
     pub(crate) fn class_without(self, margin: usize) -> usize {
         if let Self::Ordinal { classes } = self { [classes - 1, 0][margin] } else { margin }
+    }
+
+    /// Whether a row's margin rises as the link's probability falls.
+    pub(crate) fn is_lower_tail(self, y: f64, margin: usize) -> bool {
+        if self == Self::Binomial { y == 0.0 } else { margin == 1 }
     }
 
     /// A margin of a row of this class is the first side less the second.

@@ -162,11 +162,11 @@ pub(crate) fn anchor(thresholds: &mut [f64], anchors: &[(usize, f64)]) {
     }
 }
 
-/// The largest relative change that `step` made to a gap between thresholds. Narrow gaps carry
-/// information in proportion to their inverse square, so they must settle as η does.
+/// The largest relative change that `step` makes to the information of a gap between thresholds,
+/// which for a narrow gap goes with its inverse square.
 pub(crate) fn largest_gap_change(thresholds: &[f64], step: &[f64]) -> f64 {
     let gaps = thresholds.windows(2).zip(step.windows(2));
-    gaps.map(|(at, by)| ((by[1] - by[0]) / (at[1] - at[0])).abs()).fold(0.0, f64::max)
+    2.0 * gaps.map(|(at, by)| ((by[1] - by[0]) / (at[1] - at[0])).abs()).fold(0.0, f64::max)
 }
 
 #[cfg(test)]

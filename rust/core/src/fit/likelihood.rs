@@ -7,8 +7,8 @@ use super::problem::{Position, Problem, View};
 use super::separation::Watch;
 use super::stop::Rule;
 use super::{Options, rank, start};
-use crate::family::Family;
 use crate::family::link::Link;
+use crate::family::{Family, ordinal};
 use crate::pass::{Information, Likelihood, add_scaled};
 use crate::{Error, Result};
 
@@ -84,7 +84,10 @@ impl Objective for LogLikelihood<'_, '_> {
     }
 
     fn most_move(&self, step: &[f64]) -> Option<f64> {
-        self.view.extents.as_ref().map(|extents| extents.most_move(&self.at.basis, step))
+        let [extras, change] =
+            [&self.at.coefficients, step].map(|all| self.problem.family.split(all).1);
+        let of_margins = self.view.extents.as_ref()?.most_move(&self.at.basis, step);
+        Some(of_margins.max(ordinal::largest_gap_change(extras, change)))
     }
 }
 

@@ -178,7 +178,7 @@ impl<'a> Problem<'a> {
         if let Some(step) = &pass.step {
             let [thresholds, step] = [&pass.coefficients, step].map(|all| self.family.split(all).1);
             let largest = &mut sum.movement.largest;
-            *largest = largest.max(2.0 * ordinal::largest_gap_change(thresholds, step));
+            *largest = largest.max(ordinal::largest_gap_change(thresholds, step));
         }
         // A step can overflow. Without one, only the data can be at fault.
         if pass.step.is_none() && !sum.gradient.iter().all(|value| value.is_finite()) {

@@ -8,6 +8,7 @@ use super::Fit;
 use super::problem::{Dependence, Problem};
 use super::rank::ALIASED;
 use crate::Result;
+use crate::data::design::Standardisation;
 use crate::model::score::Relation;
 use crate::pass::{Basis, ColumnMoments};
 
@@ -25,6 +26,9 @@ struct Column {
     mean: f64,
     deviation: f64,
     coefficient: f64,
+    /// For a level's interaction with a number, that number's standard deviation. The column's
+    /// own is mostly the step from 0 to the number's mean.
+    of_multiplier: Option<f64>,
 }
 
 impl Problem<'_> {
@@ -39,13 +43,20 @@ impl Problem<'_> {
         let ([sums, squares], rows) =
             (self.rows.fold(&basis, &ColumnMoments)?, self.totals.rows as f64);
         let hidden = self.family.hidden();
+        let multipliers = basis.layout().factors().iter().map(|slots| {
+            let [mean, square] =
+                [&sums, &squares].map(|all| all[slots.clone()].iter().sum::<f64>() / rows);
+            (slots, Standardisation::NONE.undo((mean, square)).1)
+        });
+        let multipliers: Vec<_> = multipliers.filter(|(_, deviation)| *deviation > 0.0).collect();
         let columns = (0..basis.width()).map(|column| {
             let positions = at.positions_of(column).filter_map(|j| j.checked_sub(hidden));
             let coefficient = positions.map(|j| fit.coefficients[j].abs()).fold(0.0, f64::max);
             let slot = basis.design_slot(column);
             let moments = (sums[slot] / rows, squares[slot] / rows);
             let (mean, deviation) = basis.standardisation_of(column).undo(moments);
-            Column { mean, deviation, coefficient }
+            let factor = multipliers.iter().find(|(slots, _)| slots.contains(&slot));
+            Column { mean, deviation, coefficient, of_multiplier: factor.map(|factor| factor.1) }
         });
         let columns: Vec<_> = columns.collect();
         Ok(at.aliased.iter().map(|found| relation(found, &basis, &columns, rows)).collect())
@@ -82,9 +93,12 @@ fn relation(found: &Dependence, basis: &Basis, columns: &[Column], rows: f64) ->
         Some(constant) => (weights[constant].abs(), 0.0),
         None => {
             // The two largest may nearly cancel, as a start and an end do.
-            let mut spreads: Vec<f64> = parts.map(spread_of).collect();
+            let mut spreads: Vec<f64> = parts.clone().map(spread_of).collect();
             spreads.sort_unstable_by(|a, b| b.total_cmp(a));
             let spread = spreads.iter().take(3).next_back().copied().unwrap_or(0.0);
+            let of_multipliers =
+                parts.filter_map(|j| Some(weights[j].abs() * columns[j].of_multiplier?));
+            let spread = of_multipliers.fold(spread, f64::min);
             (spread, SLACK * spread)
         }
     };

@@ -13,6 +13,7 @@ use super::factorisation::Factorisation;
 use super::objective::Point;
 use super::problem::{Position, Problem};
 use super::{Options, limit, rank};
+use crate::family::link::Link;
 use crate::linalg::{add_scaled, cone};
 use crate::pass::{ColumnMoments, Margins, Movement, Separator};
 use crate::{Error, Result};
@@ -61,7 +62,7 @@ impl Watch {
         self.guess = (may_check && wrong_way < 0.02 * right_way.min(1.0)).then(|| Separator {
             direction: at.combination(step),
             threshold: (10.0 * wrong_way).max(ROUNDING),
-            with_offset: false,
+            lower_tail: None,
         });
         self.has_stalled = may_check
             && dot(step, &to.gradient).abs() < STALLED * problem.row_weight()
@@ -111,7 +112,10 @@ impl Watch {
         may_hold: bool,
     ) -> Result<bool> {
         let (direction, threshold) = (at.combination(&at.coefficients), certain_margin(problem));
-        let certain = Separator { direction, threshold, with_offset: true };
+        let is_symmetric = problem.link != Link::Cloglog;
+        let ratio =
+            if is_symmetric { 1.0 } else { -threshold / problem.link.quantile(NEARLY_CERTAIN) };
+        let certain = Separator { direction, threshold, lower_tail: Some(ratio) };
         let mut trial = at.released();
         trial.basis.separated.push(certain.clone());
         let (positions, mut directions): (Vec<_>, Vec<_>) =
@@ -157,7 +161,7 @@ fn guess_from(mix: &[f64], free: &[Vec<f64>], margins: &ndarray::Array2<f64>) ->
     let unit = rises.fold(mix.iter().fold(0.0, |most: f64, share| most.max(share.abs())), f64::min);
     let mut direction = vec![0.0; free[0].len()];
     mix.iter().zip(free).for_each(|(share, free)| add_scaled(&mut direction, share / unit, free));
-    Separator { direction, threshold: ROUNDING, with_offset: false }
+    Separator { direction, threshold: ROUNDING, lower_tail: None }
 }
 
 /// If the guess holds a separating direction, leaves its margins out of the position.
@@ -180,7 +184,7 @@ fn confirm(problem: &mut Problem, at: &mut Position, mut guess: Separator) -> Re
             let share = guess.direction[slot] - direction[slot];
             add_scaled(&mut direction, share, &dependence.combination);
         }
-        guess = Separator { direction, threshold: ROUNDING, with_offset: false };
+        guess = Separator { direction, threshold: ROUNDING, lower_tail: None };
         let margins = problem
             .rows
             .fold(&at.basis, &Margins { separator: guess.clone(), coefficients: None })?;

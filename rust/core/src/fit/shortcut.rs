@@ -57,10 +57,10 @@ pub(super) fn complete_step(
 ) -> Result<()> {
     let pass = Remainder {
         link: problem.link,
-        coefficients: at.basis.spread(&at.coefficients),
-        step: at.basis.spread(step),
+        coefficients: at.spread(&at.coefficients),
+        step: at.spread(step),
     };
-    let remainder = at.basis.gather(&sample.rows.fold_in_memory(&at.basis, &pass)?);
+    let remainder = at.gather(&sample.rows.fold_in_memory(&at.basis, &pass)?);
     let next = curvature.solve(&sample.scaled_to(problem, remainder))?;
     if next.iter().all(|value| value.is_finite()) {
         add_scaled(step, 1.0, &next);

@@ -41,9 +41,7 @@ pub(super) fn begin<'p, 'a>(
     let Start { view, curvature, iterations, sample } = choose(problem, &mut at, options, rule)?;
     let mut likelihood = LogLikelihood::new(problem, at, view, options);
     let mut newton = Newton { point: likelihood.point(), curvature, stop, iterations };
-    if let Some(sample) =
-        sample.filter(|sample| sample.family == Family::Binomial && options.max_iterations > 0)
-    {
+    if let Some(sample) = sample.filter(|_| options.max_iterations > 0) {
         let mut step = newton.solve(&mut likelihood)?;
         // A step within a standard error misses by too little to be worth completing.
         if dot(&step, &newton.point.gradient) > 1.0 {

@@ -14,8 +14,9 @@ pub(crate) struct Separator {
     /// A flat vector by design slot.
     pub direction: Vec<f64>,
     pub threshold: f64,
-    /// Whether the direction is really a position, whose margins include the offset.
-    pub with_offset: bool,
+    /// Set if the direction is really a position, whose margins include the offset. A margin in the
+    /// link's lower tail is then multiplied by this, so that one threshold suits both tails.
+    pub lower_tail: Option<f64>,
 }
 
 /// How passes read the rows. All of a family's equations share the working columns.

@@ -231,7 +231,8 @@ pub(super) fn add_rows(
         for ((&code, &weight), row) in codes.iter().zip(weights).zip(rows.chunks_exact(line)) {
             let sums = sums[code as usize * line..][..line].as_chunks_mut::<GROUP>().0;
             for (sums, values) in sums.iter_mut().zip(row.as_chunks::<GROUP>().0) {
-                *sums = std::array::from_fn(|k| sums[k] + weight * values[k]);
+                let ([a, b, c, d], [x, y, z, w]) = (*sums, *values);
+                *sums = [a + weight * x, b + weight * y, c + weight * z, d + weight * w];
             }
         }
     }
@@ -242,6 +243,8 @@ pub(super) fn add_rows(
         8 => add(sums, codes, weights, rows, 8),
         12 => add(sums, codes, weights, rows, 12),
         16 => add(sums, codes, weights, rows, 16),
+        20 => add(sums, codes, weights, rows, 20),
+        24 => add(sums, codes, weights, rows, 24),
         _ => add(sums, codes, weights, rows, line),
     })
 }

@@ -4,9 +4,10 @@ use serde::{Deserialize, Serialize};
 
 use super::{Basis, Extents, Hessian, Information, Movement, Pass, Scratch, Tile, weigh_rows};
 use crate::family::Derivatives;
-use crate::family::link::{Link, for_link};
-use crate::linalg::add_to;
+use crate::family::link::Link;
 use crate::linalg::simd::Level;
+use crate::linalg::{add_scaled, add_to};
+use crate::vectorized;
 
 /// A sampled row that moves further is no guide to the others.
 const TYPICAL_MOVE: f64 = 0.5;
@@ -104,20 +105,50 @@ impl Pass for Remainder {
     type Sum = Vec<f64>;
 
     fn zero(&self, basis: &Basis) -> Vec<f64> {
-        vec![0.0; basis.slots()]
+        vec![0.0; basis.family.flat_len(basis.slots())]
     }
 
     fn add(&self, tile: &Tile, scratch: &mut Scratch, sum: &mut Vec<f64>) {
-        let ([eta, change], _) = scratch.lines(tile.len());
-        tile.linear_predictor(&self.coefficients, eta);
-        tile.product(&self.step, change);
-        let rows = eta.iter_mut().zip(&*change).zip(tile.y()).zip(tile.weights());
-        for_link!(self.link, |link| for (((eta, &change), &y), &weight) in rows {
-            let (before, after) = (link.at(*eta), link.at(*eta + change));
-            let rest = after.score(y) - before.score(y) + before.observed_information(y) * change;
-            *eta = if change.abs() < TYPICAL_MOVE { weight * rest } else { 0.0 };
+        let (family, rows, len) = (tile.family, tile.outcomes(), tile.len());
+        let (equations, [lines, information]) = (family.equations(), family.derivative_lines());
+        let ([eta, moved, change, scores, rest, information], _) =
+            scratch.blocks([equations, equations, equations, lines, lines, information], len);
+        let extras = tile.predictors(&self.coefficients, true, eta);
+        let extras_step = tile.predictors(&self.step, false, change);
+        let mut moved_extras = extras.to_vec();
+        add_to(&mut moved_extras, extras_step);
+        moved.copy_from_slice(eta);
+        vectorized!(add_to(moved, change));
+
+        let kind = (self.link, Information::Observed);
+        family.weigh(
+            kind,
+            rows,
+            (moved, &moved_extras),
+            &mut Derivatives { loss: 0.0, scores: rest, information },
+        );
+        family.weigh(
+            kind,
+            rows,
+            (eta, extras),
+            &mut Derivatives { loss: 0.0, scores, information },
+        );
+        vectorized!(add_scaled(rest, -1.0, scores));
+        family.times_information(rows, information, (change, extras_step), scores);
+        vectorized!({
+            add_to(rest, scores);
+            let furthest = &mut eta[..len];
+            furthest.fill(0.0);
+            for change in change.chunks_exact(len) {
+                (0..len).for_each(|row| furthest[row] = furthest[row].max(change[row].abs()));
+            }
+            for rest in rest.chunks_exact_mut(len) {
+                (0..len).for_each(|row| {
+                    rest[row] = if furthest[row] < TYPICAL_MOVE { rest[row] } else { 0.0 }
+                });
+            }
         });
-        tile.add_transposed(eta, sum);
+        tile.add_scores(rest, sum);
     }
 
     fn merge(sum: &mut Vec<f64>, later: Vec<f64>) {

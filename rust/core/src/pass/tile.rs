@@ -249,7 +249,14 @@ impl<'a> Tile<'a> {
     /// The margins along a separator's direction, with 0 where they have cancelled. Without that, a
     /// huge value would turn rounding into a rise.
     pub fn rises(&self, separator: &Separator, spare: &mut [f64], out: &mut [f64]) {
-        self.margins(&separator.direction, separator.with_offset, spare, out);
+        self.margins(&separator.direction, separator.lower_tail.is_some(), spare, out);
+        if let Some(factor) = separator.lower_tail.filter(|&factor| factor != 1.0) {
+            let margins = out.iter_mut().enumerate();
+            let lower = margins.filter(|(at, _)| {
+                self.family.is_lower_tail(self.y()[at % self.len()], at / self.len())
+            });
+            lower.for_each(|(_, margin)| *margin *= factor);
+        }
         let (addends, (x, _)) = (&mut spare[..self.len()], self.dense());
         addends.fill(0.0);
         let has_values = self.sparse().is_some()

@@ -135,7 +135,9 @@ pub fn sum_of_ln_1p(values: &[f64]) -> f64 {
         let (groups, rest) = run.as_chunks::<16>();
         let mut products = [0.0; 16];
         for group in groups {
-            products = std::array::from_fn(|k| times(products[k], group[k]));
+            for k in 0..16 {
+                products[k] = times(products[k], group[k]);
+            }
         }
         for half in [8, 4, 2, 1] {
             for k in 0..half {
