@@ -34,7 +34,7 @@ pub(crate) fn go_to_limit(
             basis.is_bare = is_bare;
             let pass =
                 Margins { separator: separator.clone(), coefficients: Some(moving.to_vec()) };
-            let distance = problem.rows.fold(&basis, &pass)?.distance_to_limit.max(1.0);
+            let distance = problem.rows.fold(&basis, &pass)?.distance_to_limit;
             add_scaled(moving, distance, &separator.direction);
         }
     }

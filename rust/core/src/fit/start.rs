@@ -20,6 +20,8 @@ const SMALL_ROWS: usize = 20_000;
 const SMALL_COLUMNS: usize = 100;
 /// The information is taken at every step while that makes a pass at most this many times as long.
 const CHEAP_INFORMATION: f64 = 2.5;
+/// Or while it takes fewer products than this, which is less than the passes that reuse would add.
+const TINY_INFORMATION: usize = 4_000_000;
 
 struct Start<'a> {
     view: View,
@@ -69,7 +71,8 @@ fn rule_for(problem: &Problem, at: &Position, options: &Options) -> Rule {
     if is_small && is_plain && options.start.is_none() {
         return Rule::AsR;
     }
-    let information_is_cheap = problem.rows.hessian_cost(&at.basis) < CHEAP_INFORMATION;
+    let is_tiny = totals.rows * at.first_extra().pow(2) < TINY_INFORMATION;
+    let information_is_cheap = is_tiny || problem.rows.hessian_cost(&at.basis) < CHEAP_INFORMATION;
     Rule::LookAhead { information_is_cheap }
 }
 

@@ -52,7 +52,7 @@ impl Totals {
     pub(crate) fn rarer_rows(&self, family: Family) -> usize {
         let counts = self.class_rows.iter().copied();
         match family {
-            Family::Ordinal { .. } => self.rows - counts.max().unwrap_or(0),
+            Family::Ordinal { .. } => (self.rows - counts.max().unwrap_or(0)) / 2,
             _ => counts.min().unwrap_or(0),
         }
     }
