@@ -25,6 +25,23 @@ def matrix(rows, columns, *, intercept=-2.0, seed=0):
     return X, draw_events(rng, intercept + log_odds)
 
 
+def unordered(rows, columns, classes, *, seed=0):
+    """A matrix, and classes of uneven sizes from a multinomial logit."""
+    rng = np.random.default_rng(seed)
+    X, _ = numbers(rng, rows, columns)
+    slopes = rng.normal(0, 1 / np.sqrt(columns), (columns, classes))
+    utilities = (X - X.mean(axis=0)) / X.std(axis=0) @ slopes + rng.normal(0, 0.5, classes)
+    return X, (utilities + rng.gumbel(size=(rows, classes))).argmax(axis=1)
+
+
+def ordered(rows, columns, classes, *, seed=0):
+    """A matrix, and classes of even sizes under proportional odds."""
+    rng = np.random.default_rng(seed)
+    X, log_odds = numbers(rng, rows, columns)
+    latent = log_odds + rng.logistic(size=rows)
+    return X, np.searchsorted(np.quantile(latent, np.arange(1, classes) / classes), latent)
+
+
 def table(rows, columns, levels, *, intercept=-1.5, seed=0):
     """Numbers `x0`..., a text column `g0`... for each count in `levels`, and the response `y`."""
     rng = np.random.default_rng(seed)

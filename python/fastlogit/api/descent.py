@@ -3,7 +3,7 @@
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from .. import _core
 from ..design.frame import ModelFrame
@@ -15,11 +15,11 @@ from ..results.parameters import Estimates
 from ..results.training import rows_of
 from ..util.checks import check_count, check_number
 from ..util.errors import ConvergenceError, ConvergenceWarning, DataError, SeparationError, warn
-from ..util.typing import Floats
+from ..util.typing import Floats, Matrix
 from .fit import with_matrix
 
-# The descent has arrived if it is within this many standard errors of the estimate.
-_ARRIVED = 0.01
+# The descent has converged if it is within this many standard errors of the estimate.
+_CONVERGED = 0.01
 
 
 class LogisticRegressionGD:
@@ -38,6 +38,12 @@ class LogisticRegressionGD:
         cost_: The mean log loss after each step.
         classes_: The response's two labels, the event second.
         model_: The result as a :class:`Model`, to save, export or evaluate.
+
+    Examples:
+        >>> X, y = [[0], [0], [0], [1], [1], [1]], [0, 0, 1, 0, 1, 1]
+        >>> descent = fl.LogisticRegressionGD(n_iter=2000, random_state=0).fit(X, y)
+        >>> round(descent.intercept_, 3), descent.coef_.round(3)
+        (-0.693, array([1.386]))
     """
 
     coef_: Floats
@@ -58,30 +64,100 @@ class LogisticRegressionGD:
         self.random_state = random_state
         self.standardize = standardize
 
-    def fit(self, X: Any, y: Any) -> Self:
-        """Descend, and warn with the remedy if that does not reach the estimate."""
+    def fit(self, X: Matrix, y: ArrayLike) -> Self:
+        """Run the descent. If it does not reach the maximum likelihood, a warning says why.
+
+        Args:
+            X: A matrix or a table of numbers, with no column for the intercept.
+            y: Each row's class, of two.
+
+        Returns:
+            This object, fitted.
+
+        Examples:
+            >>> X, y = [[0], [0], [0], [1], [1], [1]], [0, 0, 1, 0, 1, 1]
+            >>> descent = fl.LogisticRegressionGD(n_iter=2000).fit(X, y)
+            >>> descent.cost_[[-1]].round(4)
+            array([0.6365])
+        """
         check_number("l_rate", self.l_rate, "above 0", lambda rate: rate > 0)
         check_count("n_iter", self.n_iter)
+        try:
+            np.random.default_rng(self.random_state)
+        except (TypeError, ValueError):
+            raise DataError(
+                f"random_state must be a whole number from 0, not {self.random_state!r}."
+            ) from None
         with_matrix(self._descend, X, y)
         return self
 
     @staticmethod
-    def sigmoid(z: Any) -> Any:
-        """The probability at log odds `z`."""
+    def sigmoid(z: ArrayLike) -> Floats:
+        """The logistic function.
+
+        Args:
+            z: Log odds.
+
+        Returns:
+            The probabilities, in the shape of `z`.
+
+        Examples:
+            >>> fl.LogisticRegressionGD.sigmoid([0, 2]).round(3)
+            array([0.5  , 0.881])
+        """
         values = np.asarray(z, dtype=float)
         return _core.link_term("logit", "probability", values.ravel()).reshape(values.shape)[()]
 
-    def net_input(self, X: Any) -> Floats:
-        """Each row's log odds."""
+    def net_input(self, X: Matrix) -> Floats:
+        """The linear predictor.
+
+        Args:
+            X: A matrix with the columns that were fitted.
+
+        Returns:
+            Each row's log odds of the event.
+
+        Examples:
+            >>> X, y = [[0], [0], [0], [1], [1], [1]], [0, 0, 1, 0, 1, 1]
+            >>> descent = fl.LogisticRegressionGD(n_iter=2000).fit(X, y)
+            >>> descent.net_input([[0], [1]]).round(3)
+            array([-0.693,  0.693])
+        """
         return np.asarray(self._fitted().predict(X, "link"))
 
-    def predict_proba(self, X: Any) -> Floats:
-        """Each row's probabilities of the two `classes_`."""
+    def predict_proba(self, X: Matrix) -> Floats:
+        """The probabilities of the two classes.
+
+        Args:
+            X: A matrix with the columns that were fitted.
+
+        Returns:
+            A row for each row of `X`, and a column for each of `classes_`.
+
+        Examples:
+            >>> X, y = [[0], [0], [0], [1], [1], [1]], [0, 0, 1, 0, 1, 1]
+            >>> descent = fl.LogisticRegressionGD(n_iter=2000).fit(X, y)
+            >>> descent.predict_proba([[1]]).round(3)
+            array([[0.333, 0.667]])
+        """
         log_odds = self.net_input(X)
         return np.column_stack([self.sigmoid(-log_odds), self.sigmoid(log_odds)])
 
-    def predict(self, X: Any) -> NDArray[Any]:
-        """Each row's likelier class."""
+    def predict(self, X: Matrix) -> NDArray[Any]:
+        """The likelier class.
+
+        Args:
+            X: A matrix with the columns that were fitted.
+
+        Returns:
+            One of `classes_` for each row.
+
+        Examples:
+            >>> X, y = [[0], [0], [0], [1], [1], [1]], [0, 0, 1, 0, 1, 1]
+            >>> descent = fl.LogisticRegressionGD(n_iter=2000).fit(X, y)
+            >>> descent.predict([[0], [1]])
+            array([0, 1])
+        """
         return np.asarray(self._fitted().predict(X, "class"))
 
     def _fitted(self) -> Model:
@@ -105,14 +181,14 @@ class LogisticRegressionGD:
         self.intercept_, self.coef_ = float(coefficients[0]), coefficients[1:].copy()
         self.cost_ = costs
         self.classes_ = np.array([prepared.response.other, prepared.response.event])
-        if trouble := self._trouble(rows, deviance):
-            warn(trouble, ConvergenceWarning)
+        if diagnosis := self._diagnosis(rows, deviance):
+            warn(diagnosis, ConvergenceWarning)
 
     @property
     def _or_standardize(self) -> str:
         return "" if self.standardize else ", or pass standardize=True"
 
-    def _trouble(self, rows: _core.Rows, deviance: float) -> str | None:
+    def _diagnosis(self, rows: _core.Rows, deviance: float) -> str | None:
         try:
             exact = rows.fit()
         except SeparationError:
@@ -122,7 +198,7 @@ class LogisticRegressionGD:
                 "the predictors separate the classes, so the coefficients grow with n_iter and "
                 "never settle. glm_fit with firth=True or a penalty gives finite ones."
             )
-        if deviance - exact.deviance <= _ARRIVED**2:
+        if deviance - exact.deviance <= _CONVERGED**2:
             return None
         best = self.cost_[-1] * exact.deviance / deviance
         costs = f"the cost is {self.cost_[-1]:.6g} where it could be {best:.6g}"

@@ -14,7 +14,9 @@ _ROUNDINGS = 8
 _MOST_SLACK = 0.1
 
 
-def relations_of(rows: _core.Rows, fit: _core.Fit, frame: ModelFrame) -> tuple[AliasConstraint, ...]:
+def relations_of(
+    rows: _core.Rows, fit: _core.Fit, frame: ModelFrame
+) -> tuple[AliasConstraint, ...]:
     """One relation for each aliased design column.
 
     A float32 copy of the training rows must keep them all. The core allows for that by the size of
