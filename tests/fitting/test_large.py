@@ -200,3 +200,27 @@ def test_an_outlier_on_the_thin_side_of_cloglog():
     hazard = np.exp(eta)
     score = np.c_[np.ones(len(y)), X].T @ np.where(y, hazard / np.expm1(hazard), -hazard)
     assert np.abs(score * model.se).max() < 1e-3
+
+
+@pytest.mark.parametrize("storage", ["dense", "sparse", "factors", "classes"])
+def test_threads_that_share_one_wide_hessian_give_the_same_bits(storage):
+    from scipy import sparse
+
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(2500, 407)), rng.integers(0, 2, 2500)
+    data = {
+        "x": X[:, 0],
+        "y": y,
+        **{f"g{j}": rng.choice(list("abcdefghijklmnopqrstuvwxy"), 2500) for j in range(20)},
+    }
+    fit = {
+        "dense": lambda threads: fl.glm_fit(X, y, threads=threads),
+        "sparse": lambda threads: fl.glm_fit(sparse.csr_matrix(X * (X > 1.2)), y, threads=threads),
+        "factors": lambda threads: fl.glm("y ~ .", data, threads=threads),
+        "classes": lambda threads: fl.multinomial_fit(
+            X[:, :80], X[:, -4:].argmax(1), threads=threads
+        ),
+    }[storage]
+    one, many = fit(1), fit(None)
+    assert np.array_equal(one.coef, many.coef)
+    assert np.array_equal(one.se, many.se)

@@ -69,7 +69,9 @@ def test_a_level_whose_only_event_is_a_sentinel_has_a_finite_but_useless_estimat
     data.loc[:3, ["g", "y"]] = [level, 0]
     data.loc[0, ["x", "y"]] = [value, 1]
     model = fl.glm("y ~ x + g", data)
-    assert (model.coef["x"], model.se["x"]) == approx((expected.coef["x"], expected.se["x"]), rel=1e-3)
+    assert (model.coef["x"], model.se["x"]) == approx(
+        (expected.coef["x"], expected.se["x"]), rel=1e-3
+    )
     assert model.se.max() > 1e6
     assert model.predict(data[:4]).values == approx([1, 0, 0, 0], abs=1e-7)
 

@@ -6,12 +6,40 @@ use serde::{Deserialize, Serialize};
 
 use super::{Basis, Tile, add_to};
 use crate::data::design::Factor;
-use crate::linalg::simd::linear::GRAM_PANEL;
+use crate::linalg::simd::linear::{GRAM_PANEL, gram_group};
 use crate::linalg::simd::{Aligned, Level};
 use crate::vectorized;
 
 /// Dense rows are padded to a multiple of this, to be added to a level's sums as whole vectors.
 pub(super) const GROUP: usize = 4;
+
+/// One of the tasks that share the entries of a [`Gram`]. Each reads the same rows, so an entry has
+/// the same bits however many there are.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Part {
+    pub index: usize,
+    pub count: usize,
+}
+
+impl Default for Part {
+    fn default() -> Self {
+        Self::WHOLE
+    }
+}
+
+impl Part {
+    pub const WHOLE: Self = Self { index: 0, count: 1 };
+
+    /// Groups of dense rows, sparse columns and factors are each dealt out in turn.
+    fn owns(self, unit: usize) -> bool {
+        self.count == 1 || unit % self.count == self.index
+    }
+
+    /// The same task's part of a later Gram, so that each task gets some of the longest rows.
+    pub fn rotated(self, by: usize) -> Self {
+        Self { index: (self.index + by) % self.count, ..self }
+    }
+}
 
 /// The weighted cross-products of the slots.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -76,8 +104,35 @@ impl Gram {
             .for_each(|(table, later)| add_to(&mut table.sums, &later.sums));
     }
 
+    /// Adds the entries of another part, whose others are 0.
+    pub fn join(&mut self, other: &Self, part: Part, basis: &Basis) {
+        let (width, line) = (self.dense_width, self.dense_width.next_multiple_of(GROUP));
+        for row in (0..width).filter(|&row| part.owns(gram_group(row, width))) {
+            add_to(&mut self.dense[row * width..][..width], &other.dense[row * width..]);
+        }
+        let factors = basis.layout().factors();
+        for slot in 0..self.levels.len() {
+            let factor = factors.partition_point(|slots| slots.end <= slot);
+            if !part.owns(if factors.is_empty() { slot } else { factor }) {
+                continue;
+            }
+            add_to(&mut self.mixed[slot * line..][..line], &other.mixed[slot * line..]);
+            self.levels[slot] += other.levels[slot];
+            let tables = self.tables.iter_mut().zip(&other.tables);
+            for (table, other) in tables.filter(|(table, _)| table.down.contains(&slot)) {
+                let first = (slot - table.down.start) * table.across.len();
+                add_to(&mut table.sums[first..][..table.across.len()], &other.sums[first..]);
+            }
+        }
+    }
+
     /// Adds a tile's rows. `weights` is 0 in those that do not count.
     pub fn add(&mut self, tile: &Tile, weights: &[f64], scratch: &mut Aligned) {
+        self.add_part(tile, weights, Part::WHOLE, scratch);
+    }
+
+    pub fn add_part(&mut self, tile: &Tile, weights: &[f64], part: Part, scratch: &mut Aligned) {
+        let width = self.dense_width;
         // This is the one long stretch without reads from memory, so the next tile is fetched now.
         let panel = scratch.first(GRAM_PANEL * tile.len());
         Level::current().add_gram(
@@ -86,21 +141,22 @@ impl Gram {
             panel,
             &mut self.dense,
             &tile.upcoming_runs(),
+            &|row| part.owns(gram_group(row, width)),
         );
         if !self.levels.is_empty() {
-            self.add_indexed(tile, &weights[..tile.rows.len()], scratch);
+            self.add_indexed(tile, &weights[..tile.rows.len()], part, scratch);
         }
     }
 
-    fn add_indexed(&mut self, tile: &Tile, weights: &[f64], scratch: &mut Aligned) {
+    fn add_indexed(&mut self, tile: &Tile, weights: &[f64], part: Part, scratch: &mut Aligned) {
         let (width, rows) = (tile.dense().1, weights.len());
         let line = width.next_multiple_of(GROUP);
         let (dense_rows, own) = scratch.first(rows * (line + 1)).split_at_mut(rows * line);
         // Whatever lies in the padding is added to padding, which nothing reads.
         tile.transpose_dense(dense_rows, line);
 
-        let mut tables = self.tables.iter_mut();
-        for (index, (factor, slots)) in tile.factors().enumerate() {
+        for (index, (factor, slots)) in tile.factors().enumerate().filter(|own| part.owns(own.0)) {
+            let tables = &mut self.tables[index * index.saturating_sub(1) / 2..];
             let weights = match factor.multipliers(tile.rows.clone()) {
                 None => weights,
                 Some(values) => {
@@ -113,14 +169,14 @@ impl Gram {
             let codes = factor.codes(tile.rows.clone());
             add_rows(&mut self.mixed[slots.start * line..], codes, weights, dense_rows, line);
             factor.add_transposed(tile.rows.clone(), weights, &mut self.levels[slots]);
-            for ((other, _), table) in tile.factors().take(index).zip(&mut tables) {
+            for ((other, _), table) in tile.factors().take(index).zip(tables) {
                 table.cross_tabulate(codes, weights, other, tile.rows.clone());
             }
         }
-        let Some((sparse, table)) = tile.sparse().zip(tables.next()) else { return };
+        let Some((sparse, table)) = tile.sparse().zip(self.tables.first_mut()) else { return };
         for row in tile.counted_rows() {
             let entries = sparse.row(tile.rows.start + row);
-            for (slot, value) in entries.clone() {
+            for (slot, value) in entries.clone().filter(|entry| part.owns(entry.0)) {
                 let weight = weights[row] * value;
                 super::add_scaled(
                     &mut self.mixed[slot * line..][..width],

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use serde::{Deserialize, Serialize};
 
-use super::gram::{GROUP, add_rows};
+use super::gram::{GROUP, Part, add_rows};
 use super::{Basis, Gram, Pass, Scratch, Tile};
 use crate::family::link::Link;
 use crate::linalg::add_to;
@@ -16,6 +16,9 @@ pub(crate) struct Hessian {
     /// One for each of the family's pairs.
     pub grams: Vec<Gram>,
     pub thresholds: Option<Thresholds>,
+    /// The entries that are being summed.
+    #[serde(skip)]
+    pub part: Part,
 }
 
 /// An ordinal model's sums by threshold. Each table has a spare entry at both ends, for the
@@ -38,7 +41,11 @@ impl Hessian {
             indexed: vec![0.0; (family.extras() + 2) * basis.layout().first_dense()],
             gaps: vec![0.0; family.classes()],
         });
-        Self { grams: family.pairs().map(|_| Gram::zeros(basis)).collect(), thresholds }
+        Self {
+            grams: family.pairs().map(|_| Gram::zeros(basis)).collect(),
+            thresholds,
+            part: Part::WHOLE,
+        }
     }
 
     /// About how many numbers it holds.
@@ -66,10 +73,20 @@ impl Hessian {
         spare: &mut [f64],
         panel: &mut Aligned,
     ) {
-        for (pair, gram) in tile.family.pairs().zip(&mut self.grams) {
-            gram.add(tile, tile.family.pair_weights(pair, information, spare), panel);
+        for (index, (pair, gram)) in tile.family.pairs().zip(&mut self.grams).enumerate() {
+            let weights = tile.family.pair_weights(pair, information, spare);
+            gram.add_part(tile, weights, self.part.rotated(index), panel);
         }
-        self.thresholds.iter_mut().for_each(|sums| sums.add(tile, information, panel));
+        if self.part.index == 0 {
+            self.thresholds.iter_mut().for_each(|sums| sums.add(tile, information, panel));
+        }
+    }
+
+    /// Adds to the first part another part of the same rows.
+    pub fn join(&mut self, other: &Self, basis: &Basis) {
+        for (index, (gram, more)) in self.grams.iter_mut().zip(&other.grams).enumerate() {
+            gram.join(more, other.part.rotated(index), basis);
+        }
     }
 
     pub fn merge(&mut self, later: &Self) {

@@ -91,6 +91,12 @@ impl Pass for Likelihood {
     fn is_quadratic(&self) -> bool {
         self.hessian.is_some()
     }
+
+    const HAS_PARTS: bool = true;
+
+    fn hessian(sum: &mut LikelihoodSum) -> Option<&mut Hessian> {
+        sum.hessian.as_mut()
+    }
 }
 
 /// The gradient after a step, less what the Hessian before it foretells.

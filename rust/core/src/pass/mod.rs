@@ -59,6 +59,13 @@ pub(crate) trait Pass: Sync {
     fn is_quadratic(&self) -> bool {
         false
     }
+
+    /// Whether a quadratic pass's [`Pass::hessian`] can be shared among tasks on the same rows.
+    const HAS_PARTS: bool = false;
+
+    fn hessian(_: &mut Self::Sum) -> Option<&mut Hessian> {
+        None
+    }
 }
 
 /// The rows of a fit, wherever they are.

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use super::gram::Part;
 use super::{Basis, Hessian, Pass, Scratch, Tile};
 use crate::data::design::Design;
 use crate::family::Family;
@@ -34,6 +35,10 @@ impl<'a> Observations<'a> {
     }
 }
 
+/// Less work than this, in cycles, does not repay a part of its own.
+const SMALLEST_PART: f64 = 2e6;
+/// Each part has the address space of a whole Hessian, though it writes only its own entries.
+const MOST_PART_NUMBERS: usize = 1 << 28;
 /// Designs of up to this many numbers are loaded once and kept.
 const RESIDENT_NUMBERS: usize = 1 << 16;
 
@@ -77,14 +82,49 @@ impl<'a> Memory<'a> {
         if P::READS_DESIGN && chunks.count() == 1 && numbers <= RESIDENT_NUMBERS {
             return self.fold_resident(basis, pass);
         }
-        let work = |tiles| {
+        let work = |tiles, part| {
             let mut sum = pass.zero(basis);
+            P::hessian(&mut sum).into_iter().for_each(|hessian| hessian.part = part);
             self.visit(basis, tiles, P::READS_DESIGN, &mut |tile, scratch| {
                 pass.add(tile, scratch, &mut sum)
             })?;
             Ok(sum)
         };
-        chunks.fold(self.workers, work, P::merge)
+        let count = if P::HAS_PARTS && pass.is_quadratic() { self.parts(basis, chunks) } else { 1 };
+        if count == 1 {
+            return chunks.fold(self.workers, |tiles| work(tiles, Part::WHOLE), P::merge);
+        }
+        let parts = |tiles: Range<usize>| {
+            (0..count).map(move |index| (tiles.clone(), Part { index, count }))
+        };
+        let tasks: Vec<_> = chunks.ranges().flat_map(parts).collect();
+        memory::require::<f64>(tasks.len() * Hessian::size(basis))?;
+        let mut sums =
+            self.workers.map(tasks.into_iter(), |(tiles, part)| work(tiles, part))?.into_iter();
+        let joined = std::iter::from_fn(|| {
+            let mut sum = sums.next()?;
+            for mut other in sums.by_ref().take(count - 1) {
+                if let Some((whole, other)) = P::hessian(&mut sum).zip(P::hessian(&mut other)) {
+                    whole.join(other, basis);
+                }
+            }
+            Some(sum)
+        });
+        let merged = joined.reduce(|mut sum, later| {
+            P::merge(&mut sum, later);
+            sum
+        });
+        Ok(merged.unwrap_or_else(|| pass.zero(basis)))
+    }
+
+    /// Large Hessians allow few chunks, so threads that would idle take a part of one instead.
+    /// Every part repeats the rest of the pass, so there are only as many as the products repay.
+    fn parts(&self, basis: &Basis, chunks: Chunks) -> usize {
+        let rows = (self.observations.design.rows() / self.stride) as f64;
+        let [rest, whole] = [false, true].map(|quadratic| self.cycles_per_row(basis, quadratic));
+        let repaid = (2.0 * (whole - rest) / rest).min(rows * whole / SMALLEST_PART) as usize;
+        let room = MOST_PART_NUMBERS / (chunks.count() * Hessian::size(basis)).max(1);
+        (self.workers.count() / chunks.count()).min(repaid).min(room).max(1)
     }
 
     /// A value for every row, which `write` gives a tile at a time.

@@ -52,7 +52,8 @@ impl Level {
 
     /// Adds `X' diag(weights) X` to the entries `[i * count + j]` of `out` with `j ≥ i`.
     /// `scratch` has room for [`GRAM_PANEL`] columns. Meanwhile it fetches `ahead` into cache:
-    /// runs of memory, each as long as a column.
+    /// runs of memory, each as long as a column. Only the rows that `is_wanted` are added, and it
+    /// must agree within each [`gram_group`].
     pub fn add_gram(
         self,
         (x, count): (Columns, usize),
@@ -60,16 +61,23 @@ impl Level {
         scratch: &mut [f64],
         out: &mut [f64],
         ahead: &[*const u8],
+        is_wanted: &dyn Fn(usize) -> bool,
     ) {
         with_simd!(self, |simd| match registers(simd) {
-            32 => add_gram::<_, GRAM_PANEL>(simd, (x, count), weights, scratch, out, ahead),
-            _ => add_gram::<_, 3>(simd, (x, count), weights, scratch, out, ahead),
+            32 =>
+                add_gram::<_, GRAM_PANEL>(simd, (x, count), weights, scratch, out, ahead, is_wanted),
+            _ => add_gram::<_, 3>(simd, (x, count), weights, scratch, out, ahead, is_wanted),
         })
     }
 }
 
 /// A square of this side, a row of it and one more vector fill 32 registers.
 pub const GRAM_PANEL: usize = 5;
+
+/// Numbers the groups of a Gram matrix's rows that no instruction set's bands straddle.
+pub fn gram_group(row: usize, count: usize) -> usize {
+    (count - 1 - row) / (3 * GRAM_PANEL)
+}
 
 const fn registers<S: Simd>(_: S) -> usize {
     S::REGISTER_COUNT
@@ -143,19 +151,21 @@ fn add_gram<S: Simd, const N: usize>(
     scratch: &mut [f64],
     out: &mut [f64],
     ahead: &[*const u8],
+    is_wanted: &dyn Fn(usize) -> bool,
 ) {
     let squares = count.div_ceil(N) * (count.div_ceil(N) + 1) / 2;
     let ahead = ahead.chunks(ahead.len().div_ceil(squares.max(1)).clamp(1, 2));
     let mut gram = Band { x, count, weights, scratch, out, ahead };
     // The columns that do not fill a band come first, so that no later square is padded.
     match count % N {
+        _ if count == 0 || !is_wanted(0) => (),
         1 => gram.add::<S, 1, N>(simd, 0),
         2 => gram.add::<S, 2, N>(simd, 0),
         3 => gram.add::<S, 3, N>(simd, 0),
         4 => gram.add::<S, 4, N>(simd, 0),
         _ => (),
     }
-    for top in (count % N..count).step_by(N) {
+    for top in (count % N..count).step_by(N).filter(|&top| is_wanted(top)) {
         gram.add::<S, N, N>(simd, top);
     }
 }
@@ -264,7 +274,7 @@ mod tests {
             let (mut gram, mut scratch) = (vec![0.0; count * count], vec![0.0; GRAM_PANEL * rows]);
             level.combine(x, &coefficients, &mut combined);
             level.add_dots(x, &weights, &mut dots);
-            level.add_gram((x, count), &weights, &mut scratch, &mut gram, &[]);
+            level.add_gram((x, count), &weights, &mut scratch, &mut gram, &[], &|_| true);
 
             for (row, &sum) in combined.iter().enumerate() {
                 assert_eq!(
