@@ -135,7 +135,7 @@ impl Gram {
         let width = self.dense_width;
         // This is the one long stretch without reads from memory, so the next tile is fetched now.
         let panel = scratch.first(GRAM_PANEL * tile.len());
-        Level::current().add_gram(
+        Level::current().add_gram_rows(
             tile.dense(),
             weights,
             panel,

@@ -52,9 +52,20 @@ impl Level {
 
     /// Adds `X' diag(weights) X` to the entries `[i * count + j]` of `out` with `j ≥ i`.
     /// `scratch` has room for [`GRAM_PANEL`] columns. Meanwhile it fetches `ahead` into cache:
-    /// runs of memory, each as long as a column. Only the rows that `is_wanted` are added, and it
-    /// must agree within each [`gram_group`].
+    /// runs of memory, each as long as a column.
     pub fn add_gram(
+        self,
+        x: (Columns, usize),
+        weights: &[f64],
+        scratch: &mut [f64],
+        out: &mut [f64],
+        ahead: &[*const u8],
+    ) {
+        self.add_gram_rows(x, weights, scratch, out, ahead, &|_| true)
+    }
+
+    /// [`Level::add_gram`] for the rows that `is_wanted`, which agrees within each [`gram_group`].
+    pub fn add_gram_rows(
         self,
         (x, count): (Columns, usize),
         weights: &[f64],
@@ -274,7 +285,7 @@ mod tests {
             let (mut gram, mut scratch) = (vec![0.0; count * count], vec![0.0; GRAM_PANEL * rows]);
             level.combine(x, &coefficients, &mut combined);
             level.add_dots(x, &weights, &mut dots);
-            level.add_gram((x, count), &weights, &mut scratch, &mut gram, &[], &|_| true);
+            level.add_gram((x, count), &weights, &mut scratch, &mut gram, &[]);
 
             for (row, &sum) in combined.iter().enumerate() {
                 assert_eq!(
