@@ -202,10 +202,25 @@ class Marginal:
 def row_values(
     rows: Rows, coefficients: NDArray[np.float64], kind: str
 ) -> tuple[NDArray[np.float64], float]: ...
+def at_estimate(rows: Rows, fit: Fit) -> tuple[Fit, float, float]: ...
 def row_meat(
     rows: Rows, fit: Fit, leverage_power: int, weights_are_frequencies: bool
 ) -> tuple[NDArray[np.float64], int | None]: ...
 def leverage(rows: Rows, fit: Fit) -> NDArray[np.float64]: ...
+def best_cuts(
+    counts: NDArray[np.float64],
+    most_bins: int,
+    least_count: float,
+    directions: tuple[bool, bool],
+    costs: tuple[float, float],
+) -> list[int]: ...
+def cell_sums(
+    x: NDArray[np.float64],
+    edges: Sequence[float],
+    special: Sequence[float],
+    columns: Sequence[NDArray[np.float64]],
+    threads: int | None,
+) -> list[list[float]]: ...
 def binned_sums(
     x: NDArray[np.float64],
     edges: Sequence[float],
