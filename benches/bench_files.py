@@ -1,6 +1,6 @@
 """The command on a short file and a long one, beside scripts that do the same.
 
-Each entrant is a new process, so start-up counts. The peers read and write with pandas or Polars.
+Each entrant is a new process, so start-up counts. The peers use pandas, pyarrow or Polars.
 """
 
 import json
@@ -28,6 +28,11 @@ print(json.dumps([model.intercept_, *model.coef_]))
 import json, sys, fastlogit as fl, pandas as pd
 print(json.dumps(fl.glm("y ~ .", pd.read_csv(sys.argv[1])).coef.tolist()))
 """,
+    "pyarrow + fl.glm": """
+import json, sys, fastlogit as fl, pyarrow.csv
+data = pyarrow.csv.read_csv(sys.argv[1])
+print(json.dumps(fl.glm("y ~ .", data).estimates.coefficients.tolist()))
+""",
     "Polars + fl.glm": """
 import json, sys, fastlogit as fl, polars as pl
 print(json.dumps(fl.glm("y ~ .", pl.read_csv(sys.argv[1])).estimates.coefficients.tolist()))
@@ -38,6 +43,12 @@ SCORE = {
 import sys, fastlogit as fl, pandas as pd
 data = pd.read_csv(sys.argv[2])
 data.assign(probability=fl.load(sys.argv[1]).predict(data)).to_csv(sys.argv[3], index=False)
+""",
+    "pyarrow + predict": """
+import sys, fastlogit as fl, pyarrow.csv
+data = pyarrow.csv.read_csv(sys.argv[2])
+scored = data.append_column("probability", [fl.load(sys.argv[1]).predict(data)])
+pyarrow.csv.write_csv(scored, sys.argv[3])
 """,
     "Polars + to_polars": """
 import sys, fastlogit as fl, polars as pl

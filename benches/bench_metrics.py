@@ -1,6 +1,9 @@
 """The area under the ROC curve for scores of several shapes, the other metrics, and plots."""
 
 import io
+import json
+import shutil
+import subprocess
 from functools import cache
 
 import numpy as np
@@ -114,6 +117,30 @@ def test_validation(race, work, rows, entrant):
         ),
     }[work]
     race(f"{work}, {rows:,} rows", entrant, ours if entrant == "fastlogit" else theirs)
+
+
+IN_RMS = """
+suppressMessages(library(rms))
+model <- lrm(y ~ ., read.csv(commandArgs(TRUE)), x = TRUE, y = TRUE)
+seconds <- system.time(found <- validate(model, B = 200))[["elapsed"]]
+answer <- found[c("Dxy", "B", "Slope"), "index.corrected"] * c(0.5, 1, 1) + c(0.5, 0, 0)
+cat(jsonlite::toJSON(list(seconds = seconds, answer = answer), auto_unbox = TRUE, digits = NA))
+"""
+
+
+@pytest.mark.parametrize("entrant", ["fastlogit", "rms"])
+def test_bootstrap(race, entrant, tmp_path):
+    data, workload = simulate.table(10_000, 20, []), "200 bootstrap validations, 10,000 × 20"
+    if entrant == "fastlogit":
+        model = fl.glm("y ~ .", data)
+        # The two draw different resamples, so they agree only within the noise of those.
+        race(workload, entrant, lambda: model.validate()["corrected"][:3], goal=100, tolerance=5e-3)
+        return
+    if not shutil.which("Rscript"):
+        pytest.skip("R is not installed")
+    data.to_csv(path := tmp_path / "data.csv", index=False)
+    run = cache(lambda: json.loads(subprocess.check_output(["Rscript", "-e", IN_RMS, path])))
+    race(workload, entrant, run, answer=lambda own: own["answer"], clock=lambda own: own["seconds"])
 
 
 @cache

@@ -31,7 +31,7 @@ from .scoring import predict as _predict
 from .scoring import scorer as _scorer
 from .scoring.intervals import predict_interval
 from .util.habits import no_such_attribute
-from .validation import evaluation
+from .validation import bootstrap, evaluation
 
 
 class Model(FitResult):
@@ -83,6 +83,7 @@ class Model(FitResult):
     estimate = wald.estimate
     missing_information = pooling.missing_information
     evaluate = evaluation.evaluate
+    validate = bootstrap.validate
     correct_intercept = intercept.correct_intercept
     step = selection.step
     robust = sandwich.robust

@@ -12,7 +12,7 @@ from sklearn.svm import LinearSVC
 
 import fastlogit as fl
 from fastlogit.validation.evaluation import evaluation_of, part_of
-from fastlogit.validation.outcomes import Part
+from fastlogit.validation.outcomes import EvaluationChunk
 from reference import r_answers, tutorial_split
 
 R = r_answers("metrics")
@@ -123,7 +123,7 @@ def test_chunks_join_to_the_whole(model):
     )
     chunks = [data[:0], data[:10], data[10:300], data[300:]]
     parts = [pickle.loads(pickle.dumps(part_of(model, chunk, weights="w"))) for chunk in chunks]
-    joined = evaluation_of(Part.join(parts), model.response)
+    joined = evaluation_of(EvaluationChunk.join(parts), model.response)
     assert str(joined) == str(model.evaluate(data, weights="w"))
 
 

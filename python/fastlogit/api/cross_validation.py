@@ -29,7 +29,7 @@ from ..util.typing import Data, Floats, Vector
 from ..validation.comparison import table_of
 from ..validation.evaluation import Evaluation, evaluation_of
 from ..validation.multiclass import MulticlassEvaluation
-from ..validation.outcomes import Outcomes, Part, Predictions, is_missing, product
+from ..validation.outcomes import EvaluationChunk, Outcomes, Predictions, is_missing, product
 from ..validation.resampling import given_offset, refit
 from .families import FITTING_FUNCTIONS, family_for
 
@@ -162,7 +162,7 @@ def cross_validate(
     pooled, probability = _pool(parts, held_out)
     *evaluations, overall = (
         evaluation_of(part, whole.response, threshold, whole.weight_type)
-        for part in (*(Part.of(*own[1:]) for own in held_out), pooled)
+        for part in (*(EvaluationChunk.of(*own[1:]) for own in held_out), pooled)
     )
     probability = _by_row(probability, whole)
     return CrossValidation(
@@ -210,7 +210,7 @@ def _predict(
 
 def _pool(
     folds: Folds, held_out: list[tuple[NDArray[np.intp], Outcomes, Predictions]]
-) -> tuple[Part, Floats]:
+) -> tuple[EvaluationChunk, Floats]:
     """All the held-out predictions, and each row's mean of them."""
     whole = folds.frame
     n_rows, shape = len(whole.y), held_out[0][2].values.shape[1:]
@@ -227,12 +227,14 @@ def _pool(
     for rows, outcomes, predictions in held_out:
         share = 1 / times[rows].clip(min=1) if is_repeated else None
         parts.append(
-            Part.of(outcomes._replace(trials=product(outcomes.trials, share)), predictions)
+            EvaluationChunk.of(
+                outcomes._replace(trials=product(outcomes.trials, share)), predictions
+            )
         )
     count = int(np.count_nonzero(scored))
     missing = int(np.count_nonzero(is_tested)) - count + whole.n_missing
     means = (sums.T / np.where(scored > 0, scored, np.nan)).T
-    return Part.join(parts)._replace(rows=count, missing=missing), means
+    return EvaluationChunk.join(parts)._replace(rows=count, missing=missing), means
 
 
 def _by_row(values: Floats, whole: ModelFrame) -> Any:

@@ -29,7 +29,7 @@ class Typed(str):
 
 
 def classes_in(text: str) -> list[str | float]:
-    """The classes in ``low,medium,"high, or more"``: as text, and then as any numbers they spell."""
+    """The classes in ``low,medium,"high, or more"``, as text and as any numbers they spell."""
     typed = next(csv.reader([text], skipinitialspace=True), [])
     return [*typed, *dict.fromkeys(own for own in map(number_in, typed) if own is not None)]
 
@@ -65,7 +65,10 @@ OPTIONS: dict[str, dict[str, Any]] = {
     "firth": {"action": "store_true", "help": "reduce bias, and cope with separation"},
     "penalty": {"metavar": "LAMBDA", "type": float, "help": "glmnet's lambda (default: 0)"},
     "l1_ratio": {"metavar": "SHARE", "type": float, "help": "the lasso's share (default: 0)"},
-    "missing": {"choices": ("drop", "raise"), "help": "for incomplete rows (default: drop)"},
+    "missing": {
+        "choices": ("drop", "raise", "keep"),
+        "help": "for incomplete rows (default: drop)",
+    },
     "solver": {"choices": ("irls", "gd"), "help": "default: irls"},
     "tol": {"type": float, "help": "the bound on the last change in deviance (default: 1e-8)"},
     "max_iter": {"metavar": "N", "type": int, "help": "the most steps to take"},

@@ -5,10 +5,10 @@ from typing import Any
 
 from ..plan.expr import columns_of
 from ..plan.schema import Plan
-from .table import Kinds, Levels
+from .table import Kinds, KnownLevels
 
 
-def inputs_of(plan: Plan) -> tuple[Kinds, Levels]:
+def inputs_of(plan: Plan) -> tuple[Kinds, KnownLevels]:
     """Each input's kind, and the text that the plan takes for its levels or compares it with."""
     levels: dict[str, set[str]] = {}
     for variable in plan.data["variables"]:

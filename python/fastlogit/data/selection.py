@@ -183,7 +183,7 @@ def read_vector(values: Any, argument: str, table: Table) -> Vector:
     if own.n_rows != table.n_rows:
         raise DataError(
             f"{argument} has {own.n_rows:,} values, but the data has {table.n_rows:,} rows. "
-            "Give one value for each row."
+            "Give one value for each row, even those that are left out."
         )
     table.check_aligned(values, argument)
     return own, argument

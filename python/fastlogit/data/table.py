@@ -31,7 +31,7 @@ Mask = NDArray[np.bool_]
 Expr = dict[str, Any]
 Kinds = Mapping[str, str]
 """Whether each of some columns is to be read as a "number", a "logical" or "text"."""
-Levels = Mapping[str, Collection[str]]
+KnownLevels = Mapping[str, Collection[str]]
 """The text that a model knows as a level of each of some columns, and so is not missing."""
 
 

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from ..data.selection import Vector
-from ..data.table import Table, vector_table
+from ..data.selection import Vector, read_vector
+from ..data.table import Table
 from ..design.frame import ModelFrame
 from ..plan.names import find_name
 from ..plan.schema import Term
@@ -128,17 +128,8 @@ def repeats_of(training: Training) -> Floats:
 
 def vector_of(values: Any, argument: str, frame: ModelFrame) -> Vector:
     """An argument that names a training column, or has a value for each of the data's rows."""
-    table, n_rows = frame.table, len(frame.y)
+    if isinstance(frame.table, Table):
+        return read_vector(values, argument, frame.table)
     if isinstance(values, str):
-        if not isinstance(table, Table):
-            raise DataError(f"with a matrix, {argument} must be the values, not a column's name.")
-        return table, values
-    vector = vector_table(values, argument)
-    if vector.n_rows != n_rows:
-        raise DataError(
-            f"{argument} has {vector.n_rows:,} values, but the data has {n_rows:,} rows. Give one "
-            "for each row, even those that the fit left out."
-        )
-    if isinstance(table, Table):
-        table.check_aligned(values, argument)
-    return vector, argument
+        raise DataError(f"with a matrix, {argument} must be the values, not a column's name.")
+    return read_vector(values, argument, Table((), len(frame.y), lambda _: None))

@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..text import numbers as text
 from ..text.printed import Printed
 from ..util.errors import DataError
 from ..util.typing import Floats, Label
@@ -65,7 +64,7 @@ class DecisionCurve(Printed):
         step = 1 if count <= _MOST_PRINTED else -(-count // 10)
         shown = self.table.iloc[step - 1 :: step]
         some = f", at {len(shown)} of {count} thresholds" * (step > 1)
-        table = shown.to_string(float_format=text.figure)
+        table = shown.to_string(float_format="{:z.4f}".format)
         return f"Decision curve for {self.positive}{some}\n\n{table}"
 
 

@@ -18,7 +18,7 @@ from ..families.response import Response
 from ..formula.statistics import runs_of
 from ..util.typing import Floats
 from .evaluation import Evaluation, evaluation_of
-from .outcomes import Part, product
+from .outcomes import EvaluationChunk, product
 
 MOST_BINS = 1 << 17
 
@@ -30,11 +30,11 @@ class Bins(NamedTuple):
     keys: NDArray[np.int64]
     sums: Floats
     """By bin: weight times probability, the weights of events and of others, and their squares."""
-    outline: Part
+    outline: EvaluationChunk
     """One row for each chunk, with its totals and its kind of weights."""
 
     @classmethod
-    def of(cls, part: Part, threshold: float) -> Bins:
+    def of(cls, part: EvaluationChunk, threshold: float) -> Bins:
         """From a chunk's rows."""
         weights = product(part.counts, part.weights)
         weights = np.ones(len(part.actual)) if weights is None else weights
@@ -56,7 +56,7 @@ class Bins(NamedTuple):
         shift = max(part.shift for part in parts)
         keys = np.concatenate([part.keys >> (shift - part.shift) for part in parts])
         sums = np.hstack([part.sums for part in parts])
-        outline = Part.join([part.outline for part in parts])
+        outline = EvaluationChunk.join([part.outline for part in parts])
         return cls(parts[0].threshold, shift, keys, sums, outline)._merged()
 
     def _merged(self) -> Bins:

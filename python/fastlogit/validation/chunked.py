@@ -17,7 +17,7 @@ from ..util.typing import Data
 from .bins import Bins
 from .evaluation import Evaluation, evaluate, evaluation_of, part_of, weight_type_of
 from .multiclass import MulticlassEvaluation
-from .outcomes import Part
+from .outcomes import EvaluationChunk
 
 EXACT_ROWS = 1 << 23
 """Up to this many rows, an evaluation keeps each one's probability."""
@@ -58,7 +58,7 @@ def evaluate_source(
     is_long = shape is not None and shape[0] > EXACT_ROWS and model.offers("two_classes")
     work = partial(_part, model, options, float(threshold) if is_long else None)
     found = source.reduce(work, partial(_gathered, threshold=threshold), "Evaluating")
-    if isinstance(found, Part):
+    if isinstance(found, EvaluationChunk):
         weight_type = weight_type_of(model, found, weights, weight_type)
         return evaluation_of(found, model.response, threshold, weight_type)
     weight_type = weight_type_of(model, found.outline, weights, weight_type)
@@ -67,17 +67,17 @@ def evaluate_source(
 
 def _part(
     model: FitResult, options: dict[str, Any], threshold: float | None, chunk: Chunk
-) -> Part | Bins:
+) -> EvaluationChunk | Bins:
     part = part_of(model, chunk.table, **options)
     return part if threshold is None else Bins.of(part, threshold)
 
 
-def _gathered(results: Iterable[Any], threshold: float) -> Part | Bins:
+def _gathered(results: Iterable[Any], threshold: float) -> EvaluationChunk | Bins:
     """The parts end to end while they are few, and in bins once they are not."""
     pending: list[Any] = []
     size, is_binned = 0, False
     for result in results:
-        if is_binned and isinstance(result, Part):
+        if is_binned and isinstance(result, EvaluationChunk):
             result = Bins.of(result, threshold)
         is_binned = isinstance(result, Bins)
         pending.append(result)
@@ -91,4 +91,4 @@ def _gathered(results: Iterable[Any], threshold: float) -> Part | Bins:
                 )
             bins = (own if is_binned else Bins.of(own, threshold) for own in pending)
             pending, size, is_binned = [Bins.join(list(bins))], 0, True
-    return Bins.join(pending) if is_binned else Part.join(pending)
+    return Bins.join(pending) if is_binned else EvaluationChunk.join(pending)

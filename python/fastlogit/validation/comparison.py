@@ -19,7 +19,15 @@ from ..util.errors import DataError, listing
 from ..util.typing import Data, Floats, Label, Matrix, Vector
 from .evaluation import Evaluation, evaluation_of
 from .multiclass import MulticlassEvaluation
-from .outcomes import Part, Predictions, default_weights, in_columns, is_missing, observe, source_of
+from .outcomes import (
+    EvaluationChunk,
+    Predictions,
+    default_weights,
+    in_columns,
+    is_missing,
+    observe,
+    source_of,
+)
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -93,7 +101,7 @@ def compare(
     for name, scored in predictions.items():
         # Concordance needs the model's own order of the classes, which the response then has.
         is_ordinal = _is_ordinal(models[name]) and _classes_of(models[name]) == response.classes
-        part = Part.of(outcomes, scored)
+        part = EvaluationChunk.of(outcomes, scored)
         judged = response._replace(distribution="ordinal" if is_ordinal else "multinomial")
         evaluations[name] = evaluation_of(part, judged, threshold)
     table = table_of(evaluations, "model")

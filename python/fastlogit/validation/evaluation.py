@@ -30,7 +30,15 @@ from ..util.checks import check_share
 from ..util.errors import DataError
 from ..util.typing import Data, Matrix, Vector, WeightType
 from .multiclass import MulticlassEvaluation
-from .outcomes import Outcomes, Part, Predictions, default_weights, observe, product, source_of
+from .outcomes import (
+    EvaluationChunk,
+    Outcomes,
+    Predictions,
+    default_weights,
+    observe,
+    product,
+    source_of,
+)
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -163,12 +171,12 @@ class Evaluation(Printed):
 
 
 def evaluation_of(
-    part: Part,
+    part: EvaluationChunk,
     response: Response,
     threshold: float = 0.5,
     weight_type: str | None = None,
 ) -> Evaluation | MulticlassEvaluation:
-    """The evaluation of all the rows, which :meth:`Part.join` gathers from chunks."""
+    """The evaluation of all the rows, which :meth:`EvaluationChunk.join` gathers from chunks."""
     check_share("threshold", threshold, ends=True)
     check_weight_type(weight_type, part.weights is not None)
     if not part.rows:
@@ -216,13 +224,13 @@ def part_of(
     weights: Any = None,
     offset: Any = None,
     unseen: Unseen = "raise",
-) -> Part:
+) -> EvaluationChunk:
     """One chunk's share of an evaluation. It can be pickled."""
     source = source_of(data)
     predictions = Predictions.of(model, source, offset, unseen)
     weights = default_weights(model, source, weights)
     outcomes = observe(model.response, source, len(predictions.values), y, weights)
-    return Part.of(outcomes, predictions)
+    return EvaluationChunk.of(outcomes, predictions)
 
 
 def on_training_rows(model: FitResult, threshold: float = 0.5) -> Evaluation | MulticlassEvaluation:
@@ -231,12 +239,12 @@ def on_training_rows(model: FitResult, threshold: float = 0.5) -> Evaluation | M
     frame = training_of(model, check=False).in_memory("an evaluation")
     outcomes = Outcomes.of(frame, slice(None) if frame.weights is None else frame.weights > 0)
     return evaluation_of(
-        Part.of(outcomes, predictions), model.response, threshold, frame.weight_type
+        EvaluationChunk.of(outcomes, predictions), model.response, threshold, frame.weight_type
     )
 
 
 def weight_type_of(
-    model: FitResult, part: Part, weights: Any, weight_type: str | None
+    model: FitResult, part: EvaluationChunk, weights: Any, weight_type: str | None
 ) -> str | None:
     """The kind of the weights. The fit's own column is of the kind that it was in the fit."""
     is_fits = isinstance(weights, str | None) and weights in (None, model.settings.weights_column)

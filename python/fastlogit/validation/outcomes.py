@@ -85,7 +85,7 @@ class Predictions(NamedTuple):
         return _core.link_term(self.link, "event_loss", self.values * (2.0 * actual - 1))
 
 
-class Part(NamedTuple):
+class EvaluationChunk(NamedTuple):
     """All that an evaluation needs of one chunk of rows.
 
     A grouped row is here once for each class that it has, with that class's count.
@@ -101,7 +101,7 @@ class Part(NamedTuple):
     missing: int
 
     @classmethod
-    def of(cls, outcomes: Outcomes, predictions: Predictions) -> "Part":
+    def of(cls, outcomes: Outcomes, predictions: Predictions) -> "EvaluationChunk":
         """From the rows that have both an outcome and a prediction."""
         shares, counts, weights, unused = outcomes
         values = predictions.values
@@ -122,7 +122,7 @@ class Part(NamedTuple):
         return cls(actual, predictions.probabilities, counts, weights, loss, rows, missing)
 
     @classmethod
-    def join(cls, parts: Sequence["Part"]) -> "Part":
+    def join(cls, parts: Sequence["EvaluationChunk"]) -> "EvaluationChunk":
         """Merge the parts of several chunks."""
         fields: list[Any] = list(zip(*parts, strict=True))
         arrays = [None if own[0] is None else np.concatenate(own) for own in fields[:4]]

@@ -6,7 +6,6 @@ import csv
 import itertools
 import math
 from collections.abc import Iterator, Sequence
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -62,7 +61,7 @@ class CsvFile:
             self._refuse_faulty_row()
             raise DataError(f"{self.label} cannot be read: {error}") from None
         # pyarrow lets a stray quote run on over the lines below it, whose rows would be lost.
-        if not self._is_checked and rows != self._lines_of_data:
+        if not self._is_checked and self._may_hide_lines(rows):
             self._refuse_faulty_row()
         self._is_checked = True
         if not rows:
@@ -105,13 +104,14 @@ class CsvFile:
         stream.read(self.header.end)
         return stream
 
-    @cached_property
-    def _lines_of_data(self) -> int:
-        count, is_open = 0, False
+    def _may_hide_lines(self, rows: int) -> bool:
+        """Whether the file has quotes, and a number of lines other than its number of rows."""
+        lines, has_quotes, last = 0, False, b"\n"
         with self._rows_of_data() as stream:
-            while len(block := np.frombuffer(stream.read_buffer(_BLOCK_BYTES), np.uint8)):
-                count, is_open = count + int(np.count_nonzero(block == 10)), block[-1] != 10
-        return int(count + is_open)
+            while block := stream.read(_BLOCK_BYTES):
+                lines += int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))
+                has_quotes, last = has_quotes or self.header.quote.encode() in block, block
+        return has_quotes and rows != lines + (not last.endswith(b"\n"))
 
     def _refuse_faulty_row(self) -> None:
         """Go through the file with Python's slower reader, which can say where it is at fault."""

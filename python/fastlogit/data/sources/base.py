@@ -15,7 +15,7 @@ from typing import Any, Self, TypeVar
 import numpy as np
 
 from ...util.errors import DataError, FormulaError, UnsupportedError
-from ..table import Kinds, Levels, Table
+from ..table import Kinds, KnownLevels, Table
 from ..types import ColumnType
 from .chunks import Chunk, empty_table, has_values, types_of
 
@@ -51,13 +51,13 @@ class Source(ABC):
     columns: tuple[str, ...] = ()
     """Those that are read."""
     kinds: Kinds = MappingProxyType({})
-    levels: Levels = MappingProxyType({})
+    levels: KnownLevels = MappingProxyType({})
     reads = 0
     """How many reads of all the rows have been begun."""
     _seen: tuple[int, int] | None = None
 
     def select(
-        self, columns: Iterable[str], kinds: Kinds | None = None, levels: Levels | None = None
+        self, columns: Iterable[str], kinds: Kinds | None = None, levels: KnownLevels | None = None
     ) -> Self:
         """A source of these columns alone.
 
