@@ -3,11 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-<<<<<<< Updated upstream
-from dataclasses import dataclass, field
-=======
-from dataclasses import dataclass, fields
->>>>>>> Stashed changes
+from dataclasses import dataclass, field, fields
 from functools import cached_property
 from itertools import accumulate, pairwise
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -185,7 +181,7 @@ class GroupEffects:
     @classmethod
     def from_data(cls, data: dict[str, Any]) -> GroupEffects:
         """The inverse of `to_data`. A damaged entry raises ValueError, KeyError or TypeError."""
-        if unknown := data.keys() - {field.name for field in fields(cls)} - {"levels"}:
+        if unknown := data.keys() - {own.name for own in fields(cls)} - {"levels"}:
             raise ValueError(f"{min(unknown)!r} is unknown")
         name, blocks = data["name"], tuple(data["blocks"])
         keys = tuple(
