@@ -9,7 +9,7 @@ from . import storage as storage
 from ._core import __version__
 from .api.cross_validation import CrossValidation, cross_validate
 from .api.descent import LogisticRegressionGD
-from .api.elastic_net import elastic_net, elastic_net_fit
+from .api.elastic_net import Path, elastic_net, elastic_net_fit
 from .api.glm import glm, glm_fit
 from .api.load import load
 from .api.mixed import mixed
@@ -31,6 +31,9 @@ from .metrics.roc import Roc, auc, roc
 from .model import Model
 from .report.summary import Summary
 from .report.table import table
+from .scorecard.bins import information_value
+from .scorecard.card import Scorecard
+from .scorecard.drift import psi
 from .text.paper import PaperTable
 from .util.errors import (
     ConvergenceError,
@@ -70,8 +73,10 @@ __all__ = [
     "MulticlassConfusionMatrix",
     "MulticlassEvaluation",
     "PaperTable",
+    "Path",
     "PrecisionRecall",
     "Roc",
+    "Scorecard",
     "SeparationError",
     "SeparationWarning",
     "Summary",
@@ -91,6 +96,7 @@ __all__ = [
     "gains",
     "glm",
     "glm_fit",
+    "information_value",
     "load",
     "log_loss",
     "mixed",
@@ -101,6 +107,7 @@ __all__ = [
     "plots",
     "pool",
     "precision_recall",
+    "psi",
     "roc",
     "shift_odds",
     "shift_odds_table",

@@ -318,11 +318,12 @@ def elastic_net(
     l1_ratio: float,
     factors: NDArray[np.float64],
     *,
-    standardize: bool,
+    standardize: bool | str,
     tol: float,
     max_iter: int,
     start: NDArray[np.float64] | None = None,
-    slope_tol: float = 0.0,
+    bounds: NDArray[np.float64] | None = None,
+    gradient_tol: float | None = None,
     threads: int | None = None,
 ) -> tuple[
     NDArray[np.float64], NDArray[np.float64], NDArray[np.float64], list[int], list[bool]

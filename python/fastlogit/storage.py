@@ -11,6 +11,10 @@ from .results import file
 _MOVED: dict[str, dict[str, str]] = {
     "descent": {"LogisticRegressionGD": "api.descent.LogisticRegressionGD"},
     "estimates": {"Relation": "results.parameters.AliasConstraint"},
+    "penalised": {},
+    "penalised.path": {"Path": "api.elastic_net.Path"},
+    "penalised.solve": {"Solutions": "results.path.Solutions"},
+    "penalised.validation": {"Validation": "results.path.PathValidation"},
 }
 
 

@@ -138,7 +138,7 @@ def test_a_factor_too_wide_for_a_hessian_reaches_the_optimum(l1_ratio):
     y = (rng.random(60_000) < special.expit(x + rng.normal(size=20_000)[shop])).astype(float)
     data = {"y": y, "x": x, "shop": shop, "town": shop // 10}
     model = fl.glm("y ~ x + factor(shop) + factor(town)", data, penalty=1e-3, l1_ratio=l1_ratio)
-    dummies = [sparse.eye_array(c.max() + 1, format="csr")[c][:, 1:] for c in (shop, shop // 10)]
+    dummies = [sparse.eye_array(c.max() + 1, format="csr")[c] for c in (shop, shop // 10)]
     X = sparse.hstack([sparse.csr_array(x[:, None]), *dummies], format="csr")
     assert_optimal(X, y, model.coef, 1e-3, l1_ratio)
 
@@ -280,9 +280,9 @@ def test_a_fold_may_hold_one_class_and_unused_rows_have_no_fold():
 
 def test_a_terms_factor_covers_its_levels_unless_one_has_its_own(table):
     by_name = fl.elastic_net("y ~ a + g", table, penalty_factors={"gw": 3, "g": 0})
-    by_place = fl.elastic_net("y ~ a + g", table, penalty_factors=[1, 0, 3])
+    by_place = fl.elastic_net("y ~ a + g", table, penalty_factors=[1, 0, 0, 3])
     assert_array_equal(by_name.coef, by_place.coef)
-    assert list(by_name.coef.iloc[0] != 0) == [True, False, True, False]
+    assert list(by_name.coef.iloc[0, 1:] != 0) == [False, True, True, False]
 
 
 def test_a_pickled_path_keeps_its_choices_and_no_rows(path):
@@ -323,14 +323,14 @@ def test_the_plots_show_the_path_and_the_choices(path):
         ({"penalties": 0}, "at least 1"),
         ({"penalties": [0.1], "min_ratio": 0.1}, "penalties were given"),
         ({"seed": 1}, "no cv"),
-        ({"cv": 1}, "2 or more folds"),
+        ({"cv": 1}, "cv must"),
         ({"cv": np.zeros(500)}, "only one value"),
         ({"cv": "y"}, "without fold 0, .* both outcomes"),
-        ({"standardize": "no"}, "True or False"),
+        ({"standardize": "no"}, "True, False or"),
         ({"penalty_factors": {"gx": 1}}, "not a term"),
-        ({"penalty_factors": [1, 2]}, "6 numbers"),
+        ({"penalty_factors": [1, 2]}, "7 numbers"),
         ({"penalty_factors": {"a": -1}}, "0 or more"),
-        ({"penalty_factors": np.zeros(6)}, "above 0"),
+        ({"penalty_factors": np.zeros(7)}, "above 0"),
     ],
 )
 def test_bad_arguments_are_refused(table, options, message):

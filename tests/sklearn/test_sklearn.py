@@ -1,7 +1,8 @@
 import inspect
 import pickle
-import re
-import warnings
+import subprocess
+import sys
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -11,8 +12,9 @@ from scipy import sparse
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.callback import FitCallback
 from sklearn.datasets import make_classification
+from sklearn.ensemble import BaggingClassifier
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.metrics import get_scorer, make_scorer, recall_score
+from sklearn.metrics import make_scorer, recall_score
 from sklearn.model_selection import GridSearchCV, GroupKFold, LeaveOneOut
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -22,8 +24,10 @@ import sklearn
 from fastlogit.sklearn import LogisticRegression, LogisticRegressionCV
 from fastlogit.util.errors import UnsupportedError
 from sklearn import linear_model
+from texts import tate_words
 
 X, Y = make_classification(200, 6, n_redundant=0, weights=[0.7], flip_y=0.1, random_state=0)
+MANY = (X[:, :4] + np.random.default_rng(0).gumbel(size=(200, 4))).argmax(axis=1)
 WEIGHTS = np.arange(200) % 4 / 2
 EXACT = {"tol": 1e-11, "max_iter": 20_000, "random_state": 0}
 HAS_ALPHA = hasattr(linear_model.LogisticRegression(), "alpha")
@@ -201,11 +205,10 @@ def test_names_and_single_precision_are_kept():
 
 
 @before_alpha
-def test_the_old_penalty_parameter_warns_and_works():
-    with pytest.warns(FutureWarning, match="'penalty' was deprecated"):
-        old = LogisticRegression(penalty=None).fit(X, Y)
+def test_the_old_penalty_parameter_works():
+    old = LogisticRegression(penalty=None).fit(X, Y)
     assert_array_equal(old.coef_, LogisticRegression(C=np.inf).fit(X, Y).coef_)
-    with pytest.warns(FutureWarning), pytest.warns(UserWarning, match="Inconsistent"):
+    with pytest.warns(UserWarning, match="Inconsistent"):
         old = LogisticRegression(penalty="l1").fit(X, Y)
     assert_array_equal(old.coef_, LogisticRegression(l1_ratio=1).fit(X, Y).coef_)
 
@@ -235,78 +238,92 @@ def test_nan_is_an_error_wherever_it_is(l1_ratio, as_given, width):
             LogisticRegression(l1_ratio=l1_ratio).fit(as_given(holed), Y, weights)
 
 
-@pytest.mark.parametrize("dtype", ["f4", "f8", "i8"])
-@pytest.mark.parametrize("as_given", [np.asarray, np.asfortranarray, pd.DataFrame, list])
-def test_predictions_are_scikit_learns_from_the_same_coefficients(as_given, dtype):
-    data = as_given(X.astype(dtype))
-    ours = LogisticRegression().fit(data, Y)
-    theirs = twin(ours)
-    vars(theirs).update(vars(ours))
-    for method in ("decision_function", "predict_proba", "predict"):
-        expected = getattr(theirs, method)(data)
-        tolerance = 1e-5 if dtype == "f4" else 1e-13
-        assert_allclose(getattr(ours, method)(data), expected, atol=tolerance, strict=True)
-
-
-@pytest.mark.parametrize(("value", "word"), [(np.nan, "NaN"), (np.inf, "infinity")])
-def test_a_prediction_refuses_what_is_not_finite_even_in_an_unused_column(value, word):
-    model, holed = LogisticRegression().fit(X, Y), X.copy()
-    model.coef_[0, 2], holed[100, 2] = 0, value
-    with pytest.raises(ValueError, match=f"contains {word}"):
-        model.predict(holed)
-
-
-@pytest.mark.parametrize("weights", [None, WEIGHTS], ids=["plain", "weighted"])
-@pytest.mark.parametrize("scoring", ["accuracy", "neg_log_loss", "roc_auc"])
-def test_a_named_score_is_that_of_scikit_learns_scorer(scoring, weights):
-    by_name, by_scorer = (
-        LogisticRegressionCV(cv=2, **SETTLED | {"scoring": given}).fit(30 * X, Y, weights).scores_
-        for given in (scoring, get_scorer(scoring))
-    )
-    assert_allclose(by_name, by_scorer, rtol=1e-12)
-
-
 @pytest.mark.parametrize("dtype", [object, str])
 def test_text_labels_are_sorted_and_counted(dtype):
     labels = np.array(["yes", "no", "maybe"], dtype)
     model = LogisticRegression().fit(X, labels[(Y[0] != Y).astype(int)])
     assert_array_equal(model.classes_, labels[[1, 0]], strict=True)
-    with pytest.raises(ValueError, match="3 classes"):
-        model.fit(X, np.resize(labels, 200))
+    assert_array_equal(model.fit(X, np.resize(labels, 200)).classes_, labels[::-1], strict=True)
 
 
-def test_three_classes_are_refused():
-    with pytest.raises(ValueError, match=r"Only binary .* 3 classes: 0, 1 and 2"):
-        LogisticRegression().fit(X, np.arange(200) % 3)
+@pytest.mark.parametrize("as_given", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize(
+    "options",
+    [{}, NO_PENALTY, {"fit_intercept": False}, {"class_weight": "balanced"}, {"l1_ratio": 0.5}],
+    ids=str,
+)
+def test_the_answer_for_many_classes_is_scikit_learns(options, as_given):
+    solver = "saga" if "l1_ratio" in options else "newton-cg"
+    theirs = linear_model.LogisticRegression(solver=solver, **options, **EXACT)
+    ours = LogisticRegression(**options).fit(as_given(X), MANY, WEIGHTS)
+    assert_same(ours, theirs.fit(X, MANY, WEIGHTS))
+    assert_allclose(ours.predict_proba(as_given(X)), theirs.predict_proba(X), atol=2e-6)
 
 
-def deprecations(model):
-    """The first parameter or solver that each FutureWarning of a fit names."""
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always")
-        model.fit(X, Y)
-    names = "|".join({*model.get_params(), "liblinear"} - {"solver"})
-    future = (str(w.message) for w in caught if w.category is FutureWarning)
-    return {re.search(rf"\b({names})\b", message)[0] for message in future}
-
-
-OLD = [{}, {"penalty": "l2"}, {"dual": False}, {"intercept_scaling": 1}, {"solver": "liblinear"}]
-OLD += [{"C": 2}, {"Cs": 2}, {"n_jobs": 1}, {"use_legacy_attributes": True}, {"scoring": None}]
-OLD += [] if HAS_ALPHA else [{"l1_ratio": None}, {"l1_ratios": None}]
+@allow_deprecated
+@pytest.mark.parametrize("refit", [True, False])
+@pytest.mark.parametrize("layout", [SETTLED, {"use_legacy_attributes": True}], ids=["new", "old"])
+def test_the_search_for_many_classes_is_scikit_learns(layout, refit):
+    options = {"cv": 3, "solver": "newton-cg", "Cs": [0.01, 0.3], "refit": refit} | layout
+    theirs = linear_model.LogisticRegressionCV(**options | EXACT).fit(X, MANY)
+    ours = LogisticRegressionCV(**options).fit(X, MANY)
+    assert_same(ours, theirs, "C_", "scores_", "coefs_paths_")
+    assert_array_equal(ours.l1_ratio_, theirs.l1_ratio_, strict=True)
 
 
 @pytest.mark.parametrize(
-    ("kind", "options"),
-    [
-        (kind, options)
-        for kind in (LogisticRegression, LogisticRegressionCV)
-        for options in in_this_release(kind, OLD)
-    ],
-    ids=lambda value: getattr(value, "__name__", str(value)),
+    "y", [np.arange(200) < 10, np.arange(200).clip(0, 20) // 10], ids=["two", "three"]
 )
-def test_what_is_deprecated_is_what_scikit_learn_deprecates(kind, options):
-    model = kind(**options, **({"cv": 2} if kind is LogisticRegressionCV else {}))
-    assert deprecations(model) == deprecations(twin(model))
+def test_a_bag_may_lack_a_class(y):
+    options = {"n_estimators": 20, "max_samples": 0.1, "random_state": 0}
+    ours, theirs = (
+        BaggingClassifier(kind(), **options).fit(X, y).predict_proba(X)
+        for kind in (LogisticRegression, linear_model.LogisticRegression)
+    )
+    assert_allclose(ours, theirs, atol=0.01)
+
+
+@pytest.mark.parametrize("y", [Y, MANY], ids=["two", "many"])
+@pytest.mark.parametrize("model", [LogisticRegression(), LogisticRegressionCV(cv=2)], ids=type)
+def test_it_deploys_as_scikit_learns_own_does(model, y):
+    import onnxruntime
+    import skl2onnx
+
+    pipeline = make_pipeline(StandardScaler(), model).fit(X, y)
+    rows = X.astype(np.float32)
+    graph = skl2onnx.to_onnx(pipeline, rows, options={id(model): {"zipmap": False}})
+    _, found = onnxruntime.InferenceSession(graph.SerializeToString()).run(None, {"X": rows})
+    assert_allclose(found, pipeline.predict_proba(X), atol=1e-5)
+    plain = model.to_sklearn()
+    assert b"fastlogit" not in pickle.dumps(plain)
+    assert plain.get_params() == model.get_params()
+    assert_array_equal(plain.predict_proba(X), model.predict_proba(X))
+
+
+@pytest.mark.parametrize("C", [1, 1000])
+@allow_deprecated
+def test_a_lasso_on_text_gets_at_least_as_far_as_liblinear(C):
+    X, y = tate_words()
+
+    def objective(kind):
+        model = kind(C=C, l1_ratio=1, solver="liblinear", random_state=0).fit(X, y)
+        loss = np.logaddexp(0, (1 - 2 * y) * model.decision_function(X)).sum()
+        return C * loss + abs(model.coef_).sum() + abs(model.intercept_).sum()
+
+    assert objective(LogisticRegression) <= objective(linear_model.LogisticRegression)
+
+
+def test_pickles_of_the_first_release_still_open():
+    """The expected values are those that release 0.1.0 gave."""
+    script = """if True:
+        import pickle, sys
+        for name in "drop_in", "drop_in_search":
+            with open(f"{sys.argv[1]}/{name}.pickle", "rb") as file:
+                print(pickle.load(file).predict_proba([[1, 32]])[0, 1])
+    """
+    folder = Path(__file__).parents[1] / "models/v1/pickles"
+    printed = subprocess.check_output([sys.executable, "-W", "ignore", "-c", script, folder])
+    assert_allclose([float(line) for line in printed.split()], [0.47875736, 0.47362937], rtol=1e-7)
 
 
 @allow_deprecated

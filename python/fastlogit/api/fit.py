@@ -27,7 +27,8 @@ def fit_formula(
             return Model.of(fit_source(formula, source, rows, options))
         data = as_table(data)
         data.threads = options.threads
-    return Model.of(estimate(prepare_formula(formula, data, **rows._asdict()), options))
+    frame = prepare_formula(formula, data, **rows._asdict(), full_coding=bool(options.penalty))
+    return Model.of(estimate(frame, options))
 
 
 def fit_matrix(X: Any, y: Any, intercept: bool, rows: RowOptions, options: FitOptions) -> Model:

@@ -5,7 +5,7 @@ from typing import Any, Literal
 from numpy.typing import ArrayLike
 
 from ..fitting.dispersion import with_dispersion
-from ..fitting.options import FitOptions, RowOptions
+from ..fitting.options import Bounds, FitOptions, RowOptions, Standardize
 from ..model import Model
 from ..util.errors import DataError, check_choice
 from ..util.typing import Data, Label, Link, Matrix, Vector, WeightType
@@ -26,6 +26,8 @@ def glm(
     firth: bool = False,
     penalty: float = 0,
     l1_ratio: float = 0,
+    standardize: Standardize = True,
+    bounds: Bounds | None = None,
     weight_type: WeightType | None = None,
     missing: str = "drop",
     start: Any = None,
@@ -49,11 +51,15 @@ def glm(
         link: "logit", "probit" or "cloglog".
         solver: "irls", or "gd" for accelerated gradient descent. Both give the same answer.
         firth: Reduce the bias by Jeffreys's penalty, which also copes with separation.
-        penalty: glmnet's lambda.
+        penalty: glmnet's lambda. Under a penalty, every factor keeps all its levels.
         l1_ratio: The lasso's share of the penalty. The rest is the ridge's.
+        standardize: Penalise the coefficients that columns of unit variance would have. "numeric"
+            scales only the columns that are not 0 and 1, so that rare levels are shrunk most.
+        bounds: The least and greatest value of a coefficient, or of all of a term's, such as
+            ``{"income": (None, 0)}``. One that ends at its bound has no standard error.
         weight_type: "frequency" or "sampling", to say what the weights are.
         missing: "drop" leaves out rows with a missing value, and "raise" refuses them.
-        start: The coefficients to start from.
+        start: The coefficients to start from, or an earlier model, which is matched by name.
         tol: R's bound on the last relative change in deviance, by default 1e-8. A looser one
             still leaves the coefficients within 1e-4 standard errors.
         max_iter: By default 200, or 20,000 for gradient descent.
@@ -72,7 +78,20 @@ def glm(
     """
     _check_family(family)
     rows = RowOptions(weights, offset, subset, event, weight_type, missing)
-    options = FitOptions(link, solver, firth, penalty, l1_ratio, start, tol, max_iter, threads)
+    options = FitOptions(
+        link,
+        solver,
+        firth,
+        penalty,
+        l1_ratio,
+        start,
+        tol,
+        max_iter,
+        threads,
+        "binomial",
+        standardize,
+        bounds,
+    )
     return with_dispersion(fit_formula(formula, data, rows, options, memory), family)
 
 
@@ -91,6 +110,8 @@ def glm_fit(
     firth: bool = False,
     penalty: float = 0,
     l1_ratio: float = 0,
+    standardize: Standardize = True,
+    bounds: Bounds | None = None,
     weight_type: WeightType | None = None,
     missing: str = "drop",
     start: Any = None,
@@ -115,7 +136,20 @@ def glm_fit(
     """
     _check_family(family)
     rows = RowOptions(weights, offset, subset, event, weight_type, missing)
-    options = FitOptions(link, solver, firth, penalty, l1_ratio, start, tol, max_iter, threads)
+    options = FitOptions(
+        link,
+        solver,
+        firth,
+        penalty,
+        l1_ratio,
+        start,
+        tol,
+        max_iter,
+        threads,
+        "binomial",
+        standardize,
+        bounds,
+    )
     return with_dispersion(fit_matrix(X, y, intercept, rows, options), family)
 
 

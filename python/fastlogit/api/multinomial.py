@@ -5,7 +5,7 @@ from typing import Any
 from numpy.typing import ArrayLike
 
 from ..design.classes import ClassChoice
-from ..fitting.options import FitOptions, RowOptions
+from ..fitting.options import FitOptions, RowOptions, Standardize
 from ..model import Model
 from ..util.typing import Data, Label, Matrix, Vector, WeightType
 from .fit import fit_formula, fit_matrix
@@ -20,6 +20,7 @@ def multinomial(
     subset: Vector | None = None,
     penalty: float = 0,
     l1_ratio: float = 0,
+    standardize: Standardize = True,
     weight_type: WeightType | None = None,
     missing: str = "drop",
     start: Any = None,
@@ -51,7 +52,17 @@ def multinomial(
     """
     rows = RowOptions(weights, None, subset, ClassChoice(False, reference), weight_type, missing)
     options = FitOptions(
-        "logit", "irls", False, penalty, l1_ratio, start, tol, max_iter, threads, "multinomial"
+        "logit",
+        "irls",
+        False,
+        penalty,
+        l1_ratio,
+        start,
+        tol,
+        max_iter,
+        threads,
+        "multinomial",
+        standardize,
     )
     return fit_formula(formula, data, rows, options, memory)
 
@@ -66,6 +77,7 @@ def multinomial_fit(
     subset: Vector | None = None,
     penalty: float = 0,
     l1_ratio: float = 0,
+    standardize: Standardize = True,
     weight_type: WeightType | None = None,
     missing: str = "drop",
     start: Any = None,
@@ -91,6 +103,16 @@ def multinomial_fit(
     """
     rows = RowOptions(weights, None, subset, ClassChoice(False, reference), weight_type, missing)
     options = FitOptions(
-        "logit", "irls", False, penalty, l1_ratio, start, tol, max_iter, threads, "multinomial"
+        "logit",
+        "irls",
+        False,
+        penalty,
+        l1_ratio,
+        start,
+        tol,
+        max_iter,
+        threads,
+        "multinomial",
+        standardize,
     )
     return fit_matrix(X, y, intercept, rows, options)

@@ -27,7 +27,8 @@ def fit_source(
 ) -> FitResult:
     """Fit in memory if the columns fit the source's budget, and otherwise in passes."""
     weights, offset, subset, _, weight_type, missing = choices
-    settings = formula_settings(formula, weights, offset, weight_type, missing)
+    full_coding = bool(controls.penalty)
+    settings = formula_settings(formula, weights, offset, weight_type, missing, (), full_coding)
     try:
         layout = lay_out(formula, tuple(source.names), (*settings[1:3], *source.index_names))
     except FormulaError as error:
@@ -35,7 +36,8 @@ def fit_source(
     named = [name for name in (weights, subset) if isinstance(name, str)]
     source = source.select([*columns_used(layout, settings), *named])
     if (table := source.in_memory()) is not None:
-        return estimate(prepare_formula(formula, table, **choices._asdict()), controls)
+        frame = prepare_formula(formula, table, **choices._asdict(), full_coding=full_coding)
+        return estimate(frame, controls)
 
     require_columns(source, weights=weights, offset=offset, subset=subset)
     source.hold()

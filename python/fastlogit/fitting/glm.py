@@ -3,22 +3,22 @@
 import math
 from dataclasses import replace
 
-import numpy as np
-
 from .. import _core
 from ..design.frame import ModelFrame
 from ..families.base import Family
 from ..families.choice import family_of
 from ..families.layout import ParameterLayout
 from ..results.parameters import Estimates, FitInfo, Statistics
+from ..results.path import Solutions
 from ..results.result import FitResult
 from ..results.thresholds import ThresholdRoot
 from ..results.training import Training, rows_of
 from ..util.errors import FormulaError, SeparationError, UnsupportedError
 from ..util.typing import Floats
 from .bias import factor_bias_remarks
+from .bounds import at_bound, bounds_of, fit_within
 from .options import FitOptions
-from .penalised import TOLERANCE, Objective, factors_of
+from .penalised import TOLERANCE, Objective, degrees_of_freedom, factors_of
 from .relations import relations_of
 from .sandwich import sampling_root
 from .separation import complete_separation, with_separation
@@ -29,7 +29,7 @@ def estimate(
 ) -> FitResult:
     """Run the solver. `rows`, if given, are elsewhere, and `prepared` only describes them."""
     in_memory, layout = rows is None, layout_of(prepared, controls)
-    _check_terms(prepared)
+    check_terms(prepared)
     if rows is None:
         rows = rows_of(prepared, controls.link, controls.threads)
     is_sampled = prepared.weight_type == "sampling"
@@ -38,21 +38,16 @@ def estimate(
             "Firth's penalty depends on the scale of the weights, which for sampling weights "
             'means nothing. If they are counts, pass weight_type="frequency".'
         )
-    start = (
-        None
-        if controls.start is None
-        else controls.start_for(
-            _family(prepared, controls).names(prepared.names, prepared.intercept)
-        )
-    )
+    start = None if controls.start is None else controls.start_for(names_of(prepared, controls))
+    bounds = bounds_of(prepared, controls)
     if controls.penalty:
         exact = controls._replace(tol=min(controls.tol or math.inf, TOLERANCE / 10))
-        objective = Objective(prepared, exact, factors_of(prepared))
-        _, (found,), _, (iterations,) = objective.solve(rows, [float(controls.penalty)], start)
-        model = penalised_model(prepared, controls, rows, found, iterations, in_memory)
+        objective = Objective(prepared, exact, factors_of(prepared), bounds)
+        found = objective.solve(rows, [float(controls.penalty)], start)
+        model = penalised_model(objective, rows, found, 0, in_memory)
         return replace(model, training=model.training and model.training._replace(options=controls))
     try:
-        fit = rows.fit(controls.method, start, controls.tol, controls.max_iter)
+        fit, held = fit_within(prepared, controls, rows, start, bounds)
     except SeparationError as error:
         raise complete_separation(
             prepared, error.args[1], rows if in_memory else None, layout
@@ -66,9 +61,9 @@ def estimate(
     else:
         root = _frozen(fit.covariance_root())
     relations = relations_of(rows, fit, prepared)
-    estimates = Estimates(layout, _frozen(fit.coefficients), root, relations)
+    estimates = Estimates(layout, _frozen(fit.coefficients), root, relations, at_bound=held)
     estimates = with_separation(estimates, fit.separation, prepared)
-    rank = layout.size - len(estimates.aliased)
+    rank = layout.size - len(estimates.aliased) - len(held)
     statistics = statistics_of(prepared, rows, fit.deviance, rank, fit.iterations)
     if controls.firth and prepared.intercept:
         null = rows.fit("firth", omitted=range(1, layout.size))
@@ -85,25 +80,22 @@ def estimate(
 
 
 def penalised_model(
-    prepared: ModelFrame,
-    controls: FitOptions,
-    rows: _core.Rows,
-    coefficients: Floats,
-    iterations: int,
-    in_memory: bool = True,
+    objective: Objective, rows: _core.Rows, found: Solutions, index: int, in_memory: bool = True
 ) -> FitResult:
-    """The model whose coefficients a penalised solver found."""
-    is_lasso = controls.l1_ratio == 1
-    is_kept = coefficients != 0
-    is_kept[: prepared.intercept] = True
-    # The lasso's degrees of freedom are the rank of the columns that it keeps.
-    kept = np.flatnonzero(is_kept).tolist()
-    rank = _core.rank_of(rows, kept) if is_lasso else len(kept)
-    statistics = statistics_of(prepared, rows, rows.deviance_at(coefficients), rank, iterations)
+    """The model at one of the penalties that were fitted."""
+    prepared, controls = objective.frame, objective.options._replace(penalty=found.penalties[index])
+    layout, coefficients = layout_of(prepared, controls), found.coefficients[index].copy()
+    held = at_bound(coefficients, objective.bounds)
+    is_kept = layout.matrix(coefficients).T != 0
+    is_kept[:, : prepared.intercept] = True
+    is_kept[0, list(held)] = False
+    rank = degrees_of_freedom(rows, is_kept, controls)
+    deviance, iterations = float(found.deviances[index]), found.iterations[index]
+    statistics = statistics_of(prepared, rows, deviance, rank, iterations)
     statistics = statistics._replace(rank=min(rank, statistics.rows))
     training = Training(rows, None, prepared if in_memory else None, controls.threads)
     described = prepared.columns, prepared.formula, prepared.response
-    estimates = Estimates(layout_of(prepared, controls), _frozen(coefficients), None)
+    estimates = Estimates(layout, _frozen(coefficients), None, at_bound=held)
     return FitResult(*described, settings_of(prepared, controls), estimates, statistics, training)
 
 
@@ -112,12 +104,18 @@ def layout_of(prepared: ModelFrame, controls: FitOptions) -> ParameterLayout:
     return _family(prepared, controls).layout(prepared.design.n_columns, prepared.intercept)
 
 
+def names_of(prepared: ModelFrame, controls: FitOptions) -> tuple[str, ...]:
+    """The names of a fit's parameters."""
+    return _family(prepared, controls).names(prepared.names, prepared.intercept)
+
+
 def _family(prepared: ModelFrame, controls: FitOptions) -> Family:
     classes, is_penalised = prepared.response.classes, bool(controls.penalty)
     return family_of(controls.family, controls.link, classes, is_penalised)
 
 
-def _check_terms(prepared: ModelFrame) -> None:
+def check_terms(prepared: ModelFrame) -> None:
+    """Refuse the terms that the response's family cannot have."""
     if prepared.response.distribution == "ordinal" and not prepared.intercept:
         raise FormulaError(
             "an ordinal model's thresholds are its intercepts, and cannot be left out. Remove the "

@@ -1,13 +1,18 @@
 """The arguments that steer a fit, checked."""
 
 import operator
-from typing import Any, NamedTuple
+from collections.abc import Mapping
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
+from ..results.result import FitResult
 from ..util.checks import check_count, check_number
 from ..util.errors import DataError, check_choice
 from ..util.typing import LINKS, Floats, Link
+
+Standardize: TypeAlias = bool | Literal["numeric"]
+Bounds: TypeAlias = Mapping[str, tuple[float | None, float | None]]
 
 
 class RowOptions(NamedTuple):
@@ -34,6 +39,8 @@ class FitOptions(NamedTuple):
     max_iter: int | None = None
     threads: int | None = None
     family: str = "binomial"
+    standardize: Standardize = True
+    bounds: Bounds | None = None
 
     def check(self) -> None:
         """Refuse what makes no sense, and what would have no effect."""
@@ -59,6 +66,15 @@ class FitOptions(NamedTuple):
         for name in ("max_iter", "threads"):
             if getattr(self, name) is not None:
                 check_count(name, getattr(self, name))
+        scaling: object = self.standardize
+        if not isinstance(scaling, bool | np.bool_ | str) or scaling not in (
+            True,
+            False,
+            "numeric",
+        ):
+            raise DataError(f'standardize must be True, False or "numeric", not {scaling!r}.')
+        if scaling in (False, "numeric") and not self.penalty:
+            raise DataError("standardize says how the penalty is scaled, but no penalty was given.")
         if self.l1_ratio and not self.penalty:
             raise DataError("l1_ratio says what kind the penalty is, but no penalty was given.")
         if self.firth and self.penalty:
@@ -72,8 +88,17 @@ class FitOptions(NamedTuple):
         return "firth" if self.firth else self.solver
 
     def start_for(self, names: tuple[str, ...]) -> Floats:
-        """`start` as an array. Labelled values are matched by name."""
+        """`start` as an array. Labelled values, and an earlier model's, are matched by name."""
         start = self.start
+        if isinstance(start, FitResult):
+            known = dict(
+                zip(
+                    start.names,
+                    np.nan_to_num(start.estimates.reported, posinf=0, neginf=0),
+                    strict=True,
+                )
+            )
+            return np.array([known.get(name, 0.0) for name in names])
         try:
             if hasattr(start, "keys"):
                 start = [start[name] for name in names] if len(start) == len(names) else ()

@@ -1,4 +1,4 @@
-"""The core's elastic net, with its failures put in the user's terms."""
+"""The core's elastic net, with its arguments and its failures in the user's terms."""
 
 from collections.abc import Mapping
 from typing import Any, NamedTuple
@@ -7,6 +7,8 @@ import numpy as np
 
 from .. import _core
 from ..design.frame import ModelFrame
+from ..plan.names import find_name
+from ..results.path import Solutions
 from ..util.errors import ConvergenceError, DataError, SeparationError, listing, suggestion
 from ..util.typing import Floats
 from .options import FitOptions
@@ -15,22 +17,13 @@ TOLERANCE = 1e-7
 _MOST_ITERATIONS = 200
 
 
-class Solutions(NamedTuple):
-    """An entry, or a row, for each penalty."""
-
-    penalties: Floats
-    coefficients: Floats
-    deviances: Floats
-    iterations: list[int]
-
-
 class Objective(NamedTuple):
     """All that defines a penalised fit, but for the rows' weights and the penalty's size."""
 
-    prepared: ModelFrame
-    controls: FitOptions
+    frame: ModelFrame
+    options: FitOptions
     factors: Floats
-    standardize: bool = True
+    bounds: Floats | None = None
 
     def solve(
         self,
@@ -38,19 +31,20 @@ class Objective(NamedTuple):
         penalties: list[float] | tuple[int, float],
         start: Floats | None = None,
     ) -> Solutions:
-        """Fit at these penalties, or at a count of them whose last is a share of the first."""
-        controls = self.controls
+        """Fit at these penalties, or at a sequence given by its length and its `min_ratio`."""
+        options = self.options
         try:
             sizes, coefficients, deviances, iterations, converged = _core.elastic_net(
                 rows,
                 penalties,
-                controls.l1_ratio,
+                options.l1_ratio,
                 self.factors,
-                standardize=self.standardize,
-                tol=controls.tol or TOLERANCE,
-                max_iter=controls.max_iter or _MOST_ITERATIONS,
+                standardize=options.standardize,
+                tol=options.tol or TOLERANCE,
+                max_iter=options.max_iter or _MOST_ITERATIONS,
                 start=start,
-                threads=controls.threads,
+                bounds=self.bounds,
+                threads=options.threads,
             )
         except SeparationError as error:
             raise self._separation(np.array(error.args[1])) from None
@@ -64,43 +58,66 @@ class Objective(NamedTuple):
         return Solutions(sizes, coefficients.reshape(len(sizes), -1), deviances, iterations)
 
     def _separation(self, influence: Floats) -> SeparationError:
-        least = 0.01 * influence[self.prepared.intercept :].max()
-        terms = self.prepared.plan.terms
+        least = 0.01 * influence[self.frame.intercept :].max()
+        terms = self.frame.plan.terms
         names = [term.name for term in terms if influence[term.columns].max(initial=0) > least]
         return SeparationError(
-            f"some rows of {self.prepared.response.name} are predicted perfectly by "
+            f"some rows of {self.frame.response.name} are predicted perfectly by "
             f"{listing(names)}, whose penalty factor is 0, so no finite estimate exists. Give "
             "a factor above 0."
         )
 
 
-def factors_of(prepared: ModelFrame, given: Any = None) -> Floats:
-    """Each coefficient's penalty factor. As in glmnet, the slopes' have a mean of 1."""
-    first = int(prepared.intercept)
-    factors = np.ones(prepared.design.n_columns)
+def by_column(frame: ModelFrame, given: Any, argument: str) -> list[tuple[int | slice, Any]]:
+    """The entries of a dict by term or coefficient, each with its design columns.
+
+    The terms' come first, so that a coefficient's own entry is applied last.
+    """
+    places: dict[str, int | slice] = {name: at for at, name in enumerate(frame.names)}
+    places |= {term.name: term.columns for term in frame.plan.terms}
+    entries = []
+    for name, value in given.items():
+        if (found := find_name(name, places) if isinstance(name, str) else None) is None:
+            raise DataError(
+                f"{argument} names {name!r}, which is not a term or a coefficient."
+                f"{suggestion(name, places)}"
+            )
+        entries.append((places[found], value))
+    return sorted(entries, key=lambda entry: isinstance(entry[0], int))
+
+
+def factors_of(frame: ModelFrame, given: Any = None) -> Floats:
+    """Each design column's penalty factor. As in glmnet, the slopes' have a mean of 1."""
+    first = int(frame.intercept)
+    factors = np.ones(frame.design.n_columns)
     factors[:first] = 0
     if given is None:
         return factors
     own = factors[first:]
     if isinstance(given, Mapping) or hasattr(given, "keys"):
-        places: dict[Any, Any] = {name: at for at, name in enumerate(prepared.names) if at >= first}
-        places |= {term.name: term.columns for term in prepared.plan.terms}
-        # A coefficient's own factor wins over its term's.
-        for name, factor in sorted(
-            given.items(), key=lambda item: type(places.get(item[0])) is int
-        ):
-            if name not in places:
-                raise DataError(
-                    f"penalty_factors names {name!r}, which is not a term or a penalised "
-                    f"coefficient.{suggestion(name, places)}"
-                )
-            factors[places[name]] = numbers_of(factor, "penalty_factors", ())
+        for columns, factor in by_column(frame, given, "penalty_factors"):
+            factors[columns] = numbers_of(factor, "penalty_factors", ())
+        if factors[:first].any():
+            raise DataError("the intercept is never penalised. Leave it out of penalty_factors.")
     else:
         own[:] = numbers_of(given, "penalty_factors", own.shape)
     if not (own >= 0).all() or not ((own > 0) & (own < np.inf)).any():
         raise DataError("penalty_factors must be 0 or more, and some must be finite and above 0.")
     own /= np.where(own < np.inf, own, 1).mean()
     return factors
+
+
+def degrees_of_freedom(rows: _core.Rows, is_kept: Any, options: FitOptions) -> int:
+    """The parameters that a fit counts, given which it keeps as equations × columns.
+
+    For a lasso this is the rank of the columns that it keeps, which estimates what it spends.
+    """
+    if options.l1_ratio == 1:
+        count = sum(_core.rank_of(rows, np.flatnonzero(kept).tolist()) for kept in is_kept)
+    else:
+        count = int(is_kept.sum())
+    # Only the differences between the classes' coefficients matter.
+    return count - (int(is_kept.all(axis=0).sum()) if len(is_kept) > 1 else 0)
 
 
 def numbers_of(given: Any, argument: str, shape: tuple[int, ...] | None = None) -> Floats:
@@ -110,8 +127,6 @@ def numbers_of(given: Any, argument: str, shape: tuple[int, ...] | None = None) 
     except (TypeError, ValueError):
         raise DataError(f"{argument} must be numbers, not {given!r}.") from None
     if shape is not None and values.shape != shape:
-        wanted = (
-            f"{shape[0]:,} numbers, one for each coefficient but the intercept" if shape else ""
-        )
+        wanted = f"{shape[0]:,} numbers, one for each column but the intercept" if shape else ""
         raise DataError(f"{argument} must hold {wanted or 'one number for each name'}.")
     return values

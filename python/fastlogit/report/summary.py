@@ -25,6 +25,8 @@ from .notes import notes
 
 _SIGNIFICANCE = "Signif. codes:  0 '***' 0.001 '**' 0.01 '*' 0.05 '.' 0.1 ' ' 1"
 _MOST_THRESHOLDS = 50
+# A penalised model with more coefficients than the first number shows only the second.
+_MOST_PENALISED, _LARGEST_SHOWN = 50, 30
 
 
 class _Table(NamedTuple):
@@ -102,12 +104,14 @@ def brief(model: FitResult) -> str:
         for value in (model.null_deviance, model.deviance, model.aic)
     )
     shown = len(model.names) - _hidden_thresholds(model)
-    values = rformat.numbers(model.estimates.reported[:shown].tolist(), 4)
+    positions, omitted = _largest(model) or (list(range(shown)), [])
+    values = rformat.numbers(model.estimates.reported[positions].tolist(), 4)
     lines = [
         f"Call:  {call_of(model)}",
         "",
         "Coefficients:" if model.names else "No coefficients",
-        *rformat.named_vector(model.names[:shown], values),
+        *rformat.named_vector([model.names[at] for at in positions], values),
+        *omitted,
         *[f"... and {len(model.names) - shown:,} thresholds."] * (shown < len(model.names)),
         "",
     ]
@@ -238,6 +242,10 @@ def _hidden_thresholds(model: FitResult) -> int:
 def _coefficients(model: FitResult, digits: int, scipen: int) -> list[_Part]:
     """The table of the coefficients, and then that of any thresholds, which get no p-values."""
     figures = [model.estimates.reported]
+    if largest := _largest(model):
+        (values,) = _as_text([figures[0][largest[0]]], digits, scipen)
+        cells = [[model.names[at], value] for at, value in zip(largest[0], values, strict=True)]
+        return ["Coefficients:", _Table([["", "Estimate"], *cells], "<>"), *largest[1]]
     if model.offers("standard_errors"):
         figures += [model.standard_errors(), np.asarray(model.z), np.asarray(model.p_values)]
     split = len(model.names) - model.estimates.layout.n_extras
@@ -259,6 +267,17 @@ def _coefficients(model: FitResult, digits: int, scipen: int) -> list[_Part]:
     elif split < len(model.names):
         parts += ["", "Thresholds:", table(slice(split, None), figures[:3])]
     return parts
+
+
+def _largest(model: FitResult) -> tuple[list[int], list[str]] | None:
+    """For a wide penalised model, the positions to show, and a line about the others."""
+    values = model.estimates.coefficients
+    if not model.settings.penalty or len(values) <= _MOST_PENALISED:
+        return None
+    shown = np.sort(np.argsort(-np.abs(values), kind="stable")[:_LARGEST_SHOWN])
+    shown, zeros = shown[(values[shown] != 0) | (shown == 0)], np.count_nonzero(values == 0)
+    line = f"These are the largest of {len(values):,} coefficients, of which {zeros:,} are 0."
+    return shown.tolist(), [f"{line} See coef."]
 
 
 def _as_text(figures: list[Floats], digits: int, scipen: int) -> list[list[str]]:

@@ -2,7 +2,6 @@
 
 import inspect
 from functools import cache
-from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -37,17 +36,11 @@ class Grid(NamedTuple):
 
 
 class Release19:
-    """1.9 has `C`, and deprecates `penalty`."""
+    """1.9 has `C`, and still takes `penalty`."""
 
     def penalty(self, model: Any) -> tuple[float, float]:
-        """alpha and the lasso's share, with the release's warnings."""
+        """alpha and the lasso's share."""
         penalty, l1_ratio = model.penalty, model.l1_ratio
-        if is_set(model, "penalty"):
-            _deprecated("'penalty'", "1.8", "1.10", "Use l1_ratio, or C=np.inf for None.")
-        elif l1_ratio is None:
-            _deprecated("'l1_ratio=None'", "1.8", "1.10", "Use a number from 0 to 1.")
-        if model.n_jobs is not None:
-            warn("'n_jobs' has no effect, and scikit-learn 1.10 removes it.", FutureWarning)
         if penalty == "elasticnet" and l1_ratio is None:
             raise DataError("l1_ratio must be specified when penalty is elasticnet.")
         if penalty is None and model.C not in (1, np.inf):
@@ -62,12 +55,7 @@ class Release19:
         return 0.0 if penalty is None else 1 / float(model.C), share
 
     def grid(self, model: Any) -> Grid:
-        """The search's candidates, with the release's warnings."""
-        if is_set(model, "penalty"):
-            _deprecated("'penalty'", "1.8", "1.10", "Use l1_ratios.")
-        elif model.l1_ratios is None:
-            _deprecated("'l1_ratios=None'", "1.8", "1.10", "Use numbers from 0 to 1.")
-        _defaults_change(model, l1_ratios=(0,), scoring="neg_log_loss", use_legacy_attributes=False)
+        """The search's candidates."""
         given = shares = model.l1_ratios if is_set(model, "l1_ratios") else None
         if model.penalty in _L1_RATIOS:
             if given is not None:
@@ -102,21 +90,16 @@ class Release19:
 
 
 class Release110:
-    """1.10 has `alpha`, and deprecates `C` and all that belongs to liblinear."""
+    """1.10 has `alpha`, and still takes `C`."""
 
     def penalty(self, model: Any) -> tuple[float, float]:
         has_C = self._uses_old(model, "C", "alpha", 1)
-        self._deprecate_liblinear(model)
         alpha = 1 / float(model.C) if has_C else float(model.alpha)
         return alpha, model.l1_ratio if alpha else 0.0
 
     def grid(self, model: Any) -> Grid:
         name = "Cs" if self._uses_old(model, "Cs", "alphas", 10) else "alphas"
-        _defaults_change(model, scoring="neg_log_loss")
-        if has_choice := is_set(model, "use_legacy_attributes"):
-            _deprecated("The parameter 'use_legacy_attributes'", "1.10", "1.12", "Leave it out.")
-        self._deprecate_liblinear(model)
-        is_legacy = has_choice and bool(model.use_legacy_attributes)
+        is_legacy = is_set(model, "use_legacy_attributes") and bool(model.use_legacy_attributes)
         return Grid(name, getattr(model, name), model.l1_ratios, model.l1_ratios, is_legacy)
 
     def name_solver(self, model: Any, has_lasso: bool, sample: Sample) -> None:
@@ -132,8 +115,8 @@ class Release110:
         return told["on_fit_task_begin"], told["on_fit_task_end"]
 
     def as_scored(self, sample: Sample) -> Sample:
-        y = sample.events.astype(sample.X.dtype, copy=False)
-        classes = np.arange(2, dtype=y.dtype)
+        y = sample.codes.astype(sample.X.dtype, copy=False)
+        classes = np.arange(len(sample.classes), dtype=y.dtype)
         return sample._replace(y=y, classes=classes, sample_weight=sample.weights)
 
     def search_dtype(self, sample: Sample) -> Any:
@@ -152,16 +135,7 @@ class Release110:
             return False
         if not np.isscalar(value := getattr(model, new)) or value != default:
             raise DataError(f"You must set either '{new}' or the deprecated '{old}', but not both.")
-        count = old == "Cs" and isinstance(model.Cs, Integral)
-        _deprecated(f"'{old}'", "1.10", "1.14", f"Use {new}={'' if count else '1/'}{old}.")
         return True
-
-    def _deprecate_liblinear(self, model: Any) -> None:
-        for name in ("intercept_scaling", "dual"):
-            if is_set(model, name):
-                _deprecated(f"The parameter '{name}'", "1.10", "1.12", "Leave it out.")
-        if model.solver == "liblinear":
-            _deprecated("The solver 'liblinear'", "1.10", "1.12", "Leave `solver` out.")
 
 
 RELEASE = Release110() if hasattr(linear_model.LogisticRegression(), "alpha") else Release19()
@@ -200,21 +174,3 @@ def refuse_unknown(model: Any, parent: Any) -> None:
 def _unknown_defaults(init: Any) -> dict[str, Any]:
     parameters = inspect.signature(init).parameters
     return {name: parameters[name].default for name in parameters if name not in _KNOWN}
-
-
-def _deprecated(what: str, since: str, until: str, advice: str) -> None:
-    warn(
-        f"{what} was deprecated in version {since} of scikit-learn and will be removed in "
-        f"{until}. {advice}",
-        FutureWarning,
-    )
-
-
-def _defaults_change(model: Any, **later: Any) -> None:
-    for name, value in later.items():
-        if not is_set(model, name):
-            warn(
-                f"The default value for {name} will change to {value!r} with scikit-learn's. "
-                "Set it to avoid this warning.",
-                FutureWarning,
-            )

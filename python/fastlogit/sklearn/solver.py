@@ -3,50 +3,41 @@
 from typing import Any
 
 import numpy as np
-from scipy.linalg import solve_triangular
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import assert_all_finite
 
 from .. import _core
-from ..data.matrix import design_of
 from ..util.errors import DataError, NotFiniteError, warn
 from ..util.typing import Floats
 from .release import is_set
 from .sample import Sample
 
-_MOST_KERNEL_ROWS = 1000
+# The share of the total weight that a class gets if it has none.
+_ABSENT = 1e-12
+# Times `tol` and the weight outside the commonest class, this bounds the sum of a lasso's
+# violations. liblinear's rule is of the same kind, and this multiple of it gets further.
+_LASSO_STRICTNESS = 0.15
 
 
 def solve(
     model: Any, sample: Sample, alphas: list[float], l1_ratio: float, start: Floats | None = None
 ) -> tuple[Floats, list[int]]:
-    """A row of coefficients for each alpha (1 / C), intercept first, and their iterations."""
-    weights, design, root = sample.weights, sample.design, None
-    if l1_ratio == 0 and start is None:
-        heaviest = 1 if weights is None else weights.max()
-        most_noise = model.tol * min(alphas) / heaviest
-        if (root := _kernel_root(sample.X, len(alphas), most_noise)) is not None:
-            design = design_of(root, bool(model.fit_intercept))
-    factors = np.ones(design.n_columns)
-    total = len(sample.events) if weights is None else weights.sum()
-    if weights is not None and not weights @ sample.events > 0 < weights @ (1 - sample.events):
-        raise DataError("the samples whose weight is not zero must hold both classes.")
-    if model.fit_intercept:
-        # liblinear's intercept is the penalised coefficient of a constant column.
-        power = -1 if l1_ratio == 1 else -2
-        scaling = model.intercept_scaling if is_set(model, "intercept_scaling") else 1
-        factors[0] = model.solver == "liblinear" and float(scaling) ** power
+    """The coefficients, as alphas (1 / C) × equations × columns, and each fit's iterations."""
+    count = len(sample.classes)
+    weights, by_class = _weights_of_every_class(sample)
+    total = by_class.sum()
+    family: dict[str, Any] = {"family": "multinomial", "classes": count} if count > 2 else {}
     try:
         _, coefficients, _, iterations, converged = _core.elastic_net(
-            _core.Rows(design, sample.events, weights, None, None, "logit", None),
+            _core.Rows(sample.design, sample.codes, weights, None, None, "logit", None, **family),
             [alpha / total for alpha in alphas],
             l1_ratio,
-            factors,
+            _penalty_factors(model, sample, l1_ratio),
             standardize=False,
             tol=min(model.tol, 1e-3) * 1e-4,
-            slope_tol=model.tol,
+            gradient_tol=model.tol * (_lasso_scale(by_class) if l1_ratio else total),
             max_iter=model.max_iter,
-            start=start,
+            start=None if start is None else start.ravel(),
         )
     except NotFiniteError:
         assert_all_finite(sample.X, input_name="X")
@@ -58,42 +49,49 @@ def solve(
             ConvergenceWarning,
         )
     if model.verbose:
-        for alpha, count in zip(alphas, iterations, strict=True):
-            print(f"alpha={alpha:.4g}, l1_ratio={l1_ratio:g}: {count} iterations")
-    path = coefficients.reshape(len(iterations), -1)
-    if root is not None:
-        intercepts, slopes = np.hsplit(path, [int(model.fit_intercept)])
-        by_row = solve_triangular(root, slopes.T, trans="T", lower=True, check_finite=False)
-        path = np.hstack([intercepts, by_row.T @ sample.X])
-    return path, iterations
+        for alpha, steps in zip(alphas, iterations, strict=True):
+            print(f"alpha={alpha:.4g}, l1_ratio={l1_ratio:g}: {steps} iterations")
+    return coefficients.reshape(len(alphas), -1, sample.design.n_columns), iterations
 
 
 def keep(model: Any, coefficients: Floats, dtype: Any = np.float64) -> None:
-    """Set `coef_` and `intercept_` from a row that `solve` gave."""
+    """Set `coef_` and `intercept_` from one of the fits that `solve` gave."""
     dtype = np.float64 if model.solver == "liblinear" else dtype
-    model.coef_ = coefficients[None, int(model.fit_intercept) :].astype(dtype)
-    model.intercept_ = np.array([coefficients[0] if model.fit_intercept else 0], dtype)
+    first = int(model.fit_intercept)
+    model.coef_ = coefficients[:, first:].astype(dtype)
+    model.intercept_ = coefficients[:, :first].sum(axis=1).astype(dtype)
 
 
-def _kernel_root(X: Any, fits: int, most_noise: float) -> Floats | None:
-    """For a few very long rows, a square L with LL' = XX', on which the ridge has the same fit.
+def _weights_of_every_class(sample: Sample) -> tuple[Floats | None, Floats]:
+    """The rows' weights, and the classes' totals.
 
-    None if that would not be quicker, or if rounding in XX' could exceed `most_noise`.
+    A class can have no weight, as in a small bag of a bagging ensemble, and then has no finite
+    intercept. One of its rows gets a trace of weight, which makes its probability negligible.
     """
-    rows, columns = X.shape
-    # XX' costs a pass over X for every few dozen rows, which one fit does not always repay.
-    least_width = rows * (4 if fits > 1 or rows <= _MOST_KERNEL_ROWS // 4 else 8)
-    if type(X) is not np.ndarray or rows > _MOST_KERNEL_ROWS or columns < least_width:
-        return None
-    with np.errstate(all="ignore"):
-        X = X.astype(np.float64, copy=False)
-        kernel = X @ X.T
-    # This much on the diagonal outweighs the rounding, so that dependent rows have a factor too.
-    noise = 1e-13 * kernel.diagonal().max()
-    if not 0 < noise < most_noise:
-        return None
-    kernel[np.diag_indices(rows)] += noise
-    try:
-        return np.linalg.cholesky(kernel)
-    except np.linalg.LinAlgError:
-        return None
+    weights, codes = sample.weights, sample.codes.astype(np.intp)
+    by_class = np.bincount(codes, weights).astype(np.float64)
+    if not by_class.any():
+        raise DataError("the sample weights are all zero, so there is nothing to fit.")
+    if weights is not None and not by_class.all():
+        absent, weights = np.flatnonzero(by_class == 0), weights.copy()
+        weights[[np.argmax(codes == code) for code in absent]] = _ABSENT * by_class.sum()
+    return weights, by_class
+
+
+def _lasso_scale(by_class: Floats) -> float:
+    return float(_LASSO_STRICTNESS * max(by_class.sum() - by_class.max(), 1e-3 * by_class.sum()))
+
+
+def _penalty_factors(model: Any, sample: Sample, l1_ratio: float) -> Floats:
+    factors = np.ones(sample.design.n_columns)
+    is_liblinear = model.solver == "liblinear"
+    if is_liblinear and len(sample.classes) > 2:
+        raise DataError(
+            "The 'liblinear' solver does not support multiclass classification, here as in "
+            "scikit-learn. Leave solver out, or wrap the estimator in OneVsRestClassifier."
+        )
+    if model.fit_intercept:
+        # liblinear's intercept is the penalised coefficient of a constant column.
+        scaling = model.intercept_scaling if is_set(model, "intercept_scaling") else 1
+        factors[0] = is_liblinear and float(scaling) ** (-1 if l1_ratio == 1 else -2)
+    return factors

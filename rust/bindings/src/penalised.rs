@@ -1,6 +1,6 @@
 use fastlogit::fit::{ElasticNet, Penalties};
 use fastlogit::runtime::pool::Workers;
-use numpy::{IntoPyArray, PyReadonlyArray1, PyReadonlyArray2, PyUntypedArrayMethods};
+use numpy::{IntoPyArray, PyReadonlyArray1, PyReadonlyArray2};
 use pyo3::prelude::*;
 
 use crate::rows::{Rows, Vector};
@@ -8,9 +8,10 @@ use crate::rows::{Rows, Vector};
 /// The penalties, all their coefficients in turn, the deviances, the iterations, and which converged.
 type Path<'py> = (Vector<'py>, Vector<'py>, Vector<'py>, Vec<usize>, Vec<bool>);
 
-/// `penalties` are the values, or a count and the ratio of the last to the first.
+/// `penalties` are the values, or a count and the ratio of the last to the first. `standardize` is
+/// a bool or "numeric".
 #[pyfunction]
-#[pyo3(signature = (rows, penalties, l1_ratio, factors, *, standardize, tol, max_iter, start=None, slope_tol=0.0, threads=None))]
+#[pyo3(signature = (rows, penalties, l1_ratio, factors, *, standardize, tol, max_iter, start=None, bounds=None, gradient_tol=None, threads=None))]
 #[expect(clippy::too_many_arguments, reason = "they are keywords in Python")]
 fn elastic_net<'py>(
     py: Python<'py>,
@@ -18,13 +19,15 @@ fn elastic_net<'py>(
     penalties: &Bound<'py, PyAny>,
     l1_ratio: f64,
     factors: PyReadonlyArray1<f64>,
-    standardize: bool,
+    standardize: &Bound<'py, PyAny>,
     tol: f64,
     max_iter: usize,
     start: Option<PyReadonlyArray1<f64>>,
-    slope_tol: f64,
+    bounds: Option<PyReadonlyArray2<f64>>,
+    gradient_tol: Option<f64>,
     threads: Option<usize>,
 ) -> PyResult<Path<'py>> {
+    let bounds = bounds.as_ref().map(|bounds| bounds.as_slice()).transpose()?.unwrap_or_default();
     let net = ElasticNet {
         penalties: match penalties.extract() {
             Ok((count, ratio)) => Penalties::Sequence { count, ratio },
@@ -32,10 +35,12 @@ fn elastic_net<'py>(
         },
         l1_ratio,
         factors: factors.as_array().to_vec(),
-        standardize,
+        bounds: bounds.chunks_exact(2).map(|pair| (pair[0], pair[1])).collect(),
+        scales_indicators: standardize.extract().unwrap_or(false),
+        scales_numbers: standardize.extract().unwrap_or(true),
         start: start.map(|start| start.as_array().to_vec()),
         tolerance: tol,
-        slope_tolerance: slope_tol,
+        gradient_tolerance: gradient_tol,
         max_iterations: max_iter,
     };
     let path =
@@ -52,8 +57,8 @@ fn deviances<'py>(
     rows: &Rows,
     coefficients: PyReadonlyArray2<f64>,
 ) -> PyResult<Vector<'py>> {
-    let (values, width) = (coefficients.as_slice()?, coefficients.shape()[1].max(1));
-    Ok(rows.solve(py, None, |problem| problem.deviances(values.chunks(width)))?.into_pyarray(py))
+    let (path, family, link) = (coefficients.as_slice()?, rows.family, rows.link);
+    Ok(rows.with_rows(py, None, |mut rows| rows.deviances(family, link, path))?.into_pyarray(py))
 }
 
 #[pyfunction]

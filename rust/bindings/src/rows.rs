@@ -24,8 +24,8 @@ pub type Vector<'py> = Bound<'py, PyArray1<f64>>;
 #[pyclass(frozen, module = "fastlogit._core")]
 pub struct Rows {
     place: Place,
-    family: Family,
-    link: Link,
+    pub family: Family,
+    pub link: Link,
     threads: Option<usize>,
     totals: OnceLock<Totals>,
 }
@@ -77,7 +77,7 @@ impl Rows {
         }
     }
 
-    fn with_rows<T: Send>(
+    pub fn with_rows<T: Send>(
         &self,
         py: Python<'_>,
         threads: Option<usize>,

@@ -11,6 +11,7 @@ pub(crate) mod binomial;
 pub mod link;
 pub(crate) mod multinomial;
 pub(crate) mod ordinal;
+pub(crate) mod predictors;
 
 use serde::{Deserialize, Serialize};
 

@@ -13,6 +13,7 @@ mod moments;
 mod movement;
 mod observations;
 mod products;
+mod reader;
 mod remote;
 mod response;
 mod sandwich;
@@ -29,7 +30,8 @@ pub(crate) use margins::{Constraints, MarginProducts, Margins};
 pub(crate) use moments::{ColumnMoments, CrossProducts};
 pub(crate) use movement::Movement;
 pub use observations::Observations;
-pub(crate) use products::{HessianProduct, Losses, Slopes, weighted_square};
+pub(crate) use products::{HessianProduct, Losses, Second, Slopes, SlopesSum, Spreads, gather, pairs, spread};
+pub(crate) use reader::{Reading, triple_dot};
 pub use remote::{Transport, serve};
 pub use sandwich::Sandwich;
 pub(crate) use sandwich::{BiasAdjustment, Meat, hat_values};
@@ -44,7 +46,7 @@ use crate::data::design::Layout;
 pub(crate) use crate::linalg::{add_scaled, add_to};
 use crate::runtime::pool::Workers;
 use crate::{Error, Result};
-use observations::Memory;
+pub(crate) use observations::Memory;
 
 pub(crate) trait Pass: Sync {
     const READS_DESIGN: bool = true;

@@ -1,48 +1,101 @@
-//! Passes for designs too wide for a Hessian, and for whole paths of coefficients.
-
-use std::sync::Arc;
+//! The passes of a penalised fit, for any number of linear predictors.
 
 use serde::{Deserialize, Serialize};
 
-use super::{Basis, Information, Pass, Scratch, Tile, add_to, weigh_rows};
-use crate::data::table::all_finite;
-use crate::family::link::Link;
+use super::{Basis, Gram, Pass, Reading, Rows, Scratch, Tile, add_to, triple_dot};
+use crate::Result;
+use crate::family::predictors::{Damping, Predictors, RowDerivatives};
 use crate::linalg::simd::Level;
-use crate::vectorized;
 
-/// The tile's loss. The lines are scratch, each row's score and its information.
-fn weigh(tile: &Tile, link: Link, coefficients: &[f64], lines: [&mut [f64]; 3]) -> f64 {
-    let [eta, score, information] = lines;
-    tile.linear_predictor(coefficients, eta);
-    weigh_rows(link, Information::Observed, (tile.y(), tile.weights()), eta, score, information)
+/// From each equation's working columns to its slots.
+pub(crate) fn spread(basis: &Basis, by_column: &[f64]) -> Vec<f64> {
+    by_column.chunks(basis.width()).flat_map(|part| basis.spread(part)).collect()
 }
 
-/// The loss and its gradient, with as much of the Hessian as preconditions its products.
-#[derive(Serialize, Deserialize)]
+/// The reverse of [`spread`].
+pub(crate) fn gather(basis: &Basis, by_slot: &[f64]) -> Vec<f64> {
+    by_slot.chunks(basis.slots()).flat_map(|part| basis.gather(part)).collect()
+}
+
+/// The pairs of equations in a symmetric matrix's lower triangle.
+pub(crate) fn pairs(count: usize) -> impl Iterator<Item = (usize, usize)> {
+    (0..count).flat_map(|k| (0..=k).map(move |l| (k, l)))
+}
+
+/// What [`Slopes`] sums of the second derivatives.
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub(crate) enum Second {
+    Nothing,
+    /// What preconditions a [`HessianProduct`], and perhaps each row's Hessian for it.
+    Diagonal {
+        keeps_rows: bool,
+    },
+    /// The cross-products, weighted by the traces of the rows' Hessians.
+    Traces,
+    /// The cross-products for each of the [`pairs`].
+    Hessian,
+}
+
+/// The loss and its derivatives.
+#[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Slopes {
-    pub link: Link,
+    reading: Reading,
     /// By slot, as are the sums.
-    pub coefficients: Vec<f64>,
-    /// Whether to sum the diagonal and the products with ones.
-    pub profiles: bool,
-    pub keeps_information: bool,
+    coefficients: Vec<f64>,
+    damping: Damping,
+    second: Second,
 }
 
 #[derive(Serialize, Deserialize)]
 pub(crate) struct SlopesSum {
     pub loss: f64,
-    pub total_information: f64,
-    pub gradient: Vec<f64>,
-    pub diagonal: Vec<f64>,
-    /// Each slot's product with a column of ones.
-    pub with_ones: Vec<f64>,
-    /// Each row's, if it is kept.
-    pub information: Vec<f64>,
+    pub score: Vec<f64>,
+    pub grams: Vec<Gram>,
+    /// Each slot's sum and sum of squares, weighted by the traces.
+    pub moments: [Vec<f64>; 2],
+    /// The sum of the rows' Hessians, of which only the lower triangle is filled.
+    pub row_hessians: Vec<f64>,
+    /// Each tile's first row and its derivatives, if they are kept.
+    #[serde(skip)]
+    tiles: Vec<(usize, RowDerivatives)>,
 }
 
-impl SlopesSum {
-    pub fn is_finite(&self) -> bool {
-        self.loss.is_finite() && all_finite(&self.gradient) && all_finite(&self.diagonal)
+impl Slopes {
+    pub fn new(
+        reading: &Reading,
+        basis: &Basis,
+        at: &[f64],
+        damping: Damping,
+        second: Second,
+    ) -> Self {
+        Self { reading: reading.clone(), coefficients: spread(basis, at), damping, second }
+            .with(second)
+    }
+
+    /// At the same point. Cross-products need the tiles' copies of the columns.
+    pub fn with(&self, second: Second) -> Self {
+        let mut pass = Self { second, ..self.clone() };
+        if pass.is_quadratic() {
+            pass.reading = Reading::by_tiles(self.reading.predictors);
+        }
+        pass
+    }
+
+    pub fn run(&self, rows: &mut Rows, basis: &Basis) -> Result<SlopesSum> {
+        let grams =
+            if self.second == Second::Hessian { self.reading.predictors.count().pow(2) } else { 0 };
+        crate::runtime::memory::require::<f64>(
+            grams * Gram::size(basis) + 8 * self.coefficients.len(),
+        )?;
+        self.reading.fold(rows, basis, self)
+    }
+
+    fn derivatives(&self, tile: &Tile, eta: &mut [f64]) -> (f64, RowDerivatives) {
+        let (predictors, mut rows) = (self.reading.predictors, RowDerivatives::default());
+        self.reading.of(tile).product(&self.coefficients, eta);
+        add_to(eta, tile.offset());
+        let y = if let Predictors::Binomial(_) = predictors { tile.y() } else { tile.shares() };
+        (rows.take(predictors, (y, tile.weights()), eta, self.damping), rows)
     }
 }
 
@@ -50,90 +103,110 @@ impl Pass for Slopes {
     type Sum = SlopesSum;
 
     fn zero(&self, basis: &Basis) -> SlopesSum {
-        let [diagonal, with_ones] =
-            [(); 2].map(|()| vec![0.0; if self.profiles { basis.slots() } else { 0 }]);
-        let (gradient, information) = (vec![0.0; basis.slots()], vec![]);
-        SlopesSum { loss: 0.0, total_information: 0.0, gradient, diagonal, with_ones, information }
+        let count = self.reading.predictors.count();
+        let (grams, slots) = match self.second {
+            Second::Nothing => (0, 0),
+            Second::Diagonal { .. } => (0, basis.slots()),
+            Second::Traces => (1, 0),
+            Second::Hessian => (pairs(count).count(), 0),
+        };
+        SlopesSum {
+            loss: 0.0,
+            score: vec![0.0; self.coefficients.len()],
+            grams: (0..grams).map(|_| Gram::zeros(basis)).collect(),
+            moments: [(); 2].map(|()| vec![0.0; slots]),
+            row_hessians: vec![0.0; count * count],
+            tiles: vec![],
+        }
     }
 
     fn add(&self, tile: &Tile, scratch: &mut Scratch, sum: &mut SlopesSum) {
-        let ([eta, score, information], _) = scratch.lines(tile.len());
-        sum.loss += weigh(tile, self.link, &self.coefficients, [eta, score, information]);
-        eta.fill(1.0);
-        sum.total_information += Level::current().dot(eta, information);
-        tile.add_transposed(score, &mut sum.gradient);
-        if !self.profiles {
-            return;
-        }
-        tile.add_transposed(information, &mut sum.with_ones);
-        let (x, width) = tile.dense();
-        let first_dense = sum.diagonal.len() - width;
-        for (j, square) in sum.diagonal[first_dense..].iter_mut().enumerate() {
-            *square += weighted_square(x.column(j), information);
-        }
-        let diagonal = &mut sum.diagonal[..];
-        for row in tile.counted_rows().take_while(|_| first_dense > 0) {
-            let weight = information[row];
-            tile.indexed_entries(row, |slot, value| diagonal[slot] += weight * value * value);
-        }
-        if self.keeps_information {
-            sum.information.extend_from_slice(&information[..tile.rows.len()]);
+        let (count, len, reader) =
+            (self.reading.predictors.count(), tile.len(), self.reading.of(tile));
+        let ([lines], panel) = scratch.lines(count * len);
+        let (loss, mut rows) = self.derivatives(tile, lines);
+        sum.loss += loss;
+        reader.add_transposed(&rows.score, &mut sum.score);
+        let weights = &mut lines[..len];
+        match self.second {
+            Second::Nothing => (),
+            Second::Traces => {
+                rows.traces(weights);
+                sum.grams[0].add(tile, weights, panel);
+            }
+            Second::Hessian => sum.grams.iter_mut().zip(pairs(count)).for_each(|(gram, pair)| {
+                rows.entry(pair, weights);
+                gram.add(tile, weights, panel);
+            }),
+            Second::Diagonal { keeps_rows } => {
+                rows.traces(weights);
+                reader.add_moments(weights, &mut sum.moments);
+                let ones = vec![1.0; len];
+                for (k, l) in pairs(count) {
+                    rows.entry((k, l), weights);
+                    sum.row_hessians[l * count + k] += Level::current().dot(weights, &ones);
+                }
+                rows.score = vec![];
+                sum.tiles.extend(keeps_rows.then_some((tile.rows.start, rows)));
+            }
         }
     }
 
     fn merge(sum: &mut SlopesSum, later: SlopesSum) {
         sum.loss += later.loss;
-        sum.total_information += later.total_information;
-        add_to(&mut sum.gradient, &later.gradient);
-        add_to(&mut sum.diagonal, &later.diagonal);
-        add_to(&mut sum.with_ones, &later.with_ones);
-        sum.information.extend(later.information);
+        add_to(&mut sum.score, &later.score);
+        sum.grams.iter_mut().zip(&later.grams).for_each(|(gram, later)| gram.merge(later));
+        sum.moments.iter_mut().zip(&later.moments).for_each(|(sum, later)| add_to(sum, later));
+        add_to(&mut sum.row_hessians, &later.row_hessians);
+        sum.tiles.extend(later.tiles);
+    }
+
+    fn is_quadratic(&self) -> bool {
+        matches!(self.second, Second::Traces | Second::Hessian)
     }
 }
 
-/// `Σ weights × values²`, for lengths that are a multiple of 16.
-pub(crate) fn weighted_square(values: &[f64], weights: &[f64]) -> f64 {
-    vectorized!({
-        let mut sums = [0.0; 16];
-        for (x, w) in values.as_chunks::<16>().0.iter().zip(weights.as_chunks::<16>().0) {
-            sums = std::array::from_fn(|k| sums[k] + w[k] * x[k] * x[k]);
-        }
-        // Seeing the total, the compiler would keep the sums in narrower vectors.
-        let sums = std::hint::black_box(sums);
-        (0..4).map(|k| (sums[k] + sums[k + 8]) + (sums[k + 4] + sums[k + 12])).sum()
-    })
-}
-
-/// The Hessian at some coefficients, times a direction. All are by slot.
+/// The Hessian at a point, times a direction. Both are by slot.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct HessianProduct {
-    pub link: Link,
-    pub coefficients: Vec<f64>,
+    at: Slopes,
     pub direction: Vec<f64>,
-    /// What [`Slopes`] kept at these coefficients. Rows that are elsewhere work it out again.
+    /// What the point's pass kept. Rows that are not in memory work it out again.
     #[serde(skip)]
-    pub information: Arc<Vec<f64>>,
+    tiles: Vec<(usize, RowDerivatives)>,
+}
+
+impl HessianProduct {
+    pub fn new(at: Slopes, found: &mut SlopesSum) -> Self {
+        Self { at, direction: vec![], tiles: std::mem::take(&mut found.tiles) }
+    }
+
+    pub fn point(&self) -> &Slopes {
+        &self.at
+    }
+
+    pub fn run(&self, rows: &mut Rows, basis: &Basis) -> Result<Vec<f64>> {
+        self.at.reading.fold(rows, basis, self)
+    }
 }
 
 impl Pass for HessianProduct {
     type Sum = Vec<f64>;
 
-    fn zero(&self, basis: &Basis) -> Vec<f64> {
-        vec![0.0; basis.slots()]
+    fn zero(&self, _: &Basis) -> Vec<f64> {
+        vec![0.0; self.direction.len()]
     }
 
     fn add(&self, tile: &Tile, scratch: &mut Scratch, sum: &mut Vec<f64>) {
-        let ([along, score, information], _) = scratch.lines(tile.len());
-        if self.information.is_empty() {
-            weigh(tile, self.link, &self.coefficients, [along, score, information]);
-        } else {
-            let (known, padding) = information.split_at_mut(tile.rows.len());
-            known.copy_from_slice(&self.information[tile.rows.clone()]);
-            padding.fill(0.0);
-        }
-        tile.product(&self.direction, along);
-        along.iter_mut().zip(&*information).for_each(|(along, weight)| *along *= weight);
-        tile.add_transposed(along, sum);
+        let reader = self.at.reading.of(tile);
+        let ([lines], _) = scratch.lines(self.at.reading.predictors.count() * tile.len());
+        let rows = match self.tiles.binary_search_by_key(&tile.rows.start, |(start, _)| *start) {
+            Ok(index) => &self.tiles[index].1,
+            Err(_) => &self.at.derivatives(tile, lines).1,
+        };
+        reader.product(&self.direction, lines);
+        rows.multiply(lines, tile.len());
+        reader.add_transposed(lines, sum);
     }
 
     fn merge(sum: &mut Vec<f64>, later: Vec<f64>) {
@@ -141,28 +214,60 @@ impl Pass for HessianProduct {
     }
 }
 
-/// The loss at each of many vectors of coefficients, from one read of the rows.
+/// The loss at each of many points, from one read of the rows.
 #[derive(Serialize, Deserialize)]
-pub(crate) struct Losses {
-    pub link: Link,
-    pub coefficients: Vec<Vec<f64>>,
-}
+pub(crate) struct Losses(pub Vec<Slopes>);
 
 impl Pass for Losses {
     type Sum = Vec<f64>;
 
     fn zero(&self, _: &Basis) -> Vec<f64> {
-        vec![0.0; self.coefficients.len()]
+        vec![0.0; self.0.len()]
     }
 
     fn add(&self, tile: &Tile, scratch: &mut Scratch, sum: &mut Vec<f64>) {
-        let ([eta, score, information], _) = scratch.lines(tile.len());
-        for (coefficients, sum) in self.coefficients.iter().zip(sum) {
-            *sum += weigh(tile, self.link, coefficients, [eta, score, information]);
+        for (point, sum) in self.0.iter().zip(sum) {
+            let ([eta], _) = scratch.lines(point.reading.predictors.count() * tile.len());
+            *sum += point.derivatives(tile, eta).0;
         }
     }
 
     fn merge(sum: &mut Vec<f64>, later: Vec<f64>) {
         add_to(sum, &later);
+    }
+}
+
+/// Each slot's weighted sum, and weighted sum of squares.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Spreads {
+    pub reading: Reading,
+    /// If there are any, only these slots are summed, each less a centre. This needs tiles.
+    pub centres: Vec<(usize, f64)>,
+}
+
+impl Pass for Spreads {
+    type Sum = [Vec<f64>; 2];
+
+    fn zero(&self, basis: &Basis) -> Self::Sum {
+        [(); 2].map(|()| vec![0.0; basis.slots()])
+    }
+
+    fn add(&self, tile: &Tile, scratch: &mut Scratch, sum: &mut Self::Sum) {
+        if self.centres.is_empty() {
+            return self.reading.of(tile).add_moments(tile.weights(), sum);
+        }
+        let (([values], _), mut unit) = (scratch.lines(tile.len()), vec![0.0; sum[0].len()]);
+        for &(slot, centre) in &self.centres {
+            unit[slot] = 1.0;
+            tile.product(&unit, values);
+            unit[slot] = 0.0;
+            values.iter_mut().for_each(|value| *value -= centre);
+            sum[0][slot] += Level::current().dot(values, tile.weights());
+            sum[1][slot] += triple_dot(values, tile.weights(), values);
+        }
+    }
+
+    fn merge(sum: &mut Self::Sum, later: Self::Sum) {
+        sum.iter_mut().zip(&later).for_each(|(sum, later)| add_to(sum, later));
     }
 }

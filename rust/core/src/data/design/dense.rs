@@ -37,18 +37,12 @@ impl Standardisation {
     }
 }
 
-/// A matrix of floats with no gaps in memory.
+/// A matrix of float64 with no gaps in memory.
 #[derive(Clone, Copy)]
 pub(crate) struct Packed<'a> {
-    pub values: Floats<'a>,
+    pub values: &'a [f64],
     /// Whether the rows are contiguous, or else the columns.
     pub is_by_rows: bool,
-}
-
-#[derive(Clone, Copy)]
-pub(crate) enum Floats<'a> {
-    Double(&'a [f64]),
-    Single(&'a [f32]),
 }
 
 pub(crate) trait Dense: Send + Sync {
@@ -82,7 +76,7 @@ impl<T: Element> Dense for CowArray<'_, T, Ix2> {
 
     fn packed(&self) -> Option<Packed<'_>> {
         let values = self.as_slice().or_else(|| self.t().to_slice())?;
-        let values = of_type(values).map(Floats::Double).or(of_type(values).map(Floats::Single))?;
+        let values = of_type(values)?;
         Some(Packed { values, is_by_rows: self.is_standard_layout() })
     }
 

@@ -8,7 +8,7 @@ mod sparse;
 use ndarray::{Axis, CowArray, Ix1, Ix2};
 
 pub use dense::Element;
-pub(crate) use dense::{Dense, Floats, Packed, Standardisation, of_type};
+pub(crate) use dense::{Dense, Packed, Standardisation, of_type};
 pub use factor::Factor;
 pub use layout::Layout;
 pub use sparse::Sparse;
@@ -78,7 +78,7 @@ impl<'a> Design<'a> {
         Ok(())
     }
 
-    /// The one matrix of floats that the design holds, if it has no more but an intercept.
+    /// The one matrix of float64 that the design holds, if it has no more but an intercept.
     pub(crate) fn packed(&self) -> Option<Packed<'_>> {
         match &self.dense[..] {
             [block] if self.layout.first_dense() == 0 => block.packed(),

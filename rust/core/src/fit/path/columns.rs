@@ -1,214 +1,192 @@
-//! The loss through a copy of the design by columns, so that work on a few costs only their share.
+//! The loss of a wide design, through a copy by columns: a working set costs only its share.
 
-use faer::Mat;
-
-use super::sketch::{Probe, Sketch};
+use super::block::{block_cost, working_block};
+use super::loss::{Loss, Proposal, Subproblem};
+use super::quadratic::{self, Effort, Hessian, MOST_SWEEPS};
 use super::store::{Column, Store};
-use super::surface::{Lines, Surface};
-use crate::fit::Problem;
+use crate::Result;
+use crate::family::predictors::{Damping, Predictors, RowDerivatives};
+use crate::fit::curvature::dot;
+use crate::linalg::add_to;
 use crate::linalg::simd::linear::PADDING;
-use crate::pass::{Basis, Information, Tile, add_to, weigh_rows};
+use crate::pass::{Basis, Memory, triple_dot};
+use crate::runtime::chunks::{Chunks, Cost};
+use crate::runtime::memory;
 use crate::runtime::pool::Workers;
-use crate::{Error, Result, vectorized};
 
-/// A [`Sketch`] takes about as long to make as this many gradients save.
-const SCREENS_BEFORE_SKETCH: usize = 8;
-/// A shorter column is read as quickly as its sketch.
-const FEWEST_SKETCHED_ROWS: usize = 256;
-const CACHED_ENTRIES: f64 = 5e5;
-
-pub(super) struct Columns<'s, 'p> {
-    problem: &'s mut Problem<'p>,
+pub(super) struct ByColumns<'s> {
     workers: &'s Workers,
-    store: Store,
-    sketch: Option<Sketch>,
-    screens: usize,
-    /// These and the rest are padded, and 0 in the rows that do not count.
+    predictors: Predictors,
+    store: Store<'s>,
+    /// These are padded, and 0 in the rows that do not count.
     y: Vec<f64>,
     weights: Vec<f64>,
     offset: Vec<f64>,
-    score: Vec<f64>,
-    information: Vec<f64>,
+    rows: RowDerivatives,
+    /// The cost of the whole gradient, and the work that has been done since it was last taken.
+    gradient_cost: usize,
+    spent: usize,
+    last_sweeps: usize,
 }
 
-impl<'s, 'p> Columns<'s, 'p> {
-    pub fn new(problem: &'s mut Problem<'p>, basis: Basis, workers: &'s Workers) -> Result<Self> {
-        let in_memory = problem.rows.memory().map(|memory| memory.observations);
-        let Some(seen) = in_memory.filter(|seen| u32::try_from(seen.y.len()).is_ok()) else {
-            return Err(Error::Data("this fit needs at most 4 billion rows, in memory".into()));
-        };
-        let (count, rows) = (seen.y.len(), seen.y.len().next_multiple_of(PADDING));
-        let mut weights = seen.weights.map_or_else(|| vec![1.0; count], <[f64]>::to_vec);
-        weights.resize(rows, 0.0);
-        let [y, offset] = [Some(seen.y), seen.offset].map(|values| {
-            let counted = |row: usize| values.filter(|_| weights[row] != 0.0).map(|v| v[row]);
-            (0..rows).map(|row| counted(row).unwrap_or(0.0)).collect()
-        });
-        let mut tile = Tile::new(seen, &basis);
-        tile.rows = 0..count;
-        let store = Store::new(&tile, basis, &weights, workers)?;
-        let (score, information) = (vec![0.0; rows], vec![0.0; rows]);
+impl<'s> ByColumns<'s> {
+    pub fn new(
+        source: &Memory,
+        basis: &'s Basis,
+        predictors: Predictors,
+        workers: &'s Workers,
+    ) -> Result<Self> {
+        let seen = source.observations;
+        let (count, rows) = (seen.design.rows(), seen.design.rows().next_multiple_of(PADDING));
+        let weight =
+            |row: usize| if row < count { seen.weights.map_or(1.0, |w| w[row]) } else { 0.0 };
+        let weights = memory::collect((0..rows).map(weight))?;
+        let (mut y, mut offset) = (memory::zeros(predictors.count() * rows)?, memory::zeros(rows)?);
+        for row in (0..count).filter(|&row| weights[row] != 0.0) {
+            offset[row] = seen.offset.map_or(0.0, |offset| offset[row]);
+            match predictors {
+                Predictors::Binomial(_) => y[row] = seen.y[row],
+                Predictors::Multinomial(classes) if seen.has_shares() => {
+                    (0..classes).for_each(|k| y[k * rows + row] = seen.y[row * classes + k]);
+                }
+                Predictors::Multinomial(_) => y[seen.y[row] as usize * rows + row] = 1.0,
+            }
+        }
+        let store = Store::new(source, basis, &weights)?;
+        let cost: usize = (0..store.width()).map(|column| store.column(column).cost()).sum();
+        // The derivatives, and the images that coordinate descent keeps.
+        memory::require::<f64>(8 * rows * predictors.count())?;
         Ok(Self {
-            problem,
             workers,
+            predictors,
             store,
-            sketch: None,
-            screens: 0,
             y,
             weights,
             offset,
-            score,
-            information,
+            rows: RowDerivatives::default(),
+            gradient_cost: cost * predictors.count(),
+            spent: 0,
+            last_sweeps: 0,
         })
     }
+
+    #[inline(always)]
+    fn score_of(&self, position: usize) -> f64 {
+        let (column, first) = self.store.locate(position);
+        column.dot(&self.rows.score[first..][..self.store.rows])
+    }
 }
 
-impl<'p> Surface<'p> for Columns<'_, 'p> {
-    fn problem(&mut self) -> &mut Problem<'p> {
-        self.problem
-    }
-
-    fn workers(&self) -> &Workers {
-        self.workers
-    }
-
-    fn scale(&self, column: usize) -> f64 {
-        self.store.basis.standardisation_of(column).scale
-    }
-
-    fn evaluate(&mut self, coefficients: &[f64], _: bool) -> Result<f64> {
-        let (columns, values): (Vec<usize>, Vec<f64>) =
-            coefficients.iter().copied().enumerate().filter(|(_, value)| *value != 0.0).unzip();
-        let mut eta = self.store.combine(self.workers, &columns, &values)?;
+impl Loss for ByColumns<'_> {
+    fn evaluate(&mut self, coefficients: &[f64], damping: Damping) -> Result<f64> {
+        let mut eta = vec![0.0; self.predictors.count() * self.store.rows];
+        for (position, &value) in coefficients.iter().enumerate().filter(|(_, b)| **b != 0.0) {
+            let (column, first) = self.store.locate(position);
+            column.add_to(value, &mut eta[first..][..self.store.rows]);
+        }
         add_to(&mut eta, &self.offset);
-        let (link, seen) = (self.problem.link, (&self.y[..], &self.weights[..]));
-        Ok(weigh_rows(
-            link,
-            Information::Observed,
-            seen,
-            &mut eta,
-            &mut self.score,
-            &mut self.information,
-        ))
+        Ok(self.rows.take(self.predictors, (&self.y, &self.weights), &mut eta, damping))
     }
 
-    fn gradient(&self, columns: &[usize], out: &mut [f64]) -> Result<()> {
-        let values = self.store.dots(self.workers, columns, &self.score)?;
-        columns.iter().zip(values).for_each(|(&j, value)| out[j] = value);
-        Ok(())
-    }
-
-    fn screen(&mut self, columns: &[usize], out: &mut [f64]) -> Result<()> {
-        let (store, score) = (&self.store, &self.score);
-        self.screens += 1;
-        if self.screens <= SCREENS_BEFORE_SKETCH || store.rows < FEWEST_SKETCHED_ROWS {
-            return self.gradient(columns, out);
+    fn score(&mut self, working: Option<&[usize]>, score: &mut [f64]) -> Result<bool> {
+        // The columns outside the working set never get more time than those in it.
+        if let Some(working) = working.filter(|_| self.spent < self.gradient_cost) {
+            working.iter().for_each(|&position| score[position] = self.score_of(position));
+            return Ok(false);
         }
-        let sketch = &*self.sketch.get_or_insert_with(|| Sketch::new(&store.dense, store.rows));
-        let probe = Probe::new(score);
-        let bounds = store.each(self.workers, columns, |j| match store.dense_place(j) {
-            Some(place) => sketch.bound(place, &probe),
-            None => store.column(j).dot(score),
+        let cost = Cost { cycles: self.gradient_cost as f64, ..Cost::default() };
+        let share = score.len().div_ceil(Chunks::new(score.len(), cost).count());
+        self.workers.map(score.chunks_mut(share).enumerate(), |(chunk, part)| {
+            for (place, to) in part.iter_mut().enumerate() {
+                *to = self.score_of(chunk * share + place);
+            }
+            Ok(())
         })?;
-        columns.iter().zip(bounds).for_each(|(&j, bound)| out[j] = bound);
-        Ok(())
+        self.spent = 0;
+        Ok(true)
     }
 
-    fn information(&self) -> f64 {
-        self.information.iter().sum()
-    }
-
-    fn profile(&mut self, columns: &[usize]) -> Result<Vec<(f64, f64)>> {
-        let (store, information) = (&self.store, &self.information);
-        store.each(self.workers, columns, |j| store.column(j).moments(information))
-    }
-
-    fn product(&mut self, columns: &[usize], values: &[f64]) -> Result<Vec<f64>> {
-        self.read_all(columns, &self.image(columns, values)?)
-    }
-
-    fn lines(&self) -> Option<&dyn Lines> {
-        Some(self)
-    }
-
-    fn direct_cost(&self, columns: &[usize]) -> f64 {
-        let (size, entries) = (columns.len() as f64, self.store.entries(columns).max(1) as f64);
-        let cells = size * self.store.rows as f64;
-        let factorising = size.powi(3) / 24.0 / entries;
-        if entries < cells {
-            return size / 4.0 + cells / 8.0 / entries + factorising;
+    /// Sweeps over the columns. If the working set's block of the Hessian is quicker to sweep, it
+    /// is formed once the sweeps have cost as much, or at once if the last step's did.
+    fn solve(&mut self, problem: &Subproblem) -> Result<Proposal> {
+        let columns = problem.working.iter().map(|&at| self.store.locate(at)).collect();
+        let hessian = WorkingSet { columns, rows: self.store.rows, derivatives: &self.rows };
+        let sweep =
+            self.store.rows + hessian.columns.iter().map(|(x, _)| 2 * x.cost()).sum::<usize>();
+        let patience = match problem.working.len().pow(2) / 6 < sweep {
+            true => (block_cost(&hessian) / sweep + 1).min(MOST_SWEEPS),
+            false => MOST_SWEEPS,
+        };
+        let mut effort = Effort { start: None, strictness: 1.0, most_sweeps: patience };
+        let mut found = None;
+        if self.last_sweeps < patience || patience == MOST_SWEEPS {
+            let (proposal, sweeps) = quadratic::minimise(&hessian, problem, &effort, self.workers)?;
+            (self.last_sweeps, self.spent) = (sweeps, self.spent + (sweeps + 2) * sweep);
+            if sweeps < patience || patience == MOST_SWEEPS {
+                return Ok(proposal);
+            }
+            found = Some(proposal.values);
         }
-        // Dense columns are multiplied as matrices, which unlike products never wait for memory.
-        (size / 10.0 + factorising) / if entries > CACHED_ENTRIES { 3.0 } else { 1.0 }
-    }
-
-    fn refresh_cost(&self) -> Option<f64> {
-        None
-    }
-
-    fn patience(&self) -> f64 {
-        f64::INFINITY
-    }
-
-    fn suits_working_sets(&self) -> bool {
-        true
+        effort = Effort { start: found.as_deref(), strictness: 0.1, most_sweeps: MOST_SWEEPS };
+        let block = working_block(&hessian, self.workers)?;
+        self.spent += (patience + 2) * sweep;
+        Ok(quadratic::minimise(&block, problem, &effort, self.workers)?.0)
     }
 }
 
-/// An image is `W X vector`.
-impl Lines for Columns<'_, '_> {
-    fn image(&self, columns: &[usize], values: &[f64]) -> Result<Vec<f64>> {
-        let mut image = self.store.combine(self.workers, columns, values)?;
-        image.iter_mut().zip(&self.information).for_each(|(value, weight)| *value *= weight);
-        Ok(image)
+/// The Hessian's block for some coefficients, where a row's Hessian is `diag(own) − shared shared'`.
+///
+/// An image holds the change in each linear predictor, and then its product with `shared`.
+pub(super) struct WorkingSet<'a> {
+    /// As [`Store::locate`] gives them.
+    pub columns: Vec<(Column<'a>, usize)>,
+    pub rows: usize,
+    pub derivatives: &'a RowDerivatives,
+}
+
+impl WorkingSet<'_> {
+    #[inline(always)]
+    pub fn own(&self, first: usize) -> &[f64] {
+        &self.derivatives.own[first..][..self.rows]
     }
 
-    fn add(&self, column: usize, amount: f64, image: &mut [f64]) {
-        let weights = &self.information[..];
-        match self.store.column(column) {
-            Column::Dense(values) => {
-                vectorized!(for ((to, x), weight) in image.iter_mut().zip(values).zip(weights) {
-                    *to += amount * x * weight;
-                })
-            }
-            Column::Sparse(rows, values) => {
-                for (&row, x) in rows.iter().zip(values) {
-                    image[row as usize] += amount * x * weights[row as usize];
-                }
-            }
+    #[inline(always)]
+    pub fn shared(&self, first: usize) -> Option<&[f64]> {
+        self.derivatives.shared.get(first..first + self.rows)
+    }
+}
+
+impl Hessian for WorkingSet<'_> {
+    const IS_MATRIX: bool = false;
+
+    fn zero(&self) -> Vec<f64> {
+        vec![0.0; self.derivatives.own.len() + self.shared(0).map_or(0, <[f64]>::len)]
+    }
+
+    #[inline(always)]
+    fn add(&self, at: usize, amount: f64, image: &mut [f64]) {
+        let (column, first) = self.columns[at];
+        column.add_to(amount, &mut image[first..][..self.rows]);
+        if let Some(shared) = self.shared(first) {
+            column.add_weighted_to(amount, shared, &mut image[self.derivatives.own.len()..]);
         }
     }
 
-    fn read(&self, column: usize, image: &[f64]) -> f64 {
-        self.store.column(column).dot(image)
+    #[inline(always)]
+    fn read(&self, at: usize, image: &[f64]) -> f64 {
+        let ((column, first), (changes, sums)) =
+            (self.columns[at], image.split_at(self.derivatives.own.len()));
+        let coupling = self.shared(first).map_or(0.0, |shared| column.weighted_dot(shared, sums));
+        column.weighted_dot(self.own(first), &changes[first..][..self.rows]) - coupling
     }
 
-    fn read_all(&self, columns: &[usize], image: &[f64]) -> Result<Vec<f64>> {
-        self.store.dots(self.workers, columns, image)
+    fn diagonal(&self, at: usize) -> f64 {
+        let (column, first) = self.columns[at];
+        column.weighted_square(&self.derivatives.diagonal()[first..][..self.rows])
     }
 
-    fn square(&self, _: &[usize], _: &[f64], image: &[f64]) -> f64 {
-        let rows = image.iter().zip(&self.information).filter(|(_, weight)| **weight > 0.0);
-        rows.map(|(value, weight)| value / weight * value).sum()
-    }
-
-    fn block(&self, columns: &[usize]) -> Result<Mat<f64>> {
-        if let Some(block) = self.store.dense_block(self.workers, columns, &self.information)? {
-            return Ok(block);
-        }
-        let mut block = Mat::zeros(columns.len(), columns.len());
-        let mut image = vec![0.0; self.store.rows];
-        for (at, &column) in columns.iter().enumerate() {
-            image.fill(0.0);
-            self.add(column, 1.0, &mut image);
-            block.col_as_slice_mut(at)[at..]
-                .copy_from_slice(&self.read_all(&columns[at..], &image)?);
-        }
-        Ok(block)
-    }
-
-    fn suits_updates(&self, columns: &[usize]) -> bool {
-        let (size, rows) = (columns.len(), self.store.rows);
-        self.store.entries(columns) == size * rows && size <= 6 * rows
+    fn square(&self, _: &[f64], image: &[f64]) -> f64 {
+        let (changes, sums) = image.split_at(self.derivatives.own.len());
+        triple_dot(changes, changes, &self.derivatives.own) - dot(sums, sums)
     }
 }

@@ -1,35 +1,42 @@
-//! Ridge, lasso and elastic net, by the proximal Newton method.
+//! Ridge, lasso, elastic net and bounds on coefficients, by the proximal Newton method.
 //!
-//! The objective is glmnet's: the weighted mean loss, plus for each column
-//! `λ · factor · (α |b| + (1 − α) b² / 2)`, where `b` is the standardised coefficient.
+//! The objective is glmnet's: the weighted mean loss, plus for each coefficient
+//! `λ · factor · (α |b| + (1 − α) b² / 2)`, where `b` is the standardised coefficient. A
+//! multinomial model has an equation for every class.
 //!
-//! [`newton`] steps from one [`quadratic`] model to the next. It sees the loss as a [`surface`]:
-//! through [`passes`], or through a copy of the [`columns`] where coordinate descent needs one.
-//! A ridge first tries steps by [`secants`], which need only gradients.
+//! [`newton`] minimises one quadratic model of the [`loss`] after another, in one of three ways:
+//!
+//! | design | the Hessian is | the model is solved by |
+//! | --- | --- | --- |
+//! | narrow | [`stored`] | coordinate descent ([`quadratic`]), then the [`active_set`] method |
+//! | wide, with a lasso or bounds | read from [`columns`] | the same, on a working set |
+//! | wide ridge | known by its products | [`conjugate`] gradients |
 
+mod active_set;
+mod block;
 mod columns;
-mod face;
-mod factor;
-mod in_place;
-mod kernels;
+mod conjugate;
+mod loss;
 mod newton;
-mod orthant;
-mod passes;
+mod penalty;
+mod preconditioner;
 mod quadratic;
-mod secants;
-mod sketch;
+mod scaling;
 mod store;
 mod stored;
-mod surface;
 
-use super::problem::Position;
 use super::{Options, Problem};
+use crate::family::Family;
+use crate::family::link::Link;
+use crate::family::predictors::{Damping, Predictors};
 use crate::linalg::cholesky::{Cholesky, Diagonal};
-use crate::pass::{Basis, CrossProducts, Losses};
+use crate::pass::{Basis, CrossProducts, Losses, Reading, Rows, Second, Slopes, Survey};
+use crate::runtime::memory;
 use crate::runtime::pool::Workers;
 use crate::{Error, Result};
-use newton::{Newton, Solution, Stop};
-use surface::Penalty;
+use newton::{GradientTolerance, Newton, Solution, Stop};
+use penalty::Penalty;
+use scaling::Frame;
 
 /// The ridge zeroes nothing at any penalty, so its sequence starts where this share's would.
 const LEAST_L1_RATIO: f64 = 1e-3;
@@ -38,6 +45,8 @@ const LEAST_L1_RATIO: f64 = 1e-3;
 const FEWEST_PENALTIES: usize = 5;
 const MOST_EXPLAINED: f64 = 0.999;
 const LEAST_GAIN: f64 = 1e-5;
+/// A design of this many numbers is fitted in about a millisecond.
+const SMALL: usize = 20_000;
 const WIDEST_RANK_CHECK: usize = 1000;
 
 #[derive(Debug, Clone)]
@@ -55,21 +64,32 @@ pub struct ElasticNet {
     pub l1_ratio: f64,
     /// For each column, the intercept too: 0 leaves it unpenalised, and infinity leaves it out.
     pub factors: Vec<f64>,
-    pub standardize: bool,
+    /// Empty, or each coefficient's least and greatest value. Only for the binomial.
+    pub bounds: Vec<(f64, f64)>,
+    /// Whether columns of 0 and 1, and whether the others, are penalised as if their variance were 1.
+    pub scales_indicators: bool,
+    pub scales_numbers: bool,
     pub start: Option<Vec<f64>>,
-    /// Bounds the error that remains: the objective is within about its square, as a share.
+    /// The objective is minimised to within about the square of this, as a share.
     pub tolerance: f64,
-    /// If above 0, it is also enough that no slope of the objective exceeds this.
-    pub slope_tolerance: f64,
+    /// If given, it is also enough that this bounds the violations of the optimality conditions:
+    /// the largest for a ridge, and their sum for a lasso or an elastic net.
+    pub gradient_tolerance: Option<f64>,
     /// For each penalty.
     pub max_iterations: usize,
+}
+
+impl ElasticNet {
+    fn bounds_of(&self, column: usize) -> (f64, f64) {
+        self.bounds.get(column).copied().unwrap_or((f64::NEG_INFINITY, f64::INFINITY))
+    }
 }
 
 /// The solution at each penalty.
 #[derive(Debug, Clone, Default)]
 pub struct Path {
     pub penalties: Vec<f64>,
-    /// Those of each penalty in turn.
+    /// Those of each penalty in turn, equation by equation.
     pub coefficients: Vec<f64>,
     pub deviances: Vec<f64>,
     pub iterations: Vec<usize>,
@@ -77,74 +97,85 @@ pub struct Path {
 }
 
 impl Problem<'_> {
-    /// Fails with [`Error::Separation`] if the unpenalised columns separate any rows.
+    /// Fails with [`Error::Separation`] if the columns whose factor is 0 separate any rows.
     pub fn elastic_net(&mut self, net: &ElasticNet, workers: &Workers) -> Result<Path> {
-        let has_intercept = self.rows.layout().has_intercept();
-        if net.factors.len() != self.rows.layout().width() {
-            return Err(Error::Data("the design needs one penalty factor for each column".into()));
-        }
-        // Centring moves the intercept, which would change a penalty on it.
-        let uncentred = (has_intercept && net.factors[0] != 0.0).then_some((0, 0.0));
-        let fixed = uncentred.into_iter().collect();
-        let mut at = self.first_position(&Options { fixed, ..Options::default() })?;
-        let unit = self.unit_penalty(net, &at.basis)?;
-        let (intercept, null_deviance) = self.null_fit()?;
-        if has_intercept && uncentred.is_none() {
-            at.coefficients[0] = intercept;
-        }
-        let start = match &net.start {
-            Some(start) => {
-                self.first_position(&Options { start: Some(start.clone()), ..Options::default() })?;
-                Some(at.basis.to_working(start))
-            }
-            None => None,
-        };
-        let (totals, basis) = (self.totals.clone(), at.basis.clone());
-        let is_packed =
-            self.rows.memory().is_some_and(|rows| rows.observations.design.packed().is_some());
-        let surface = surface::choose(self, at.clone(), net.l1_ratio > 0.0, workers)?;
-        let mut newton = Newton::new(surface, at.coefficients.clone(), has_intercept, &totals);
-
-        let has_unpenalised =
-            unit.used.iter().any(|&j| j >= usize::from(has_intercept) && unit.is_free(j));
-        let is_sequence = matches!(net.penalties, Penalties::Sequence { .. });
-        let null = match is_sequence || has_unpenalised {
-            true => Some(fit_unpenalised(&mut newton, &unit, has_unpenalised)?),
-            false => None,
-        };
-        if let Some((earlier, null)) = &null
-            && has_unpenalised
+        let predictors = predictors_of(self.family, self.link)?;
+        let (width, has_intercept) =
+            (self.rows.layout().width(), self.rows.layout().has_intercept());
+        let size = predictors.count() * width;
+        let fits = |start: &Vec<f64>| start.len() == size && start.iter().all(|b| b.is_finite());
+        let has_bounds = !net.bounds.is_empty();
+        if net.factors.len() != width
+            || width == 0
+            || !net.start.iter().all(fits)
+            || (has_bounds && net.bounds.len() != size)
         {
-            refuse_separation(newton.problem(), &at, earlier, null)?;
+            return Err(Error::Data(
+                "the penalty factors, bounds or start do not fit the design".into(),
+            ));
+        }
+        // The solver keeps about this many vectors, which it allocates plainly.
+        memory::require::<f64>(40 * size)?;
+        let frame = Frame::new(self, predictors, net)?;
+        let (totals, null_deviance) = (self.totals.clone(), self.null_deviance()?);
+        let (unit, null) = (frame.unit_penalty(net, totals.weight), self.null_coefficients(size)?);
+        let is_smooth = net.l1_ratio == 0.0 && !has_bounds;
+        let is_small = predictors.count() * loss::entries(self) <= SMALL;
+        let loss = loss::choose(self, (&frame.basis, frame.reading.clone()), is_smooth, workers)?;
+        // Where more digits cost next to nothing, a fit goes well past a loose tolerance.
+        let (tolerance, strictness) = match (net.gradient_tolerance, is_small, loss.is_exact()) {
+            (Some(_), true, _) => (1e-3 * net.tolerance, 1e-8),
+            (.., true) => (net.tolerance, 1e-5),
+            _ => (net.tolerance, 1.0),
+        };
+        let mut newton = Newton::new(loss, &frame.scales, has_intercept, totals.weight);
+
+        let is_sequence = matches!(net.penalties, Penalties::Sequence { .. });
+        let has_unpenalised = unit
+            .0
+            .iter()
+            .skip(usize::from(has_intercept))
+            .any(|term| !term.is_penalised() && !term.is_fixed());
+        let mut unpenalised = None;
+        if is_sequence || has_unpenalised {
+            newton.move_to(&null, &unit.infinite(), 0.0)?;
+            unpenalised = Some(fit_unpenalised(&mut newton, &unit, &frame)?);
         }
         let penalties = match net.penalties {
             Penalties::Given(ref penalties) => penalties.clone(),
             Penalties::Sequence { count, ratio } => {
-                let largest = unit.least_to_zero(newton.gradient()?);
+                let largest = unit.least_to_zero(newton.score()?);
                 sequence(largest / net.l1_ratio.max(LEAST_L1_RATIO), count, ratio)?
             }
         };
 
-        let &ElasticNet { tolerance, slope_tolerance, max_iterations, .. } = net;
-        // For many digits, conjugate gradients do better unless dense rows are plentiful.
-        let is_tall = is_packed && totals.rows > 2 * basis.width();
-        let may_glide = net.l1_ratio == 0.0 && (is_tall || slope_tolerance > 0.0);
-        let stop = Stop { tolerance, slope_tolerance, max_iterations, may_glide };
-        let mut path = Path::default();
-        let mut null = null.filter(|_| is_sequence && net.l1_ratio >= LEAST_L1_RATIO);
-        for (index, &size) in penalties.iter().enumerate() {
-            let penalty = unit.times(size * net.l1_ratio, size * (1.0 - net.l1_ratio));
-            if let Some(start) = start.as_ref().filter(|_| index == 0) {
-                newton.try_start(start, &penalty, null_deviance / 2.0 + totals.saturated_loss)?;
+        let norm =
+            if net.l1_ratio > 0.0 { GradientTolerance::Sum } else { GradientTolerance::Largest };
+        let gradient = net.gradient_tolerance.map(|bound| norm(strictness * bound));
+        let (mut path, stop) =
+            (Path::default(), Stop { tolerance, gradient, max_iterations: net.max_iterations });
+        memory::require::<f64>(penalties.len().saturating_mul(size))?;
+        for (index, &lambda) in penalties.iter().enumerate() {
+            let penalty = unit.times(lambda * net.l1_ratio, lambda * (1.0 - net.l1_ratio));
+            if index == 0 && !is_sequence {
+                let null_loss = null_deviance / 2.0 + totals.saturated_loss;
+                let start = net.start.as_ref().map(|start| frame.to_working(start));
+                let at_start =
+                    start.map(|start| newton.move_to(&start, &penalty, 0.0)).transpose()?;
+                if !at_start.is_some_and(|objective| objective <= null_loss) {
+                    let cold = unpenalised.as_ref().map_or(&null, |fit| &fit.coefficients);
+                    newton.move_to(cold, &penalty, null_loss)?;
+                }
             }
-            let solution = match null.take() {
-                Some((_, null)) => null,
-                None => newton.approach(&penalty)?.minimise(&penalty, stop)?,
+            // At the head of a lasso's sequence, rounding must not free a coefficient.
+            let solution = match unpenalised.take() {
+                Some(fit) if is_sequence && net.l1_ratio >= LEAST_L1_RATIO => fit,
+                _ => newton.minimise(&penalty, stop)?,
             };
             let deviance = (2.0 * (solution.loss - totals.saturated_loss)).max(0.0);
             let gain = path.deviances.last().map_or(1.0, |last| (last - deviance) / null_deviance);
-            path.penalties.push(size);
-            path.coefficients.extend(basis.to_original(&basis.spread(&solution.coefficients)));
+            path.penalties.push(lambda);
+            path.coefficients.extend(frame.to_original(&solution.coefficients));
             path.deviances.push(deviance);
             path.iterations.push(solution.iterations);
             path.converged.push(solution.converged);
@@ -153,15 +184,27 @@ impl Problem<'_> {
                 break;
             }
         }
+        // No probability depends on the sum of the intercepts, so it is 0, as in glmnet.
+        if has_intercept && size > width && net.factors[0] == 0.0 {
+            for row in path.coefficients.chunks_mut(size) {
+                let mean = row.iter().step_by(width).sum::<f64>() / predictors.count() as f64;
+                row.iter_mut().step_by(width).for_each(|intercept| *intercept -= mean);
+            }
+        }
         Ok(path)
     }
 
-    /// The deviance at each vector of coefficients.
-    pub fn deviances<'c>(&mut self, each: impl Iterator<Item = &'c [f64]>) -> Result<Vec<f64>> {
-        let basis = Basis::plain(self.rows.layout());
-        let coefficients = each.map(|coefficients| basis.spread(coefficients)).collect();
-        let losses = self.rows.fold(&basis, &Losses { link: self.link, coefficients })?;
-        Ok(losses.iter().map(|loss| 2.0 * (loss - self.totals.saturated_loss)).collect())
+    /// The fit with only the intercepts.
+    fn null_coefficients(&mut self, size: usize) -> Result<Vec<f64>> {
+        let (layout, mut null) = (self.rows.layout(), vec![0.0; size]);
+        if self.family == Family::Binomial {
+            null[0] = self.null_fit()?.0;
+        } else if layout.has_intercept() {
+            let intercepts = null.iter_mut().step_by(layout.width());
+            let even = self.totals.weight / self.family.classes() as f64;
+            intercepts.zip(&self.totals.class_weights).for_each(|(to, w)| *to = (w / even).ln());
+        }
+        Ok(null)
     }
 
     /// The rank of these columns, which are in ascending order. Where a design is too wide for
@@ -176,24 +219,28 @@ impl Problem<'_> {
         let lenient = Diagonal { lenient: true, ..Diagonal::default() };
         Ok(Cholesky::new(&gram, &basis, columns, lenient, self.rows.threads())?.sound_columns())
     }
+}
 
-    /// The lasso's and the ridge's penalties at λ = 1, on the working columns and the summed loss.
-    fn unit_penalty(&mut self, net: &ElasticNet, basis: &Basis) -> Result<Penalty> {
-        let moments = net.standardize.then(|| self.column_moments()).transpose()?;
-        let (mut unit, mut has_constant) = (Penalty::default(), false);
-        for (column, &factor) in net.factors.iter().enumerate() {
-            let (mean, deviation) = moments.as_ref().map_or((0.0, 1.0), |moments| moments[column]);
-            // A constant column costs nothing, so the first serves as the intercept.
-            let is_redundant = deviation == 0.0 && (has_constant || mean == 0.0);
-            let is_used = factor.is_finite() && !is_redundant;
-            has_constant |= is_used && deviation == 0.0;
-            let size = deviation * basis.standardisation_of(column).scale;
-            let l1 = if is_used { self.totals.weight * factor * size } else { 0.0 };
-            unit.l1.push(l1);
-            unit.l2.push(l1 * size);
-            unit.used.extend(is_used.then_some(column));
-        }
-        Ok(unit)
+impl Rows<'_> {
+    /// The deviance at each of a path's vectors of coefficients. The rows need not hold every class.
+    pub fn deviances(&mut self, family: Family, link: Link, path: &[f64]) -> Result<Vec<f64>> {
+        let basis = Basis::plain(self.layout()).for_family(family);
+        let reading = Reading::by_tiles(predictors_of(family, link)?);
+        let points = path.chunks_exact((reading.predictors.count() * basis.width()).max(1));
+        let points =
+            points.map(|at| Slopes::new(&reading, &basis, at, Damping::NONE, Second::Nothing));
+        memory::require::<f64>(path.len())?;
+        let saturated = self.fold(&basis, &Survey)?.saturated_loss;
+        let losses = self.fold(&basis, &Losses(points.collect()))?;
+        Ok(losses.iter().map(|loss| (2.0 * (loss - saturated)).max(0.0)).collect())
+    }
+}
+
+fn predictors_of(family: Family, link: Link) -> Result<Predictors> {
+    match family {
+        Family::Binomial => Ok(Predictors::Binomial(link)),
+        Family::Multinomial { classes } => Ok(Predictors::Multinomial(classes)),
+        Family::Ordinal { .. } => Err(Error::Data("an ordinal model takes no penalty".into())),
     }
 }
 
@@ -206,36 +253,22 @@ fn sequence(largest: f64, count: usize, ratio: f64) -> Result<Vec<f64>> {
     Ok((0..count).map(|k| largest * ratio.powf(k as f64 / steps)).collect())
 }
 
-/// The fit of the unpenalised columns alone: roughly, and then exactly.
-fn fit_unpenalised(
-    newton: &mut Newton,
-    unit: &Penalty,
-    may_diverge: bool,
-) -> Result<(Solution, Solution)> {
-    let used = unit.used.iter().copied().filter(|&column| unit.is_free(column)).collect();
-    let penalty = Penalty { used, ..unit.clone() };
-    let stop =
-        |tolerance| Stop { tolerance, slope_tolerance: 0.0, max_iterations: 50, may_glide: false };
-    let rough = newton.minimise(&penalty, stop(if may_diverge { 1e-5 } else { 1e-9 }))?;
-    let exact = newton.minimise(&penalty, stop(1e-9))?;
-    Ok((rough, exact))
-}
-
-/// Near a true minimum, more accuracy moves no row. Here it moves some, all towards their class.
-fn refuse_separation(
-    problem: &mut Problem,
-    at: &Position,
-    rough: &Solution,
-    exact: &Solution,
-) -> Result<()> {
-    let step: Vec<f64> =
-        exact.coefficients.iter().zip(&rough.coefficients).map(|(to, from)| to - from).collect();
-    let at = Position { coefficients: exact.coefficients.clone(), ..at.clone() };
-    let moved = problem.view(&at, Some(&step), None)?.movement.unwrap_or_default();
-    let is_perfect = exact.loss < 1e-12 * problem.totals.weight;
-    if is_perfect || (moved.right_way > 0.05 && moved.wrong_way < 0.01 * moved.right_way) {
-        let direction = if is_perfect { &at.coefficients } else { &step };
-        return Err(Error::Separation { influence: direction.iter().map(|d| d.abs()).collect() });
+/// The fit of the unpenalised columns alone.
+///
+/// Near a minimum, Newton's method gains three digits in two or three steps. Under separation each
+/// step only divides what remains of the loss by e, and the same three digits take fourteen.
+fn fit_unpenalised(newton: &mut Newton, unit: &Penalty, frame: &Frame) -> Result<Solution> {
+    let (penalty, width) = (unit.infinite(), unit.0.len());
+    let stop = |tolerance, max_iterations| Stop { tolerance, gradient: None, max_iterations };
+    let rough = newton.minimise(&penalty, stop(1e-3, 100))?;
+    let close = newton.minimise(&penalty, stop(1e-6, 8))?;
+    if rough.converged && close.converged {
+        return newton.minimise(&penalty, stop(1e-9, 8));
     }
-    Ok(())
+    let mut influence = vec![0.0; width];
+    for (position, (to, from)) in close.coefficients.iter().zip(&rough.coefficients).enumerate() {
+        let moved = if rough.converged { to - from } else { *to };
+        influence[position % width] += moved.abs() * frame.scales[position % width].spread;
+    }
+    Err(Error::Separation { influence })
 }

@@ -1,229 +1,296 @@
-//! One Newton step: the minimum of the loss's quadratic model plus the penalty.
+//! Coordinate descent on the loss's quadratic model plus the penalty.
 //!
-//! Coordinate descent finds which coefficients are not 0, and their signs. What remains is a
-//! linear system on that [`Face`].
+//! Plain coordinate descent crawls where columns are correlated or dependent, so each sweep starts
+//! from a point that Nesterov's momentum extrapolates. Where the Hessian is a matrix, and sweeps
+//! have cost as much as factorising it would, [`super::active_set`] solves the model exactly.
 
-use super::face::{Face, Kept};
-use super::surface::{Lines, Penalty, Surface};
+use super::loss::{Proposal, Subproblem};
+use super::penalty::Term;
+use crate::Result;
 use crate::fit::curvature::dot;
-use crate::{Error, Result};
+use crate::linalg::add_scaled;
+use crate::runtime::pool::Workers;
 
 /// This share of the diagonal is added to it, so that dependent columns still give a step.
-const DAMPING: f64 = 1e-12;
-/// Curvature is added to a column whose own step would move its rows' η further than this.
-const LONGEST_MOVE: f64 = 3.0;
-/// A pull within this share of the threshold is rounding, and leaves a coefficient at 0.
-const THRESHOLD_SLACK: f64 = 1e-10;
-/// A pull is negligible if it would be so along a direction with this share of the curvature.
-const FLATTEST: f64 = 1e-4;
-/// Sweeps and products for one step. What is left undone falls to the next.
-pub(super) const MOST_WORK: f64 = 2000.0;
+const JITTER: f64 = 1e-11;
+/// For one Newton step. What is left undone falls to the next.
+pub(super) const MOST_SWEEPS: usize = 3000;
+/// A factorisation that costs no more sweeps than this is always made.
+const CHEAP_FACTOR: usize = 12;
 
-#[derive(Default)]
-pub(super) struct Step {
-    /// For each of the columns.
-    pub change: Vec<f64>,
-    /// In the norm of the Hessian and the ridge: about its length in standard errors.
-    pub length: f64,
-    /// The share of it that may be wrong because the model was not solved exactly.
-    pub slack: f64,
+/// The Hessian's block for the working set, a column at a time.
+///
+/// An *image* stands for the block's product with some vector, and is linear in that vector.
+pub(super) trait Hessian {
+    /// Whether a column costs no more to read than it has entries.
+    const IS_MATRIX: bool;
+
+    /// The image of 0.
+    fn zero(&self) -> Vec<f64>;
+
+    /// Adds `amount` to one entry of the vector.
+    fn add(&self, at: usize, amount: f64, image: &mut [f64]);
+
+    /// One entry of the product.
+    fn read(&self, at: usize, image: &[f64]) -> f64;
+
+    fn diagonal(&self, at: usize) -> f64;
+
+    /// `vector' Hessian vector`, given the vector and its image.
+    fn square(&self, vector: &[f64], image: &[f64]) -> f64;
 }
 
-/// How exactly to solve: in the diagonal's norm, what may remain of the pull.
-#[derive(Clone, Copy)]
-pub(super) struct Accuracy {
-    /// A pull of this size is far from the minimum, where an exact step is wasted.
-    pub far: f64,
-    /// The length of the error that the fit may be left with.
-    pub allowed: f64,
-    /// With this share left, the fit should be over.
-    pub enough: f64,
-    /// Whether to hold each column to [`LONGEST_MOVE`].
-    pub is_cautious: bool,
+/// Coefficients, with the images of their change from the origin.
+#[derive(Clone)]
+pub(super) struct Iterate {
+    pub values: Vec<f64>,
+    image: Vec<f64>,
+    along_borders: Vec<f64>,
 }
 
-/// `−pull' d + d' (H − border border' + extra) d / 2 + Σ l1 |origin + d|`. The border eliminates
-/// the intercept, which centres every column without making it dense.
-pub(super) struct Quadratic<'a, 'p> {
-    pub surface: &'a mut dyn Surface<'p>,
-    pub kept: &'a mut Kept,
-    /// Whether a factor outlives the solve that it was made for.
-    pub is_keeping: bool,
-    pub columns: &'a [usize],
-    pub origin: Vec<f64>,
-    pull: Vec<f64>,
-    pub border: Vec<f64>,
-    pub extra: Vec<f64>,
-    pub diagonal: Vec<f64>,
-    pub l1: Vec<f64>,
-    pub change: Vec<f64>,
-    /// Sweeps and products so far.
-    pub work: f64,
+/// For the change `d` from the origin: `d' (H − B B' + jitter) d / 2 − score' d`, plus the penalty.
+///
+/// The borders `B` eliminate the intercepts, which centres every column without making it dense.
+pub(super) struct Quadratic<'a, H> {
+    hessian: &'a H,
+    pub terms: Vec<Term>,
+    origin: Vec<f64>,
+    score: Vec<f64>,
+    /// The Hessian's own diagonal, and the model's.
+    own: Vec<f64>,
+    diagonal: Vec<f64>,
+    /// The eliminated coefficients, each with its entry of `B⁻¹ score`.
+    eliminated: Vec<(usize, f64)>,
+    /// A row for each coefficient, with room for an entry for each intercept.
+    borders: Vec<f64>,
+    intercepts: usize,
+    /// The coefficients that are not eliminated.
+    pub swept: Vec<usize>,
 }
 
-pub(super) fn step<'p>(
-    (surface, kept): (&mut dyn Surface<'p>, &mut Kept),
-    (columns, has_intercept): (&[usize], bool),
-    (coefficients, gradient): (&[f64], &[f64]),
-    penalty: &Penalty,
-    accuracy: Accuracy,
-) -> Result<Step> {
-    let mut profile = &surface.profile(columns)?[..];
-    if !profile.iter().all(|(square, _)| square.is_finite()) {
-        return Err(Error::Data("a predictor is too large to square: rescale it".into()));
-    }
-    let pull_on = |j: usize| gradient[j] - penalty.l2[j] * coefficients[j];
-    let eliminates = has_intercept && columns.first() == Some(&0) && penalty.l1[0] == 0.0;
-    let root = if eliminates { (profile[0].0 + penalty.l2[0]).sqrt() } else { 0.0 };
-    let over_root = if root > 0.0 { 1.0 / root } else { 0.0 };
-    let first_pull = if eliminates { pull_on(0) * over_root } else { 0.0 };
-    let columns = &columns[usize::from(eliminates)..];
-    profile = &profile[usize::from(eliminates)..];
-
-    let border: Vec<f64> = profile.iter().map(|(_, with_ones)| with_ones * over_root).collect();
-    let each = || columns.iter().zip(profile).zip(&border);
-    let extra_for = |j: usize, (own, with_ones): (f64, f64)| {
-        // A rare level can overshoot unnoticed in the total, to where it has no curvature left.
-        let size = if accuracy.is_cautious { (own / with_ones.abs()).min(1.0) } else { 0.0 };
-        let least = penalty.violation(j, coefficients[j], gradient[j]) * size / LONGEST_MOVE;
-        (penalty.l2[j] + DAMPING * own).max(least - own)
-    };
-    let extra: Vec<f64> = each().map(|((&j, &entries), _)| extra_for(j, entries)).collect();
-    let is_keeping = surface.lines().is_some_and(|lines| lines.suits_updates(columns));
-    if !is_keeping {
-        *kept = Kept::default();
-    }
-    let mut model = Quadratic {
-        is_keeping,
-        origin: columns.iter().map(|&j| coefficients[j]).collect(),
-        pull: each().map(|((&j, _), border)| pull_on(j) - border * first_pull).collect(),
-        diagonal: (each().zip(&extra))
-            .map(|(((_, (own, _)), border), extra)| (own - border * border).max(0.0) + extra)
-            .collect(),
-        l1: columns.iter().map(|&j| penalty.l1[j]).collect(),
-        change: vec![0.0; columns.len()],
-        surface,
-        kept,
-        columns,
-        border,
-        extra,
-        work: 0.0,
-    };
-    // No direction is flatter than the ridge alone makes it.
-    let by_ridge = columns.iter().zip(&model.diagonal).map(|(&j, own)| penalty.l2[j] / own);
-    let flattest = by_ridge.fold(1.0, f64::min).max(FLATTEST);
-    let (square, slack) = model.minimise(accuracy, flattest * accuracy.allowed.powi(2))?;
-    let first = (first_pull - dot(&model.border, &model.change)) * over_root;
-    let change = eliminates.then_some(first).into_iter().chain(model.change).collect();
-    Ok(Step { change, length: (square.max(0.0) + first_pull * first_pull).sqrt(), slack })
+/// How long to go on, and from where.
+pub(super) struct Effort<'a> {
+    pub start: Option<&'a [f64]>,
+    /// Multiplies the subproblem's goal.
+    pub strictness: f64,
+    pub most_sweeps: usize,
 }
 
-/// The change so far, as the Hessian and the border see it.
-pub(super) struct Image {
-    values: Vec<f64>,
-    along_border: f64,
-}
-
-impl Quadratic<'_, '_> {
-    /// Gives the change's squared length, and its slack. `negligible` is a squared pull.
-    fn minimise(&mut self, accuracy: Accuracy, negligible: f64) -> Result<(f64, f64)> {
-        let is_stored = self.surface.refresh_cost().is_some();
-        // With a factor, a digit costs much less than another step.
-        let roughest = if self.kept.has_factor() { 0.01 } else { 0.3 };
-        let goal_from = |square: f64| {
-            let share = (square.sqrt() / accuracy.far).sqrt().min(roughest).max(accuracy.enough);
-            let share = if is_stored { 1e-4 } else { share };
-            (share, (share * share * square).max(negligible))
-        };
-        if self.l1.iter().all(|&l1| l1 == 0.0) {
-            let face = self.factored_face()?;
-            let pull = face.of(&self.pull);
-            let square = pull.iter().zip(face.of(&self.diagonal)).map(|(r, d)| r * r / d).sum();
-            let (share, goal) = goal_from(square);
-            let (change, is_solved) = self.solve(&face, &pull, goal)?;
-            face.members.iter().zip(&change).for_each(|(&k, &value)| self.change[k] = value);
-            return Ok((dot(&pull, &change), if is_solved { share } else { f64::INFINITY }));
+/// Solves a subproblem. Also gives the sweeps that it took, which are `most_sweeps` if it gave up.
+pub(super) fn minimise<H: Hessian>(
+    hessian: &H,
+    problem: &Subproblem,
+    effort: &Effort,
+    workers: &Workers,
+) -> Result<(Proposal, usize)> {
+    let mut eliminates = problem.has_intercept;
+    loop {
+        let model = Quadratic::new(hessian, problem, eliminates);
+        let start = model.iterate(effort.start.unwrap_or(&model.origin).to_vec());
+        let (found, sweeps) = model.descend(start, problem, effort, workers)?;
+        // An intercept with a lasso or a bound can be eliminated only if it meets neither.
+        match model.with_intercepts(found) {
+            Some(values) => return Ok((Proposal { values, diagonal: model.own }, sweeps)),
+            None => eliminates = false,
         }
-        let mut image = self.image()?;
-        let mut last = match self.kept.has_factor() {
-            true => (0..self.columns.len()).map(|k| self.move_for(k, self.pull[k]).1).sum(),
-            false => self.sweep(&mut image)?.0,
+    }
+}
+
+impl<'a, H: Hessian> Quadratic<'a, H> {
+    fn new(hessian: &'a H, problem: &Subproblem, eliminates: bool) -> Self {
+        let (working, width) = (problem.working, problem.penalty.0.len());
+        let gather = |values: &[f64]| working.iter().map(|&at| values[at]).collect::<Vec<f64>>();
+        let terms: Vec<Term> = working.iter().map(|&at| problem.penalty.term(at)).collect();
+        let origin = gather(problem.origin);
+        let (intercepts, swept): (Vec<usize>, Vec<usize>) = (0..working.len()).partition(|&k| {
+            eliminates && working[k].is_multiple_of(width) && terms[k].is_smooth_at(origin[k])
+        });
+        let own: Vec<f64> = (0..working.len()).map(|k| hessian.diagonal(k)).collect();
+        let mut model = Self {
+            hessian,
+            terms,
+            origin,
+            score: gather(problem.score),
+            diagonal: own.clone(),
+            own,
+            eliminated: vec![],
+            borders: vec![0.0; working.len() * intercepts.len()],
+            intercepts: intercepts.len(),
+            swept,
         };
-        let (share, goal) = goal_from(last);
-        let mut since_face = 0;
-        // Small moves can hide a long valley, which a factor rules out.
-        if self.kept.has_factor() || self.has_cheap_factor(&self.face()) {
-            self.descend_face(&mut image, goal / 4.0)?;
-            last = f64::INFINITY;
+        intercepts.into_iter().for_each(|k| model.eliminate(k));
+        for (diagonal, own) in model.diagonal.iter_mut().zip(&model.own) {
+            *diagonal = (diagonal.max(0.0) + JITTER * own).max(1e-300);
         }
-        while last > goal && self.work < MOST_WORK {
-            let (gain, signs_changed) = self.sweep(&mut image)?;
-            let is_settled = signs_changed * 200 <= self.columns.len() || since_face >= 6;
-            since_face += 1;
-            if gain > goal && self.kept.has_factor() {
-                self.descend_face(&mut image, goal / 4.0)?;
-            } else if gain > goal && gain > 0.3 * last && is_settled {
-                self.descend_face(&mut image, goal.max(1e-3 * gain) / 4.0)?;
-                since_face = 0;
+        model
+    }
+
+    /// One step of a Cholesky factorisation. The last class's intercept is redundant, and stays put.
+    fn eliminate(&mut self, k: usize) {
+        let (term, pivot) = (self.terms[k], self.diagonal[k] + self.terms[k].l2);
+        if pivot <= 1e-9 * self.own[k] {
+            return;
+        }
+        let (root, place) = (pivot.sqrt(), self.eliminated.len());
+        let score = (self.score[k] - term.slope(self.origin[k])) / root;
+        let unit = self.unit(k);
+        for other in 0..self.own.len() {
+            let border = if other == k { root } else { self.product(other, &unit) / root };
+            self.borders[other * self.intercepts + place] = border;
+            self.diagonal[other] -= border * border;
+            self.score[other] -= border * score;
+        }
+        self.eliminated.push((k, score));
+    }
+
+    /// Solves for the eliminated coefficients, unless that takes one out of its smooth range.
+    fn with_intercepts(&self, found: Iterate) -> Option<Vec<f64>> {
+        let Iterate { mut values, mut along_borders, .. } = found;
+        for (place, &(k, score)) in self.eliminated.iter().enumerate().rev() {
+            let change = (score - along_borders[place]) / self.border(k)[place];
+            add_scaled(&mut along_borders, change, self.border(k));
+            values[k] += change;
+            let (low, high) = self.terms[k].smooth_range(self.origin[k]);
+            if values[k] < low || values[k] > high {
+                return None;
             }
-            last = gain;
         }
-        let extra: f64 = self.change.iter().zip(&self.extra).map(|(d, extra)| extra * d * d).sum();
-        let own = self.lines()?.square(self.columns, &self.change, &image.values);
-        let square = own - image.along_border.powi(2) + extra;
-        Ok((square, if last <= goal { share } else { f64::INFINITY }))
+        Some(values)
     }
 
-    pub(super) fn lines(&self) -> Result<&dyn Lines> {
-        let missing = || Error::Data("the lasso needs the Hessian or the columns".into());
-        self.surface.lines().ok_or_else(missing)
+    #[inline(always)]
+    fn border(&self, k: usize) -> &[f64] {
+        &self.borders[k * self.intercepts..][..self.intercepts]
     }
 
-    pub(super) fn image(&self) -> Result<Image> {
-        let values = self.lines()?.image(self.columns, &self.change)?;
-        Ok(Image { values, along_border: dot(&self.border, &self.change) })
+    fn at_origin(&self, values: Vec<f64>) -> Iterate {
+        Iterate { values, image: self.hessian.zero(), along_borders: vec![0.0; self.intercepts] }
     }
 
-    /// What remains of the pull on a coordinate, before the lasso, given its entry of the image.
-    #[inline]
-    fn rest(&self, k: usize, entry: f64, image: &Image) -> f64 {
-        self.pull[k] - entry + self.border[k] * image.along_border - self.extra[k] * self.change[k]
+    /// The images of a unit change in one coefficient.
+    pub fn unit(&self, k: usize) -> Iterate {
+        let mut unit = self.at_origin(vec![]);
+        self.add(k, 1.0, &mut unit);
+        unit
     }
 
-    pub(super) fn rests(&self, face: &Face, image: &Image) -> Result<Vec<f64>> {
-        let entries = self.lines()?.read_all(&face.columns, &image.values)?;
-        Ok(face.members.iter().zip(entries).map(|(&k, entry)| self.rest(k, entry, image)).collect())
+    /// The iterate with these values for the coefficients that are swept.
+    pub fn iterate(&self, values: Vec<f64>) -> Iterate {
+        let mut at = self.at_origin(self.origin.clone());
+        for &k in self.swept.iter().filter(|&&k| values[k] != self.origin[k]) {
+            self.add(k, values[k] - self.origin[k], &mut at);
+            at.values[k] = values[k];
+        }
+        at
     }
 
-    /// Where this pull takes a coordinate on its own, and that move's squared size.
-    #[inline]
-    fn move_for(&self, k: usize, rest: f64) -> (f64, f64) {
-        let (old, diagonal) = (self.origin[k] + self.change[k], self.diagonal[k]);
-        let aim = rest + diagonal * old;
-        let is_held = aim.abs() <= self.l1[k] * (1.0 + THRESHOLD_SLACK) || diagonal <= 0.0;
-        let new = if is_held { 0.0 } else { (aim - self.l1[k].copysign(aim)) / diagonal };
-        (new, diagonal * (new - old) * (new - old))
+    #[inline(always)]
+    fn add(&self, k: usize, amount: f64, to: &mut Iterate) {
+        self.hessian.add(k, amount, &mut to.image);
+        for (place, border) in self.border(k).iter().enumerate() {
+            to.along_borders[place] += amount * border;
+        }
     }
 
-    /// Minimises along each coordinate. Gives the moves' squared size, and how many changed a sign.
-    fn sweep(&mut self, image: &mut Image) -> Result<(f64, usize)> {
-        self.surface.workers().checkpoint()?;
-        let (mut gain, mut signs_changed) = (0.0, 0);
-        for k in 0..self.columns.len() {
-            let (lines, old) = (self.lines()?, self.origin[k] + self.change[k]);
-            let rest = self.rest(k, lines.read(self.columns[k], &image.values), image);
-            let (new, square) = self.move_for(k, rest);
+    /// One entry of `(H − B B') d`.
+    #[inline(always)]
+    pub fn product(&self, k: usize, at: &Iterate) -> f64 {
+        let mut product = self.hessian.read(k, &at.image);
+        for (place, border) in self.border(k).iter().enumerate() {
+            product -= border * at.along_borders[place];
+        }
+        product
+    }
+
+    /// One entry of the model's score, without the penalty.
+    #[inline(always)]
+    pub fn score_at(&self, k: usize, at: &Iterate) -> f64 {
+        self.score[k] - self.product(k, at) - JITTER * self.own[k] * (at.values[k] - self.origin[k])
+    }
+
+    /// One entry of the model's diagonal, with the ridge.
+    #[inline(always)]
+    pub fn curvature(&self, k: usize) -> f64 {
+        self.diagonal[k] + self.terms[k].l2
+    }
+
+    fn value(&self, at: &Iterate) -> f64 {
+        let (mut change, mut separable) = (vec![0.0; self.origin.len()], 0.0);
+        for &k in &self.swept {
+            change[k] = at.values[k] - self.origin[k];
+            separable += (JITTER * self.own[k] * change[k] / 2.0 - self.score[k]) * change[k]
+                + self.terms[k].rise(self.origin[k], at.values[k]);
+        }
+        let centring = dot(&at.along_borders, &at.along_borders);
+        (self.hessian.square(&change, &at.image) - centring) / 2.0 + separable
+    }
+
+    /// Minimises along each coordinate in turn, and gives the squared size of the moves.
+    fn sweep(&self, at: &mut Iterate) -> f64 {
+        let mut moved = 0.0;
+        for &k in &self.swept {
+            let old = at.values[k];
+            let new = self.terms[k].minimum(old, self.score_at(k, at), self.diagonal[k]);
             if new != old {
-                let amount = (new - self.origin[k]) - self.change[k];
-                lines.add(self.columns[k], amount, &mut image.values);
-                image.along_border += amount * self.border[k];
-                self.change[k] = new - self.origin[k];
-                gain += square;
-                signs_changed += usize::from(new * old <= 0.0);
+                self.add(k, new - old, at);
+                at.values[k] = new;
+                moved += self.curvature(k) * (new - old) * (new - old);
             }
         }
-        self.work += 1.0;
-        self.kept.rent += f64::from(!self.kept.has_factor());
-        Ok((gain, signs_changed))
+        moved
+    }
+
+    /// Sweeps until the moves have shrunk enough from those of the first sweep.
+    fn descend(
+        &self,
+        mut at: Iterate,
+        problem: &Subproblem,
+        effort: &Effort,
+        workers: &Workers,
+    ) -> Result<(Iterate, usize)> {
+        let factor_cost = if H::IS_MATRIX { self.swept.len() / 16 + 1 } else { usize::MAX };
+        // Small moves can hide a long valley, which a factorisation rules out.
+        let mut needs_factor = factor_cost <= CHEAP_FACTOR;
+        let (mut best, mut least, mut run) = (at.clone(), f64::INFINITY, 0.0);
+        let mut goal = 0.0;
+        for sweeps in 1..effort.most_sweeps {
+            workers.checkpoint()?;
+            let moved = self.sweep(&mut at);
+            if sweeps == 1 {
+                goal = effort.strictness * problem.goal(2.0 * moved);
+            }
+            let value = self.value(&at);
+            if value > least && run > 1.0 {
+                // The momentum has overshot, and starts again from the best point.
+                at.clone_from(&best);
+                run = 0.0;
+            } else if moved <= goal && !needs_factor {
+                return Ok((at, sweeps));
+            } else if needs_factor || sweeps.is_multiple_of(factor_cost.max(2)) {
+                at = self.iterate(self.solve_active_set(at, workers)?);
+                (needs_factor, run) = (false, 0.0);
+                best.clone_from(&at);
+            } else {
+                at.extrapolate(&mut best, run / (run + 2.0));
+                (least, run) = (value, run + 1.0);
+            }
+        }
+        Ok((best, effort.most_sweeps))
+    }
+}
+
+impl Iterate {
+    /// Goes on by `momentum` times the move from `previous`, which becomes the point before that.
+    fn extrapolate(&mut self, previous: &mut Self, momentum: f64) {
+        let parts = [
+            (&mut self.values, &mut previous.values),
+            (&mut self.image, &mut previous.image),
+            (&mut self.along_borders, &mut previous.along_borders),
+        ];
+        for (now, before) in parts {
+            crate::vectorized!(for (now, before) in now.iter_mut().zip(before) {
+                (*now, *before) = (*now + momentum * (*now - *before), *now);
+            });
+        }
     }
 }

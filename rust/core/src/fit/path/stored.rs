@@ -1,67 +1,163 @@
-//! A Hessian that is stored whole, and corrected between refreshes.
+//! The loss of a design with few columns for its rows, whose whole Hessian one pass can sum.
 
-use faer::Mat;
-
-use super::surface::Lines;
+use super::loss::{Loss, Proposal, Subproblem};
+use super::quadratic::{self, Effort, Hessian, MOST_SWEEPS};
+use crate::family::predictors::Damping;
 use crate::fit::curvature::dot;
+use crate::linalg::add_scaled;
+use crate::pass::{Basis, Reading, Rows, Second, Slopes, gather, pairs};
+use crate::runtime::memory;
+use crate::runtime::pool::Workers;
 use crate::{Result, vectorized};
 
-/// A whole symmetric matrix. Its images are its products.
-pub(super) struct Stored {
+/// A symmetric matrix, with both its triangles.
+#[derive(Default)]
+pub(super) struct Matrix {
     pub values: Vec<f64>,
     pub width: usize,
 }
 
-impl Stored {
-    pub fn row(&self, column: usize) -> &[f64] {
-        &self.values[column * self.width..][..self.width]
+impl Matrix {
+    pub fn zeros(width: usize) -> Result<Self> {
+        Ok(Self { values: memory::zeros(width * width)?, width })
     }
 
-    /// The BFGS update, by which the matrix maps this step to the fall in the gradient it caused.
-    pub fn learn(&mut self, step: &[f64], fall: &[f64]) {
-        let expected: Vec<f64> = (0..self.width).map(|j| dot(self.row(j), step)).collect();
-        let (before, after) = (dot(step, &expected), dot(step, fall));
-        // Anything further from what was expected is rounding, or calls for a new Hessian.
-        if !(before > 0.0 && (0.2..5.0).contains(&(after / before))) {
-            return;
-        }
-        vectorized!(for (j, line) in self.values.chunks_exact_mut(self.width).enumerate() {
-            let (gained, lost) = (fall[j] / after, expected[j] / before);
-            for ((value, fall), expected) in line.iter_mut().zip(fall).zip(&expected) {
-                *value += gained * fall - lost * expected;
+    fn row(&self, at: usize) -> &[f64] {
+        &self.values[at * self.width..][..self.width]
+    }
+
+    fn block(&self, members: &[usize]) -> Result<Self> {
+        let mut values = memory::with_capacity(members.len().pow(2))?;
+        members.iter().for_each(|&i| values.extend(members.iter().map(|&j| self.row(i)[j])));
+        Ok(Self { values, width: members.len() })
+    }
+
+    /// Corrects the matrix so that it takes `step` to `fall`. This is the BFGS update of the
+    /// matrix itself, which coordinate descent needs, rather than of its inverse.
+    fn correct(&mut self, step: &[f64], fall: &[f64]) {
+        let image: Vec<f64> = (0..self.width).map(|at| dot(self.row(at), step)).collect();
+        let (predicted, found) = (dot(&image, step), dot(fall, step));
+        if found > 0.1 * predicted && predicted > 0.1 * found {
+            for (at, row) in self.values.chunks_exact_mut(self.width).enumerate() {
+                vectorized!(add_scaled(row, fall[at] / found, fall));
+                vectorized!(add_scaled(row, -image[at] / predicted, &image));
             }
-        });
+        }
     }
 }
 
-impl Lines for Stored {
-    fn image(&self, columns: &[usize], values: &[f64]) -> Result<Vec<f64>> {
-        let mut image = vec![0.0; self.width];
-        for (&column, &value) in columns.iter().zip(values).filter(|(_, value)| **value != 0.0) {
-            self.add(column, value, &mut image);
+/// An image is the product itself.
+impl Hessian for Matrix {
+    const IS_MATRIX: bool = true;
+
+    fn zero(&self) -> Vec<f64> {
+        vec![0.0; self.width]
+    }
+
+    fn add(&self, at: usize, amount: f64, image: &mut [f64]) {
+        vectorized!(add_scaled(image, amount, self.row(at)));
+    }
+
+    fn read(&self, at: usize, image: &[f64]) -> f64 {
+        image[at]
+    }
+
+    fn diagonal(&self, at: usize) -> f64 {
+        self.row(at)[at]
+    }
+
+    fn square(&self, vector: &[f64], image: &[f64]) -> f64 {
+        dot(vector, image)
+    }
+}
+
+pub(super) struct ByHessian<'s, 'p> {
+    rows: &'s mut Rows<'p>,
+    basis: &'s Basis,
+    reading: Reading,
+    coefficients: Vec<f64>,
+    score: Vec<f64>,
+    hessian: Matrix,
+    /// How many passes without the Hessian take as long as one with it.
+    hessian_cost: f64,
+    /// Whether the next evaluation must take the Hessian anew, rather than correct it.
+    is_stale: bool,
+    was_damped: bool,
+    last_length: f64,
+}
+
+impl<'s, 'p> ByHessian<'s, 'p> {
+    pub fn new(rows: &'s mut Rows<'p>, basis: &'s Basis, reading: Reading) -> Self {
+        let grams = (reading.predictors.count() + 1) as f64 / 2.0;
+        Self {
+            hessian_cost: 1.0 + 2.0 * grams * (rows.hessian_cost(basis) - 1.0),
+            rows,
+            basis,
+            reading,
+            coefficients: vec![],
+            score: vec![],
+            hessian: Matrix::default(),
+            is_stale: true,
+            was_damped: false,
+            last_length: f64::INFINITY,
         }
-        Ok(image)
+    }
+}
+
+impl Loss for ByHessian<'_, '_> {
+    fn evaluate(&mut self, coefficients: &[f64], damping: Damping) -> Result<f64> {
+        let (basis, is_damped) = (self.basis, damping != Damping::NONE);
+        let is_stale = std::mem::replace(&mut self.is_stale, true) || self.was_damped;
+        let second = if is_stale { Second::Hessian } else { Second::Nothing };
+        let pass = Slopes::new(&self.reading, basis, coefficients, damping, second);
+        let sum = pass.run(self.rows, basis)?;
+        let mut step = std::mem::replace(&mut self.coefficients, coefficients.to_vec());
+        let mut fall = std::mem::replace(&mut self.score, gather(basis, &sum.score));
+        if !is_stale {
+            step.iter_mut().zip(coefficients).for_each(|(from, to)| *from = to - *from);
+            add_scaled(&mut fall, -1.0, &self.score);
+            self.hessian.correct(&step, &fall);
+            return Ok(sum.loss);
+        }
+        let (width, size) = (basis.width(), coefficients.len());
+        (self.hessian, self.was_damped) = (Matrix::zeros(size)?, is_damped);
+        for (gram, (k, l)) in sum.grams.iter().zip(pairs(size / width)) {
+            memory::require::<f64>(width * width)?;
+            for (i, row) in gram.to_matrix(basis).chunks_exact(width).enumerate() {
+                for (k, l) in [(k, l), (l, k)] {
+                    let first = (k * width + i) * size + l * width;
+                    self.hessian.values[first..][..width].copy_from_slice(row);
+                }
+            }
+        }
+        Ok(sum.loss)
     }
 
-    fn add(&self, column: usize, amount: f64, image: &mut [f64]) {
-        vectorized!(for (to, value) in image.iter_mut().zip(self.row(column)) {
-            *to += amount * value;
-        });
+    fn score(&mut self, _: Option<&[usize]>, score: &mut [f64]) -> Result<bool> {
+        score.copy_from_slice(&self.score);
+        Ok(true)
     }
 
-    fn read(&self, column: usize, image: &[f64]) -> f64 {
-        image[column]
+    fn solve(&mut self, problem: &Subproblem) -> Result<Proposal> {
+        // Sweeps are cheap beside passes, so each step is found more exactly than usual.
+        let effort = Effort { start: None, strictness: 1e-3, most_sweeps: MOST_SWEEPS };
+        let (block, workers) =
+            (self.hessian.block(problem.working)?, Workers::new(self.rows.threads()));
+        let (proposal, _) = quadratic::minimise(&block, problem, &effort, &workers)?;
+
+        // The Hessian is kept while steps are short and shrink quickly, the more so if it is dear.
+        let each = problem.working.iter().zip(&proposal.values);
+        let step: Vec<f64> = each.map(|(&at, to)| to - problem.origin[at]).collect();
+        let square: f64 =
+            step.iter().enumerate().map(|(at, d)| d * dot(block.row(at), &step)).sum();
+        let (length, cost) = ((square / problem.objective).sqrt(), self.hessian_cost);
+        let rate = length / std::mem::replace(&mut self.last_length, length);
+        let is_slow = rate > (0.01 * cost * cost).min(0.5) && rate < 10.0;
+        self.is_stale = cost < 1.5 || is_slow || length > 0.01 * cost;
+        Ok(proposal)
     }
 
-    fn square(&self, columns: &[usize], values: &[f64], image: &[f64]) -> f64 {
-        columns.iter().zip(values).map(|(&j, value)| value * image[j]).sum()
-    }
-
-    fn block(&self, columns: &[usize]) -> Result<Mat<f64>> {
-        Ok(Mat::from_fn(columns.len(), columns.len(), |i, j| self.row(columns[j])[columns[i]]))
-    }
-
-    fn suits_updates(&self, _: &[usize]) -> bool {
+    fn is_exact(&self) -> bool {
         true
     }
 }

@@ -1,0 +1,112 @@
+//! The loss of a wide ridge, whose steps preconditioned conjugate gradients find from passes.
+
+use super::loss::{Loss, Proposal, Subproblem, entries};
+use super::preconditioner::{Correlations, Preconditioner};
+use crate::Result;
+use crate::family::predictors::Damping;
+use crate::fit::Problem;
+use crate::fit::curvature::dot;
+use crate::linalg::add_scaled;
+use crate::pass::{
+    Basis, HessianProduct, Reading, Rows, Second, Slopes, SlopesSum, gather, spread,
+};
+
+/// For one Newton step. What is left undone falls to the next.
+const MOST_PRODUCTS: usize = 1000;
+/// The columns' correlations are never stored for a wider design.
+const WIDEST_CORRELATIONS: usize = 4000;
+/// About as many products as any fit needs.
+const FEWEST_PRODUCTS: f64 = 8.0;
+
+pub(super) struct ByProducts<'s, 'p> {
+    rows: &'s mut Rows<'p>,
+    basis: &'s Basis,
+    reading: Reading,
+    /// The last evaluation, and what it found.
+    last: Option<(HessianProduct, SlopesSum)>,
+    correlations: Option<Correlations>,
+    /// How many products take as long as summing and factorising the correlations.
+    price: f64,
+    /// The products since the correlations were last taken. They are taken again at the price, so
+    /// that neither they nor the lack of them can waste more than half of the time.
+    spent: f64,
+}
+
+impl<'s, 'p> ByProducts<'s, 'p> {
+    pub fn new(problem: &'s mut Problem<'p>, basis: &'s Basis, reading: Reading) -> Self {
+        let (width, equations) = (basis.width() as f64, reading.predictors.count() as f64);
+        let summing = 2.0 * problem.rows.hessian_cost(basis) / equations.sqrt();
+        let price = match basis.width() <= WIDEST_CORRELATIONS {
+            true => summing + width.powi(3) / 8.0 / entries(problem) as f64,
+            false => f64::INFINITY,
+        };
+        let rows = &mut problem.rows;
+        Self { rows, basis, reading, last: None, correlations: None, price, spent: FEWEST_PRODUCTS }
+    }
+}
+
+impl Loss for ByProducts<'_, '_> {
+    fn evaluate(&mut self, coefficients: &[f64], damping: Damping) -> Result<f64> {
+        let second = Second::Diagonal { keeps_rows: self.rows.memory().is_some() };
+        let pass = Slopes::new(&self.reading, self.basis, coefficients, damping, second);
+        self.last = None;
+        let mut sum = pass.run(self.rows, self.basis)?;
+        Ok(self.last.insert((HessianProduct::new(pass, &mut sum), sum)).1.loss)
+    }
+
+    fn score(&mut self, _: Option<&[usize]>, score: &mut [f64]) -> Result<bool> {
+        if let Some((_, sum)) = &self.last {
+            score.copy_from_slice(&gather(self.basis, &sum.score));
+        }
+        Ok(true)
+    }
+
+    fn solve(&mut self, problem: &Subproblem) -> Result<Proposal> {
+        let (basis, Some((product, sum))) = (self.basis, &mut self.last) else {
+            unreachable!("a step follows an evaluation")
+        };
+        if self.spent >= self.price {
+            (self.correlations, self.spent) =
+                (Some(Correlations::new(self.rows, basis, product.point())?), 0.0);
+        }
+        let penalty = problem.penalty;
+        let inverse = Preconditioner::new(
+            sum,
+            basis,
+            self.correlations.as_ref(),
+            penalty,
+            self.rows.threads(),
+        )?;
+        let mut values = problem.origin.to_vec();
+        let each = problem.score.iter().zip(&values).zip(penalty.terms());
+        let mut residual: Vec<f64> = each.map(|((score, b), term)| score - term.l2 * b).collect();
+        let mut direction = inverse.times(&residual);
+        let mut size = dot(&residual, &direction);
+        let goal = problem.goal(size);
+        for count in 1..=MOST_PRODUCTS {
+            product.direction = spread(basis, &direction);
+            let mut image = gather(basis, &product.run(self.rows, basis)?);
+            for ((image, step), term) in image.iter_mut().zip(&direction).zip(penalty.terms()) {
+                *image += term.l2 * step;
+            }
+            self.spent += 1.0;
+            let curvature = dot(&direction, &image);
+            if curvature.is_nan() || curvature <= 0.0 {
+                break;
+            }
+            add_scaled(&mut values, size / curvature, &direction);
+            add_scaled(&mut residual, -size / curvature, &image);
+            let mut next = inverse.times(&residual);
+            let last_size = std::mem::replace(&mut size, dot(&residual, &next));
+            if size <= goal || count as f64 > 2.0 * self.price.max(FEWEST_PRODUCTS) {
+                break;
+            }
+            add_scaled(&mut next, size / last_size, &direction);
+            direction = next;
+        }
+        Ok(Proposal {
+            values: problem.working.iter().map(|&at| values[at]).collect(),
+            diagonal: problem.working.iter().map(|&at| inverse.hessian_diagonal(at)).collect(),
+        })
+    }
+}

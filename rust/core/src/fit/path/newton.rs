@@ -1,0 +1,273 @@
+//! The proximal Newton method, which keeps its place from one penalty to the next.
+
+use super::loss::{Loss, Proposal, Subproblem};
+use super::penalty::Penalty;
+use crate::data::table::all_finite;
+use crate::family::predictors::Damping;
+use crate::fit::line_search::line_search;
+use crate::fit::objective::Point;
+use crate::{Error, Result};
+
+/// The working set takes at most this many new coefficients for each that it has, or at least 100.
+const GROWTH: usize = 3;
+/// A new penalty's working set takes those whose score is this near the lasso's threshold.
+const NEAR_THRESHOLD: f64 = 0.9;
+/// Once a step gains less than this share of the objective, the Hessian is no longer damped.
+const UNDAMPED: f64 = 1e-5;
+/// A step of this relative length that is no shorter than the last is rounding.
+const ROUNDING: f64 = 1e-9;
+
+/// When the fit at one penalty is over. See the fields of [`super::ElasticNet`].
+#[derive(Clone, Copy)]
+pub(super) struct Stop {
+    pub tolerance: f64,
+    pub gradient: Option<GradientTolerance>,
+    pub max_iterations: usize,
+}
+
+/// A bound on the violations of the optimality conditions, in the units of the design's columns.
+#[derive(Debug, Clone, Copy)]
+pub(super) enum GradientTolerance {
+    Largest(f64),
+    Sum(f64),
+}
+
+pub(super) struct Solution {
+    pub coefficients: Vec<f64>,
+    pub loss: f64,
+    pub iterations: usize,
+    pub converged: bool,
+}
+
+/// What the solver knows of a column.
+#[derive(Clone, Copy)]
+pub(super) struct Scale {
+    /// The working column is the design's times this.
+    pub multiplier: f64,
+    /// The working column's standard deviation, or its size if it is constant.
+    pub spread: f64,
+}
+
+pub(super) struct Newton<'s> {
+    loss: Box<dyn Loss + 's>,
+    scales: &'s [Scale],
+    has_intercept: bool,
+    /// The rows' total weight.
+    weight: f64,
+    /// The point that was evaluated last, and the loss and the score there.
+    coefficients: Vec<f64>,
+    value: f64,
+    score: Vec<f64>,
+    /// Whether the score is up to date outside the working set too.
+    is_complete: bool,
+    is_damped: bool,
+    /// The share of the usual damping that steps have needed.
+    caution: f64,
+    working: Vec<usize>,
+}
+
+impl<'s> Newton<'s> {
+    pub fn new(
+        loss: Box<dyn Loss + 's>,
+        scales: &'s [Scale],
+        intercept: bool,
+        weight: f64,
+    ) -> Self {
+        Self {
+            loss,
+            scales,
+            has_intercept: intercept,
+            weight,
+            coefficients: vec![],
+            value: f64::NAN,
+            score: vec![],
+            is_complete: false,
+            is_damped: false,
+            caution: 1.0,
+            working: vec![],
+        }
+    }
+
+    /// Moves to the nearest point within the bounds, and gives the objective there. `remote` is
+    /// how far that may be above its minimum, or 0 for a point that is thought to be near.
+    pub fn move_to(&mut self, start: &[f64], penalty: &Penalty, remote: f64) -> Result<f64> {
+        self.coefficients = start.iter().zip(penalty.terms()).map(|(&b, t)| t.clamp(b)).collect();
+        self.score.resize(start.len(), 0.0);
+        self.value = self.loss.evaluate(&self.coefficients, self.damping(remote, remote))?;
+        (self.is_complete, self.is_damped) = (false, remote > 0.0);
+        Ok(self.value + penalty.value(&self.coefficients))
+    }
+
+    /// The log likelihood's whole gradient.
+    pub fn score(&mut self) -> Result<&[f64]> {
+        if !self.is_complete {
+            self.is_complete = self.loss.score(None, &mut self.score)?;
+        }
+        if all_finite(&self.score) { Ok(&self.score) } else { Err(Error::NotFinite) }
+    }
+
+    /// Iterates until the optimality conditions hold for every coefficient.
+    pub fn minimise(&mut self, penalty: &Penalty, stop: Stop) -> Result<Solution> {
+        self.score()?;
+        self.choose_working_set(penalty, NEAR_THRESHOLD);
+        let (mut iterations, mut last_length) = (0, f64::INFINITY);
+        let mut objective = self.value + penalty.value(&self.coefficients);
+        loop {
+            objective = objective.max(1e-300);
+            let allowed = stop.tolerance * objective.sqrt();
+            let excess = stop.gradient.map_or(f64::INFINITY, |bound| self.excess(penalty, bound));
+            let mut target = self.coefficients.clone();
+            if excess > 1.0 {
+                let proposal = self.loss.solve(&Subproblem {
+                    penalty,
+                    origin: &self.coefficients,
+                    score: &self.score,
+                    working: &self.working,
+                    has_intercept: self.has_intercept,
+                    objective,
+                    enough: 0.5 / excess,
+                    negligible: 1e-3 * allowed * allowed,
+                })?;
+                self.working.iter().zip(&proposal.values).for_each(|(&at, &to)| target[at] = to);
+                // The gain is about the squared length of the step in the norm of the Hessian.
+                let gain = self.gain(penalty, &target).max(0.0);
+                let (length, is_spread) = (gain.sqrt(), penalty.recentre(&mut target));
+                // The last step is taken without another pass, so what counts is the error that it
+                // leaves. Exact steps shrink at a steady rate or faster.
+                let is_known = self.loss.is_exact() && last_length.is_normal();
+                let left =
+                    length * if is_known { (length / last_length).clamp(0.01, 1.0) } else { 1.0 };
+                let is_rounding = length > 0.9 * last_length && gain < ROUNDING.powi(2) * objective;
+                let is_short = (left <= allowed || is_rounding) && !self.is_damped;
+                if !(is_short && self.is_settled(penalty, &proposal)) {
+                    if iterations == stop.max_iterations {
+                        return Ok(self.solution(self.coefficients.clone(), iterations, false));
+                    }
+                    objective = self.advance(penalty, target, (objective, gain))?;
+                    let working = Some(&self.working[..]).filter(|_| !is_spread);
+                    self.is_complete = self.loss.score(working, &mut self.score)?;
+                    if self.is_complete {
+                        self.choose_working_set(
+                            penalty,
+                            if self.loss.is_exact() { NEAR_THRESHOLD } else { 1.0 },
+                        );
+                    }
+                    (iterations, last_length) = (iterations + 1, length);
+                    continue;
+                }
+            }
+            self.score()?;
+            if !self.choose_working_set(penalty, 1.0) {
+                return Ok(self.solution(target, iterations, true));
+            }
+        }
+    }
+
+    /// Takes as much of the step to `target` as lowers the objective, and gives its new value.
+    fn advance(&mut self, penalty: &Penalty, target: Vec<f64>, sizes: (f64, f64)) -> Result<f64> {
+        let (objective, gain) = sizes;
+        let damping = self.damping(gain, objective);
+        let coefficients = std::mem::take(&mut self.coefficients);
+        let step = target.iter().zip(&coefficients).map(|(to, from)| to - from).collect();
+        let from = Point { coefficients, deviance: objective, ..Point::default() };
+        // The first trial is the target itself, where a sum could miss a bound by rounding.
+        let mut target = Some(target);
+        let taken = line_search(&from, step, false, |trial, _| {
+            let coefficients = target.take().unwrap_or(trial);
+            self.value = self.loss.evaluate(&coefficients, damping)?;
+            let deviance = self.value + penalty.value(&coefficients);
+            Ok(Point { coefficients, deviance, ..Point::default() })
+        })?;
+        (self.coefficients, self.is_damped) = (taken.point.coefficients, damping != Damping::NONE);
+        // An undamped step achieves about half of its gain, and one that is damped too much all.
+        let achieved = (objective - taken.point.deviance) / gain;
+        if taken.share < 1.0 || achieved < 0.3 {
+            self.caution = (4.0 * self.caution).min(1.0);
+        } else if achieved > 0.75 {
+            self.caution /= 4.0;
+        }
+        Ok(taken.point.deviance)
+    }
+
+    /// Damping that fades with the gain of the last step, and so does not slow the last steps.
+    fn damping(&self, gain: f64, objective: f64) -> Damping {
+        if gain <= UNDAMPED * objective {
+            return Damping::NONE;
+        }
+        let share = (gain / objective).min(1.0);
+        let by_weight = 0.1 * self.caution * share * objective / self.weight;
+        Damping { by_weight, by_score: share.sqrt().min(0.25) }
+    }
+
+    /// Takes the coefficients that are free to move, and the held ones whose scores, divided by
+    /// `margin`, violate the optimality conditions most. Returns whether any of those is new.
+    fn choose_working_set(&mut self, penalty: &Penalty, margin: f64) -> bool {
+        let (mut working, mut violators) = (vec![], vec![]);
+        let score = &self.score[..self.coefficients.len()];
+        for (position, &value) in self.coefficients.iter().enumerate() {
+            let (term, score) = (penalty.term(position), score[position]);
+            if value == 0.0 && score.abs() < margin * term.l1 {
+                continue;
+            } else if term.is_smooth_at(value) {
+                working.push(position);
+            } else if term.violation(value, score / margin) > 0.0 {
+                violators.push((score.abs() / term.l1, position));
+            }
+        }
+        let is_new = |&(_, position): &(f64, usize)| self.working.binary_search(&position).is_err();
+        let room = (GROWTH * working.len()).max(100);
+        if violators.len() > room {
+            violators.select_nth_unstable_by(room, |a, b| b.0.total_cmp(&a.0).then(a.1.cmp(&b.1)));
+            violators.truncate(room);
+        }
+        let has_newcomers = violators.iter().any(is_new);
+        working.extend(violators.iter().map(|&(_, position)| position));
+        working.sort();
+        self.working = working;
+        has_newcomers
+    }
+
+    /// How far the objective would fall on the way to `target` if the loss were linear.
+    fn gain(&self, penalty: &Penalty, target: &[f64]) -> f64 {
+        let gain = |&at: &usize| {
+            let (from, to) = (self.coefficients[at], target[at]);
+            self.score[at] * (to - from) - penalty.term(at).rise(from, to)
+        };
+        self.working.iter().map(gain).sum()
+    }
+
+    fn violation(&self, penalty: &Penalty, position: usize) -> f64 {
+        penalty.term(position).violation(self.coefficients[position], self.score[position])
+    }
+
+    fn scale(&self, position: usize) -> Scale {
+        self.scales
+            [if position < self.scales.len() { position } else { position % self.scales.len() }]
+    }
+
+    /// The working set's violations, as a multiple of what the tolerance allows.
+    fn excess(&self, penalty: &Penalty, tolerance: GradientTolerance) -> f64 {
+        let each = |&at: &usize| self.violation(penalty, at) / self.scale(at).multiplier;
+        let violations = self.working.iter().map(each);
+        match tolerance {
+            GradientTolerance::Largest(most) => violations.fold(0.0, f64::max) / most,
+            GradientTolerance::Sum(most) => violations.sum::<f64>() / most,
+        }
+    }
+
+    /// Whether no coefficient would move far by itself. A few rows with huge values can give a
+    /// column so much curvature that its steps look short long before its minimum.
+    fn is_settled(&self, penalty: &Penalty, proposal: &Proposal) -> bool {
+        self.working.iter().zip(&proposal.diagonal).all(|(&at, curvature)| {
+            let allowed = 1e-3 * self.coefficients[at].abs() + 1e-5 / self.scale(at).spread;
+            self.violation(penalty, at) <= allowed * (curvature + penalty.term(at).l2)
+        })
+    }
+
+    /// `coefficients` are so near the last point that the gradient there gives their loss.
+    fn solution(&self, coefficients: Vec<f64>, iterations: usize, converged: bool) -> Solution {
+        let each = coefficients.iter().zip(&self.coefficients).zip(&self.score);
+        let fall: f64 = each.map(|((to, from), score)| score * (to - from)).sum();
+        Solution { coefficients, loss: self.value - fall, iterations, converged }
+    }
+}

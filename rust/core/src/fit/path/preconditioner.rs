@@ -1,0 +1,168 @@
+//! An approximate inverse of a ridge's Hessian.
+//!
+//! If every row's Hessian were a multiple of one matrix `M`, the whole would be the Kronecker
+//! product of `M` and `G = X' T X`, where `T` holds the rows' traces. In the eigenvectors of `M`
+//! that falls into one system for each equation, with the matrix `eigenvalue · G + ridge`.
+
+use faer::{MatRef, Side};
+
+use super::penalty::Penalty;
+use crate::fit::curvature::dot;
+use crate::linalg::cholesky::{Cholesky, Diagonal};
+use crate::linalg::{Upper, add_scaled};
+use crate::pass::{Basis, Rows, Second, Slopes, SlopesSum};
+use crate::runtime::memory;
+use crate::{Error, Result};
+
+/// This share of the diagonal is added to it, so that dependent columns leave it invertible.
+const JITTER: f64 = 1e-10;
+/// The classes' coefficients can all move together, so `M` has an eigenvalue of 0.
+const LEAST_EIGENVALUE: f64 = 1e-6;
+
+/// `G` scaled to a unit diagonal. It changes slowly, and so serves for many steps.
+pub(super) struct Correlations(Vec<f64>);
+
+impl Correlations {
+    pub fn new(rows: &mut Rows, basis: &Basis, at: &Slopes) -> Result<Self> {
+        let sum = at.with(Second::Traces).run(rows, basis)?;
+        memory::require::<f64>(basis.width().pow(2))?;
+        let (mut values, width) = (sum.grams[0].to_matrix(basis), basis.width());
+        let scales: Vec<f64> =
+            values.iter().step_by(width + 1).map(|g| g.max(1e-300).sqrt().recip()).collect();
+        for (i, row) in values.chunks_exact_mut(width).enumerate() {
+            row.iter_mut()
+                .zip(&scales)
+                .for_each(|(value, scale)| *value = *value * scales[i] * scale);
+            row[i] = 1.0;
+        }
+        Ok(Self(values))
+    }
+}
+
+pub(super) struct Preconditioner {
+    /// The diagonals of `G` and of `M`.
+    by_column: Vec<f64>,
+    by_equation: Vec<f64>,
+    /// Each eigenvector of `M`, and its system.
+    systems: Vec<(Vec<f64>, System)>,
+}
+
+enum System {
+    /// Takes the columns to be uncorrelated once they are centred on their `means`.
+    Centred { inverses: Vec<f64>, means: Vec<f64> },
+    /// The factor of the matrix divided on both sides by `roots`.
+    Correlated { factor: Box<Cholesky>, roots: Vec<f64> },
+}
+
+impl Preconditioner {
+    pub fn new(
+        sum: &SlopesSum,
+        basis: &Basis,
+        correlations: Option<&Correlations>,
+        penalty: &Penalty,
+        threads: Option<usize>,
+    ) -> Result<Self> {
+        let by_column: Vec<f64> =
+            basis.gather(&sum.moments[1]).iter().map(|g| g.max(1e-300)).collect();
+        if !by_column.iter().all(|square| square.is_finite()) {
+            return Err(Error::Data("a predictor is too large to square: rescale it".into()));
+        }
+        let count = sum.row_hessians.len().isqrt();
+        let trace = sum.row_hessians.iter().step_by(count + 1).sum::<f64>().max(1e-300);
+        let eigen = MatRef::from_column_major_slice(&sum.row_hessians, count, count)
+            .self_adjoint_eigen(Side::Lower)
+            .map_err(|_| Error::NotFinite)?;
+        let with_ones = basis.layout().has_intercept().then(|| basis.gather(&sum.moments[0]));
+        let system = |k: usize| {
+            let eigenvalue = (eigen.S()[k] / trace).max(LEAST_EIGENVALUE);
+            let diagonal = by_column.iter().map(|square| eigenvalue * square).collect();
+            let system = match correlations {
+                Some(correlations) => System::correlated(diagonal, correlations, penalty, threads)?,
+                None => System::centred(diagonal, with_ones.as_deref(), eigenvalue, penalty),
+            };
+            Ok((eigen.U().col(k).iter().copied().collect(), system))
+        };
+        let systems = (0..count).map(system).collect::<Result<_>>()?;
+        let by_equation = sum.row_hessians.iter().step_by(count + 1).map(|m| m / trace).collect();
+        Ok(Self { by_column, by_equation, systems })
+    }
+
+    /// The approximate inverse times a vector. It is 0 for the columns that are left out.
+    pub fn times(&self, vector: &[f64]) -> Vec<f64> {
+        let (width, mut solution) = (self.by_column.len(), vec![0.0; vector.len()]);
+        for (eigenvector, system) in &self.systems {
+            let mut part = vec![0.0; width];
+            vector.chunks(width).zip(eigenvector).for_each(|(v, &q)| add_scaled(&mut part, q, v));
+            let part = system.solve(part);
+            solution
+                .chunks_mut(width)
+                .zip(eigenvector)
+                .for_each(|(to, &q)| add_scaled(to, q, &part));
+        }
+        solution
+    }
+
+    pub fn hessian_diagonal(&self, position: usize) -> f64 {
+        let width = self.by_column.len();
+        self.by_equation[position / width] * self.by_column[position % width]
+    }
+}
+
+impl System {
+    fn centred(
+        diagonal: Vec<f64>,
+        with_ones: Option<&[f64]>,
+        eigenvalue: f64,
+        penalty: &Penalty,
+    ) -> Self {
+        let (mut means, pivot) = (vec![0.0; diagonal.len()], diagonal[0] + penalty.0[0].l2);
+        if let Some(with_ones) = with_ones.filter(|_| !penalty.0[0].is_fixed()) {
+            add_scaled(&mut means[1..], eigenvalue / pivot, &with_ones[1..]);
+        }
+        let inverses = diagonal.iter().zip(&means).zip(&penalty.0).map(|((own, mean), term)| {
+            let centred = (own - mean * mean * pivot).max(JITTER * own);
+            if term.is_fixed() { 0.0 } else { 1.0 / (centred + term.l2) }
+        });
+        Self::Centred { inverses: inverses.collect(), means }
+    }
+
+    fn correlated(
+        diagonal: Vec<f64>,
+        of: &Correlations,
+        penalty: &Penalty,
+        threads: Option<usize>,
+    ) -> Result<Self> {
+        let ridge: Vec<f64> = diagonal
+            .iter()
+            .zip(&penalty.0)
+            .map(|(own, term)| (term.l2 / own).clamp(JITTER, 1e300))
+            .collect();
+        let used: Vec<usize> = (0..ridge.len()).filter(|&j| !penalty.0[j].is_fixed()).collect();
+        let changes = Diagonal { ridge: Some(&ridge), lenient: true, ..Diagonal::default() };
+        let factor =
+            Cholesky::of(&Upper { values: &of.0, width: ridge.len() }, &used, changes, threads)?;
+        Ok(Self::Correlated {
+            factor: Box::new(factor),
+            roots: diagonal.iter().map(|own| own.sqrt()).collect(),
+        })
+    }
+
+    fn solve(&self, mut vector: Vec<f64>) -> Vec<f64> {
+        match self {
+            Self::Centred { inverses, means } => {
+                let first = vector[0];
+                for ((value, mean), inverse) in vector.iter_mut().zip(means).zip(inverses) {
+                    *value = (*value - mean * first) * inverse;
+                }
+                vector[0] -= dot(&vector, means);
+                vector
+            }
+            Self::Correlated { factor, roots } => {
+                let divide = |values: &[f64]| {
+                    values.iter().zip(roots).map(|(v, root)| v / root).collect::<Vec<f64>>()
+                };
+                divide(&factor.solve(&divide(&vector)))
+            }
+        }
+    }
+}
