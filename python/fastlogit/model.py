@@ -27,6 +27,8 @@ from .report import tidy as _tidy
 from .results import file as storage
 from .results import residuals
 from .results.result import FitResult
+from .scorecard import bins as _bins
+from .scorecard import card as _card
 from .scoring import predict as _predict
 from .scoring import scorer as _scorer
 from .scoring.intervals import predict_interval
@@ -43,6 +45,7 @@ class Model(FitResult):
     @classmethod
     def of(cls, result: FitResult) -> Self:
         """The result, with methods."""
+        _bins.check_trends(result)
         model = object.__new__(cls)
         vars(model).update(vars(result))
         return model
@@ -107,4 +110,6 @@ class Model(FitResult):
     marginal_effects = marginal.marginal_effects
     contrast = _contrast.contrast
     effect_curve = curve.effect_curve
+    bins = _bins.bins
+    scorecard = _card.scorecard
     report = _report.report

@@ -31,6 +31,7 @@ NEW.loc[5:14, "many"] = ["new", None] * 5
 NEW.loc[20:29, "twin"] = np.nan
 NEW.loc[30:33, "code"] = -2.0
 MODELS = [
+    ("g + lump(many, 30)", "keep"),
     ("is.na(x) + impute(log(x)) + addNA(g)*coalesce(z, 0) + addNA(factor(k))", "drop"),
     (
         "ifelse(is.na(x), mean(x, na.rm = TRUE), x) + coalesce(g, 'none') + impute(many == 'm1')",

@@ -64,9 +64,9 @@ def expression(model: FitResult, type: str, unseen: str) -> pl.Expr:
         value = spell(results[name])
     else:
         value = pl.struct(spell(result).alias(label) for label, result in results.items())
-    if model.plan.inputs:
+    if guards:
         value = pl.when(pl.all_horizontal(map(spell, guards))).then(value)
-    else:
+    elif not model.plan.inputs:
         value = pl.repeat(value, pl.len())
     return value.alias(name) if list(results) == [name] else value.struct.unnest()
 

@@ -14,9 +14,9 @@ import numpy as np
 
 from ..data.selection import Selection, check_numeric
 from ..data.table import Table
+from ..data.types import ColumnType
 from ..plan.entries import InputEntry
 from ..plan.expr import Expr, columns_of, missing_test, reduce_shallowly
-from ..plan.levels import Level
 from ..plan.schema import Plan
 from ..util.errors import DataError, DataWarning, warn
 from .arguments import bind
@@ -53,16 +53,22 @@ class Settings(NamedTuple):
 
 def column_of(table: Table, name: str) -> Column:
     """A raw column as a value."""
-    return _column(name, *type_of(table, name))
+    return _column(name, table.type_of(name))
 
 
-def type_of(table: Table, name: str) -> tuple[str, tuple[Level, ...] | None, bool]:
-    """A column's kind, its categories, and whether they are ranked."""
-    return table.type_of(name)[:3]
+def _column(name: str, own: ColumnType) -> Column:
+    factor = None if own.order is None else Factor(own.order, ordered=own.ordered)
+    return Column({"column": name}, own.kind, factor)
 
 
-def _column(name: str, kind: str, order: tuple[Level, ...] | None, ordered: bool) -> Column:
-    return Column({"column": name}, kind, None if order is None else Factor(order, ordered=ordered))
+def _refuse_dates(layout: Layout, types: dict[str, ColumnType]) -> None:
+    for label, node in layout.variables.items():
+        if node.kind == "name" and node.text in types and types[node.text].is_date:
+            raise DataError(
+                f"column {node.text!r} holds dates, which a model cannot use directly. Write "
+                f"factor({label}) for a level for each, or convert them to numbers, such as the "
+                "days since some start."
+            )
 
 
 def columns_used(layout: Layout, settings: Settings) -> tuple[str, ...]:
@@ -84,13 +90,18 @@ class PlanBuilder:
     """Either the `plan`, or the `questions` that must be answered first."""
 
     def __init__(
-        self, layout: Layout, types: tuple[Any, ...], settings: Settings, facts: dict[str, Any]
+        self,
+        layout: Layout,
+        types: tuple[ColumnType, ...],
+        settings: Settings,
+        facts: dict[str, Any],
     ) -> None:
         self.layout, self.types, self.settings, self.facts = layout, types, settings, facts
         names = columns_used(layout, settings)
         grouped = layout.response.kind == "call" and layout.response.text == "cbind"
         self._rows_are_groups = grouped or settings.weighted
-        columns = {name: _column(name, *own) for name, own in zip(names, types, strict=True)}
+        _refuse_dates(layout, dict(zip(names, types, strict=True)))
+        columns = dict(zip(names, map(_column, names, types), strict=True))
         weight_type = (settings.weight_type or "unknown") if settings.weighted else None
         self._scope = scope = Scope(columns, facts, weight_type)
         required = {*layout.required, settings.offset_column}
@@ -125,7 +136,7 @@ class PlanBuilder:
             optional=self._optional,
             lacks=lacks,
         )
-        self.size = sum(len(order or ()) for _, order, _ in types)
+        self.size = sum(len(own.order or ()) for own in types)
         self.size += sum(map(len, facts.values())) + len(layout.terms)
 
     @staticmethod
@@ -140,15 +151,8 @@ class PlanBuilder:
             check_numeric(table, settings.weights_column, "weights")
         if settings.offset_column is not None:
             check_numeric(table, settings.offset_column, "offset")
-        for label, node in layout.variables.items():
-            if node.kind == "name" and node.text in layout.columns and table.is_date(node.text):
-                raise DataError(
-                    f"column {node.text!r} holds dates, which a model cannot use directly. Write "
-                    f"factor({label}) for a level for each, or convert them to numbers, such as "
-                    "the days since some start."
-                )
-        types = tuple([type_of(table, name) for name in columns_used(layout, settings)])
-        size = sum([len(order) for _, order, _ in types if order])
+        types = tuple(map(table.type_of, columns_used(layout, settings)))
+        size = sum([len(own.order) for own in types if own.order])
         return (_first if size < _CACHED_LEVELS else _first.__wrapped__)(layout, types, settings)
 
     def advance(self, facts: Sequence[Any]) -> "PlanBuilder":
@@ -274,7 +278,7 @@ class PlanBuilder:
 
 
 @lru_cache(maxsize=128)
-def _first(layout: Layout, types: tuple[Any, ...], settings: Settings) -> PlanBuilder:
+def _first(layout: Layout, types: tuple[ColumnType, ...], settings: Settings) -> PlanBuilder:
     return PlanBuilder(layout, types, settings, {})
 
 
