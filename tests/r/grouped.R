@@ -23,13 +23,13 @@ conditional <- function(formula, name, robust = FALSE) {
 absorbed <- function(formula, name, link = "logit", clusters = list()) {
   fit <- feglm(as.formula(formula), data[[name]], binomial(link), glm.tol = 1e-12,
                glm.iter = 100, fixef.tol = 1e-10, notes = FALSE)
-  bare <- ssc(FALSE, G.adj = FALSE)
-  errors <- function(kind) unname(sqrt(diag(vcov(fit, kind, ssc = bare))))
+  # No correction but G / (G - 1) for each way of clustering.
+  errors <- function(kind) unname(sqrt(diag(vcov(
+    fit, kind, ssc = ssc(FALSE, G.adj = !is.character(kind), G.df = "conventional")))))
   list(formula = formula, data = name, link = link,
        coef = as.list(coef(fit)), se = errors("iid"), HC0 = errors("hetero"),
        log_likelihood = as.numeric(logLik(fit)), nobs = nobs(fit),
-       clustered = lapply(clusters, function(by) list(by = I(by), se = errors(reformulate(by)))),
-       effects = lapply(fixef(fit), function(own) as.list(head(own, 5))))
+       clustered = lapply(clusters, function(by) list(by = I(by), se = errors(reformulate(by)))))
 }
 
 answers <- list(

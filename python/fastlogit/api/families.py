@@ -6,6 +6,7 @@ from contextlib import suppress
 from ..formula.terms import lay_out
 from ..model import Model
 from ..util.errors import FormulaError, check_choice
+from .conditional import conditional
 from .glm import glm
 from .mixed import mixed
 from .multinomial import multinomial
@@ -16,6 +17,7 @@ FITTING_FUNCTIONS: dict[str, Callable[..., Model]] = {
     "quasibinomial": glm,
     "multinomial": multinomial,
     "ordinal": ordinal,
+    "conditional": conditional,
     "mixed": mixed,
 }
 
@@ -23,7 +25,7 @@ FITTING_FUNCTIONS: dict[str, Callable[..., Model]] = {
 def family_for(formula: str, columns: Sequence[str], family: str | None) -> str:
     """The family that was named, or else the one that the formula's groups call for."""
     if family is not None:
-        check_choice("family", family, [*FITTING_FUNCTIONS, "conditional"])
+        check_choice("family", family, FITTING_FUNCTIONS)
     if family not in (None, "binomial"):
         return str(family)
     kinds = set()

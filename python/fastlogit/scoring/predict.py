@@ -23,6 +23,7 @@ from .groups import Effects, expanded
 from .inputs import has_names, offsets_for, rows_for
 from .scorer import UNSEEN, Unseen, compiled_scorer, core_estimates
 from .terms import contributions
+from .shares import predict_shares
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -114,14 +115,21 @@ def predict(
     check_options(unseen, threads)
     if type == "terms":
         return _terms(expanded(model, effects), model, data, unseen, offset, threads)
-    if data is not None:
+    by_set = model.sets is not None and type in ("response", "class")
+    if data is not None and not by_set:
         model = expanded(model, effects)
-    if sources.is_source(data):
+    if sources.is_source(data) and not by_set:
         from .chunked import predict_source
 
         options = {"type": type, "threshold": threshold, "unseen": unseen, "threads": threads}
         return predict_source(predict, model, data, offset, **options)
-    if data is None:
+    if by_set:
+
+        def score(own: FitResult, table: Table, offset: Any) -> Floats:
+            return score_rows(own, table, True, unseen, offset, threads)[0]
+
+        values, index = predict_shares(model, data, score, unseen, offset, type == "class")
+    elif data is None:
         values, index = _training_rows(model, type == "link", offset, effects)
     else:
         values, index = score_rows(model, data, type == "link", unseen, offset, threads)

@@ -24,7 +24,7 @@ use crate::family::binomial::{Information, margin};
 use crate::family::link::{Link, for_link};
 use crate::fit::Options;
 use crate::fit::newton::not_converged;
-use crate::fit::objective::Objective;
+use crate::fit::objective::{Objective, Solve};
 use crate::linalg::add_to;
 use crate::pass::Observations;
 use crate::runtime::memory;
@@ -57,7 +57,6 @@ pub struct AbsorbedFit {
     pub coefficients: Vec<f64>,
     /// For each sorted row.
     separated: Option<Vec<bool>>,
-    eta: Vec<f64>,
     columns: WorkingColumns,
     working: Option<Vec<f64>>,
     regressions: Arc<ByLevel>,
@@ -117,11 +116,9 @@ impl Absorbed {
         };
         let rest = separated.options_for_rest(options);
         let mut fit = self.climb(&rest, Some(&separated.rows), false, workers)?.0;
-        let mut misfit = 0f64;
-        for row in (0..self.rows.len()).filter(|&row| separated.rows[row]) {
-            misfit = misfit.max(-margin(self.rows.y(row), fit.eta[row]));
-            fit.eta[row] = margin(self.rows.y(row), LIMIT_MARGIN);
-        }
+        let eta = self.eta(&fit)?;
+        let misfits = (0..eta.len()).filter(|&row| separated.rows[row]);
+        let misfit = misfits.map(|row| -margin(self.rows.y(row), eta[row])).fold(0.0, f64::max);
         fit.separated = Some(memory::collect(separated.rows.iter().copied())?);
         add_to(&mut fit.coefficients, &separated.go_to_limit(&mut fit.slopes, misfit));
         Ok(fit)
@@ -147,11 +144,12 @@ impl Absorbed {
         (objective.loss, objective.tolerance) =
             (Loss::Model(self.link, Information::Expected), EXACT);
         let mut point = objective.evaluate(at, None, true)?;
-        let factor = objective.factorise(&mut point)?.map(|blocks| blocks.slopes);
-        let factor =
-            factor.filter(|own| own.vanished.is_empty()).ok_or(not_converged(iterations))?;
-        let (farthest, regressions) = (objective.movement.farthest, objective.regressions.clone());
-        let (eta, working, mut columns) = objective.finish();
+        let blocks = objective.factorise(&mut point)?.filter(|own| own.slopes.vanished.is_empty());
+        let blocks = blocks.ok_or(not_converged(iterations))?;
+        // The steps so far were solved for only roughly.
+        add_to(&mut point.coefficients, &blocks.solve(&point.gradient)?);
+        let factor = blocks.slopes;
+        let LogLikelihood { working, mut columns, regressions, movement, .. } = objective;
         let coefficients = columns.to_original(&point.coefficients);
         let slopes = Slopes {
             coefficients: coefficients[..self.rows.width].to_vec(),
@@ -162,16 +160,9 @@ impl Absorbed {
             deviance: point.deviance.max(0.0),
             iterations,
         };
-        let fit = AbsorbedFit {
-            slopes,
-            coefficients,
-            separated: None,
-            eta,
-            columns,
-            working,
-            regressions,
-        };
-        Ok((fit, farthest))
+        let fit =
+            AbsorbedFit { slopes, coefficients, separated: None, columns, working, regressions };
+        Ok((fit, movement.farthest))
     }
 
     /// These slopes, with the effects of the lead that roughly fit each of its levels' events.
@@ -209,9 +200,22 @@ impl Absorbed {
         Ok(start)
     }
 
+    /// Each sorted row's η. A separated row is at its limit.
+    fn eta(&self, fit: &AbsorbedFit) -> Result<Vec<f64>> {
+        let (rows, mut eta) = (&self.rows, memory::with_capacity(self.rows.len())?);
+        let offset =
+            |row: usize| rows.offset_column.map_or(0.0, |j| rows.values[row * rows.line + j]);
+        eta.extend(rows.all().map(|row| match &fit.separated {
+            Some(separated) if separated[row.0] => margin(rows.y(row.0), LIMIT_MARGIN),
+            _ => rows.product(row, &fit.coefficients) + offset(row.0),
+        }));
+        Ok(eta)
+    }
+
     /// Each of the design's rows' η, or 0 if it is left out.
     pub fn linear_predictor(&self, fit: &AbsorbedFit) -> Result<Vec<f64>> {
-        let eta = |&place: &u32| fit.eta.get(place as usize).copied().unwrap_or(0.0);
+        let sorted = self.eta(fit)?;
+        let eta = |&place: &u32| sorted.get(place as usize).copied().unwrap_or(0.0);
         memory::collect(self.rows.places.places.iter().map(eta))
     }
 
@@ -238,7 +242,7 @@ impl Absorbed {
         for (&place, &cluster) in rows.places.places.iter().zip(clusters) {
             cluster_of.get_mut(place as usize).into_iter().for_each(|own| *own = cluster);
         }
-        let mut pulls = memory::collect(fit.eta.iter().copied())?;
+        let mut pulls = self.eta(fit)?;
         for_link!(self.link, |link| for (row, pull) in pulls.iter_mut().enumerate() {
             *pull = rows.weight(row) * link.at(*pull).score(rows.y(row));
         });

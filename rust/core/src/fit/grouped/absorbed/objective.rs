@@ -34,12 +34,14 @@ pub(super) struct LogLikelihood<'a> {
     /// The rows' numbers, if some columns are replaced.
     pub working: Option<Vec<f64>>,
     /// Each row's η at the last point, and at the last one that was accepted.
-    pub eta: Vec<f64>,
+    eta: Vec<f64>,
     before: Vec<f64>,
     last: Option<(ColumnSums, LevelSums, Vec<f64>)>,
     pub movement: Movement,
     /// Each column's regression on the effects, from which the next one starts.
     pub regressions: Arc<ByLevel>,
+    /// Each column's largest sum of squares since its regression was begun.
+    largest_squares: Vec<f64>,
     pub tolerance: f64,
     /// Whether to give up as soon as the steps look like those of a separation.
     pub is_watchful: bool,
@@ -75,6 +77,7 @@ impl<'a> LogLikelihood<'a> {
             last: None,
             movement: Movement::default(),
             regressions: Arc::new(blocks.collect::<Result<_>>()?),
+            largest_squares: vec![0.0; rows.width],
             tolerance: EXACT,
             is_watchful: false,
             workers,
@@ -86,6 +89,15 @@ impl<'a> LogLikelihood<'a> {
         let (width, groups) = (self.model.rows.width, self.model.rows.groups());
         memory::require::<[f64; LANES]>(sums.len() * effects.level_weights.len())?;
         let (regressions, mut remaining) = (Arc::make_mut(&mut self.regressions), gram.to_vec());
+        // Once an outlier has lost its weight, its huge part in the old regression would only cancel.
+        for (j, largest) in self.largest_squares.iter_mut().enumerate() {
+            let square = gram[j * (width + 1)];
+            if square < 1e-2 * *largest {
+                regressions[j / LANES].iter_mut().for_each(|own| own[j % LANES] = 0.0);
+                *largest = 0.0;
+            }
+            *largest = largest.max(square);
+        }
         let mut residuals = vec![];
         for (block, (sums, solution)) in sums.iter().zip(&mut *regressions).enumerate() {
             let allowed = |lane: usize, explained: f64| match block * LANES + lane {
@@ -194,13 +206,6 @@ impl<'a> Objective for LogLikelihood<'a> {
             true => Err(suspicion()),
             false => Ok(None),
         }
-    }
-}
-
-impl LogLikelihood<'_> {
-    /// Each row's η at the last point that was factorised, and the working columns.
-    pub fn finish(self) -> (Vec<f64>, Option<Vec<f64>>, WorkingColumns) {
-        (self.before, self.working, self.columns)
     }
 }
 
