@@ -7,6 +7,7 @@ groups. Each gives a `Model`, whose methods summarise, test, explain, validate a
 from . import plots
 from . import storage as storage
 from ._core import __version__
+from .api.conditional import conditional
 from .api.cross_validation import CrossValidation, cross_validate
 from .api.descent import LogisticRegressionGD
 from .api.elastic_net import Path, elastic_net, elastic_net_fit
@@ -86,6 +87,7 @@ __all__ = [
     "brier_score",
     "calibration",
     "compare",
+    "conditional",
     "confusion_matrix",
     "cross_validate",
     "csv",

@@ -6,8 +6,12 @@ from typing import Any, TypeVar
 from ..data import sources
 from ..data.table import as_table
 from ..design.frame import ModelFrame, prepare_formula, prepare_matrix
+from ..design.whole import whole_table
+from ..fitting.absorbed import estimate_absorbed
 from ..fitting.glm import estimate
 from ..fitting.options import FitOptions, RowOptions
+from ..formula.parser import parse
+from ..formula.specials import split_absorbed
 from ..model import Model
 from ..util.errors import NotFiniteError
 
@@ -20,6 +24,12 @@ def fit_formula(
     """Fit to a table, or to rows that are read in batches if they exceed `memory`."""
     options.check()
     if isinstance(formula, str):
+        if "|" in formula and options.family == "binomial" and split_absorbed(parse(formula)[1])[1]:
+            table = whole_table(
+                formula, data, rows[:3], memory, options.threads, "absorbing effects"
+            )
+            frame = prepare_formula(formula, table, **rows._asdict(), specials=("absorbed",))
+            return Model.of(estimate_absorbed(frame, options))
         if memory is not None or sources.is_source(data):
             from ..fitting.chunked import fit_source
 

@@ -57,7 +57,7 @@ def _check(frame: ModelFrame, options: FitOptions) -> None:
     plain = FitOptions(options.link, family=options.family)
     steering = {"start", "tol", "max_iter", "threads"}
     for name in (name for name in options._fields if name not in steering):
-        if getattr(options, name) != getattr(plain, name):
+        if not np.array_equal(getattr(options, name), getattr(plain, name)):
             raise UnsupportedError(
                 f"{name}= cannot be combined with absorbed effects. Write the factors as terms, "
                 "as in y ~ x + factor(firm), or leave it out."

@@ -9,7 +9,7 @@ from ..likelihoods.conditional import ConditionalRows
 from ..results.parameters import AliasConstraint, Estimates
 from ..results.result import FitResult
 from ..results.training import Training
-from ..util.errors import SeparationError
+from ..util.errors import SeparationError, UnsupportedError, listing
 from .glm import layout_of, settings_of, statistics_of
 from .options import FitOptions
 from .sandwich import sampling_root
@@ -25,6 +25,11 @@ def fit_slopes(
 ) -> tuple[FitResult, _core.GroupedFit]:
     """The result, without its groups or remarks. `n_effects` of those count towards its rank."""
     frame = rows.frame
+    if frame.plan.bounds:
+        raise UnsupportedError(
+            f"{listing(list(frame.plan.bounds))} needs a bounded coefficient, which a model of "
+            "matched sets or absorbed effects cannot have. Use cut() instead."
+        )
     layout = layout_of(frame, options)
     names = frame.names[int(layout.omits_intercept) :]
     start = None if options.start is None else options.start_for(names)
