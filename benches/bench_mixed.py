@@ -18,7 +18,7 @@ SHAPES = {
     "mixed, 100k × 11, 2,000 intercepts and slopes": (100_000, 11, [2000], True, 10),
     "mixed, 100k × 10, 2,000 crossed with 300": (100_000, 10, [2000, 300], False, 5),
 }
-# The peers stop their searches early.
+# gpboost stops its search early.
 TOLERANCE = 2e-3
 
 
@@ -70,8 +70,9 @@ def test_glmm(race, workload):
     race(workload, "glmm", run)
 
 
-# gpboost has no correlation between a slope and its intercept.
-@pytest.mark.parametrize("workload", [name for name, shape in SHAPES.items() if not shape[3]])
+# gpboost has no correlation between a slope and its intercept, and for crossed effects it is
+# slower than glmm and gives a stochastic approximation.
+@pytest.mark.parametrize("workload", list(SHAPES)[:1])
 def test_gpboost(race, workload):
     gpboost = pytest.importorskip("gpboost")
     _, data = of(workload)

@@ -52,12 +52,12 @@ class RandomDesign(NamedTuple):
         for block in self.blocks if self.names != (INTERCEPT,) else ():
             order = sorted(block, key=lambda column: column == last)
             for position, column in enumerate(order):
-                rest, size = working[column], np.sqrt(weights @ working[column] ** 2)
+                rest, size = working[column], _norm(weights, working[column])
                 for earlier in order[:position]:
-                    share = (weights * rest) @ working[earlier]
+                    share = np.einsum("i,i,i", weights, rest, working[earlier])
                     rest = rest - share * working[earlier]
                     basis[:, column] -= share * basis[:, earlier]
-                if not (norm := np.sqrt(weights @ rest**2)) > _DEPENDENT * size:
+                if not (norm := _norm(weights, rest)) > _DEPENDENT * size:
                     raise DataError(
                         f"the random effect of {self.names[column]!r} by {self.name} multiplies a "
                         "column that is 0, or a combination of the others before the bar. "
@@ -66,6 +66,11 @@ class RandomDesign(NamedTuple):
                 working[column] = rest / norm
                 basis[:, column] /= norm
         return working, basis
+
+
+def _norm(weights: Floats, column: Floats) -> float:
+    """Not by BLAS, whose sums depend on its threads, and whose threads then compete with ours."""
+    return float(np.sqrt(np.einsum("i,i,i", weights, column, column)))
 
 
 def random_designs(frame: ModelFrame, threads: int | None) -> list[RandomDesign]:
