@@ -86,7 +86,7 @@ def maximise(core: _core.Marginal, start: Floats, shape: Shape, nodes: int | Non
         if (curvatures > _LEAST_CURVATURE).all() and move < _LAST_MOVE:
             if is_wide:
                 break
-            return Maximum(at, deviance - step @ step, root, count, iterations)
+            return Maximum(at, float(deviance - step @ step), root, count, iterations)
         if curvatures[0] < -_LEAST_CURVATURE:
             # The gradient is 0 at a variance of 0 even if that is a saddle, so step off it.
             at = at + root[:, 0] / 4
