@@ -68,6 +68,9 @@ def test_the_scorer_and_a_loaded_model_give_the_same_bits(term, effects, tmp_pat
     assert_array_equal(scorer.score(records), expected)
     sums = [sum(parts.values()) for parts in scorer.contributions(records)]
     assert_allclose(sums, model.predict(NEW, "link", effects=effects), atol=1e-12)
+    terms = model.predict(NEW, "terms", effects=effects)
+    assert_allclose(terms, pd.DataFrame(scorer.contributions(records))[terms.columns], atol=1e-11)
+    assert_allclose(terms.sum(axis=1, skipna=False), sums, atol=1e-11)
     assert_allclose(model.predict(effects=effects), model.predict(DATA, effects=effects))
 
 

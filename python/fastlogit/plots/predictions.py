@@ -16,6 +16,7 @@ from ..inference.common import weights_of
 from ..metrics.inputs import check_probabilities, read_numbers
 from ..results.residuals import fitted
 from ..results.result import FitResult
+from ..scoring.groups import expanded
 from ..scoring.intervals import predict_interval
 from ..scoring.predict import predict
 from ..scoring.scorer import Unseen
@@ -142,6 +143,7 @@ def fitted_curve(
     check_share("level", level)
     model = unwrap(model)
     check_one_event(model)
+    note, model = _typical_note([model]), _typical(model)
     scene = _Scene([model], data, model.response, y, x, 1, at)
     (values,), (steps,) = scene.values, scene.steps
     grid, offset = scene.grid(steps), np.zeros(_STEPS) if scene.has_offset else None
@@ -151,7 +153,7 @@ def fitted_curve(
 
     event = f" of {model.response.name} = {model.event}" * (not model.response.grouped)
     ax = axes(ax, scene.names[0], f"Probability{event}")
-    caption(ax, scene.note, draw_outcomes(ax, values, scene.outcomes, model.response))
+    caption(ax, note, scene.note, draw_outcomes(ax, values, scene.outcomes, model.response))
     ax.plot(steps, curve, color="0.15", label="Fitted")
     if band is not None:
         label = f"{level * 100:g}% band"
@@ -197,7 +199,8 @@ def decision_boundary(
     for model in models.values():
         if isinstance(model, FitResult):
             check_one_event(model)
-    response = shared_response(models, y)
+    response, note = shared_response(models, y), _typical_note(list(models.values()))
+    models = {name: _typical(model) for name, model in models.items()}
     scene = _Scene(list(models.values()), data, response, y, columns, 2, at)
     outcomes = scene.outcomes
     across, up = np.meshgrid(*scene.steps)
@@ -226,9 +229,18 @@ def decision_boundary(
             ax.contourf(across, up, surface, regions, colors=[OTHER, EVENT], alpha=0.1, zorder=0)
     ax.use_sticky_edges = False
     ax.margins(0.02)
-    caption(ax, scene.note, sampling_note(len(rows)))
+    caption(ax, note, scene.note, sampling_note(len(rows)))
     ax.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
     return ax
+
+
+def _typical(model: Any) -> Any:
+    """A mixed model is drawn for a typical group, whose random effects are 0."""
+    return expanded(model, "zero") if isinstance(model, FitResult) and model.is_mixed else model
+
+
+def _typical_note(models: list[Any]) -> str:
+    return "For a typical group" * any(_typical(model) is not model for model in models)
 
 
 class _Scene:

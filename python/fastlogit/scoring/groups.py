@@ -119,7 +119,7 @@ class _Builder:
         levels = self._levels(grouping) if with_levels else None
         for term, parts, columns in self._multipliers(grouping):
             names = grouping.columns[columns]
-            name = f"{term} | {grouping.name}" if term else grouping.name
+            name = f"{term or 1} | {grouping.name}" if grouping.is_random else grouping.name
             if spread[columns].any():
                 self._add_term(name, parts or self._one(), names, spread[columns])
             if levels is None:
@@ -138,7 +138,7 @@ class _Builder:
                 self._require_cell(len(cells))
 
     def _multipliers(self, grouping: GroupEffects) -> Iterator[tuple[str, list[Part], slice]]:
-        """Each term that the effects multiply: its name, its parts and its columns of the effects."""
+        """Each term that the effects multiply: its name, its parts and its effects' columns."""
         start = 0
         if not grouping.terms:
             yield "", [], slice(0, 1)

@@ -9,6 +9,7 @@ from ..data.table import Table
 from ..plan.schema import INTERCEPT, Plan
 from ..results.result import FitResult
 from ..util.typing import Floats
+from .groups import Expanded
 
 
 def term_values(plan: Plan, coefficients: Floats, table: Table, unseen: str) -> Floats:
@@ -56,6 +57,12 @@ def contributions(
         blocks.append(np.where(np.isnan(link), np.nan, parts))
     names = [INTERCEPT] * has_intercept + [term.name for term in model.plan.terms]
     names += ["(Offset)"] * (offset is not None)
+    if isinstance(model, Expanded) and len(model.spread):
+        # A random effect's variance has a term of the same name before it, which adds nothing.
+        rows_by_name = dict(zip(names, blocks[0], strict=True))
+        rest = links - blocks[0].sum(axis=0)
+        rows_by_name["(Averaging)"] = np.where(abs(rest) < 1e-12, 0.0, rest)
+        return np.column_stack([*rows_by_name.values()]), list(rows_by_name)
     if equations := model.family.equations:
         return np.vstack(blocks).T, [(label, name) for label in equations for name in names]
     return blocks[0].T, list(names)
