@@ -39,6 +39,7 @@ nav:
   - Models:
       - fitting.md
       - classes.md
+      - grouped-data.md
       - mixed.md
       - formulas.md
       - penalties.md
