@@ -1,4 +1,4 @@
-"""From a fit's arguments to what the solver needs, with every check that comes before it."""
+"""The model frame: the design, response, weights and offset of a formula or a matrix."""
 
 from __future__ import annotations
 
@@ -11,18 +11,18 @@ import numpy as np
 
 from .. import _core
 from ..data.matrix import as_matrix, design_of, is_table, nan_in_missing_rows
-from ..data.selection import Rows, Selection, Vector, as_vector, check_weight_type, values_of
+from ..data.selection import Rows, Selection, Vector, values_of
 from ..data.table import Table, as_table, vector_table
 from ..families.response import Response
-from ..formula.builder import PlanBuilder, Settings, column_of, outcome_of
+from ..formula.builder import PlanBuilder, Settings
 from ..formula.groups import Grouping, GroupSpec
-from ..formula.outcome import Outcome
 from ..formula.specials import GroupKind
 from ..formula.statistics import Fold, settle
 from ..plan.expr import Expr, call, one_of
 from ..plan.schema import MatrixColumns, Plan
-from ..util.errors import DataError, FormulaError, UnsupportedError, check_choice
+from ..util.errors import DataError, FormulaError, UnsupportedError
 from ..util.typing import Floats
+from .arguments import check_options, has_zeros_and_ones, numeric_table, response_table, select_rows
 from .memory import check_memory
 from .response import ResponseInfo, ResponseScan
 
@@ -136,7 +136,7 @@ def prepare_formula(
     table = as_table(data)
     draft = PlanBuilder.start(formula, table, settings)
     external = None if settings.offset_column is not None else offset
-    rows, offset_vector = _select(draft.selection, table, weights, external, subset, missing)
+    rows, offset_vector = select_rows(draft.selection, table, weights, external, subset, missing)
     spec = learn(draft, _fold_of(rows), event=event, weight_type=weight_type)
     check_memory(spec.plan, table.n_rows)
     frame = spec.apply(rows, offset_vector)
@@ -161,7 +161,7 @@ def formula_settings(
             f"the formula must be text such as 'y ~ x', not {type(formula).__name__}. It comes "
             "before the data. To fit a matrix, call glm_fit(X, y)."
         )
-    _check_options(weights, weight_type, missing)
+    check_options(weights, weight_type, missing)
     return Settings(
         weights is not None,
         weights if isinstance(weights, str) else None,
@@ -184,8 +184,8 @@ def learn(
     while findings is None or draft.plan is None:
         if findings is None and draft.outcome is not None:
             weighted = draft.settings.weighted
-            census = ResponseScan(draft.outcome, draft.selection, weighted, event, weight_type)
-            findings, *facts = settle([census, *draft.questions], fold)
+            scan = ResponseScan(draft.outcome, draft.selection, weighted, event, weight_type)
+            findings, *facts = settle([scan, *draft.questions], fold)
         else:
             facts = settle(draft.questions, fold)
         if facts:
@@ -231,7 +231,7 @@ def prepare_matrix(
     An array is not searched for NaN or infinity unless `check_rows` is set: the solver meets
     those anyway, and its caller then asks again.
     """
-    _check_options(weights, weight_type, missing)
+    check_options(weights, weight_type, missing)
     if missing == "keep":
         raise UnsupportedError(
             'missing="keep" adds terms to a formula. Call glm("y ~ .", table, missing="keep").'
@@ -241,12 +241,12 @@ def prepare_matrix(
             raise DataError(f"intercept must be True or False, not {intercept!r}.")
         intercept = bool(intercept)
     labelled = type(X) is not np.ndarray and is_table(X)
-    X = _numeric_table(X) if labelled else as_matrix(X)
+    X = numeric_table(X) if labelled else as_matrix(X)
     n_rows, width = (X.n_rows, len(X.names)) if labelled else X.shape
     if not width + intercept:
         raise DataError("X has no columns and there is no intercept, so there is nothing to fit.")
     plain = weights is None and offset is None and subset is None and event is None
-    if plain and not labelled and not check_rows and _has_zeros_and_ones(y, n_rows):
+    if plain and not labelled and not check_rows and has_zeros_and_ones(y, n_rows):
         proportions = np.ascontiguousarray(y, np.float64)
         response = _ZERO_OR_ONE._replace(classes=(False, True)) if y.dtype == bool else _ZERO_OR_ONE
         return ModelFrame(design_of(X, intercept), proportions, response, X, intercept)
@@ -262,51 +262,20 @@ def prepare_matrix(
     responses, outcome = response_table(y, X if labelled else None, n_rows)
     counts = outcome.exprs if len(outcome.exprs) > 1 else ()
     selection = Selection(tuple(responses.names), None, counts, outcome.name)
-    rows, offset_vector = _select(selection, responses, weights, offset, subset, missing)
+    rows, offset_vector = select_rows(selection, responses, weights, offset, subset, missing)
     if labelled:
         rows.leave_out_missing(X, tuple(X.names), missing)
     elif check_rows:
         marks = nan_in_missing_rows(X, rows.keep, missing)
         rows.leave_out_missing(vector_table(marks, "X"), ("X",), missing)
-    census = ResponseScan(outcome, selection, weights is not None, event, weight_type)
-    (findings,) = settle([census], _fold_of(rows))
+    scan = ResponseScan(outcome, selection, weights is not None, event, weight_type)
+    (findings,) = settle([scan], _fold_of(rows))
     proportions, trials = findings.response.read(rows)
     plan = Plan.for_matrix(X.names, intercept) if labelled else None
     design = design_of(X, intercept) if plan is None else X.design(plan.compiled, rows.keep)[0]
     prepared = ModelFrame(design, proportions, findings.response, X, intercept, plan)
     prepared.index, prepared.labelled = X.index if labelled else None, labelled
     return _complete(prepared, rows, findings, trials, offset_vector)
-
-
-def _check_options(weights: object, weight_type: str | None, missing: str) -> None:
-    if not isinstance(missing, str) or missing != "drop":
-        check_choice("missing", missing, ("drop", "raise", "keep"))
-    check_weight_type(weight_type, weights is not None)
-
-
-def _select(
-    selection: Selection, table: Table, weights: Any, offset: Any, subset: Any, missing: str
-) -> tuple[Rows, Vector | None]:
-    """The rows that are used, and the offset."""
-    if weights is None and offset is None and subset is None:
-        return selection.rows(table, missing, whole=True), None
-    given = {"weights": weights, "offset": offset, "subset": subset}
-    vectors = {name: as_vector(v, name, table) for name, v in given.items() if v is not None}
-    if table.index is None:
-        # With no index in the data, the arguments that have one must still agree with each other.
-        indexed = [(name, v[0]) for name, v in vectors.items() if v[0].index is not None]
-        for name, _ in indexed[1:]:
-            indexed[0][1].check_aligned(given[name], name)
-    extra = vectors.get("offset")
-    rows = selection.rows(
-        table,
-        missing,
-        weights=vectors.get("weights"),
-        subset=vectors.get("subset"),
-        offset=extra,
-        whole=True,
-    )
-    return rows, extra
 
 
 def _fold_of(rows: Rows) -> Fold:
@@ -334,52 +303,3 @@ def _complete(
     prepared.weight_type, prepared.n_missing = findings.weight_type, findings.n_missing
     prepared.external_offset = offset is not None
     return prepared
-
-
-def _has_zeros_and_ones(y: Any, n_rows: int) -> bool:
-    """Whether this is the usual response, which needs none of the general machinery."""
-    if type(y) is not np.ndarray or y.shape != (n_rows,) or y.dtype.kind not in "fiub":
-        return False
-    ones = np.count_nonzero(y == 1)
-    return bool(0 < ones < n_rows and ones + np.count_nonzero(y == 0) == n_rows)
-
-
-def _numeric_table(X: Any) -> Table:
-    name = getattr(X, "name", None) if len(X.shape) == 1 else None
-    table = (
-        as_table(X) if len(X.shape) == 2 else vector_table(X, "x1" if name is None else str(name))
-    )
-    for name in table.names:
-        if table.kind(name) == "text" or table.categories(name) is not None:
-            raise DataError(
-                f"column {name!r} of X holds text or categories, and a matrix must be numbers. "
-                "Call glm with a formula, which codes factors."
-            )
-    return table
-
-
-def response_table(y: Any, predictors: Table | None, n_rows: int) -> tuple[Table, Outcome]:
-    """`y` as a table: one column, or two of successes and failures."""
-    if isinstance(y, list | tuple) and y and isinstance(y[0], list | tuple):
-        y = as_matrix(y, "y")
-    shape: tuple[int, ...] = getattr(y, "shape", ())
-    if len(shape) == 2 and is_table(y):
-        table = as_table(y)
-    elif len(shape) == 2 and shape[1] > 1:
-        labels = ["successes", "failures"] if shape[1] == 2 else map(str, range(shape[1]))
-        table = as_table(dict(zip(labels, y.T, strict=True)))
-    else:
-        name = getattr(y, "name", None)
-        table = vector_table(y, name if isinstance(name, str) and name else "y")
-    if table.n_rows != n_rows:
-        raise DataError(f"y has {table.n_rows:,} values, but X has {n_rows:,} rows.")
-    if predictors is not None and predictors.index is not None:
-        predictors.check_aligned(y if table.index is None else table.index.to_series(), "y")
-        table.index = predictors.index
-    names = table.names
-    if len(names) == 1:
-        return table, outcome_of(names[0], column_of(table, names[0]))
-    if not names or "text" in map(table.kind, names):
-        raise DataError("y must be one column, or columns of counts: successes and failures.")
-    exprs = tuple({"column": name} for name in names)
-    return table, Outcome(f"cbind({', '.join(names)})", exprs, "number", labels=tuple(names))

@@ -9,9 +9,7 @@ from unicodedata import normalize
 
 from ..data.selection import Rows
 from ..plan.expr import Expr
-from ..plan.levels import Level as Level
-from ..plan.levels import in_order as in_order
-from ..plan.levels import label_of as label_of
+from ..plan.levels import Level, in_order, label_of
 from ..util.errors import DataError, DataWarning, listing, suggestion, warn
 from .statistics import Question
 

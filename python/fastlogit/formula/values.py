@@ -6,8 +6,6 @@ from contextlib import suppress
 from typing import Any, NamedTuple, TypeVar
 
 from ..plan.expr import Expr, call, operands_of
-from ..plan.expr import one_of as one_of
-from ..plan.expr import reduce_shallowly as reduce_shallowly
 from ..plan.levels import Level, label_of
 from ..util.errors import FormulaError
 from . import limits

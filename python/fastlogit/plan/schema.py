@@ -13,10 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import _core
-from .expr import Expr as Expr
-from .expr import columns_of as columns_of
-from .expr import missing_test
-from .expr import operands_of as operands_of
+from .expr import Expr, columns_of, missing_test
 
 INTERCEPT = "(Intercept)"
 

@@ -9,8 +9,9 @@ from numpy.typing import NDArray
 from .. import _core
 from ..data.selection import Selection, as_vector
 from ..data.table import Mask, Table, as_table
+from ..design.arguments import response_table
 from ..design.folds import whole_if_near
-from ..design.frame import ModelFrame, response_table
+from ..design.frame import ModelFrame
 from ..families.response import Response, as_level
 from ..metrics.inputs import total
 from ..metrics.losses import log_loss_terms
