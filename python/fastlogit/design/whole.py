@@ -22,7 +22,7 @@ def whole_table(
     """
     if not isinstance(formula, str):
         # The fit explains this mistake, which is usually a swap of the two arguments.
-        return data  # type: ignore[no-any-return]
+        return data
     if memory is None and not sources.is_source(data):
         table = as_table(data)
         table.threads = threads

@@ -65,7 +65,7 @@ def maximise(core: _core.Marginal, start: Floats, shape: Shape, nodes: int | Non
         at, steps = core.climb(at, root, _STEPS_IN_A_ROUND)
         iterations += steps + 1
         # A long step can overshoot on a likelihood that is nearly flat, and then come back.
-        is_wide = np.linalg.norm(at[shape.coefficients :]) > shape.widest
+        is_wide = bool(np.linalg.norm(at[shape.coefficients :]) > shape.widest)
         if (wide_rounds := (wide_rounds + 1) * is_wide) > _MOST_WIDE_ROUNDS:
             break
         if nodes is None and (needed := _enough_nodes(core, at, root, count)) > count:
@@ -144,7 +144,7 @@ def _rough_root(core: _core.Marginal, at: Floats, diagonal: Sequence[int]) -> Fl
 
 def _triangular(root: Floats) -> Floats:
     """An upper triangular root of the same matrix. Steps along it change few parameters each."""
-    upper: Floats = np.linalg.qr(root[::-1].T, "r").T[::-1, ::-1]
+    upper: Floats = np.linalg.qr(root[::-1].T).R.T[::-1, ::-1]
     return upper
 
 

@@ -134,7 +134,7 @@ class MixedLikelihood:
             plain.coefficients + plain_root @ at[:rank],
             best.deviance,
             # The triangle of a QR factorisation is a root with no more columns than it needs.
-            plain_root @ np.linalg.qr(best.root[:rank].T, "r").T,
+            plain_root @ np.linalg.qr(best.root[:rank].T).R.T,
             factor.estimates(at[rank:], core.effects(at)),
             best.nodes,
             best.iterations,

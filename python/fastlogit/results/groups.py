@@ -112,13 +112,15 @@ class GroupEffects:
     @property
     def sds(self) -> Floats:
         """The standard deviations of random effects among groups."""
-        return np.sqrt(np.asarray(self.covariance).diagonal())
+        sds: Floats = np.sqrt(np.asarray(self.covariance).diagonal())
+        return sds
 
     @property
     def correlations(self) -> Floats:
         """Their correlation matrix, with NaN for an effect that does not vary."""
         scales = np.where(self.sds > 0, self.sds, np.nan)
-        return np.clip(np.asarray(self.covariance) / scales / scales[:, None], -1, 1)
+        ratios: Floats = np.asarray(self.covariance) / scales / scales[:, None]
+        return ratios.clip(-1, 1)
 
     @cached_property
     def levels(self) -> LevelValues:
