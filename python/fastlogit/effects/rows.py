@@ -1,6 +1,7 @@
 """From the arguments `at`, `data`, `weights` and `offset` to a reference grid."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any, Literal
 
@@ -58,7 +59,9 @@ def observed_rows(
 ) -> ReferenceGrid | None:
     """Rows that show how the columns vary: the training rows, or else `data`, or else None."""
     if holds_rows(model) and not model.settings.intercept_shift:
-        return _training_rows(model)
+        # Odds ratios do not need the rows, so they must not fail if those have been changed.
+        with suppress(DataError):
+            return _training_rows(model)
     return None if data is None else _new_rows(model, data, weights, offset)
 
 
