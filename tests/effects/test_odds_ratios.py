@@ -206,6 +206,13 @@ def test_a_number_whose_gaps_are_filled_keeps_its_ratio_and_its_slope():
     assert_allclose(*(fit.effect_curve("inc", values=[20]) for fit in (model, complete)), 1e-4)
 
 
+def test_columns_that_are_missing_together_do_not_interact():
+    data = MROZ.assign(**{name: MROZ[name].mask(MROZ.index % 5 == 0) for name in ("inc", "age")})
+    model = fl.glm("lfp ~ inc + age", data, missing="keep")
+    assert list(model.odds_ratios(by="variable")["comparison"][1:3]) == ["per 1", "per 1"]
+    assert list(model.marginal_effects()["contrast"]) == ["slope", "slope"]
+
+
 def test_a_matrix_model_s_rows_are_named_by_position():
     model = fl.glm_fit(BIRTHS[["age", "lwt"]].to_numpy(), BIRTHS["low"].to_numpy())
     assert_allclose(

@@ -11,7 +11,7 @@ from ..plan.expr import columns_of
 from ..plan.schema import INTERCEPT, Plan, Term
 from ..results.result import FitResult
 from ..text import numbers
-from .predictors import Setting, Variable, raw_predictors, where_present
+from .predictors import Setting, Variable, marks_missing, raw_predictors, where_present
 from .wording import where
 
 Kind = Literal["baseline", "unit", "level", "interaction", "curve", "contrast"]
@@ -133,9 +133,9 @@ def _where_alone(plan: Plan, term: Term) -> tuple[Setting, ...] | None:
     """The values at which a main effect's coefficients are odds ratios, or None if at none."""
     (variable,), columns = term.variables, raw_predictors(plan)
     own = [columns[name] for name in columns_of(variable["expr"])]
-    for column in own if "missing" not in variable["expr"] else ():
+    for column in own if not marks_missing(variable) else ():
         # Whether a column is missing does not change as its value does.
-        if column.in_offset or sum("missing" not in v["expr"] for v in column.variables) > 1:
+        if column.in_offset or sum(not marks_missing(v) for v in column.variables) > 1:
             return None
     held: dict[str, Setting] = {}
     for at in sorted({at for column in own for at in column.terms}):

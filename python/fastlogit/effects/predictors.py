@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -118,8 +118,19 @@ class Predictor:
     @property
     def jumps(self) -> bool:
         """Whether the model may jump as this number changes."""
-        exprs = [v["expr"] for v in self.variables] + [self.plan.data["offset"]] * self.in_offset
+        exprs = [v["expr"] for v in self.variables if not marks_missing(v)]
+        exprs += [self.plan.data["offset"]] * self.in_offset
         return any(jumps(expr, self.name) for expr in exprs)
+
+    @property
+    def when_present(self) -> Predictor:
+        """The predictor without any terms that only mark missing values, if it has others."""
+        terms = [
+            at for at in self.terms if not all(map(marks_missing, self.plan.terms[at].variables))
+        ]
+        variables = [variable for variable in self.variables if not marks_missing(variable)]
+        is_changed = variables and len(terms) < len(self.terms)
+        return replace(self, variables=variables, terms=terms) if is_changed else self
 
     @cached_property
     def levels(self) -> list[Setting] | None:
@@ -257,6 +268,11 @@ def read_known(argument: str, given: Any, known: Iterable[str]) -> list[str]:
     names = [find_name(name, known) or name for name in read_names(argument, given)]
     check_names(argument, names, known)
     return names
+
+
+def marks_missing(variable: Variable) -> bool:
+    """Whether a variable only tells whether columns are missing, as ``is.na(x)`` does."""
+    return not any(columns_of(variable["expr"], tested=False))
 
 
 def where_present(expr: Expr) -> Expr:

@@ -51,7 +51,8 @@ def comparisons_of(
     """
     plan, request = model.plan, _Request(model, units, point, rows)
     by_term = [list(of_term(model, at, units, request.is_binary)) for at in range(len(plan.terms))]
-    whole, predictors = {}, predictors_of(plan, units)
+    whole = {}
+    predictors = {name: own.when_present for name, own in predictors_of(plan, units).items()}
     for predictor in predictors.values() if by == "variable" or point else ():
         if by == "variable" and _needs_placing(predictor, by_term, units):
             whole[predictor] = _at_typical_values(request, predictor, predictors)
