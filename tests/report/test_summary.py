@@ -26,6 +26,14 @@ def test_the_printed_call_can_be_typed_and_gives_the_same_fit(options):
     assert str(again.summary()) == str(model.summary())
 
 
+@pytest.mark.parametrize(("terms", "missing"), [("inc + age", "keep"), ("impute(inc)", "drop")])
+def test_so_can_that_of_a_model_that_keeps_missing_values(terms, missing):
+    data = MROZ.assign(inc=MROZ["inc"].mask(MROZ.index % 5 == 0))
+    model = fl.glm(f"lfp ~ {terms}", data, missing=missing)
+    again = eval(str(model.summary()).splitlines()[1], {"glm": fl.glm, "data": data})
+    assert_allclose(again.coef, model.coef)
+
+
 def test_an_offset_that_was_an_array_is_shown():
     model = fl.glm("lfp ~ age", MROZ, offset=np.asarray(MROZ["lwg"]))
     assert "offset = offset)" in str(model.summary())

@@ -125,9 +125,8 @@ class Predictor:
     @property
     def when_present(self) -> Predictor:
         """The predictor without any terms that only mark missing values, if it has others."""
-        terms = [
-            at for at in self.terms if not all(map(marks_missing, self.plan.terms[at].variables))
-        ]
+        every = self.plan.terms
+        terms = [at for at in self.terms if not all(map(marks_missing, every[at].variables))]
         variables = [variable for variable in self.variables if not marks_missing(variable)]
         is_changed = variables and len(terms) < len(self.terms)
         return replace(self, variables=variables, terms=terms) if is_changed else self

@@ -26,6 +26,8 @@ def call_of(model: FitResult) -> str:
         texts["weight_type"] = _literal(settings.weight_type)
     if settings.offset_column or settings.external_offset:
         texts["offset"] = _literal(settings.offset_column) if settings.offset_column else "offset"
+    if model.formula is not None and model.plan.inputs and not model.plan.required:
+        texts["missing"] = _literal("keep")
     if model.formula is None and not model.columns.intercept:
         texts["intercept"] = "False"
     options = {"firth": settings.firth, "penalty": settings.penalty, "l1_ratio": settings.l1_ratio}

@@ -168,7 +168,8 @@ def check_unchanged(model: FitResult, training: Training, *sums: float) -> None:
 def _gives_the_fit(model: FitResult, training: Training) -> bool:
     if training.fit is None:
         rows = cast(_core.Rows, training.rows)
-        return _are_the_fits(model, rows.deviance_at(model.estimates.coefficients))
+        (deviance,) = _core.deviances(rows, model.estimates.coefficients[None])
+        return _are_the_fits(model, deviance)
     return _are_the_fits(model, *training.rows.recheck(training.fit))
 
 
