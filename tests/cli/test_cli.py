@@ -111,6 +111,10 @@ def test_fit_prints_the_summary_and_saves_the_model(model, run):
         (["--weights", "n", "--weight-type=sampling"], {"weights": "n", "weight_type": "sampling"}),
         (["--event", "0", "--offset", "x"], {"event": 0, "offset": "x"}),
         (["--penalty", "0.1"], {"penalty": 0.1}),
+        (["--penalty=0.1", "--standardize=none"], {"penalty": 0.1, "standardize": False}),
+        (["--bounds", "flag=1:"], {"bounds": {"flag": (1, None)}}),
+        (["--family", "quasibinomial"], {"family": "quasibinomial"}),
+        (["--missing", "keep"], {"missing": "keep"}),
         (["--memory", "100"], {}),
     ],
 )
@@ -344,6 +348,7 @@ sys.exit(" ".join({"pandas", "scipy"} & set(sys.modules)) or None)
             ["I(n %% 3) ~ x", "--family", "ordinal", "--order", "2,1,0"],
             lambda data: fl.ordinal("I(n %% 3) ~ x", data, order=[2, 1, 0]),
         ),
+        (["y ~ x | code"], lambda data: fl.glm("y ~ x | code", data)),
         (["flag ~ x + (1 | n)", "--nodes", "1"], lambda d: fl.mixed("flag ~ x + (1 | n)", d, 1)),
     ],
 )
@@ -397,3 +402,13 @@ def test_a_closed_pipe_on_windows_ends_quietly(tmp_path, monkeypatch, capsys):
             status = main(["export", "model.json", "--to", "sql"])
         raw.is_broken = False
     assert (status, capsys.readouterr().err) == (141, "")
+
+
+def test_a_conditional_model_scores_its_linear_predictor(run):
+    found = strict_json(run("fit", "data.csv", "y ~ x + strata(n)", "--json", "-o", "new.json"))
+    slope = fl.conditional("y ~ x + strata(n)", sample()).coef["x"]
+    assert found["coefficients"][0]["estimate"] == pytest.approx(slope)
+    scored = pd.read_csv(io.StringIO(run("score", "new.json", "data.csv")))
+    np.testing.assert_allclose(scored["link"], slope * sample().x)
+    assert "--type link" in run("score", "new.json", "data.csv", "--type=response", status=1)
+    assert "conditional" in run("evaluate", "new.json", "data.csv", status=1)

@@ -42,6 +42,8 @@ def test_the_figures_are_those_of_rms_within_the_noise_of_resampling():
         ("type ~ ns(glu, 3) + I(age > median(age))", {}),
         ("type ~ glu + scale(bmi)", {"offset": "ped", "link": "probit"}),
         ("type ~ glu + offset(ped)", {"firth": True}),
+        ("type ~ glu + bp", {"bounds": {"bp": (None, 0.01)}}),
+        ("type ~ ns(glu, 2) + bp", {"penalty": 0.05, "standardize": False}),
         ("type ~ .", {"penalty": 0.05, "l1_ratio": 0.5}),
     ],
 )

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import csv
 import inspect
-from argparse import SUPPRESS, ArgumentParser, Namespace
+from argparse import SUPPRESS, ArgumentParser, ArgumentTypeError, Namespace
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -42,6 +42,16 @@ def number_in(text: str) -> float | None:
         return None
 
 
+def bound_in(text: str) -> tuple[str, tuple[float | None, ...]]:
+    """A name with its least and greatest value, either of which may be left out."""
+    name, _, limits = text.rpartition("=")
+    ends = limits.split(":")
+    if not name or len(ends) != 2 or None in map(number_in, filter(None, ends)):
+        raise ArgumentTypeError(f"{text!r} is not like income=0:1, income=0: or income=:0")
+    return name, tuple(map(number_in, ends))
+
+
+_STANDARDIZE = {"all": True, "numeric": "numeric", "none": False}
 EXAMPLES = (
     "fastlogit fit loans.csv 'default ~ balance + student' -o model.json",
     "fastlogit fit loans.parquet 'default ~ .' --firth --json",
@@ -65,6 +75,16 @@ OPTIONS: dict[str, dict[str, Any]] = {
     "firth": {"action": "store_true", "help": "reduce bias, and cope with separation"},
     "penalty": {"metavar": "LAMBDA", "type": float, "help": "glmnet's lambda (default: 0)"},
     "l1_ratio": {"metavar": "SHARE", "type": float, "help": "the lasso's share (default: 0)"},
+    "standardize": {
+        "choices": _STANDARDIZE,
+        "help": "the columns to scale under a penalty: all (default), numbers only, or none",
+    },
+    "bounds": {
+        "metavar": "TERM=LOW:HIGH",
+        "type": bound_in,
+        "action": "append",
+        "help": "hold a coefficient or a term within bounds, such as income=:0; can be repeated",
+    },
     "missing": {
         "choices": ("drop", "raise", "keep"),
         "help": "for incomplete rows (default: drop)",
@@ -109,6 +129,10 @@ def run(args: Namespace) -> None:
     fit = FITTING_FUNCTIONS[family]
     for name in options.keys() - inspect.signature(fit).parameters.keys():
         raise DataError(f"a {family} model takes no --{name.replace('_', '-')}.")
+    if "standardize" in options:
+        options["standardize"] = _STANDARDIZE[options["standardize"]]
+    if "bounds" in options:
+        options["bounds"] = dict(options["bounds"])
     if family == "quasibinomial":
         options["family"] = family
     model = fit(args.formula, source, **options)

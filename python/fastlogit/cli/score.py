@@ -21,6 +21,7 @@ from ..data.known import inputs_of
 from ..data.table import as_table
 from ..families.response import label_text
 from ..scoring.groups import expanded
+from ..scoring.predict import column_labels
 from ..util.errors import DataError
 from ..util.progress import progress
 from .arguments import add_data, add_effects, add_model, add_unseen, check_output, data_of, given
@@ -49,8 +50,12 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--column",
         metavar="NAME",
-        default="probability",
-        help="the new column's name (default: probability)",
+        help="the new column's name (default: probability, or link)",
+    )
+    parser.add_argument(
+        "--type",
+        choices=("response", "link"),
+        help="write the probability (default) or the linear predictor",
     )
     add_unseen(parser)
     add_effects(parser)
@@ -67,7 +72,12 @@ def run(args: Namespace) -> None:
     from . import writers
 
     model, source = load(args.model), open_files([data_of(args)])
-    if taken := [name for name in new_names(model, args.column) if name in source.names]:
+    if not model.offers("probabilities"):
+        # A row's share of its set depends on rows that may be in another batch.
+        if args.type == "response":
+            raise DataError("a conditional model scores a row alone only by --type link.")
+        args.type = "link"
+    if taken := [name for name in new_names(model, args) if name in source.names]:
         raise DataError(
             f"{source.label} already has a column {taken[0]!r}. Name the new one with --column."
         )
@@ -87,26 +97,27 @@ def run(args: Namespace) -> None:
             stream.writelines(pieces)
 
 
-def new_names(model: Model, column: str) -> list[str]:
+def new_names(model: Model, args: Namespace) -> list[str]:
     """The columns to add: one, or one for each of several classes."""
-    if model.offers("two_classes"):
-        return [column]
-    return [f"{column}_{label_text(label)}" for label in model.classes]
+    is_link = args.type == "link"
+    column = args.column or ("link" if is_link else "probability")
+    return [f"{column}_{label_text(own)}" for own in column_labels(model, is_link)] or [column]
 
 
 def scored(model: Model, args: Namespace, source: Files) -> Iterator[Any]:
-    """Each batch of the source, with its probabilities."""
+    """Each batch of the source, with its scores."""
     from . import writers
 
-    first_row, names = 0, new_names(model, args.column)
+    first_row, names = 0, new_names(model, args)
+    options = given(args, ("unseen", "effects")) | {"type": args.type or "response"}
     with progress("Scoring") as advance:
         for batch, inputs in source.originals():
             table = as_table(inputs)
             table.first_row = first_row
-            probabilities = np.asarray(
-                model.predict(cast(Any, table), **given(args, ("unseen", "effects")))
+            scores = np.asarray(
+                model.predict(cast(Any, table), **options)
             )
-            for name, values in zip(names, probabilities.reshape(-1, len(names)).T, strict=True):
+            for name, values in zip(names, scores.reshape(-1, len(names)).T, strict=True):
                 batch = batch.append_column(name, writers.floats(values))
             yield batch
             first_row += table.n_rows
