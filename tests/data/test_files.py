@@ -252,6 +252,22 @@ def test_a_column_of_cells_in_single_quotes_is_no_factor(save):
     assert fl.glm("V2 ~ V1", fl.csv(path, header=False, quote="'")).names[1:] == ("V1",)
 
 
+@pytest.mark.parametrize("spelling", ["{}.5%", "${}.50"])
+def test_a_few_numbers_with_signs_are_not_taken_for_levels(save, spelling):
+    path = save("x,y\n" + "".join(f"{spelling.format(i % 3)},{i % 2}\n" for i in range(12)))
+    with pytest.raises(fl.DataError, match="numbers='x'"):
+        fl.glm("y ~ x", path)
+    assert fl.glm("y ~ x", fl.csv(path, numbers="x")).names[1:] == ("x",)
+    assert len(fl.glm("y ~ x", fl.csv(path, decimal=".")).names) == 3
+
+
+def test_a_row_of_totals_does_not_turn_numbers_into_levels(save):
+    path = save("x,y\n" + "".join(f"{i % 3},{i % 2}\n" for i in range(12)) + "Total,\n")
+    with pytest.raises(fl.DataError, match=r"'Total'.*rows="):
+        fl.glm("y ~ x", path)
+    assert fl.glm("y ~ x", fl.csv(path, rows=12)).names[1:] == ("x",)
+
+
 def test_aligned_columns_are_not_split_at_each_space(save):
     path = save("".join(f"{i % 3:4d}{i % 2:4d} \n" for i in range(12)))
     with pytest.raises(fl.DataError, match=r"aligned.*sep='whitespace'"):

@@ -114,9 +114,7 @@ def scored(model: Model, args: Namespace, source: Files) -> Iterator[Any]:
         for batch, inputs in source.originals():
             table = as_table(inputs)
             table.first_row = first_row
-            scores = np.asarray(
-                model.predict(cast(Any, table), **options)
-            )
+            scores = np.asarray(model.predict(cast(Any, table), **options))
             for name, values in zip(names, scores.reshape(-1, len(names)).T, strict=True):
                 batch = batch.append_column(name, writers.floats(values))
             yield batch

@@ -22,6 +22,7 @@ pc = require("pyarrow.compute", "files")
 Examples = Mapping[str, str]
 """For each form that a column's cells take, one such cell."""
 
+_NUMBERS = frozenset({"code", "whole", "decimal"})
 _SIGNS = r"[%$€£¥\s\x{A0}\x{202F}]"
 
 
@@ -57,6 +58,8 @@ class Cells:
             "decimal": rf"(?i)[-+]?((\d+{point}?\d*|{point}\d+)(e[-+]?\d+)?|inf|infinity|nan)",
             "logical": r"(?i)true|false",
             "commas": r"(?i)[-+]?[\d.]*(,[\d.]*)+\d(e[-+]?\d+)?|[-+]?,\d+",
+            "signed": r"[-+]?[\d.,]*\d ?[%€]|[-+]?[$€£¥] ?[-+]?[\d.,]*\d",
+            "total": r"(?i)(grand |sub)?(totals?|sum|mean|average)\b.*",
             "quoted": r"'.*'",
             "other": r"(?s).*",
         }
@@ -72,18 +75,34 @@ class Cells:
         forms, column = examples.keys(), f"column {self.name!r} of {self.options.path!r}"
         if forms <= {"whole"}:
             return "whole"
-        if "decimal" in forms and forms <= {"code", "whole", "decimal"}:
+        if "decimal" in forms and forms <= _NUMBERS:
             return "number"
         if forms == {"logical"}:
             return "true_or_false"
-        if "commas" in forms and not forms & {"logical", "other"} and not self.options.decimal:
+        if "total" in forms and forms - {"total"} and forms <= _NUMBERS | {"total"}:
+            raise DataError(
+                f"{column} has numbers and the cell {examples['total']!r}. If that row sums up the "
+                f"table, remove it, or read only the rows above it, as in {option('rows', 100)} for "
+                "the first hundred."
+            )
+        if (
+            "signed" in forms
+            and forms <= _NUMBERS | {"signed", "commas"}
+            and not self.options.decimal
+        ):
+            raise DataError(
+                f"{column} has numbers with a sign, such as {examples['signed']!r}. To read them as "
+                f"numbers, use {option('numbers', self.name)}. If the cells are levels, use "
+                f"{option('decimal', '.')}."
+            )
+        if "commas" in forms and forms <= _NUMBERS | {"commas"} and not self.options.decimal:
             raise DataError(
                 f"{column} has numbers with commas, such as {examples['commas']!r}. If those are "
                 f"decimal commas, use {option('decimal', ',')}. If they group thousands, use "
                 f"{option('numbers', self.name)}. If the cells are levels, use "
                 f"{option('decimal', '.')}."
             )
-        if "quoted" in forms and "other" not in forms and not self.options.quote:
+        if "quoted" in forms and not forms & {"other", "total"} and not self.options.quote:
             raise DataError(
                 f"{column} has its cells in single quotes, such as {examples['quoted']}. To remove "
                 f"those, use {option('quote', chr(39))}. To keep them, use "
