@@ -15,11 +15,14 @@ import reference_pages
 from examples import run_page
 
 README = Path(__file__).parents[2] / "README.md"
+CHANGELOG = README.with_name("CHANGELOG.md")
 
 
 def on_files(files, config):
     home = README.read_text(encoding="utf-8").replace("](docs/", "](")
     files.append(File.generated(config, "index.md", content=home))
+    changes = CHANGELOG.read_text(encoding="utf-8")
+    files.append(File.generated(config, "changelog.md", content=changes))
     for title, names in reference_pages.sections().items():
         place = f"reference/{title.split()[0].lower()}.md"
         files.append(File.generated(config, place, content=reference_pages.page(title, names)))
