@@ -229,4 +229,12 @@ class FitResult:
             return values
         import pandas as pd
 
-        return pd.Series(values, index=list(self.names), name=name)
+        # A view, so that naming one result's index does not name the others'.
+        return pd.Series(values, index=self._index.view(), name=name)
+
+    @cached_property
+    def _index(self) -> Any:
+        """The names as a pandas index, which takes as long to build as a small model to solve."""
+        import pandas as pd
+
+        return pd.Index(list(self.names))
