@@ -109,7 +109,8 @@ def scored(model: Model, args: Namespace, source: Files) -> Iterator[Any]:
     from . import writers
 
     first_row, names = 0, new_names(model, args)
-    options = given(args, ("unseen", "effects")) | {"type": args.type or "response"}
+    options: dict[str, Any] = given(args, ("unseen", "effects"))
+    options["type"] = args.type or "response"
     with progress("Scoring") as advance:
         for batch, inputs in source.originals():
             table = as_table(inputs)

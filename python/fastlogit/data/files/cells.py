@@ -82,8 +82,8 @@ class Cells:
         if "total" in forms and forms - {"total"} and forms <= _NUMBERS | {"total"}:
             raise DataError(
                 f"{column} has numbers and the cell {examples['total']!r}. If that row sums up the "
-                f"table, remove it, or read only the rows above it, as in {option('rows', 100)} for "
-                "the first hundred."
+                "table, remove it, or read only the rows above it, as in "
+                f"{option('rows', 100)} for the first hundred."
             )
         if (
             "signed" in forms
@@ -91,8 +91,8 @@ class Cells:
             and not self.options.decimal
         ):
             raise DataError(
-                f"{column} has numbers with a sign, such as {examples['signed']!r}. To read them as "
-                f"numbers, use {option('numbers', self.name)}. If the cells are levels, use "
+                f"{column} has numbers with a sign, such as {examples['signed']!r}. To read them "
+                f"as numbers, use {option('numbers', self.name)}. If the cells are levels, use "
                 f"{option('decimal', '.')}."
             )
         if "commas" in forms and forms <= _NUMBERS | {"commas"} and not self.options.decimal:
