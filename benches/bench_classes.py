@@ -1,4 +1,4 @@
-"""Multinomial and ordinal fits, standard errors included. Peers that give none are timed without."""
+"""Multinomial and ordinal fits, with standard errors wherever the entrant gives them."""
 
 import json
 import shutil
@@ -11,7 +11,7 @@ import pytest
 import fastlogit as fl
 import simulate
 
-# R times the fit alone, with the matrix already in memory. Its last slopes are the answer.
+# R times the fit alone, with the matrix already in memory. The slopes come last.
 IN_R = """
 suppressMessages(library(rms))
 numbers <- readBin(commandArgs(TRUE), "double", {rows} * ({columns} + 1))
@@ -70,7 +70,8 @@ def test_ordinal(race, shape, entrant, tmp_path):
     workload = f"ordinal, {name}"
     if entrant == "fastlogit":
         run = lambda: ours(fl.ordinal_fit(X, y))[:columns]  # noqa: E731
-        return race(workload, entrant, run, goal=goal, tolerance=1e-4)
+        race(workload, entrant, run, goal=goal, tolerance=1e-4)
+        return
     if not shutil.which("Rscript"):
         pytest.skip("R is not installed")
     np.c_[y, X].T.tofile(path := tmp_path / "numbers")

@@ -1,5 +1,7 @@
 """The linear relations that alias a fit's columns, with the tolerance that new rows get."""
 
+from typing import Any
+
 import numpy as np
 
 from .. import _core
@@ -40,8 +42,8 @@ def relations_of(
     )
 
 
-def _is_transformed(variable: dict[str, object]) -> bool:
-    is_bare = variable["kind"] == "number" and "column" in variable["expr"]  # type: ignore[operator]
+def _is_transformed(variable: dict[str, Any]) -> bool:
+    is_bare = variable["kind"] == "number" and "column" in variable["expr"]
     return "levels" not in variable and not is_bare
 
 

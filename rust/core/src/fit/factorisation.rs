@@ -11,25 +11,22 @@
 
 use std::collections::BTreeMap;
 
-use faer::linalg::matmul::matmul;
-use faer::{Accum, Mat, MatMut, MatRef, Par};
+use faer::Mat;
 
 use super::curvature::dot;
 use super::objective::Solve;
 use super::problem::{Position, Problem};
 use super::rank::{MOST_ROUNDS, too_collinear};
+use super::thresholds::Eliminated;
 use crate::Result;
 use crate::linalg::cholesky::{Cholesky, Diagonal, SUSPECT_PIVOT};
 use crate::linalg::tridiagonal::Tridiagonal;
 use crate::linalg::{Upper, add_scaled};
-use crate::pass::{Basis, Hessian, InformationProducts, Thresholds};
+use crate::pass::{Basis, Hessian, InformationProducts};
 use crate::runtime::memory;
 
 /// Information below this share of the gradient's scale gives steps that are only rounding error.
 const SWAMPED: f64 = 1e-12;
-
-/// The thresholds' own block, and how far each threshold follows each coefficient.
-type Eliminated = (Tridiagonal, Vec<f64>);
 
 #[derive(Debug, Clone)]
 pub(crate) struct Factorisation {
@@ -37,7 +34,7 @@ pub(crate) struct Factorisation {
     core: Cholesky,
     /// The directions that replace some of those.
     directions: BTreeMap<usize, Vec<f64>>,
-    thresholds: Option<Eliminated>,
+    thresholds: Eliminated,
     /// The estimated positions that have no information of their own. Solves hold them at 0.
     pub lost: Vec<usize>,
     /// More columns for the root: directions of negligible information, each at a huge length.
@@ -50,7 +47,7 @@ impl From<Cholesky> for Factorisation {
             lost: core.vanished.clone(),
             core,
             directions: BTreeMap::new(),
-            thresholds: None,
+            thresholds: Eliminated::default(),
             unbounded: vec![],
         }
     }
@@ -83,9 +80,8 @@ impl Factorisation {
         let (mut free, mut lost): (Vec<usize>, _) = at.estimated().iter().partition(|&&j| j < size);
         let mut matrix = assemble(hessian, at)?;
         let sizes: Vec<f64> = matrix.iter().copied().step_by(size + 1).collect();
-        let sums = hessian.thresholds.as_ref();
-        let thresholds = sums.map(|sums| eliminate(sums, at, &lost, &mut matrix)).transpose()?;
-        lost.retain(|j| thresholds.iter().any(|(own, _)| own.inverse_pivots[j - size] == 0.0));
+        let thresholds = Eliminated::new(hessian, at, &lost, &mut matrix)?;
+        lost.retain(|position| thresholds.own.inverse_pivots[position - size] == 0.0);
 
         let noise_of = |position: usize| noise.map_or(0.0, |noise| noise[position % width]);
         let mut floors: Vec<f64> = (0..size).map(noise_of).collect();
@@ -130,12 +126,12 @@ impl Factorisation {
 
     /// The inverse information times a flat vector.
     pub fn solve(&self, vector: &[f64]) -> Vec<f64> {
-        let (mut pulls, mut own) = split_pulls(&self.thresholds, vector.to_vec());
+        let (mut pulls, mut own) = self.thresholds.split_pulls(vector.to_vec());
         apply_replacements(&self.directions, &mut pulls);
         let mut solution = self.core.solve(&pulls);
         undo_replacements(&self.directions, &mut solution, 1);
-        self.thresholds.iter().for_each(|(block, _)| block.solve(&mut own, 1));
-        let mut solution = with_followers(&self.thresholds, solution);
+        self.thresholds.own.solve(&mut own, 1);
+        let mut solution = self.thresholds.with_followers(solution);
         solution.iter_mut().rev().zip(own.iter().rev()).for_each(|(sum, own)| *sum += own);
         solution
     }
@@ -145,72 +141,59 @@ impl Factorisation {
         let replaced = self.directions.get(&position).cloned();
         let mut direction = replaced.unwrap_or_else(|| vec![0.0; at.first_extra()]);
         direction.get_mut(position).into_iter().for_each(|own| *own = 1.0);
-        let mut direction = with_followers(&self.thresholds, direction);
+        let mut direction = self.thresholds.with_followers(direction);
         direction[position] = 1.0;
         direction
     }
 
-    /// The thresholds' own block of the information.
-    pub fn thresholds(&self) -> Option<&Tridiagonal> {
-        self.thresholds.as_ref().map(|(own, _)| own)
+    /// The thresholds' own block of the information. It is empty in a model without any.
+    pub fn thresholds(&self) -> &Tridiagonal {
+        &self.thresholds.own
     }
 
     pub fn rank(&self) -> usize {
-        self.core.rank()
-            + self.unbounded.len()
-            + self.thresholds().map_or(0, |own| own.free().count())
+        self.core.rank() + self.unbounded.len() + self.thresholds().free().count()
     }
 
     /// The least that any coefficient adds to the information of those before it.
     pub fn least_information(&self) -> f64 {
-        let inverse_pivots = self.thresholds().into_iter().flat_map(|own| &own.inverse_pivots);
         let least = if self.lost.is_empty() { self.core.least_information() } else { 0.0 };
-        inverse_pivots.fold(least, |least, inverse| least.min(1.0 / inverse))
+        self.thresholds()
+            .inverse_pivots
+            .iter()
+            .fold(least, |least, inverse| least.min(1.0 / inverse))
     }
 
     /// `R` such that the inverse is `R R'`: [`Factorisation::rank`] numbers for each flat position.
     pub fn inverse_root(&self) -> Result<Vec<f64>> {
-        let (partial, first) = self.partial_root()?;
-        let Some((own, follows)) = &self.thresholds else { return Ok(partial) };
-        let (count, rank) = (own.carries.len(), self.rank());
-        let first_extra = follows.len() / count;
-        let mut root = memory::zeros((first_extra + count) * rank)?;
-        for (line, part) in root.chunks_mut(rank.max(1)).zip(partial.chunks(first.max(1))) {
+        let ((partial, first), rank) = (self.partial_root()?, self.rank());
+        if first == rank {
+            return Ok(partial);
+        }
+        let first_extra = self.thresholds.width;
+        let mut root = memory::zeros((first_extra + self.thresholds().carries.len()) * rank)?;
+        for (line, part) in root.chunks_mut(rank).zip(partial.chunks(first.max(1))) {
             line[..first].copy_from_slice(part);
         }
-        own.inverse_root(|k, column, value| {
-            root[(first_extra + k) * rank + first + column] = value
-        });
+        let place = |k: usize, column: usize| (first_extra + k) * rank + first + column;
+        self.thresholds().inverse_root(|k, column, value| root[place(k, column)] = value);
         Ok(root)
     }
 
     /// The first columns of [`Factorisation::inverse_root`], and their number. What they leave out
     /// is the inverse of [`Factorisation::thresholds`].
     pub fn partial_root(&self) -> Result<(Vec<f64>, usize)> {
-        let (mut root, rank) = (self.core.inverse_root()?, self.core.rank());
+        let (mut root, mut rank) = (self.core.inverse_root()?, self.core.rank());
         undo_replacements(&self.directions, &mut root, rank);
-        if let Some((own, follows)) = &self.thresholds {
-            let (count, size) = (own.carries.len(), follows.len() / own.carries.len());
-            let mut below = memory::zeros(count * rank)?;
-            matmul(
-                MatMut::from_column_major_slice_mut(&mut below, rank, count),
-                Accum::Replace,
-                MatRef::from_column_major_slice(&root, rank, size),
-                MatRef::from_column_major_slice(follows, size, count),
-                1.0,
-                Par::Seq,
-            );
-            root.extend(below);
+        self.thresholds.append_followers(&mut root, rank)?;
+        if let Some(size) = self.unbounded.first().map(Vec::len) {
+            let line = |j: usize| {
+                let added = self.unbounded.iter().map(move |direction| direction[j]);
+                root[j * rank..][..rank].iter().copied().chain(added)
+            };
+            (root, rank) = ((0..size).flat_map(line).collect(), rank + self.unbounded.len());
         }
-        for (added, direction) in self.unbounded.iter().enumerate() {
-            let lines = (0..direction.len()).map(|j| &root[j * (rank + added)..][..rank + added]);
-            root = lines
-                .zip(direction)
-                .flat_map(|(line, last)| line.iter().chain([last]))
-                .copied()
-                .collect();
-        }
-        Ok((root, rank + self.unbounded.len()))
+        Ok((root, rank))
     }
 
     /// For a binomial model: see [`Cholesky::inverse_root_by_slot`].
@@ -233,53 +216,6 @@ impl Solve for Factorisation {
     fn solve(&self, vector: &[f64]) -> Result<Vec<f64>> {
         Ok(Self::solve(self, vector))
     }
-}
-
-/// Factorises the block of the `free` thresholds, and turns the slopes' into its Schur complement.
-fn eliminate(
-    sums: &Thresholds,
-    at: &Position,
-    free: &[usize],
-    slopes: &mut [f64],
-) -> Result<Eliminated> {
-    let (basis, width, count) = (&at.basis, at.basis.width(), at.basis.family.extras());
-    let mut is_free = vec![false; count];
-    free.iter().for_each(|position| is_free[position - width] = true);
-    let weights: Vec<f64> = (0..count).map(|k| sums.sum(k, basis.design_slot(0))).collect();
-    let own = Tridiagonal::new(&weights, &sums.gaps[1..count], &is_free);
-
-    let entry = |index: usize| sums.sum(index / width, basis.working_slot(index % width));
-    let border = memory::collect((0..count * width).map(entry))?;
-    let mut follows = memory::collect(border.iter().copied())?;
-    own.solve(&mut follows, width);
-    matmul(
-        MatMut::from_column_major_slice_mut(slopes, width, width),
-        Accum::Add,
-        MatRef::from_column_major_slice(&border, width, count),
-        MatRef::from_row_major_slice(&follows, count, width),
-        -1.0,
-        Par::Seq,
-    );
-    Ok((own, follows))
-}
-
-fn followers(thresholds: &Option<Eliminated>) -> impl Iterator<Item = &[f64]> {
-    thresholds
-        .iter()
-        .flat_map(|(own, follows)| follows.chunks_exact(follows.len() / own.carries.len()))
-}
-
-/// A step of the coefficients, and then that of the thresholds as they follow it.
-fn with_followers(thresholds: &Option<Eliminated>, mut step: Vec<f64>) -> Vec<f64> {
-    step.extend(followers(thresholds).map(|by| dot(by, &step)).collect::<Vec<_>>());
-    step
-}
-
-/// A flat gradient as that of the coefficients while the thresholds follow, and the thresholds' own.
-fn split_pulls(thresholds: &Option<Eliminated>, mut pulls: Vec<f64>) -> (Vec<f64>, Vec<f64>) {
-    let own = pulls.split_off(pulls.len() - followers(thresholds).count());
-    followers(thresholds).zip(&own).for_each(|(by, &pull)| add_scaled(&mut pulls, pull, by));
-    (pulls, own)
 }
 
 /// The equations' part of the information. Only its upper triangle is right.
@@ -308,20 +244,20 @@ fn exact_products(
     problem: &mut Problem,
     at: &Position,
     is_weighted: bool,
-    thresholds: &Option<Eliminated>,
+    thresholds: &Eliminated,
     directions: &[(usize, Vec<f64>)],
 ) -> Result<Vec<Vec<f64>>> {
     if directions.is_empty() {
         return Ok(vec![]);
     }
     let whole =
-        directions.iter().map(|(_, own)| at.spread(&with_followers(thresholds, own.clone())));
+        directions.iter().map(|(_, own)| at.spread(&thresholds.with_followers(own.clone())));
     let pass = InformationProducts {
         at: is_weighted.then(|| (problem.link, at.spread(&at.coefficients))),
         directions: whole.collect(),
     };
     let products = problem.rows.fold(&at.basis, &pass)?;
-    Ok(products.iter().map(|product| split_pulls(thresholds, at.gather(product)).0).collect())
+    Ok(products.iter().map(|product| thresholds.split_pulls(at.gather(product)).0).collect())
 }
 
 /// Turns a gradient by coefficient into one along the directions.

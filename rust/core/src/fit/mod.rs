@@ -42,6 +42,7 @@ mod separation;
 mod shortcut;
 mod start;
 mod stop;
+mod thresholds;
 
 pub use gradient::Descent;
 pub use limit::Separation;

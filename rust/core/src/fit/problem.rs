@@ -18,7 +18,7 @@ pub struct Problem<'a> {
     pub(crate) totals: Totals,
 }
 
-/// The likelihood as seen from a position.
+/// The likelihood and its derivatives at a position, from one pass.
 pub(crate) struct View {
     pub deviance: f64,
     /// Of the log likelihood, by working column.

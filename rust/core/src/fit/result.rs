@@ -85,7 +85,7 @@ impl Fit {
     /// thresholds' covariance at known slopes: its row `k` is `scales[k]` on the diagonal, plus
     /// `carries[k]` times the next row.
     pub fn threshold_root(&self) -> Option<(Vec<f64>, Vec<f64>)> {
-        let own = self.factor.thresholds()?;
+        let own = Some(self.factor.thresholds()).filter(|own| !own.carries.is_empty())?;
         Some((own.inverse_pivots.iter().map(|value| value.sqrt()).collect(), own.carries.clone()))
     }
 
@@ -93,7 +93,7 @@ impl Fit {
     pub fn standard_errors(&self) -> Result<Vec<f64>> {
         let mut variances: Vec<f64> =
             self.partial_root()?.rows().into_iter().map(|row| row.dot(&row)).collect();
-        let own = self.factor.thresholds().map(|own| own.variances()).unwrap_or_default();
+        let own = self.factor.thresholds().variances();
         variances.iter_mut().rev().zip(own.iter().rev()).for_each(|(sum, own)| *sum += own);
         Ok(variances.into_iter().map(f64::sqrt).collect())
     }

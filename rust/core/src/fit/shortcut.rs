@@ -1,4 +1,4 @@
-//! What a sample adds to a Newton step on all the rows, so that a pass is saved.
+//! Improving the first Newton step with a sample of the rows, which saves a pass over all of them.
 //!
 //! The step is exact for a quadratic, and misses by the likelihood's higher terms. Those are
 //! small, so a sample's estimate of them is enough.

@@ -1,4 +1,4 @@
-//! Where Newton's method starts.
+//! Where Newton's method starts. A start changes how many passes a fit takes, never its answer.
 
 use super::curvature::{Curvature, dot};
 use super::factorisation::Factorisation;

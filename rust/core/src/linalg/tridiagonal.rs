@@ -3,7 +3,7 @@
 use super::add_scaled;
 
 /// Of the matrix whose quadratic form is Σ own[k] x[k]² + Σ links[k] (x[k] − x[k + 1])².
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Default)]
 pub(crate) struct Tridiagonal {
     /// The inverse of each pivot, or 0 where the entry is held.
     pub inverse_pivots: Vec<f64>,

@@ -3,6 +3,7 @@
 //! Solvers see the data only through passes, so they serve rows in memory and rows elsewhere alike.
 
 mod basis;
+mod equations;
 mod extents;
 mod factorise;
 mod gram;
@@ -24,7 +25,7 @@ mod uncertain;
 pub(crate) use basis::{Basis, Separator};
 pub(crate) use extents::Extents;
 pub(crate) use gram::Gram;
-pub(crate) use hessian::{Hessian, InformationProducts, Thresholds};
+pub(crate) use hessian::{Hessian, InformationProducts};
 pub(crate) use likelihood::{Likelihood, NullLikelihood, Remainder};
 pub(crate) use margins::{Constraints, MarginProducts, Margins};
 pub(crate) use moments::{ColumnMoments, CrossProducts};
