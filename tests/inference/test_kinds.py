@@ -20,6 +20,7 @@ CHILE = data_set("Chile").dropna(subset=["vote", "statusquo", "age", "education"
 POVERTY = "poverty ~ religion + degree + country + age + gender"
 VOTE = "vote ~ statusquo + age + education + sex"
 VISITS = data_set("bacteria").assign(late=lambda visits: 1.0 * (visits["week"] > 2))
+SETS, MATCHED = data_set("infert"), "case ~ spontaneous + induced + site + strata(stratum)"
 INFECTION = "y ~ trt + late + site + (1 | ID)"
 
 
@@ -38,6 +39,7 @@ KINDS = {
         for link in LINKS
     },
     "multinomial": (multinomial, CHILE, R["multinomial"], "Y:statusquo"),
+    "conditional": (lambda: fl.conditional(MATCHED, SETS), SETS, R["conditional"], "induced"),
     "mixed": (lambda: fl.mixed(INFECTION, VISITS, nodes=25), VISITS, R["mixed"], "late"),
 }
 
@@ -190,3 +192,57 @@ def test_a_mixed_model_is_searched_pooled_and_tested_by_variable():
     for method in ("robust", "leverage", "hosmer_lemeshow"):
         with pytest.raises(fl.UnsupportedError):
             getattr(model, method)()
+
+
+def test_a_conditional_model_s_units_are_its_sets():
+    model, expected = fl.conditional(MATCHED, SETS), np.array(R["conditional"]["hc0"])
+    assert_allclose(model.robust().se, expected, rtol=1e-4)
+    assert_allclose(model.robust(cluster="stratum").se, expected * np.sqrt(83 / 82), rtol=1e-4)
+    assert model.step().formula == "case ~ spontaneous + induced + strata(stratum)"
+    smaller = fl.conditional("case ~ spontaneous + strata(stratum)", SETS)
+    assert smaller.step("~ . + induced + age").aic == pytest.approx(model.step().aic)
+    assert model.lr_test(smaller).statistic == pytest.approx(sum(R["conditional"]["anova"][1:]))
+    assert_allclose(fl.pool([model, model]).se, model.se)
+    for call in (lambda: model.robust(cluster="site"), model.leverage, model.hosmer_lemeshow):
+        with pytest.raises(fl.UnsupportedError):
+            call()
+
+
+@pytest.mark.parametrize("other", ["strata(pooled.stratum)", "strata(education)", "1"])
+def test_models_of_other_sets_are_not_compared(other):
+    smaller = (fl.glm if other == "1" else fl.conditional)(f"case ~ induced + {other}", SETS)
+    with pytest.raises(fl.DataError):
+        fl.conditional(MATCHED, SETS).lr_test(smaller)
+
+
+@pytest.mark.parametrize("family", ["binomial", "quasibinomial"])
+def test_absorbed_effects_give_the_inference_of_their_dummies(family):
+    data, left = data_set("cbpp"), "cbind(incidence, size - incidence) ~ ns(size, 2) + share"
+    model = fl.glm(f"{left} | herd + period", data, family=family)
+    dummies = fl.glm(f"{left} + factor(herd) + factor(period)", data, family=family)
+    analyses = [
+        lambda own: own.p_values,
+        lambda own: own.confint(method="profile"),
+        lambda own: own.drop1()["p_value"],
+        lambda own: own.anova(by="variable")["p_value"],
+        lambda own: own.robust("HC1").se,
+        lambda own: own.robust(cluster="site").p_values,
+        lambda own: own.residuals("pearson"),
+    ]
+    for analysis in analyses:
+        found = analysis(model)
+        assert_allclose(found, analysis(dummies).loc[found.index], rtol=2e-3)
+    assert model.settings.remarks[-1:] == dummies.settings.remarks[-1:] or family != "binomial"
+
+
+def test_absorbed_models_are_nested_only_with_their_groupings():
+    def fit(right):
+        return fl.glm(f"low ~ {right}", data_set("birthwt"))
+
+    model, dummies = fit("lwt + smoke | race + ui"), fit("lwt + smoke + factor(race) + ui")
+    for right in ("lwt | race + ui", "lwt | race", "lwt"):
+        expected = dummies.lr_test(fit(right.replace("| race", "+ factor(race)")))
+        assert model.lr_test(fit(right))[:2] == pytest.approx(expected[:2], rel=1e-5)
+    with pytest.raises(fl.DataError, match="not nested"):
+        model.lr_test(fit("lwt | ht"))
+    assert fit("age | race").step("~ . + smoke").formula == "low ~ smoke | race"

@@ -7,6 +7,7 @@ import math
 import numpy as np
 
 from .. import _core
+from ..results.likelihood import Codes
 from ..results.result import FitResult
 from ..results.training import Training, design_times
 from ..util.errors import DataError, UnsupportedError
@@ -44,6 +45,11 @@ def check_nested(larger: FitResult, smaller: FitResult, outer: Training, inner: 
         _check_by_sums(larger, smaller, outer, inner)
     elif not _have_same_rows(outer, inner):
         raise DataError(_OTHER_ROWS)
+    elif not smaller.is_mixed and not _has_groupings_of(outer, inner, smaller.sets is not None):
+        raise DataError(
+            "the models are not nested: the smaller has matched sets or absorbed effects that the "
+            "larger lacks. Write the same groupings in both."
+        )
     elif not (_has_same_columns(larger, smaller, outer, inner) or spans(outer, inner)):
         raise DataError(
             "the models are not nested: the smaller has a term or an offset that the larger cannot "
@@ -85,6 +91,23 @@ def _have_same_rows(outer: Training, inner: Training) -> bool:
     if first.shape != second.shape:
         first, second = first[:, first[0] > 0], second[:, second[0] > 0]
     return first.shape == second.shape and np.allclose(first, second, rtol=1e-9, atol=0)
+
+
+def _has_groupings_of(outer: Training, inner: Training, are_sets: bool) -> bool:
+    """Whether each inner grouping is an outer one or, unless it is of matched sets, coarser."""
+    own, others = (
+        [rows.used(grouping.codes) for grouping in rows.in_memory("this test").groupings]
+        for rows in (inner, outer)
+    )
+
+    def determines(finer: Codes, coarser: Codes) -> bool:
+        match = np.zeros(finer.max() + 1, coarser.dtype)
+        match[finer] = coarser
+        return bool((match[finer] == coarser).all())
+
+    return all(
+        any(determines(b, a) and (not are_sets or determines(a, b)) for b in others) for a in own
+    )
 
 
 def _has_same_columns(

@@ -94,11 +94,13 @@ class Scope:
         weights = frame.weights if frame.weight_type is not None or has_trials else None
         if response.counts and weights is not None and frame.trials is not None:
             weights = np.divide(weights, frame.trials, out=weights.copy(), where=weights > 0)
+        # Knots and levels are learnt before groups that have one outcome are left out.
+        groups = frame.groupings[0] if frame.groupings else None
         return (frame.relearn or prepare_formula)(
             self._formula(terms),
             frame.table,
             weights=weights,
-            subset=self._keep,
+            subset=self._keep if groups is None else groups.codes < groups.count,
             weight_type=frame.weight_type,
             event=event_of(response),
             specials=tuple(special.kind for special in self._layout.specials),
