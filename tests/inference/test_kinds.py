@@ -203,7 +203,8 @@ def test_a_conditional_model_s_units_are_its_sets():
     assert smaller.step("~ . + induced + age").aic == pytest.approx(model.step().aic)
     assert model.lr_test(smaller).statistic == pytest.approx(sum(R["conditional"]["anova"][1:]))
     assert_allclose(fl.pool([model, model]).se, model.se)
-    for call in (lambda: model.robust(cluster="site"), model.leverage, model.hosmer_lemeshow):
+    by_row = model.leverage, model.hosmer_lemeshow, model.binned_residuals
+    for call in (*by_row, lambda: model.robust(cluster="site"), lambda: model.pseudo_r2("tjur")):
         with pytest.raises(fl.UnsupportedError):
             call()
 
@@ -246,3 +247,15 @@ def test_absorbed_models_are_nested_only_with_their_groupings():
     with pytest.raises(fl.DataError, match="not nested"):
         model.lr_test(fit("lwt | ht"))
     assert fit("age | race").step("~ . + smoke").formula == "low ~ smoke | race"
+
+
+def test_a_coefficient_at_its_bound_acts_as_an_offset():
+    data = data_set("birthwt")
+    model = fl.glm("low ~ lwt + smoke", data, bounds={"smoke": (None, 0.25)})
+    expected = fl.glm("low ~ lwt + offset(smoke / 4)", data).robust(cluster="site").se
+    for own, rows in (model, None), (pickle.loads(pickle.dumps(model)), data):
+        assert_allclose(own.robust(cluster="site", data=rows).se[:2], expected, rtol=1e-5)
+    assert model.anova(by="variable")["p_value"].isna().tolist() == [False, True]
+    for call in (model.drop1, fl.glm("low ~ lwt + ui", data, bounds={"ui": (0, None)}).step):
+        with pytest.raises(fl.UnsupportedError, match="bound"):
+            call()

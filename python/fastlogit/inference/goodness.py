@@ -62,7 +62,7 @@ def pseudo_r2(
     size, null = model.statistics.sample_size, model.null_deviance
     needs_rows = model.response.grouped or model.settings.weight_type == "sampling"
     if kind == "tjur":
-        model.require("two_classes", "Tjur's R²", 'Use "mcfadden".')
+        _require_events(model, "Tjur's R²", 'Use "mcfadden".')
         weights, y, p, _ = _Fitted.of(model, training_of(model, data, check=False))
         among_events = np.average(p, weights=weights * y)
         return float(among_events - np.average(p, weights=weights * (1 - y)))
@@ -104,7 +104,7 @@ def hosmer_lemeshow(
     """
     check_count("groups", groups)
     model.require("standard_errors", "the Hosmer-Lemeshow test")
-    model.require("two_classes", "the Hosmer-Lemeshow test")
+    _require_events(model, "the Hosmer-Lemeshow test")
     is_sampled = model.settings.weight_type == "sampling"
     if is_sampled or model.groups or model.statistics.df_tests is not None:
         raise UnsupportedError(
@@ -145,7 +145,7 @@ def binned_residuals(
         >>> model.binned_residuals("lwt", bins=3)["residual"].round(2).tolist()
         [0.03, -0.02, -0.01]
     """
-    model.require("two_classes", "a binned residual")
+    _require_events(model, "a binned residual")
     training = training_of(model, data, check=False)
     weights, y, p, q = _Fitted.of(model, training)
     is_sampled, x = model.settings.weight_type == "sampling", p
@@ -167,6 +167,12 @@ def binned_residuals(
     columns = {"mean": mean, "weight": weight, "residual": residual}
     bound = normal.quantile(0.95) * np.sqrt(model.statistics.dispersion * variance / weight)
     return table_of(model, "bin", range(len(weight)), **columns, bound=bound)
+
+
+def _require_events(model: FitResult, purpose: str, remedy: str = "") -> None:
+    """Refuse a model that gives no probability of one event for each row."""
+    model.require("two_classes", purpose, remedy)
+    model.require("probabilities", purpose, remedy)
 
 
 def bin_sums(x: Floats, edges: list[float], weights: Floats | None, *columns: Floats) -> Floats:

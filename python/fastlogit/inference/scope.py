@@ -17,7 +17,7 @@ from ..plan.expr import columns_of
 from ..plan.schema import Plan
 from ..results.result import FitResult
 from ..results.training import Training
-from ..util.errors import DataError, FormulaError, listing
+from ..util.errors import DataError, FormulaError, UnsupportedError, listing
 from .likelihood import variables_of
 
 Variables = frozenset[str]
@@ -28,6 +28,11 @@ class Scope:
     """Reads sets of terms, and prepares the training rows for any of them."""
 
     def __init__(self, model: FitResult, training: Training) -> None:
+        if getattr(training.options, "bounds", None) is not None:
+            raise UnsupportedError(
+                "bounds= names this model's coefficients, so it cannot be carried over to other "
+                "terms. Choose the terms first, and then fit with bounds."
+            )
         self.model, self.training = model, training
         self.prepared = training.in_memory("stepwise selection")
         self.own = {variables_of(term): term for term in model.plan.terms}

@@ -195,7 +195,8 @@ def _from_data(model: FitResult, data: Any) -> Training:
     if not settings.penalty:
         try:
             start = None if model.estimates.diverging else model.estimates.coefficients
-            fit = rows.fit("firth" if settings.firth else "irls", start)
+            held = [(at, model.estimates.coefficients[at]) for at in model.estimates.at_bound]
+            fit = rows.fit("firth" if settings.firth else "irls", start, fixed=held)
         except SeparationError:
             raise differ from None
         # The likelihood's own errors set the scale: clustered ones may be 0.

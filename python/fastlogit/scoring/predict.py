@@ -22,8 +22,8 @@ from ..util.typing import Data, Floats, Label, Matrix, Vector
 from .groups import Effects, expanded
 from .inputs import has_names, offsets_for, rows_for
 from .scorer import UNSEEN, Unseen, compiled_scorer, core_estimates
-from .terms import contributions
 from .shares import predict_shares
+from .terms import contributions
 
 if TYPE_CHECKING:
     import pandas as pd

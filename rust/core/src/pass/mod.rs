@@ -31,7 +31,9 @@ pub(crate) use margins::{Constraints, MarginProducts, Margins};
 pub(crate) use moments::{ColumnMoments, CrossProducts};
 pub(crate) use movement::Movement;
 pub use observations::Observations;
-pub(crate) use products::{HessianProduct, Losses, Second, Slopes, SlopesSum, Spreads, gather, pairs, spread};
+pub(crate) use products::{
+    HessianProduct, Losses, Second, Slopes, SlopesSum, Spreads, gather, pairs, spread,
+};
 pub(crate) use reader::{Reading, triple_dot};
 pub use remote::{Transport, serve};
 pub use sandwich::Sandwich;
