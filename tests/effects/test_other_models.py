@@ -169,6 +169,8 @@ def test_an_absorbed_model_s_effects_and_errors_are_those_of_dummies(terms, abso
         assert_allclose(work(pickle.loads(pickle.dumps(model)), panel()), work(model, None), 1e-5)
     with pytest.raises(fl.UnsupportedError, match="no typical row"):
         model.marginal_effects("median")
+    with pytest.raises(fl.UnsupportedError, match="no absorbed level is typical"):
+        fl.plots.fitted_curve(model, panel(), "x")
 
 
 def test_a_conditional_model_has_odds_ratios_and_no_probabilities():

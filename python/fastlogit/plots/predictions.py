@@ -11,6 +11,7 @@ from ..data.matrix import as_matrix
 from ..data.selection import values_of
 from ..data.table import Table, as_table
 from ..effects import typical, wording
+from ..effects.rows import has_fixed_effects
 from ..families.response import Response
 from ..inference.common import weights_of
 from ..metrics.inputs import check_probabilities, read_numbers
@@ -21,7 +22,7 @@ from ..scoring.intervals import predict_interval
 from ..scoring.predict import predict
 from ..scoring.scorer import Unseen
 from ..util.checks import check_count, check_names, check_share, read_dict, read_names
-from ..util.errors import DataError, listing
+from ..util.errors import DataError, UnsupportedError, listing
 from ..util.typing import Data, Floats, Label, Matrix, Vector
 from ..validation.comparison import predictions_of, shared_response, unwrap
 from ..validation.evaluation import Evaluation
@@ -258,6 +259,11 @@ class _Scene:
     ) -> None:
         self._source = table = source_of(data)
         own = [model for model in models if isinstance(model, FitResult)]
+        if any(map(has_fixed_effects, own)):
+            raise UnsupportedError(
+                "this plot holds the other predictors at typical values, and no absorbed level is "
+                "typical. fl.plots.effect averages over the levels."
+            )
         if isinstance(table, Table):
             inputs = list(dict.fromkeys(name for model in models for name in _inputs(model)))
         else:
