@@ -246,6 +246,10 @@ def test_absorbed_models_are_nested_only_with_their_groupings():
         assert model.lr_test(fit(right))[:2] == pytest.approx(expected[:2], rel=1e-5)
     with pytest.raises(fl.DataError, match="not nested"):
         model.lr_test(fit("lwt | ht"))
+    few_rows = fit("ns(lwt, 2) + ui | age")
+    same = few_rows.step(keep=["ns(lwt, 2)", "ui"])
+    assert (same.aic, same.settings.remarks) == (few_rows.aic, few_rows.settings.remarks)
+    assert fit("smoke | smoke").robust(cluster="site").se.isna().all()
     assert fit("age | race").step("~ . + smoke").formula == "low ~ smoke | race"
 
 

@@ -68,7 +68,7 @@ def _semidefinite_root(meat: Floats, scales: Floats, least: float) -> Floats:
     if len(meat) < MANY_ROWS and is_kept.all():
         with suppress(np.linalg.LinAlgError):
             plain = np.asarray(np.linalg.cholesky(meat))
-            if ((plain.diagonal() * scales) ** 2).min() > _CLEARLY_POSITIVE:
+            if ((plain.diagonal() * scales) ** 2).min(initial=np.inf) > _CLEARLY_POSITIVE:
                 return plain
     is_entry = meat != 0
     is_level = is_kept & (2 * np.count_nonzero(is_entry, axis=1) < len(meat))

@@ -13,6 +13,7 @@ from ..fitting.kinds import frame_with_plan
 from ..formula.deparse import deparse
 from ..formula.terms import Layout, lay_out
 from ..formula.tokens import tokenize
+from ..likelihoods.grouped import OwnRows
 from ..plan.expr import columns_of
 from ..plan.schema import Plan
 from ..results.result import FitResult
@@ -35,6 +36,9 @@ class Scope:
             )
         self.model, self.training = model, training
         self.prepared = training.in_memory("stepwise selection")
+        if isinstance(training.rows, OwnRows):
+            # Each fit learns its knots before it leaves out the groups that have one outcome.
+            self.prepared = training.rows.given
         self.own = {variables_of(term): term for term in model.plan.terms}
         self.names = {variables: term.name for variables, term in self.own.items()}
         self._spellings: dict[Variables, str] = {}
@@ -99,13 +103,11 @@ class Scope:
         weights = frame.weights if frame.weight_type is not None or has_trials else None
         if response.counts and weights is not None and frame.trials is not None:
             weights = np.divide(weights, frame.trials, out=weights.copy(), where=weights > 0)
-        # Knots and levels are learnt before groups that have one outcome are left out.
-        groups = frame.groupings[0] if frame.groupings else None
         return (frame.relearn or prepare_formula)(
             self._formula(terms),
             frame.table,
             weights=weights,
-            subset=self._keep if groups is None else groups.codes < groups.count,
+            subset=self._keep,
             weight_type=frame.weight_type,
             event=event_of(response),
             specials=tuple(special.kind for special in self._layout.specials),
@@ -160,7 +162,7 @@ class Scope:
         terms = self._note(layout)
         for name in layout.columns:
             complete = self.prepared.table.complete_rows([name], self._keep)
-            has_gaps = complete is not None and np.count_nonzero(complete) < self.model.nobs
+            has_gaps = complete is not None and not np.array_equal(complete, self._keep)
             # A term such as impute(x) loses no rows.
             if has_gaps and (lost := self._learn(terms).n_missing):
                 raise DataError(

@@ -19,7 +19,8 @@ class AbsorbedRows(OwnRows):
         factors = [(grouping.codes, grouping.count) for grouping in frame.groupings]
         seen = frame.design, frame.y, frame.weights, frame.offset
         self.core = _core.Absorbed(seen, factors, link, threads)
-        self.frame, self.link, self.threads = restricted(frame, self.core.kept()), link, threads
+        self.given, self.frame = frame, restricted(frame, self.core.kept())
+        self.link, self.threads = link, threads
 
     def _maximise(self, steering: "_core._Steering", threads: int | None) -> _core.GroupedFit:
         return self.core.fit(steering, threads)

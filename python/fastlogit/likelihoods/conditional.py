@@ -26,7 +26,7 @@ class ConditionalRows(OwnRows):
         self._rows = seen, (sets.codes, sets.count), self.set_weights
         self.core = _core.Conditional(self._rows, threads)
         self.informative = self.core.informative()
-        self.frame = frame
+        self.given = self.frame = frame
         if not self.informative.all():
             self.frame = restricted(frame, self.informative.take(sets.codes, mode="clip"))
 

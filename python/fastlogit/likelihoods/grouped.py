@@ -16,6 +16,8 @@ class OwnRows:
 
     frame: ModelFrame
     """The model frame, with weight 0 in the rows of groups that have one outcome."""
+    given: ModelFrame
+    """The model frame before those rows were left out."""
     threads: int | None
 
     def fit(
