@@ -160,9 +160,10 @@ class Scope:
         if any(special.name not in groupings for special in layout.specials):
             raise FormulaError(f"{argument} cannot add groups. Fit the first model with them.")
         terms = self._note(layout)
+        size = len(self.prepared.y) if self._keep is None else np.count_nonzero(self._keep)
         for name in layout.columns:
             complete = self.prepared.table.complete_rows([name], self._keep)
-            has_gaps = complete is not None and not np.array_equal(complete, self._keep)
+            has_gaps = complete is not None and np.count_nonzero(complete) < size
             # A term such as impute(x) loses no rows.
             if has_gaps and (lost := self._learn(terms).n_missing):
                 raise DataError(
