@@ -96,8 +96,9 @@ pub(super) fn gather(
                 for &place in places.of(row) {
                     let to = &lines[place as usize * line..][..line];
                     let put = |j: usize, x: f64| to[j].store(x.to_bits(), Ordering::Relaxed);
-                    let values = columns.chunks_exact(stride).map(|column| column[at]);
-                    targets.iter().zip(values).for_each(|(&j, x)| put(j, x));
+                    for (index, &j) in targets.iter().enumerate() {
+                        put(j, columns[index * stride + at]);
+                    }
                     for (factor, slots) in design.factors.iter().zip(layout.factors()) {
                         let slot = slots.start + factor.codes(row..row + 1)[0] as usize;
                         let x = factor.multipliers(row..row + 1).map_or(1.0, |values| values[0]);

@@ -4,6 +4,17 @@
 //! Both kinds copy the rows that count into an order that keeps each group together. Positions are
 //! those of the design's columns without its intercept.
 
+/// An array of floats by their index. The compiler may decline to inline `array::from_fn`, and a
+/// kernel then loses its instruction set.
+macro_rules! lanes {
+    (|$k:ident| $value:expr) => {
+        $crate::fit::grouped::by_lane(
+            #[inline(always)]
+            |$k: usize| $value,
+        )
+    };
+}
+
 mod absorbed;
 mod columns;
 mod conditional;
@@ -44,6 +55,16 @@ pub struct Dependence {
     pub column: usize,
     /// For each column, and then for each level.
     pub weights: Vec<f64>,
+}
+
+#[inline(always)]
+fn by_lane<const N: usize>(value: impl Fn(usize) -> f64) -> [f64; N] {
+    let (mut lanes, mut k) = ([0.0; N], 0);
+    while k < N {
+        lanes[k] = value(k);
+        k += 1;
+    }
+    lanes
 }
 
 /// The starting slopes, and the columns that are free.

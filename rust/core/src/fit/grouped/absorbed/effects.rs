@@ -3,7 +3,6 @@
 //! The lead's block is diagonal, so it is eliminated exactly. Its Schur complement, which couples
 //! the other factors' levels, is never formed: conjugate gradients need only its products.
 
-use std::array::from_fn;
 use std::ops::Range;
 
 use super::rows::{LANES, SortedRows};
@@ -50,17 +49,23 @@ pub(super) struct Equations<'a> {
 
 #[inline(always)]
 fn add_scaled<const N: usize>(sum: &mut [f64; N], factor: f64, more: [f64; N]) {
-    *sum = from_fn(|k| factor.mul_add(more[k], sum[k]));
+    *sum = lanes!(|k| factor.mul_add(more[k], sum[k]));
 }
 
 fn dots<const N: usize>(a: &[[f64; N]], b: &[[f64; N]]) -> [f64; N] {
-    vectorized!(a.iter().zip(b).fold([0.0; N], |sum, (a, b)| from_fn(|k| sum[k] + a[k] * b[k])))
+    vectorized!({
+        let mut sum = [0.0; N];
+        for (a, b) in a.iter().zip(b) {
+            sum = lanes!(|k| sum[k] + a[k] * b[k]);
+        }
+        sum
+    })
 }
 
 /// `sums += factors * more`, in each lane.
 fn add_lanes<const N: usize>(sums: &mut [[f64; N]], factors: [f64; N], more: &[[f64; N]]) {
     vectorized!(for (sum, more) in sums.iter_mut().zip(more) {
-        *sum = from_fn(|k| sum[k] + factors[k] * more[k]);
+        *sum = lanes!(|k| sum[k] + factors[k] * more[k]);
     })
 }
 
@@ -88,7 +93,7 @@ impl Equations<'_> {
         let mut residual = sums[groups..].to_vec();
         add_lanes(&mut residual, [-1.0; N], &self.eliminate(others, Some(sums), lead)?);
         let parts = [dots(sums, lead), dots(&sums[groups..], others), dots(others, &residual)];
-        let mut explained: [f64; N] = from_fn(|k| parts.iter().map(|part| part[k]).sum());
+        let mut explained: [f64; N] = lanes!(|k| parts.iter().map(|part| part[k]).sum());
 
         let weights = self.level_weights[groups..].iter().zip(self.shares);
         let scales: Vec<f64> = weights.map(|(weight, share)| inverse(weight * share)).collect();
@@ -96,24 +101,25 @@ impl Equations<'_> {
         let mut last_size = [f64::INFINITY; N];
         for _ in 0..1000 + 20 * others.len() {
             let scaled = residual.iter().zip(&scales);
-            let mut next: Vec<_> = scaled.map(|(own, scale)| own.map(|x| x * scale)).collect();
+            let mut next: Vec<_> = scaled.map(|(own, scale)| lanes!(|k| own[k] * scale)).collect();
             let size = dots(&next, &residual);
-            let is_open: [bool; N] = from_fn(|k| size[k] > allowed(k, explained[k]).max(1e-290));
+            let is_open: [bool; N] =
+                std::array::from_fn(|k| size[k] > allowed(k, explained[k]).max(1e-290));
             if !is_open.contains(&true) {
                 return Ok(residual);
             }
-            let kept = from_fn(|k| if is_open[k] { size[k] / last_size[k] } else { 0.0 });
+            let kept = lanes!(|k| if is_open[k] { size[k] / last_size[k] } else { 0.0 });
             add_lanes(&mut next, kept, &direction);
             (direction, last_size) = (next, size);
             lead_change.resize(groups, [0.0; N]);
             let product = self.eliminate(&direction, None, &mut lead_change)?;
             let curvature = dots(&direction, &product);
             let length: [f64; N] =
-                from_fn(|k| if is_open[k] { size[k] / curvature[k] } else { 0.0 });
+                lanes!(|k| if is_open[k] { size[k] / curvature[k] } else { 0.0 });
             add_lanes(others, length, &direction);
             add_lanes(lead, length, &lead_change);
             add_lanes(&mut residual, length.map(|x| -x), &product);
-            explained = from_fn(|k| explained[k] + length[k] * size[k]);
+            explained = lanes!(|k| explained[k] + length[k] * size[k]);
         }
         Err(Error::Convergence("the absorbed effects could not be solved for".into()))
     }
@@ -138,7 +144,8 @@ impl Equations<'_> {
             Ok(out)
         })?;
         let weights = &self.level_weights[self.rows.groups()..];
-        let ridge = others.iter().zip(weights).map(|(own, weight)| own.map(|x| RIDGE * weight * x));
+        let ridge =
+            others.iter().zip(weights).map(|(own, weight)| lanes!(|k| RIDGE * weight * own[k]));
         let mut total: Vec<_> = ridge.collect();
         parts.iter().for_each(|part| add_lanes(&mut total, [1.0; N], part));
         Ok(total)
@@ -154,29 +161,30 @@ impl Equations<'_> {
         lead: &mut [[f64; N]],
         out: &mut [[f64; N]],
     ) {
-        for (group, lead) in groups.zip(lead) {
-            let span = self.rows.rows_of(&(group..group + 1));
-            let codes =
-                self.rows.codes[span.start * count..span.end * count].chunks_exact(count.max(1));
-            let rows = codes.zip(&self.row_weights[span]);
-            let mut rest = sums.map_or([0.0; N], |sums| sums[group]);
-            for (codes, weight) in rows.clone() {
-                for &code in codes {
-                    add_scaled(&mut rest, -weight, others[code as usize]);
+        let SortedRows { starts, codes, .. } = self.rows;
+        for group in groups.clone() {
+            let (first, end) = (starts[group], starts[group + 1]);
+            let (codes, weights) =
+                (&codes[first * count..end * count], &self.row_weights[first..end]);
+            let mut rest = if let Some(sums) = sums { sums[group] } else { [0.0; N] };
+            for (row, &weight) in weights.iter().enumerate() {
+                for factor in 0..count {
+                    add_scaled(&mut rest, -weight, others[codes[row * count + factor] as usize]);
                 }
             }
             let scale = inverse(self.level_weights[group]);
-            let own: [f64; N] = from_fn(|k| rest[k] * scale);
-            for (codes, &weight) in rows {
-                let mut total = own;
+            let own: [f64; N] = lanes!(|k| rest[k] * scale);
+            for (row, &weight) in weights.iter().enumerate() {
+                let (codes, mut total) = (&codes[row * count..][..count], own);
                 for &code in codes {
-                    total = from_fn(|k| total[k] + others[code as usize][k]);
+                    let effect = others[code as usize];
+                    total = lanes!(|k| total[k] + effect[k]);
                 }
                 for &code in codes {
                     add_scaled(&mut out[code as usize], weight, total);
                 }
             }
-            *lead = own;
+            lead[group - groups.start] = own;
         }
     }
 }
@@ -187,7 +195,7 @@ pub(super) type ByLevel = Vec<Vec<[f64; LANES]>>;
 /// `effects += factor * by_level slopes`.
 pub(super) fn add_product(effects: &mut [f64], factor: f64, by_level: &ByLevel, slopes: &[f64]) {
     for (block, slopes) in by_level.iter().zip(slopes.chunks(LANES)) {
-        let slopes: [f64; LANES] = from_fn(|k| slopes.get(k).map_or(0.0, |slope| factor * slope));
+        let slopes: [f64; LANES] = lanes!(|k| slopes.get(k).map_or(0.0, |slope| factor * slope));
         for (effect, own) in effects.iter_mut().zip(block) {
             *effect += own.iter().zip(slopes).map(|(x, slope)| x * slope).sum::<f64>();
         }
@@ -195,15 +203,14 @@ pub(super) fn add_product(effects: &mut [f64], factor: f64, by_level: &ByLevel, 
 }
 
 /// The sum over the levels of `values` times each lane.
-pub(super) fn weighted_sum(
-    block: &[[f64; LANES]],
-    values: impl Iterator<Item = f64>,
-) -> [f64; LANES] {
-    let mut sum = [0.0; LANES];
-    vectorized!(for (own, value) in block.iter().zip(values) {
-        add_scaled(&mut sum, value, *own);
-    });
-    sum
+pub(super) fn weighted_sum(block: &[[f64; LANES]], values: &[f64]) -> [f64; LANES] {
+    vectorized!({
+        let mut sum = [0.0; LANES];
+        for (own, &value) in block.iter().zip(values) {
+            add_scaled(&mut sum, value, *own);
+        }
+        sum
+    })
 }
 
 /// The sum over the levels of each lane of `left` times each lane of `right`.
@@ -211,11 +218,13 @@ pub(super) fn cross_products(
     left: &[[f64; LANES]],
     right: &[[f64; LANES]],
 ) -> [[f64; LANES]; LANES] {
-    let mut sums = [[0.0; LANES]; LANES];
-    vectorized!(for (left, right) in left.iter().zip(right) {
-        for k in 0..LANES {
-            add_scaled(&mut sums[k], left[k], *right);
+    vectorized!({
+        let mut sums = [[0.0; LANES]; LANES];
+        for (left, right) in left.iter().zip(right) {
+            for k in 0..LANES {
+                add_scaled(&mut sums[k], left[k], *right);
+            }
         }
-    });
-    sums
+        sums
+    })
 }

@@ -227,7 +227,7 @@ impl Solve for Blocks<'_> {
         let (of_slopes, of_effects) = vector.split_at(self.effects.rows.width);
         let mut reduced = of_slopes.to_vec();
         for (block, reduced) in self.regressions.iter().zip(reduced.chunks_mut(LANES)) {
-            let explained = weighted_sum(block, of_effects.iter().copied());
+            let explained = weighted_sum(block, of_effects);
             reduced.iter_mut().zip(explained).for_each(|(own, part)| *own -= part);
         }
         let mut step = memory::zeros(vector.len())?;

@@ -1,6 +1,5 @@
 //! One pass over the sorted rows: the loss, and its derivatives summed by column and by level.
 
-use std::array::from_fn;
 use std::ops::Range;
 
 use super::effects::ByLevel;
@@ -107,9 +106,7 @@ impl Pass<'_> {
         }
         // Lanes past the last column have summed whatever follows it in memory.
         if let (Some(block), used @ 1..) = (by_level.columns.last_mut(), rows.width % LANES) {
-            block
-                .iter_mut()
-                .for_each(|own| *own = from_fn(|k| if k < used { own[k] } else { 0.0 }));
+            block.iter_mut().for_each(|own| *own = lanes!(|k| if k < used { own[k] } else { 0.0 }));
         }
         Ok((sums, by_level))
     }
@@ -151,8 +148,8 @@ impl Pass<'_> {
                 eta[run.clone()].iter_mut().for_each(|eta| *eta += effects[*group]);
             }
             for factor in 0..count {
-                for (eta, codes) in eta.iter_mut().zip(codes.chunks_exact(count)) {
-                    *eta += other_effects[codes[factor] as usize];
+                for (row, eta) in eta[..used].iter_mut().enumerate() {
+                    *eta += other_effects[codes[row * count + factor] as usize];
                 }
             }
             self.weights_and_offset(x, here.clone(), weights, eta);
@@ -175,7 +172,7 @@ impl Pass<'_> {
             let by_row = ByRow { lines, line, score, information };
             vectorized!(by_row.add_runs(&runs, groups.start, &mut lead));
             for factor in 0..count {
-                vectorized!(by_row.add_coded(codes.chunks_exact(count), factor, &mut others));
+                vectorized!(by_row.add_coded(&codes[factor..], count, &mut others));
             }
         }
         Ok((sums, lead, others))
@@ -251,7 +248,7 @@ impl ByRow<'_> {
     fn add_block(&self, row: usize, block: usize, sum: &mut [f64; LANES]) {
         let (x, weight) =
             (&self.lines[row * self.line + block * LANES..][..LANES], self.information[row]);
-        *sum = from_fn(|k| weight.mul_add(x[k], sum[k]));
+        *sum = lanes!(|k| weight.mul_add(x[k], sum[k]));
     }
 
     #[inline(always)]
@@ -273,13 +270,14 @@ impl ByRow<'_> {
     }
 
     #[inline(always)]
-    fn add_coded(&self, codes: std::slice::ChunksExact<u32>, factor: usize, sums: &mut LevelSums) {
-        for (row, codes) in codes.clone().enumerate() {
-            self.add_totals(row, &mut sums.totals[codes[factor] as usize]);
+    fn add_coded(&self, codes: &[u32], apart: usize, sums: &mut LevelSums) {
+        let rows = codes.len().div_ceil(apart);
+        for row in 0..rows {
+            self.add_totals(row, &mut sums.totals[codes[row * apart] as usize]);
         }
         for (block, by_level) in sums.columns.iter_mut().enumerate() {
-            for (row, codes) in codes.clone().enumerate() {
-                self.add_block(row, block, &mut by_level[codes[factor] as usize]);
+            for row in 0..rows {
+                self.add_block(row, block, &mut by_level[codes[row * apart] as usize]);
             }
         }
     }

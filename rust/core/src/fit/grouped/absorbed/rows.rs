@@ -187,14 +187,14 @@ fn informative_rows(
     for (place, &weight) in places.iter_mut().zip(seen.weights.unwrap_or_default()) {
         *place = if weight == 0.0 { NOWHERE } else { 0 };
     }
-    let outcome = |y: f64| [u32::from(y > 0.0), u32::from(y < 1.0), 1];
+    let outcome = |y: f64| [u32::from(y > 0.0), u32::from(y < 1.0)];
     let mut counts = workers.map(factors.iter(), |factor| {
         let mut counts = memory::zeros::<Counts>(factor.levels)?;
         for ((&level, &y), &place) in factor.codes.iter().zip(seen.y).zip(&places) {
             if place != NOWHERE {
                 let unknown = || Error::Data("a row that counts is in no group".into());
                 let (own, more) = (counts.get_mut(level as usize).ok_or_else(unknown)?, outcome(y));
-                *own = std::array::from_fn(|k| own[k] + more[k]);
+                *own = [own[0] + more[0], own[1] + more[1], own[2] + 1];
             }
         }
         Ok(counts)
@@ -209,7 +209,7 @@ fn informative_rows(
                 for (counts, factor) in counts.iter_mut().zip(factors) {
                     let (own, less) =
                         (&mut counts[factor.codes[row] as usize], outcome(seen.y[row]));
-                    *own = std::array::from_fn(|k| own[k] - less[k]);
+                    *own = [own[0] - less[0], own[1] - less[1], own[2] - 1];
                 }
             }
         }

@@ -10,7 +10,6 @@
 //! That takes rows × cases × columns steps, where differentiating the recursion twice would take
 //! another factor of the columns.
 
-use std::array::from_fn;
 use std::ops::Range;
 
 use super::sets::{Batch, band_of};
@@ -28,18 +27,18 @@ type Lanes<const L: usize> = [f64; L];
 
 #[inline(always)]
 fn times<const L: usize>(a: Lanes<L>, b: Lanes<L>) -> Lanes<L> {
-    from_fn(|k| a[k] * b[k])
+    lanes!(|k| a[k] * b[k])
 }
 
 /// `a * b + c`.
 #[inline(always)]
 fn fused<const L: usize>(a: Lanes<L>, b: Lanes<L>, c: Lanes<L>) -> Lanes<L> {
-    from_fn(|k| a[k].mul_add(b[k], c[k]))
+    lanes!(|k| a[k].mul_add(b[k], c[k]))
 }
 
 #[inline(always)]
 fn negated<const L: usize>(a: Lanes<L>) -> Lanes<L> {
-    from_fn(|k| -a[k])
+    lanes!(|k| -a[k])
 }
 
 #[inline(always)]
@@ -71,8 +70,8 @@ fn intercept_for<const L: usize>(eta: &[Lanes<L>], cases: usize) -> Lanes<L> {
     let (size, cases) = (eta.len() as f64, cases as f64);
     let (mut low, mut high, mut sum) = ([f64::INFINITY; L], [f64::NEG_INFINITY; L], [0.0; L]);
     for eta in eta {
-        (low, high) = (from_fn(|k| low[k].min(-eta[k])), from_fn(|k| high[k].max(-eta[k])));
-        sum = from_fn(|k| sum[k] + eta[k]);
+        (low, high) = (lanes!(|k| low[k].min(-eta[k])), lanes!(|k| high[k].max(-eta[k])));
+        sum = lanes!(|k| sum[k] + eta[k]);
     }
     let odds = (cases / (size - cases)).ln();
     let (mut low, mut high) = (low.map(|x| x + odds), high.map(|x| x + odds));
@@ -82,7 +81,7 @@ fn intercept_for<const L: usize>(eta: &[Lanes<L>], cases: usize) -> Lanes<L> {
         let (mut excess, mut slope) = ([-cases; L], [0.0; L]);
         for &eta in eta {
             let [p, q, ..] = trial(eta, intercept);
-            (excess, slope) = (from_fn(|k| excess[k] + p[k]), fused(p, q, slope));
+            (excess, slope) = (lanes!(|k| excess[k] + p[k]), fused(p, q, slope));
         }
         if !excess.iter().any(|excess| excess.abs() > 0.5) {
             break;
@@ -147,7 +146,7 @@ pub(super) fn add<const L: usize>(
 ) -> Result<()> {
     let (&Batch { size, cases, .. }, width) = (batch, sums.gradient.len());
     let (values, line) = (values.as_chunks::<L>().0, at.coefficients.len());
-    let (row, weights) = (|i: usize| &values[i * line..][..line], from_fn(|k| weights[k]));
+    let (row, weights) = (|i: usize| &values[i * line..][..line], lanes!(|k| weights[k]));
     let mut eta = memory::with_capacity(size)?;
     for i in 0..size {
         eta.push(combination(row(i), at.coefficients));
@@ -166,7 +165,7 @@ pub(super) fn add<const L: usize>(
         }
         trials.push([p, q]);
     }
-    centre.iter_mut().for_each(|sum| *sum = from_fn(|k| sum[k] / total[k]));
+    centre.iter_mut().for_each(|sum| *sum = lanes!(|k| sum[k] / total[k]));
     let later = Later::new(&trials, cases)?;
     let of_total = later.get(size, cases);
     sums.loss += (0..L).map(|k| weights[k] * (loss[k] + of_total[k].ln())).sum::<f64>();
@@ -174,7 +173,7 @@ pub(super) fn add<const L: usize>(
     // By the number of cases still to come: its probability, and that times the score so far.
     let mut mass = memory::filled([0.0; L], cases + 2)?;
     let mut moments = memory::filled([0.0; L], (cases + 2) * width)?;
-    mass[cases] = from_fn(|k| 1.0 / of_total[k]);
+    mass[cases] = lanes!(|k| 1.0 / of_total[k]);
     let [mut x, mut covariance] = [(); 2].map(|()| vec![[0.0; L]; width]);
     let scores = sums.scores.first(width * L).as_chunks_mut::<L>().0;
     let products = sums.scratch.first(width * width * L).as_chunks_mut::<L>().0;
@@ -194,7 +193,7 @@ pub(super) fn add<const L: usize>(
         probabilities[i] = case;
         let residual = if i < cases { control } else { negated(case) };
         for j in 0..width {
-            x[j] = from_fn(|k| row(i)[j][k] - centre[j][k]);
+            x[j] = lanes!(|k| row(i)[j][k] - centre[j][k]);
             scores[j] = fused(residual, x[j], scores[j]);
             covariance[j] = times(times(case, control), times(x[j], [0.5; L]));
         }

@@ -1,6 +1,6 @@
 //! Sets with one case, whose conditional likelihood is the softmax of η within the set.
 
-use super::sets::Batch;
+use super::sets::{Batch, LANES};
 use super::{At, Sums};
 use crate::linalg::simd::Level;
 use crate::linalg::simd::linear::{Columns, GRAM_PANEL};
@@ -18,8 +18,8 @@ pub(super) fn add(batch: &Batch, values: &[f64], weights: &[f64], at: At, sums: 
     let x = Columns { values: values.get(lanes..).unwrap_or_default(), stride: rows + lanes, rows };
     let scratch = sums.scratch.first((1 + GRAM_PANEL) * rows + 2 * lanes);
     let (other, scratch) = scratch.split_at_mut(rows);
-    let (top, scratch) = scratch.split_at_mut(lanes);
-    let (total, panel) = scratch.split_at_mut(lanes);
+    let (losses, scratch) = scratch.split_at_mut(lanes);
+    let (negated, panel) = scratch.split_at_mut(lanes);
     let (of_case, eta) = sums.probabilities.first(rows + lanes).split_at_mut(lanes);
     let scores = sums.scores.first(width * lanes);
 
@@ -31,47 +31,46 @@ pub(super) fn add(batch: &Batch, values: &[f64], weights: &[f64], at: At, sums: 
             |(eta, change)| [1.0, -eta, -change, -eta]
         ))));
     }
-    vectorized!({
-        top.fill(0.0);
-        for eta in eta.chunks_exact(lanes) {
-            top.iter_mut()
-                .zip(eta)
-                .for_each(|(top, &eta)| *top = if eta > *top { eta } else { *top });
+    // Each group of lanes stays in registers while its sets' rows go by.
+    let groups = lanes / LANES;
+    let (eta, weighted) = (eta.as_chunks_mut::<LANES>().0, other.as_chunks_mut::<LANES>().0);
+    vectorized!(for group in 0..groups {
+        let (place, own) =
+            (|position: usize| position * groups + group, group * LANES..(group + 1) * LANES);
+        let (weight, mut most): (_, [f64; LANES]) = (&weights[own.clone()], [0.0; LANES]);
+        for position in 0..batch.size - 1 {
+            let eta = eta[place(position)];
+            most = lanes!(|k| if eta[k] > most[k] { eta[k] } else { most[k] });
         }
-        for (own, top) in of_case.iter_mut().zip(&*top) {
-            *own = exp(-top);
+        let case: [f64; LANES] = lanes!(|k| exp(-most[k]));
+        let mut sum = case;
+        for position in 0..batch.size - 1 {
+            let before = eta[place(position)];
+            let odds: [f64; LANES] = lanes!(|k| exp(before[k] - most[k]));
+            (eta[place(position)], sum) = (odds, lanes!(|k| sum[k] + odds[k]));
         }
-        total.copy_from_slice(of_case);
-        for eta in eta.chunks_exact_mut(lanes) {
-            for ((eta, top), total) in eta.iter_mut().zip(&*top).zip(&mut *total) {
-                *eta = exp(*eta - top);
-                *total += *eta;
+        let scale: [f64; LANES] = lanes!(|k| 1.0 / sum[k]);
+        for position in 0..batch.size - 1 {
+            let odds = eta[place(position)];
+            let share: [f64; LANES] = lanes!(|k| odds[k] * scale[k]);
+            (eta[place(position)], weighted[place(position)]) =
+                (share, lanes!(|k| share[k] * weight[k]));
+        }
+        losses.as_chunks_mut::<LANES>().0[group] = lanes!(|k| most[k] + ln(sum[k]));
+        negated.as_chunks_mut::<LANES>().0[group] = lanes!(|k| -weight[k]);
+        of_case.as_chunks_mut::<LANES>().0[group] = lanes!(|k| case[k] * scale[k]);
+        for column in 0..width {
+            let (x, mut score) = (x.column(column).as_chunks::<LANES>().0, [0.0; LANES]);
+            for position in 0..batch.size - 1 {
+                let (x, share) = (x[place(position)], eta[place(position)]);
+                score = lanes!(|k| (-share[k]).mul_add(x[k], score[k]));
             }
+            scores.as_chunks_mut::<LANES>().0[column * groups + group] = score;
         }
-        for ((loss, total), own) in top.iter_mut().zip(&mut *total).zip(&mut *of_case) {
-            (*loss, *total) = (*loss + ln(*total), 1.0 / *total);
-            *own *= *total;
-        }
-        for (shares, weighted) in eta.chunks_exact_mut(lanes).zip(other.chunks_exact_mut(lanes)) {
-            let each = shares.iter_mut().zip(weighted).zip(total.iter().zip(weights));
-            for ((share, weighted), (scale, weight)) in each {
-                *share *= scale;
-                *weighted = *share * weight;
-            }
-        }
-        scores.fill(0.0);
-        for (column, scores) in scores.chunks_exact_mut(lanes).enumerate() {
-            for (x, shares) in x.column(column).chunks_exact(lanes).zip(eta.chunks_exact(lanes)) {
-                for ((score, x), share) in scores.iter_mut().zip(x).zip(shares) {
-                    *score = (-share).mul_add(*x, *score);
-                }
-            }
-        }
-        total.iter_mut().zip(weights).for_each(|(negated, weight)| *negated = -weight);
     });
     let scores = Columns { values: scores, stride: lanes, rows: lanes };
-    sums.loss += level.dot(top, weights);
+    sums.loss += level.dot(losses, weights);
     level.add_dots(scores, weights, &mut sums.gradient);
     level.add_gram((x, width), other, panel, &mut sums.information, &[]);
-    level.add_gram((scores, width), total, panel, &mut sums.information, &[]);
+    level.add_gram((scores, width), negated, panel, &mut sums.information, &[]);
 }
