@@ -40,6 +40,8 @@ nav:
       - fitting.md
       - classes.md
       - grouped-data.md
+      - conditional.md
+      - fixed-effects.md
       - mixed.md
       - formulas.md
       - penalties.md

@@ -69,7 +69,8 @@ def test_absorbed(race, entrant):
 
     def peer():
         formula, lean = f"y ~ {' + '.join(PANEL)} | firm + year", {"copy_data": False, "lean": True}
-        model = pytest.importorskip("fereg").feglm(formula, data, "logit", vcov="iid", **lean)
+        fereg = pytest.importorskip("fereg")
+        model = fereg.feglm(formula, data, "logit", vcov="iid", ssc=fereg.ssc(k_adj=False), **lean)
         return model.coef(), model.se()
 
     run = (lambda: fit_absorbed(data)) if entrant == "fastlogit" else peer

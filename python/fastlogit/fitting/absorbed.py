@@ -119,7 +119,7 @@ def _remarks(
         levels = [f"{counted(count, 'level')} of {own.name}" for own, count in pairs if count]
         yield (
             f"Left out, for having only one outcome: {' and '.join(levels)}, with "
-            f"{counted(rows_left_out(frame, result), 'row')}."
+            f"{counted(rows_left_out(frame, result), 'row')}. They have no predictions."
         )
     if separated and not result.estimates.diverging:
         yield (

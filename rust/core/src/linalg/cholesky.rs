@@ -213,11 +213,6 @@ impl Cholesky {
         })
     }
 
-    pub fn log_determinant(&self) -> f64 {
-        let pivots = self.lower.diagonal().column_vector().iter().map(|pivot| pivot.ln());
-        2.0 * (pivots.sum::<f64>() - self.scales.iter().map(|scale| scale.ln()).sum::<f64>())
-    }
-
     /// The least that any column adds to the information of those before it.
     pub fn least_information(&self) -> f64 {
         let pivot = |position: usize| {
@@ -261,7 +256,8 @@ impl Factorised for Cholesky {
     }
 
     fn log_determinant(&self) -> f64 {
-        self.log_determinant()
+        let pivots = self.lower.diagonal().column_vector().iter().map(|pivot| pivot.ln());
+        2.0 * (pivots.sum::<f64>() - self.scales.iter().map(|scale| scale.ln()).sum::<f64>())
     }
 
     fn root(&self, columns: Range<usize>) -> Result<Array2<f64>> {

@@ -9,6 +9,7 @@ use super::problem::{Position, Problem};
 use super::stop::Stop;
 use super::{Options, rank};
 use crate::Result;
+use crate::linalg::Factorised;
 use crate::linalg::cholesky::{Cholesky, Diagonal};
 use crate::pass::{BiasAdjustment, Information, add_to};
 

@@ -71,6 +71,9 @@ pub(super) fn add(batch: &Batch, values: &[f64], weights: &[f64], at: At, sums: 
     let scores = Columns { values: scores, stride: lanes, rows: lanes };
     sums.loss += level.dot(losses, weights);
     level.add_dots(scores, weights, &mut sums.gradient);
-    level.add_gram((x, width), other, panel, &mut sums.information, &[]);
+    // This is the one long stretch without reads from memory, so the next batch is fetched now.
+    let next = values.as_ptr_range().end.wrapping_add(lanes);
+    let ahead = Vec::from_iter((0..width).map(|j| next.wrapping_add(j * x.stride).cast::<u8>()));
+    level.add_gram((x, width), other, panel, &mut sums.information, &ahead);
     level.add_gram((scores, width), negated, panel, &mut sums.information, &[]);
 }
