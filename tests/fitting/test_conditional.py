@@ -187,3 +187,16 @@ def test_clusters_must_hold_whole_sets():
 def test_a_formula_without_useful_sets_is_refused(formula, message):
     with pytest.raises(fl.Error, match=message):
         fl.conditional(formula, INFERT)
+
+
+def test_two_certain_cases_of_one_set_have_open_shares():
+    data = panel(5).reset_index(drop=True)
+    cases = data[data.y == 1].groupby("s").filter(lambda rows: len(rows) == 2)
+    chosen = next(s for s in cases.s if (data.y[data.s == s] == 0).any())
+    first, second = cases.index[cases.s == chosen]
+    data = data.assign(u=1.0 * (data.index == first), v=1.0 * (data.index == second))
+    with pytest.warns(fl.SeparationWarning):
+        model = fl.conditional("y ~ x + u + v + strata(s)", data)
+    assert list(model.fitted[[first, second]]) == [1, 1]
+    for found in model.predict(), model.predict(data, unseen="nan"):
+        assert_array_equal(found.isna(), data.s[found.index] == chosen)

@@ -12,8 +12,9 @@ from ..results.separation import Separation
 from ..util.errors import UnsupportedError
 from ..util.typing import Floats
 from .arithmetic import size
+from .factors import by_level
 from .steps import Step, as_number, constant, step, where
-from .walk import Walk, by_level
+from .walk import Walk
 
 LARGEST = 1.79e308
 CONTRAST_ROUNDING = 1e-7
@@ -52,7 +53,7 @@ def moves(
         )
 
     def dense(positions: list[int], weights: list[float]) -> Floats:
-        return by_column(np.bincount(positions, weights, len(separation.direction)))
+        return by_column(np.bincount(positions, weights, len(separation.direction)).astype(float))
 
     sums = [_sum(walk, by_column(separation.direction), *_core.DIRECTION_TOLERANCE)]
     rays = _combined(walk.plan, (dense(*ray) for ray in separation.rays))

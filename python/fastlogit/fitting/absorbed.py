@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -71,7 +72,7 @@ def _check(frame: ModelFrame, options: FitOptions) -> None:
 
 def _effects(
     fit: _core.GroupedFit, places: list[NDArray[np.uint32]], null: Floats | None
-) -> Iterator[dict[str, object]]:
+) -> Iterator[dict[str, Any]]:
     """Each grouping's effects and what ties them to others, as `GroupEffects` takes them."""
     redundant = None if null is None else [null[own] for own in places]
     if redundant and all(np.ptp(own) < _ROUNDING for own in redundant):

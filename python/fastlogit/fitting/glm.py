@@ -8,6 +8,7 @@ from ..design.frame import ModelFrame
 from ..families.base import Family
 from ..families.choice import family_of
 from ..families.layout import ParameterLayout
+from ..results.likelihood import Likelihood
 from ..results.parameters import Estimates, FitInfo, Statistics
 from ..results.path import Solutions
 from ..results.result import FitResult
@@ -129,7 +130,7 @@ def check_terms(prepared: ModelFrame) -> None:
 
 
 def statistics_of(
-    prepared: ModelFrame, rows: _core.Rows, deviance: float, rank: int, iterations: int
+    prepared: ModelFrame, rows: Likelihood, deviance: float, rank: int, iterations: int
 ) -> Statistics:
     """The statistics of a fit to `rows` that reached this deviance."""
     null_deviance, best_log_likelihood, count, frequency = rows.baseline()

@@ -89,9 +89,9 @@ def with_separation(
         outcome = f"perfectly whether {response.name} is {apart}"
     warn(
         f"{listing(terms)} predict{'s' * (len(terms) == 1)} {outcome} in some rows, so there is "
-        f"no finite estimate of {listing(names)}. The other coefficients hold, but a new row like those "
-        f"is predicted with certainty, however few they are. {remedy}, or merge "
-        "levels, to get finite estimates.",
+        f"no finite estimate of {listing(names)}. The other coefficients hold, but a new row like "
+        f"those is predicted with certainty, however few they are. {remedy}, or merge levels, to "
+        "get finite estimates.",
         SeparationWarning,
     )
     return estimates
@@ -101,6 +101,6 @@ def _classes_apart(estimates: Estimates) -> list[int]:
     """The multinomial classes outside the largest set whose odds against each other are finite."""
     assert estimates.direction is not None
     moves = np.pad(estimates.layout.matrix(estimates.direction), ((0, 0), (1, 0))).T
-    is_tied = np.isclose(moves[:, None], moves, rtol=1e-6, atol=0).all(axis=2)
+    is_tied = np.asarray(np.isclose(moves[:, None], moves, rtol=1e-6, atol=0).all(axis=2))
     largest = is_tied[is_tied.sum(axis=1).argmax()]
     return np.flatnonzero(~largest | (largest.sum() == 1)).tolist()

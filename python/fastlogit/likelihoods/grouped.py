@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -39,7 +40,7 @@ class OwnRows:
     def _maximise(self, steering: "_core._Steering", threads: int | None) -> _core.GroupedFit:
         raise NotImplementedError
 
-    def recheck(self, fit: _core.GroupedFit) -> tuple[float, float]:
+    def recheck(self, fit: Any) -> tuple[float, float]:
         """The copy cannot have changed."""
         return fit.deviance, 0.0
 

@@ -41,7 +41,7 @@ class FitResult:
     groups: tuple[GroupEffects, ...] = ()
     """The absorbed or random effects of each grouping."""
     sets: GroupEffects | None = None
-    """The keys that name a conditional model's sets. It has no levels, since sets have no effects."""
+    """The keys that name a conditional model's sets. Sets have no effects, so it has no levels."""
 
     @cached_property
     def plan(self) -> Plan:

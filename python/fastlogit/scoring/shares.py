@@ -16,7 +16,7 @@ from ..data.table import Mask, Table
 from ..formula.groups import NO_GROUP, Grouping
 from ..results.residuals import linear_predictor
 from ..results.result import FitResult
-from ..results.training import training_of
+from ..results.training import design_times, training_of
 from ..util.errors import DataError, UnsupportedError
 from ..util.typing import Floats
 from .groups import expanded
@@ -40,6 +40,13 @@ def predict_shares(
         sets = replace(frame.groupings[0], codes=training.used(frame.groupings[0].codes))
         values = _shares(eta, sets, None if frame.trials is None else training.used(frame.trials))
         index = index_of(training.by_row(values, "predict"))
+        if model.estimates.separation and unseen != "reference":
+            # Two cases of one set can both be certain, with their shares still open.
+            def of_training(vector: Floats) -> Floats:
+                by_column = model.estimates.layout.matrix(vector)[:, 0].copy()
+                return training.used(design_times(frame, by_column))
+
+            values[_undetermined(model, eta, sets, of_training)] = np.nan
     else:
         table = _whole(model, data, offset)
         eta, sets, index = score(model, table, offset), _sets_of(model, table), table.index
