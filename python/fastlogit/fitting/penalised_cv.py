@@ -13,7 +13,7 @@ from .penalised import Objective
 
 
 def validate(objective: Objective, penalties: Floats, folds: Folds) -> PathValidation:
-    """Refit the path on each fold's training rows and score its test rows, as ``cv.glmnet`` does."""
+    """Refit the path on each fold's training rows, and score its test rows."""
     link, threads, count = objective.options.link, objective.options.threads, len(folds)
     losses, sizes = np.empty((count, len(penalties))), np.empty(count)
     with progress("Cross-validating", count, "folds") as advance:

@@ -26,9 +26,10 @@ pub(crate) fn pairs(count: usize) -> impl Iterator<Item = (usize, usize)> {
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub(crate) enum Second {
     Nothing,
-    /// What preconditions a [`HessianProduct`], and perhaps each row's Hessian for it.
-    Diagonal {
+    /// For a [`HessianProduct`]: each row's Hessian, and the moments that precondition it.
+    ForProducts {
         keeps_rows: bool,
+        with_moments: bool,
     },
     /// The cross-products, weighted by the traces of the rows' Hessians.
     Traces,
@@ -106,7 +107,9 @@ impl Pass for Slopes {
         let count = self.reading.predictors.count();
         let (grams, slots) = match self.second {
             Second::Nothing => (0, 0),
-            Second::Diagonal { .. } => (0, basis.slots()),
+            Second::ForProducts { with_moments, .. } => {
+                (0, usize::from(with_moments) * basis.slots())
+            }
             Second::Traces => (1, 0),
             Second::Hessian => (pairs(count).count(), 0),
         };
@@ -138,9 +141,11 @@ impl Pass for Slopes {
                 rows.entry(pair, weights);
                 gram.add(tile, weights, panel);
             }),
-            Second::Diagonal { keeps_rows } => {
-                rows.traces(weights);
-                reader.add_moments(weights, &mut sum.moments);
+            Second::ForProducts { keeps_rows, with_moments } => {
+                if with_moments {
+                    rows.traces(weights);
+                    reader.add_moments(weights, &mut sum.moments);
+                }
                 let ones = vec![1.0; len];
                 for (k, l) in pairs(count) {
                     rows.entry((k, l), weights);

@@ -151,18 +151,28 @@ impl Reader<'_> {
 
     /// Adds each slot's weighted sum, and its weighted sum of squares.
     pub fn add_moments(&self, weights: &[f64], [sums, squares]: &mut [Vec<f64>; 2]) {
-        self.add_transposed(weights, sums);
         let Some((x, runs, by)) = self.matrix else {
             let (x, width) = self.tile.dense();
             let first_dense = squares.len() - width;
+            Level::current().add_dots(x, weights, &mut sums[first_dense..]);
             for (j, square) in squares[first_dense..].iter_mut().enumerate() {
                 *square += triple_dot(x.column(j), x.column(j), weights);
             }
+            let (sums, squares) = (&mut sums[..first_dense], &mut squares[..first_dense]);
             for row in self.tile.counted_rows().take_while(|_| first_dense > 0) {
-                self.tile.indexed_entries(row, |slot, x| squares[slot] += weights[row] * x * x);
+                let weight = weights[row];
+                self.tile.indexed_entries(
+                    row,
+                    #[inline(always)]
+                    |slot, x| {
+                        sums[slot] += weight * x;
+                        squares[slot] += weight * x * x;
+                    },
+                );
             }
             return;
         };
+        self.add_transposed(weights, sums);
         let (centres, mut raw) =
             (by.iter().map(|by| by.centre).collect::<Vec<_>>(), vec![0.0; by.len()]);
         let (rows, width) = x.shape();

@@ -17,6 +17,8 @@ const MOST_PRODUCTS: usize = 1000;
 const WIDEST_CORRELATIONS: usize = 4000;
 /// About as many products as any fit needs.
 const FEWEST_PRODUCTS: f64 = 8.0;
+/// Near the minimum the Hessian's diagonal changes slowly, and serves for this many steps.
+const STEPS_PER_DIAGONAL: i32 = 3;
 
 pub(super) struct ByProducts<'s, 'p> {
     rows: &'s mut Rows<'p>,
@@ -30,6 +32,8 @@ pub(super) struct ByProducts<'s, 'p> {
     /// The products since the correlations were last taken. They are taken again at the price, so
     /// that neither they nor the lack of them can waste more than half of the time.
     spent: f64,
+    /// The evaluations since the diagonal was summed.
+    age: i32,
 }
 
 impl<'s, 'p> ByProducts<'s, 'p> {
@@ -41,16 +45,28 @@ impl<'s, 'p> ByProducts<'s, 'p> {
             false => f64::INFINITY,
         };
         let rows = &mut problem.rows;
-        Self { rows, basis, reading, last: None, correlations: None, price, spent: FEWEST_PRODUCTS }
+        Self {
+            rows,
+            basis,
+            reading,
+            last: None,
+            correlations: None,
+            price,
+            spent: FEWEST_PRODUCTS,
+            age: STEPS_PER_DIAGONAL,
+        }
     }
 }
 
 impl Loss for ByProducts<'_, '_> {
     fn evaluate(&mut self, coefficients: &[f64], damping: Damping) -> Result<f64> {
-        let second = Second::Diagonal { keeps_rows: self.rows.memory().is_some() };
+        let with_moments = damping != Damping::NONE || self.age + 1 >= STEPS_PER_DIAGONAL;
+        self.age = if with_moments { 0 } else { self.age + 1 };
+        let second = Second::ForProducts { keeps_rows: self.rows.memory().is_some(), with_moments };
         let pass = Slopes::new(&self.reading, self.basis, coefficients, damping, second);
-        self.last = None;
+        let earlier = self.last.take().filter(|_| !with_moments).map(|(_, sum)| sum.moments);
         let mut sum = pass.run(self.rows, self.basis)?;
+        sum.moments = earlier.unwrap_or(sum.moments);
         Ok(self.last.insert((HessianProduct::new(pass, &mut sum), sum)).1.loss)
     }
 
@@ -104,9 +120,15 @@ impl Loss for ByProducts<'_, '_> {
             add_scaled(&mut next, size / last_size, &direction);
             direction = next;
         }
+        // A step can divide a column's curvature by about e, and an old diagonal must allow for it.
+        let share = 3f64.powi(-self.age);
         Ok(Proposal {
             values: problem.working.iter().map(|&at| values[at]).collect(),
-            diagonal: problem.working.iter().map(|&at| inverse.hessian_diagonal(at)).collect(),
+            diagonal: problem
+                .working
+                .iter()
+                .map(|&at| share * inverse.hessian_diagonal(at))
+                .collect(),
         })
     }
 }

@@ -120,7 +120,7 @@ impl Problem<'_> {
         let (totals, null_deviance) = (self.totals.clone(), self.null_deviance()?);
         let (unit, null) = (frame.unit_penalty(net, totals.weight), self.null_coefficients(size)?);
         let is_smooth = net.l1_ratio == 0.0 && !has_bounds;
-        let is_small = predictors.count() * loss::entries(self) <= SMALL;
+        let is_small = (1..=SMALL).contains(&(predictors.count() * loss::entries(self)));
         let loss = loss::choose(self, (&frame.basis, frame.reading.clone()), is_smooth, workers)?;
         // Where more digits cost next to nothing, a fit goes well past a loose tolerance.
         let (tolerance, strictness) = match (net.gradient_tolerance, is_small, loss.is_exact()) {
