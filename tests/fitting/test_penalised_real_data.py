@@ -70,9 +70,9 @@ def test_a_sparse_timestamp_fits_as_it_does_dense_or_from_any_origin(origin, spa
             assert_allclose(found * X.std(axis=0), expected * X.std(axis=0), atol=1e-6)
 
 
-@pytest.mark.parametrize("width", [0, 100])
+@pytest.mark.parametrize("width", [0, 50, 100, 200])
 @pytest.mark.parametrize("l1_ratio", [0, 1])
-@pytest.mark.parametrize("sentinel", [99999999, 1e15])
+@pytest.mark.parametrize("sentinel", [9999, 99999999, 1e12, 1e15])
 def test_sentinels_that_are_fitted_perfectly_do_not_matter(sentinel, l1_ratio, width):
     data = plain(300)
     X = np.c_[data[["x", "z"]], np.random.default_rng(1).normal(size=(300, width))]

@@ -106,17 +106,18 @@ impl Loss for ByColumns<'_> {
         Ok(true)
     }
 
-    /// Sweeps over the columns. If the working set's block of the Hessian is quicker to sweep, it
-    /// is formed once the sweeps have cost as much, or at once if the last step's did.
+    /// Sweeps over the columns. The working set's block of the Hessian is formed once the sweeps
+    /// have cost as much as it would, or at once if the last step's did.
     fn solve(&mut self, problem: &Subproblem) -> Result<Proposal> {
         let columns = problem.working.iter().map(|&at| self.store.locate(at)).collect();
         let hessian = WorkingSet { columns, rows: self.store.rows, derivatives: &self.rows };
         let sweep =
             self.store.rows + hessian.columns.iter().map(|(x, _)| 2 * x.cost()).sum::<usize>();
-        let patience = match problem.working.len().pow(2) / 6 < sweep {
-            true => (block_cost(&hessian) / sweep + 1).min(MOST_SWEEPS),
-            false => MOST_SWEEPS,
-        };
+        let size = problem.working.len() as f64;
+        // A block that is no quicker to sweep is worth forming only to factorise it.
+        let factorising = if size * size < 2.0 * sweep as f64 { 0.0 } else { size.powi(3) / 8.0 };
+        let cost = block_cost(&hessian).saturating_add(factorising as usize);
+        let patience = (cost / sweep + 1).min(MOST_SWEEPS);
         let mut effort = Effort { start: None, strictness: 1.0, most_sweeps: patience };
         let mut found = None;
         if self.last_sweeps < patience || patience == MOST_SWEEPS {

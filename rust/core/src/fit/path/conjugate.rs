@@ -122,13 +122,17 @@ impl Loss for ByProducts<'_, '_> {
         }
         // A step can divide a column's curvature by about e, and an old diagonal must allow for it.
         let share = 3f64.powi(-self.age);
-        Ok(Proposal {
+        let proposal = Proposal {
             values: problem.working.iter().map(|&at| values[at]).collect(),
             diagonal: problem
                 .working
                 .iter()
                 .map(|&at| share * inverse.hessian_diagonal(at))
                 .collect(),
-        })
+        };
+        if problem.is_volatile(&proposal) {
+            self.age = STEPS_PER_DIAGONAL;
+        }
+        Ok(proposal)
     }
 }

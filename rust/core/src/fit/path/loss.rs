@@ -57,6 +57,12 @@ impl Subproblem<'_> {
         let share = (3.0 * (residual / self.objective).powf(0.25)).min(0.25).max(self.enough);
         (share * share * residual).max(self.negligible)
     }
+
+    /// Whether a column has the huge curvature that a few sentinels give. That can vanish in one
+    /// short step, so nothing about this Hessian may be kept for the next.
+    pub fn is_volatile(&self, proposal: &Proposal) -> bool {
+        proposal.diagonal.iter().any(|&curvature| curvature > 1e3 * self.objective)
+    }
 }
 
 /// The solution of a [`Subproblem`], with an entry for each coefficient of the working set.

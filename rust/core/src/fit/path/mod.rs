@@ -124,7 +124,7 @@ impl Problem<'_> {
         let loss = loss::choose(self, (&frame.basis, frame.reading.clone()), is_smooth, workers)?;
         // Where more digits cost next to nothing, a fit goes well past a loose tolerance.
         let (tolerance, strictness) = match (net.gradient_tolerance, is_small, loss.is_exact()) {
-            (Some(_), true, _) => (1e-3 * net.tolerance, 1e-8),
+            (Some(_), true, _) => (1e-3 * net.tolerance, 1e-10),
             (.., true) => (net.tolerance, 1e-5),
             _ => (net.tolerance, 1.0),
         };

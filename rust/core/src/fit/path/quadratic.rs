@@ -16,7 +16,7 @@ const JITTER: f64 = 1e-11;
 /// For one Newton step. What is left undone falls to the next.
 pub(super) const MOST_SWEEPS: usize = 3000;
 /// A factorisation that costs no more sweeps than this is always made.
-const CHEAP_FACTOR: usize = 12;
+const CHEAP_FACTOR: usize = 16;
 
 /// The Hessian's block for the working set, a column at a time.
 ///
@@ -248,7 +248,7 @@ impl<'a, H: Hessian> Quadratic<'a, H> {
         effort: &Effort,
         workers: &Workers,
     ) -> Result<(Iterate, usize)> {
-        let factor_cost = if H::IS_MATRIX { self.swept.len() / 16 + 1 } else { usize::MAX };
+        let factor_cost = if H::IS_MATRIX { self.swept.len() / 8 + 1 } else { usize::MAX };
         // Small moves can hide a long valley, which a factorisation rules out.
         let mut needs_factor = factor_cost <= CHEAP_FACTOR;
         let (mut best, mut least, mut run) = (at.clone(), f64::INFINITY, 0.0);

@@ -153,7 +153,8 @@ impl Loss for ByHessian<'_, '_> {
         let (length, cost) = ((square / problem.objective).sqrt(), self.hessian_cost);
         let rate = length / std::mem::replace(&mut self.last_length, length);
         let is_slow = rate > (0.01 * cost * cost).min(0.5) && rate < 10.0;
-        self.is_stale = cost < 1.5 || is_slow || length > 0.01 * cost;
+        self.is_stale =
+            cost < 1.5 || is_slow || length > 0.01 * cost || problem.is_volatile(&proposal);
         Ok(proposal)
     }
 
