@@ -51,8 +51,6 @@ class Model(FitResult):
         return model
 
     def __reduce__(self) -> tuple[Any, ...]:
-        from .storage import from_json
-
         return from_json, (storage.to_json(self),)
 
     def __copy__(self) -> Self:
@@ -113,3 +111,8 @@ class Model(FitResult):
     bins = _bins.bins
     scorecard = _card.scorecard
     report = _report.report
+
+
+def from_json(text: str) -> Model:
+    """The model whose file holds this text. Pickles name this function, so it must not move."""
+    return Model.of(storage.from_json(text))

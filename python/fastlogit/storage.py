@@ -1,11 +1,10 @@
-"""The names that saved pickles hold, which must lead somewhere in every later release."""
+"""The names that release 0.1.0's pickles hold, which must lead somewhere in every later release."""
 
 import importlib
 import sys
 from types import ModuleType
 
-from .model import Model
-from .results import file
+from .model import from_json as from_json
 
 # For each module that 0.1.0's pickles name, where its classes are now.
 _MOVED: dict[str, dict[str, str]] = {
@@ -16,11 +15,6 @@ _MOVED: dict[str, dict[str, str]] = {
     "penalised.solve": {"Solutions": "results.path.Solutions"},
     "penalised.validation": {"Validation": "results.path.PathValidation"},
 }
-
-
-def from_json(text: str) -> Model:
-    """The model whose file holds this text."""
-    return Model.of(file.from_json(text))
 
 
 class _FormerModule(ModuleType):

@@ -189,5 +189,5 @@ def test_a_bad_choice_of_classes_is_refused(fit, options, message):
 def test_a_multinomial_model_has_no_offset_and_no_continuous_response():
     with pytest.raises(fl.Error, match="offset"):
         fl.multinomial("y ~ w + offset(x)", simulate(0))
-    with pytest.raises(fl.DataError, match="fl.ordinal"):
+    with pytest.raises(fl.DataError, match=r"fl\.ordinal"):
         fl.multinomial("x ~ w", simulate(0))

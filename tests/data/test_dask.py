@@ -202,3 +202,12 @@ def test_a_worker_killed_in_mid_fit_does_not_change_a_bit(client, frame, monkeyp
     assert killed[0] not in client.run(os.getpid).values()
     assert survivor.coef.equals(model.coef)
     assert survivor.se.equals(model.se)
+
+
+def test_a_column_that_is_declared_plain_has_its_partitions_type():
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame({"k": np.resize([1, 5, 10], 600), "y": rng.integers(0, 2, 600)})
+    parts = dd.from_pandas(data, npartitions=3)
+    frame = parts.map_partitions(lambda part: part.astype({"k": "category"}), meta=data[:0])
+    for memory in None, 0:
+        assert fl.glm("y ~ k", frame, memory=memory).names == ("(Intercept)", "k5", "k10")

@@ -54,7 +54,7 @@ def test_missing_values_are_a_stratum():
         ((FRAME, "Y"), {}, "Did you mean 'y'"),
         ((FRAME, "y"), {"train": 75}, "between 0 and 1"),
         ((FRAME, "y"), {"train": 0.999}, "empty"),
-        ((FRAME, [0, 1]), {}, "has 2 rows"),
+        ((FRAME, [0, 1]), {}, "has 2 values"),
         ((FRAME, FRAME["y"].sort_index()), {}, "index"),
         (("data.csv", "y"), {}, "Read the data first"),
     ],

@@ -178,8 +178,8 @@ class Dialect:
             case "named":
                 return Code(self.named(detail))
             case "scope":
-                values = {own.detail: self.spell(own.args[0]).text for own in args[1:]}
-                return Code(self.scope(self.spell(args[0]).text, values))
+                named = {own.detail: self.spell(own.args[0]).text for own in args[1:]}
+                return Code(self.scope(self.spell(args[0]).text, named))
             case "where":
                 return Code(self.where(step))
             case "select":

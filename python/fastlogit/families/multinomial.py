@@ -30,7 +30,8 @@ class Multinomial(Family):
     def losses(self, eta: Floats, extras: Floats) -> Floats:
         eta = self._for_every_class(eta)
         below_best: Floats = eta.max(axis=1, keepdims=True) - eta
-        return below_best + np.log(np.exp(-below_best).sum(axis=1, keepdims=True))
+        total: Floats = np.exp(-below_best).sum(axis=1, keepdims=True)
+        return below_best + np.log(total)
 
     def gradient(self, eta: Floats, extras: Floats, k: int) -> Gradient:
         p = self.probabilities(eta, extras)

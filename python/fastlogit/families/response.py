@@ -111,7 +111,10 @@ class Response(NamedTuple):
         known, positions = np.array(
             sorted((v, k) for k, own in enumerate(self.values) for v in own)
         ).T
-        return positions.take(np.searchsorted(known, rows.numbers(expr, self.name)), mode="clip")
+        codes: Floats = positions.take(
+            np.searchsorted(known, rows.numbers(expr, self.name)), mode="clip"
+        )
+        return codes
 
 
 def as_label(value: Level, kind: str) -> Label:

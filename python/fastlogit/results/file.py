@@ -66,7 +66,8 @@ def to_json(model: FitResult) -> str:
     root, direction = estimates.covariance_root, estimates.direction
     thresholds = None
     if isinstance(root, ThresholdRoot):
-        root, thresholds = root.through_slopes, [root.scales.tolist(), root.carries.tolist()]
+        thresholds = [root.scales.tolist(), root.carries.tolist()]
+        root = root.through_slopes
     document = {
         "format": "fastlogit",
         "version": _core.FORMAT_VERSION,

@@ -35,7 +35,6 @@ class Partitions(Source):
         self._first: tuple[dict[str, ColumnType], list[str], int, int] | None = None
         self._is_held = False
         self._beside: list[Any] = []
-        self._trusts_meta = not {"object", "category"} & set(map(str, self.frame.dtypes))
 
     def _lazy_chunks(self) -> list[Any]:
         if self._chunks is None:
@@ -52,8 +51,7 @@ class Partitions(Source):
         return self._first
 
     def _first_types(self) -> dict[str, ColumnType]:
-        if self._first is None and self._trusts_meta:
-            return types_of(Chunk(self.frame._meta))
+        # A frame's declared types can be wrong, so the first partition's own are taken.
         types, untyped, _, _ = self._described()
         unlisted = [
             name_of(label)
@@ -111,8 +109,7 @@ class Partitions(Source):
         )
 
     def settle(self) -> bool:
-        declared, self._trusts_meta = vars(self).pop("types", None), False
-        return self._number_rows() | super().settle() | (declared not in (None, self.types))
+        return self._number_rows() | super().settle()
 
     def _number_rows(self) -> bool:
         """Tell each partition where it starts. That takes a read, so it waits for an error."""
