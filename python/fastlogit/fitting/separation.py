@@ -4,12 +4,15 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from .. import _core
 from ..design.frame import ModelFrame
 from ..families.choice import family_of
 from ..families.layout import ParameterLayout
 from ..plan.schema import Term
 from ..results.likelihood import Likelihood
 from ..results.parameters import Estimates
+from ..results.separation import Direction, Separation
+from ..results.training import design_times
 from ..util.errors import ConvergenceError, SeparationError, SeparationWarning, listing, warn
 from ..util.typing import Floats
 from .cone import separation_of
@@ -21,6 +24,8 @@ _REMEDIES = {
 }
 # Finding which of more terms than this are needed would take too many refits.
 _MOST_PRUNED = 8
+# The edges are checked against the rows only while that takes a fraction of a second.
+_MOST_CHECKED = 20_000_000
 
 
 def complete_separation(
@@ -71,7 +76,10 @@ def with_separation(
     """Add what the solver `found`, which is `fit.separation`, and warn of it."""
     if found is None:
         return estimates
-    estimates = estimates._replace(separation=separation_of(*found))
+    separation = separation_of(*found)
+    if frame.response.distribution == "binomial" and not estimates.layout.omits_intercept:
+        separation = _above_rounding(separation, estimates.coefficients, frame)
+    estimates = estimates._replace(separation=separation)
     places = (estimates.layout.locate(position) for position, _ in estimates.diverging)
     is_diverging = np.zeros(len(frame.names), dtype=bool)
     is_diverging[[place[1] for place in places if place]] = True
@@ -104,3 +112,29 @@ def _classes_apart(estimates: Estimates) -> list[int]:
     is_tied = np.asarray(np.isclose(moves[:, None], moves, rtol=1e-6, atol=0).all(axis=2))
     largest = is_tied[is_tied.sum(axis=1).argmax()]
     return np.flatnonzero(~largest | (largest.sum() == 1)).tolist()
+
+
+def _above_rounding(separation: Separation, coefficients: Floats, frame: ModelFrame) -> Separation:
+    """The same cone, with any direction shortened whose rounding would misjudge a training row.
+
+    Where an outlier makes the columns nearly collinear, the directions keep few digits.
+    """
+    if len(frame.y) * len(separation.rays) > _MOST_CHECKED:
+        return separation
+    used = slice(None) if frame.weights is None else frame.weights > 0
+    eta = design_times(frame, coefficients)[used]
+    eta = eta if frame.offset is None else eta + frame.offset[used]
+    sides = np.where(abs(eta) < _core.LIMIT, 0.0, np.sign(eta))
+
+    def share(direction: Floats) -> float:
+        moves = design_times(frame, direction)[used]
+        error = np.where(sides == 0, abs(moves), -sides * moves).max(initial=0.0)
+        allowed = _core.RAY_TOLERANCE[1] / 2
+        return float(allowed / max(error, allowed))
+
+    def shortened(ray: Direction) -> Direction:
+        own = np.bincount(ray.positions, ray.weights, len(coefficients)).astype(float)
+        return Direction.of(own * share(own))
+
+    direction = separation.direction * share(separation.direction)
+    return separation._replace(direction=direction, rays=tuple(map(shortened, separation.rays)))
