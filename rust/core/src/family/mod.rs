@@ -266,3 +266,10 @@ impl Family {
         }
     }
 }
+
+/// A choice made with a mask. An `if` that keeps the old value compiles to a branch for each row.
+#[inline(always)]
+pub(crate) fn select(condition: bool, chosen: f64, otherwise: f64) -> f64 {
+    let mask = u64::from(condition).wrapping_neg();
+    f64::from_bits(chosen.to_bits() & mask | otherwise.to_bits() & !mask)
+}

@@ -4,7 +4,7 @@
 //! that form has no cancellation where one class is nearly certain.
 
 use super::binomial::LEAST_CURVATURE;
-use super::{Derivatives, Outcomes};
+use super::{Derivatives, Outcomes, select};
 use crate::linalg::simd::Level;
 use crate::linalg::simd::math::{exp, ln};
 use crate::vectorized;
@@ -18,8 +18,9 @@ pub(super) fn weigh(rows: Outcomes, eta: &[f64], out: &mut Derivatives) -> f64 {
     // A class that separation has ruled out of a row has no probability there.
     let classes = out.information.chunks_exact_mut(len).zip(rows.margin_weights.chunks_exact(len));
     vectorized!(for (class, (eta, margin_weights)) in (0..).zip(classes) {
-        for ((eta, &weight), &code) in eta.iter_mut().zip(margin_weights).zip(rows.codes) {
-            *eta = if (weight != 0.0) | (code == class) { *eta } else { f64::MIN };
+        let (eta, weights, codes) = (&mut eta[..len], &margin_weights[..len], &rows.codes[..len]);
+        for row in 0..len {
+            eta[row] = select((weights[row] != 0.0) | (codes[row] == class), eta[row], f64::MIN);
         }
     });
     let loss = softmax(rows.shares, rows.weights, out.information, out.scores);
@@ -101,8 +102,9 @@ pub(super) fn margins(rows: Outcomes, eta: &[f64], out: &mut [f64]) {
     own.fill(0.0);
     vectorized!({
         for (class, eta) in (1..).zip(eta.chunks_exact(len)) {
-            for ((own, &eta), &code) in own.iter_mut().zip(eta).zip(rows.codes) {
-                *own = if code == class { eta } else { *own };
+            let (own, eta, codes) = (&mut own[..len], &eta[..len], &rows.codes[..len]);
+            for row in 0..len {
+                own[row] = select(codes[row] == class, eta[row], own[row]);
             }
         }
         let classes = eta.chunks_exact(len).zip(other_shares.chunks_exact(len));

@@ -7,8 +7,15 @@ use serde::{Deserialize, Serialize};
 use super::gram::{GROUP, Part, add_rows};
 use super::{Basis, Gram, Pass, Scratch, Tile};
 use crate::family::link::Link;
+use crate::family::select;
 use crate::linalg::add_to;
-use crate::linalg::simd::Aligned;
+use crate::linalg::simd::linear::Columns;
+use crate::linalg::simd::{Aligned, Level, Strided};
+use crate::vectorized;
+
+/// Up to this many thresholds, a product with every row for each is quicker than adding each row
+/// to the sums of its own two.
+const FEW_THRESHOLDS: usize = 10;
 
 /// Minus the Hessian of the log likelihood.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -101,12 +108,23 @@ impl Hessian {
 
 impl Thresholds {
     fn add(&mut self, tile: &Tile, information: &[f64], panel: &mut Aligned) {
-        let (rows, line) = (tile.rows.len(), tile.dense().1.next_multiple_of(GROUP));
-        let [upper, lower, gap] = [0, 1, 2].map(|at| &information[at * tile.len()..][..rows]);
-        let (codes, by_row) = (&tile.codes()[..rows], panel.first(rows * line));
-        tile.transpose_dense(by_row, line);
-        add_rows(&mut self.dense[line..], codes, upper, by_row, line);
-        add_rows(&mut self.dense, codes, lower, by_row, line);
+        let (len, line) = (tile.len(), tile.dense().1.next_multiple_of(GROUP));
+        let [upper, lower, gap] = [0, 1, 2].map(|at| &information[at * len..][..len]);
+        let (codes, count) = (&tile.codes()[..tile.rows.len()], self.gaps.len() - 1);
+        if count <= FEW_THRESHOLDS {
+            let values = panel.first(count * len);
+            for (threshold, weights) in (0..).zip(values.chunks_exact_mut(len)) {
+                weights_on(threshold, tile.codes(), upper, lower, weights);
+            }
+            let weights = Columns { values, stride: len, rows: len };
+            let sums = Strided { values: &mut self.dense[line..], stride: line };
+            Level::current().add_cross(tile.dense(), (weights, count), sums);
+        } else {
+            let by_row = panel.first(codes.len() * line);
+            tile.transpose_dense(by_row, line);
+            add_rows(&mut self.dense[line..], codes, upper, by_row, line);
+            add_rows(&mut self.dense, codes, lower, by_row, line);
+        }
         codes.iter().zip(gap).for_each(|(&code, weight)| self.gaps[code as usize] += weight);
 
         let width = self.indexed.len() / (self.gaps.len() + 1);
@@ -128,6 +146,18 @@ impl Thresholds {
             None => self.indexed[(threshold + 1) * width + slot],
         }
     }
+}
+
+/// Each row's weight on a threshold, which is 0 unless that bounds the row's class.
+fn weights_on(threshold: u32, codes: &[u32], upper: &[f64], lower: &[f64], out: &mut [f64]) {
+    vectorized!({
+        let len = out.len();
+        let (codes, upper, lower) = (&codes[..len], &upper[..len], &lower[..len]);
+        for row in 0..len {
+            out[row] = select(codes[row] == threshold, upper[row], 0.0)
+                + select(codes[row] == threshold + 1, lower[row], 0.0);
+        }
+    })
 }
 
 /// The information times each of some directions. It is computed row by row, and so keeps the

@@ -52,10 +52,14 @@ impl Movement {
         let (margins, rises) = panel.first(2 * len).split_at_mut(len);
         family.margins(rows, now, margins);
         family.margins(rows, change, rises);
-        let all = rows.margin_weights.iter().zip(&*margins).zip(&*rises);
-        let mut movement = vectorized!(Self::extremes(
-            all.map(|((&weight, &margin), &rise)| [weight, margin, rise, margin])
-        ));
+        let mut movement = vectorized!({
+            let weights = rows.margin_weights;
+            let (margins, rises) = (&margins[..weights.len()], &rises[..weights.len()]);
+            Self::extremes((0..weights.len()).map(
+                #[inline(always)]
+                |at| [weights[at], margins[at], rises[at], margins[at]],
+            ))
+        });
         // These margins hold the offset, so they cannot show that the fit is perfect without it.
         if tile.observations.offset.is_some() {
             movement.worst_misfit = f64::INFINITY;
@@ -77,8 +81,8 @@ impl Movement {
             let values =
                 [if noticed { rise.abs() } else { 0.0 }, rise, -rise, overshoot, misfit, margin];
             let counts = -i64::from(weight != 0.0);
-            for (most, value) in most.iter_mut().zip(values) {
-                *most = (*most).max(value.to_bits() as i64 & counts);
+            for k in 0..values.len() {
+                most[k] = i64::max(most[k], values[k].to_bits() as i64 & counts);
             }
         }
         let [largest, right_way, wrong_way, overshoot, worst_misfit, farthest] =

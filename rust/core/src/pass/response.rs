@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::Observations;
-use crate::family::{Family, Outcomes};
+use crate::family::{Family, Outcomes, select};
 use crate::linalg::simd::Aligned;
 use crate::linalg::simd::linear::PADDING;
 use crate::vectorized;
@@ -134,7 +134,7 @@ impl Response {
 }
 
 pub(super) fn clear_unweighted(values: &mut [f64], weights: &[f64]) {
-    vectorized!(for (value, &weight) in values.iter_mut().zip(weights) {
-        *value = if weight == 0.0 { 0.0 } else { *value };
+    vectorized!(for row in 0..values.len().min(weights.len()) {
+        values[row] = select(weights[row] == 0.0, 0.0, values[row]);
     })
 }

@@ -73,15 +73,12 @@ impl Pass for Survey {
 
     fn add(&self, tile: &Tile, scratch: &mut Scratch, sum: &mut Totals) {
         let (y, weights, simd) = (tile.y(), tile.weights(), Level::current());
-        let mut counts = [0usize; 6];
-        vectorized!(for ((&y, &weight), &offset) in y.iter().zip(weights).zip(tile.offset()) {
-            let valid = (weight > 0.0) & (weight + offset).is_finite();
-            let facts = [true, weight != 1.0, !valid, y < 1.0, y > 0.0, !(0.0..=1.0).contains(&y)];
-            for (count, fact) in counts.iter_mut().zip(facts) {
-                *count += usize::from(fact & (weight != 0.0));
-            }
-        });
-        let [rows, weighted_rows, invalid_rows, with_others, with_events, not_shares] = counts;
+        let rows = count(weights, y, |_, _| true);
+        let weighted_rows = count(weights, y, |weight, _| weight != 1.0);
+        let invalid_rows = rows
+            - count(weights, tile.offset(), |weight, offset| {
+                (weight > 0.0) & (weight + offset).is_finite()
+            });
         let ([line], _) = scratch.lines(tile.len());
         line.fill(1.0);
         let weight = simd.dot(weights, line);
@@ -100,9 +97,11 @@ impl Pass for Survey {
         if tile.family == Family::Binomial {
             vectorized!(line.iter_mut().zip(y).for_each(|(other, y)| *other -= y));
             add_to(&mut sum.class_weights, &[simd.dot(weights, line), simd.dot(weights, y)]);
+            let with_others = count(weights, y, |_, y| y < 1.0);
+            let with_events = count(weights, y, |_, y| y > 0.0);
             sum.class_rows[0] += with_others;
             sum.class_rows[1] += with_events;
-            sum.invalid_rows += not_shares;
+            sum.invalid_rows += rows - count(weights, y, |_, y| (0.0..=1.0).contains(&y));
             for row in tile.counted_rows().take_while(|_| with_others + with_events > rows) {
                 add_group(&[1.0 - y[row], y[row]], weights[row], trials(row), sum);
             }
@@ -144,6 +143,17 @@ impl Pass for Survey {
             sum.probe = sum.probe.drain(..).step_by(2).collect();
         }
     }
+}
+
+/// Of the rows that count, how many have a weight and a value that pass the test.
+fn count(weights: &[f64], values: &[f64], test: impl Fn(f64, f64) -> bool) -> usize {
+    vectorized!({
+        let (values, mut found) = (&values[..weights.len()], 0);
+        for row in 0..weights.len() {
+            found += usize::from((weights[row] != 0.0) & test(weights[row], values[row]));
+        }
+        found
+    })
 }
 
 /// Adds the sums that only a row of several classes has.

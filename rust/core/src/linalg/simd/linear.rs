@@ -4,7 +4,7 @@ use std::array::from_fn;
 
 use pulp::Simd;
 
-use super::{Level, prefetch, with_simd};
+use super::{Level, Strided, prefetch, with_simd};
 
 /// Columns are padded with zeros to a multiple of this many rows, so kernels have no tails.
 pub const PADDING: usize = 16;
@@ -48,6 +48,19 @@ impl Level {
     /// `out += X' weights`, over as many columns as `out` has entries.
     pub fn add_dots(self, x: Columns, weights: &[f64], out: &mut [f64]) {
         with_simd!(self, |simd| add_dots(simd, x, weights, out))
+    }
+
+    /// [`Level::add_dots`] for several columns of weights, each with its line of `out`.
+    pub fn add_cross(
+        self,
+        x: (Columns, usize),
+        weights: (Columns, usize),
+        out: Strided<&mut [f64]>,
+    ) {
+        with_simd!(self, |simd| match registers(simd) {
+            32 => add_cross::<_, GRAM_PANEL>(simd, x, weights, out),
+            _ => add_cross::<_, 3>(simd, x, weights, out),
+        })
     }
 
     /// Adds `X' diag(weights) X` to the entries `[i * count + j]` of `out` with `j ≥ i`.
@@ -151,6 +164,27 @@ fn add_dots<S: Simd>(simd: S, x: Columns, weights: &[f64], out: &mut [f64]) {
         let [sums] =
             products::<S, 1, 5, false>(simd, weights, x.group::<S, 5>(group * 5, count), |_| ());
         out.iter_mut().zip(sums).for_each(|(out, sum)| *out += sum);
+    }
+}
+
+#[inline(always)]
+fn add_cross<S: Simd, const N: usize>(
+    simd: S,
+    (x, count): (Columns, usize),
+    (weights, lines): (Columns, usize),
+    out: Strided<&mut [f64]>,
+) {
+    for top in (0..lines).step_by(N) {
+        let band = weights.group::<S, N>(top, lines);
+        for left in (0..count).step_by(N) {
+            let sums = products::<S, N, N, false>(simd, band, x.group::<S, N>(left, count), |_| ());
+            for (line, sums) in (top..lines).zip(&sums) {
+                crate::linalg::add_to(
+                    &mut out.values[line * out.stride..][left..count.min(left + N)],
+                    &sums[..N.min(count - left)],
+                );
+            }
+        }
     }
 }
 
