@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from ..data.split import Seed, take_rows
 from ..data.table import Table, as_table
-from ..design.classes import ClassChoice
+from ..design.classes import ClassChoice, Proportions
 from ..design.folds import Folds, FoldsLike, read_folds
 from ..design.frame import ModelFrame, formula_settings, prepare_formula
 from ..formula.specials import GroupKind
@@ -189,6 +189,8 @@ def _fitting_function(family: str, options: dict[str, Any]) -> Callable[..., Mod
 def _prepare(formula: str, table: Table, family: str, options: dict[str, Any]) -> ModelFrame:
     """All the rows, which say what the response is and which rows have a use."""
     event = options.get("event")
+    if family == "quasibinomial" and event is None:
+        event = Proportions.ANY
     if family in ("multinomial", "ordinal"):
         event = ClassChoice(family == "ordinal", options.get("reference"), options.get("order"))
     rows = {name: options[name] for name in _ROW_OPTIONS if name in options}

@@ -4,6 +4,7 @@ from typing import Any, Literal
 
 from numpy.typing import ArrayLike
 
+from ..design.classes import Proportions
 from ..fitting.dispersion import with_dispersion
 from ..fitting.options import Bounds, FitOptions, RowOptions, Standardize
 from ..model import Model
@@ -47,7 +48,8 @@ def glm(
         offset: A column's name or an array, added to the linear predictor.
         subset: True for each row to use.
         event: The response's value to model. By default 1, True or the second level.
-        family: "binomial", or "quasibinomial" to estimate the dispersion.
+        family: "binomial", or "quasibinomial" to estimate the dispersion. That also takes
+            proportions with no trials.
         link: "logit", "probit" or "cloglog".
         solver: "irls", or "gd" for accelerated gradient descent. Both give the same answer.
         firth: Reduce the bias by Jeffreys's penalty, which also copes with separation.
@@ -77,7 +79,7 @@ def glm(
         {'(Intercept)': -10.7495, 'balance': 0.0057, 'studentYes': -0.7149}
     """
     _check_family(family)
-    rows = RowOptions(weights, offset, subset, event, weight_type, missing)
+    rows = RowOptions(weights, offset, subset, _event_for(family, event), weight_type, missing)
     options = FitOptions(
         link,
         solver,
@@ -135,7 +137,7 @@ def glm_fit(
         array([0.333, 9.   ])
     """
     _check_family(family)
-    rows = RowOptions(weights, offset, subset, event, weight_type, missing)
+    rows = RowOptions(weights, offset, subset, _event_for(family, event), weight_type, missing)
     options = FitOptions(
         link,
         solver,
@@ -151,6 +153,10 @@ def glm_fit(
         bounds,
     )
     return with_dispersion(fit_matrix(X, y, intercept, rows, options), family)
+
+
+def _event_for(family: str, event: Label | None) -> object:
+    return Proportions.ANY if event is None and family == "quasibinomial" else event
 
 
 def _check_family(family: object) -> None:

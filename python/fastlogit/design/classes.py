@@ -1,6 +1,7 @@
 """The classes of a multinomial or an ordinal response, and their order."""
 
 from collections.abc import Sequence
+from enum import Enum
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +15,12 @@ from ..util.typing import Label
 MOST_UNORDERED_CLASSES = 1000
 Classes = dict[Label, tuple[Level, ...]]
 """In order, each with the values of the response's expression that mean it."""
+
+
+class Proportions(Enum):
+    """Stands in for `event` where proportions need no trials, and counts need not be whole."""
+
+    ANY = "any"
 
 
 class ClassChoice(NamedTuple):
@@ -86,7 +93,7 @@ class ClassChoice(NamedTuple):
 def event_of(response: Response) -> object:
     """The `event` argument under which a fit's rows give its response again."""
     if response.distribution == "binomial":
-        return None if response.grouped else response.event
+        return Proportions.ANY if response.grouped else response.event
     if response.distribution == "ordinal":
         return ClassChoice(True, order=response.classes)
     return ClassChoice(False, reference=response.classes[0])

@@ -55,6 +55,8 @@ class ModelFrame:
     weights_column: str | None = None
     external_offset: bool = False
     offset_column: str | None = None
+    subset: bool | str = False
+    """The column that `subset=` named, or whether it was given an array."""
     groupings: tuple[Grouping, ...] = ()
     """The formula's strata, random effects and absorbed effects, in the order written."""
     relearn: Callable[..., ModelFrame] | None = None
@@ -107,6 +109,7 @@ class DesignSpec(NamedTuple):
         prepared.offset, prepared.weights_column = plan_offset, self.selection.weights_column
         prepared.index, prepared.labelled = table.index, True
         prepared.offset_column = self.offset_column
+        prepared.subset = self.selection.subset_column or False
         if self.groups:
             prepared.groupings = tuple(Grouping.of(own, table, rows.keep) for own in self.groups)
         return _complete(prepared, rows, self.findings, trials, offset)
@@ -140,6 +143,7 @@ def prepare_formula(
     spec = learn(draft, _fold_of(rows), event=event, weight_type=weight_type)
     check_memory(spec.plan, table.n_rows)
     frame = spec.apply(rows, offset_vector)
+    frame.subset = subset if isinstance(subset, str) else subset is not None
     if spec.has_estimates:
         options: dict[str, Any] = {"specials": specials, "full_coding": full_coding}
         frame.relearn = partial(prepare_formula, event=event, missing=missing, **options)
@@ -275,6 +279,7 @@ def prepare_matrix(
     design = design_of(X, intercept) if plan is None else X.design(plan.compiled, rows.keep)[0]
     prepared = ModelFrame(design, proportions, findings.response, X, intercept, plan)
     prepared.index, prepared.labelled = X.index if labelled else None, labelled
+    prepared.subset = subset is not None
     return _complete(prepared, rows, findings, trials, offset_vector)
 
 

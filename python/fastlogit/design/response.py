@@ -14,7 +14,7 @@ from ..formula.statistics import Question
 from ..plan.levels import Level, label_of
 from ..util.errors import DataError, DataWarning, listing, warn
 from ..util.typing import Floats
-from .classes import ClassChoice, Classes, class_named, classes_of
+from .classes import ClassChoice, Classes, Proportions, class_named, classes_of
 from .weights import WeightSummary
 
 # Only so many values of a two-class response are counted: enough to show in an error.
@@ -52,7 +52,7 @@ class ResponseScan(Question):
     selection: Selection
     weighted: bool
     event: object
-    """The event's label, None for the default, or a :class:`ClassChoice`."""
+    """The event's label, None for the default, a :class:`ClassChoice` or :class:`Proportions`."""
     weight_type: str | None
 
     def ask(self, rows: Rows) -> ResponseCounts:
@@ -104,7 +104,7 @@ class ResponseScan(Question):
             raise _no_rows(answer)
         name, exprs, kind, order, *_ = self.outcome
         proportions = (
-            self.weighted
+            (self.weighted or self.event is Proportions.ANY)
             and (len(exprs), kind, order, answer.not_a_proportion) == (1, "number", None, None)
             and not answer.classes.keys() <= {0, 1}
             and not isinstance(self.event, ClassChoice)
@@ -118,7 +118,7 @@ class ResponseScan(Question):
             response = self._grouped(answer, proportions)
         else:
             response = self._two_classes(answer)
-        if response.grouped and not answer.whole_counts:
+        if response.grouped and not answer.whole_counts and self.event is not Proportions.ANY:
             what = "times its weights is not" if proportions else "has a count that is not"
             warn(f"{name} {what} a whole number. Are the weights and counts right?", DataWarning)
         weight_type = self.weight_type
@@ -134,7 +134,7 @@ class ResponseScan(Question):
                 f"a binomial response has two columns, successes and failures, but {name} has "
                 f"{len(exprs)}. For counts of more classes, call fl.multinomial."
             )
-        if self.event is not None:
+        if self.event is not None and self.event is not Proportions.ANY:
             raise DataError(
                 f"event= chooses between two classes, but {name} is grouped: its event is what it "
                 "counts. Swap the successes and the failures to model the other."
@@ -158,7 +158,7 @@ class ResponseScan(Question):
         other, event = classes
         # Whatever order a categorical puts them in, 1 and True are the event.
         is_reversed = (other, event) == (1, 0)
-        if self.event is not None:
+        if self.event is not None and self.event is not Proportions.ANY:
             is_reversed = class_named("event", self.event, name, (other, event)) == other
         if is_reversed:
             other, event = event, other
@@ -178,7 +178,10 @@ class ResponseScan(Question):
                 + _EVERY_CLASS
             )
         elif answer.not_a_proportion is None:
-            advice = "If these are proportions, pass the numbers of trials as weights=."
+            advice = (
+                "If these are proportions, pass the numbers of trials as weights=. If they have "
+                'none, pass family="quasibinomial".'
+            )
         else:
             row, value = answer.not_a_proportion
             advice = (

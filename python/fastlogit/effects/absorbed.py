@@ -10,6 +10,8 @@ import numpy as np
 
 from ..inference import estimand
 from ..inference.estimand import Estimand, WaldTests
+from ..inference.sandwich_design import SandwichDesign
+from ..results.result import FitResult
 from ..util.typing import Floats
 from .grid import ReferenceGrid
 from .rows import grid_of
@@ -37,8 +39,8 @@ def delta_method(grid: ReferenceGrid, averages: Estimand, level: float) -> WaldT
     )
     hessian = dummies.T @ sparse.diags_array(information) @ dummies
     scaling = sparse.diags_array(1 / hessian.diagonal().clip(min=1e-300))
-    # Sampling weights are constants that multiply a row's score, and not repeats of the row.
-    spread = information * (prior if model.settings.weight_type == "sampling" else 1)
+    design = SandwichDesign(model) if _has_sandwich(model) else None
+    scores = prior * _scores(grid, fitted.whole.eta, frame.y)
 
     by_slope, variances = averages.jacobian[:, :size].copy(), np.full(len(averages.values), np.nan)
     for k in np.flatnonzero(np.isfinite(averages.jacobian).all(axis=1)):
@@ -46,8 +48,35 @@ def delta_method(grid: ReferenceGrid, averages: Estimand, level: float) -> WaldT
         by_row = dummies @ solution
         through_effects = fitted.column_sums(fitted.whole, (information * by_row)[:, None])
         by_slope[k] -= model.estimates.layout.flatten(through_effects.T)
-        variances[k] = np.nan if failed else model.statistics.dispersion * spread @ by_row**2
+        if failed:
+            continue
+        if design is None:
+            variances[k] = model.statistics.dispersion * information @ by_row**2
+        else:
+            # The slopes and the effects are not independent here, so this is the whole variance.
+            variances[k], by_slope[k] = design.variance(by_slope[k], scores * by_row), 0
     return estimand.delta_method(model, Estimand(averages.values, by_slope), level, variances)
+
+
+def clusters_hide_levels(grid: ReferenceGrid) -> bool:
+    """Whether clusters hold whole absorbed levels, so that their errors leave out the effects'."""
+    if not (grid.fixed_effects and _has_sandwich(grid.model)):
+        return False
+    design = SandwichDesign(grid.model)
+    return any(design.holds_whole(*factor) for factor in grid.fixed_effects)
+
+
+def _has_sandwich(model: FitResult) -> bool:
+    return model.settings.covariance.startswith("HC")
+
+
+def _scores(grid: ReferenceGrid, eta: Floats, y: Floats) -> Floats:
+    """The derivative of one trial's log likelihood in its linear predictor."""
+    family = grid.model.family
+    q, p = family.probabilities(eta, np.zeros(0)).T
+    density = family.link_term("density", eta[:, 0])
+    scores: Floats = (y * q - (1 - y) * p) * density / (p * q).clip(min=1e-300)
+    return scores
 
 
 def _information(grid: ReferenceGrid, eta: Floats) -> Floats:

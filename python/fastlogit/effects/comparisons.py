@@ -14,11 +14,12 @@ from ..text import numbers
 from .predictors import Setting, Variable, marks_missing, raw_predictors, where_present
 from .wording import where
 
-Kind = Literal["baseline", "unit", "level", "interaction", "curve", "contrast"]
+Kind = Literal["baseline", "unit", "level", "interaction", "curve", "contrast", "evidence"]
 _PARTS = {
     "interaction": "interaction",
     "curve": "part of a curve",
     "contrast": "contrast of levels",
+    "evidence": "per 1 weight of evidence",
 }
 
 
@@ -90,6 +91,8 @@ def of_term(
     held = _where_alone(plan, term) if len(parts) == 1 else None
     if held is None or variable["kind"] == "curve" or isinstance(coding, dict):
         kind: Kind = "interaction" if len(parts) > 1 else "contrast" if coding else "curve"
+        if kind == "contrast" and "counts" in variable:
+            kind = "evidence"
         moves = [_move(v, units) for v in term.variables] if kind == "interaction" else []
         scale, moved = math.prod(size for size, _ in moves), tuple(unit for _, unit in moves)
         for column in span:

@@ -15,7 +15,7 @@ from ..util.checks import check_names, check_share, read_dict, read_names
 from ..util.errors import DataError
 from ..util.typing import Data, Floats, Label, Link, Matrix, Vector
 from . import averages, typical, wording
-from .absorbed import delta_method
+from .absorbed import clusters_hide_levels, delta_method
 from .grid import ReferenceGrid
 from .predictors import Predictor, raw_predictors
 from .rows import At, grid_of, read_point, read_values
@@ -103,10 +103,17 @@ def effect_curve(
     names = [*labels, model.response.name][: len(levels_of_index)]
     index: Any = pd.MultiIndex.from_product(levels_of_index, names=names)
     table = _with_intervals(grid, Estimand.stack(means), level)
+    notes = wording.basis_of_averages(model)
+    if clusters_hide_levels(grid):
+        table |= {name: np.full(len(index), np.nan) for name in ("se", "lower", "upper")}
+        notes.append(
+            "There are no intervals, because clusters that hold whole absorbed levels say nothing "
+            "of those levels' errors. For differences, call contrast or marginal_effects."
+        )
     result = ResultTable(table, index if len(names) > 1 else index.get_level_values(0))
     held = replace(grid, fixed={k: v for k, v in grid.fixed.items() if k not in axes})
     heading = f"The probability of {wording.event_of(model)}{wording.over(held, level)}."
-    return result._described(heading, wording.basis_of_averages(model))
+    return result._described(heading, notes)
 
 
 def _across(grid: ReferenceGrid, predictor: Predictor, is_axis: bool) -> list[tuple[Any, Any]]:

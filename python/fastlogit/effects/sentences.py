@@ -61,6 +61,8 @@ class Narrator:
     def sentence(self, comparison: Comparison, outcome: str, value: float, error: float) -> str:
         """One row in words. `value` is its log odds ratio."""
         subject, level, reference = comparison.subject, comparison.level, comparison.reference
+        if comparison.kind == "evidence":
+            return f"{subject} is coded by weights of evidence, so its row compares no two bins."
         if comparison.is_part:
             return f"{subject} {_PARTS[comparison.kind]}, so no row of it is a variable's effect."
         if not math.isfinite(value):
@@ -106,6 +108,8 @@ class Narrator:
         if key not in self._starts:
             self._starts[key] = self._start(group) if self._has_probabilities else None
         if (before := self._starts[key]) is None:
+            return ""
+        if not value:
             return ""
         after = 1 / (1 + (1 / before - 1) * math.exp(min(-value, 709)))
         size = min(abs(after - before) or 1, before, 1 - before)

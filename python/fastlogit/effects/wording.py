@@ -85,8 +85,6 @@ def basis_of_averages(model: FitResult) -> list[str]:
     notes = weights_of(model)
     if not all(group.is_random for group in model.groups):
         notes.append("The average is over the rows that the fit kept, with their fixed effects.")
-        if model.settings.covariance != "model":
-            notes.append("The fixed effects' share of each error takes the rows to be independent.")
     return notes
 
 

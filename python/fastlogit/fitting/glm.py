@@ -18,7 +18,7 @@ from ..util.errors import FormulaError, SeparationError, UnsupportedError
 from ..util.typing import Floats
 from .bias import factor_bias_remarks
 from .bounds import at_bound, bounds_of, fit_within
-from .options import FitOptions
+from .options import Bounds, FitOptions
 from .penalised import TOLERANCE, Objective, degrees_of_freedom, factors_of
 from .relations import relations_of
 from .sandwich import sampling_root
@@ -97,7 +97,9 @@ def penalised_model(
     training = Training(rows, None, prepared if in_memory else None, controls.threads)
     described = prepared.columns, prepared.formula, prepared.response
     estimates = Estimates(layout, _frozen(coefficients), None, at_bound=held)
-    return FitResult(*described, settings_of(prepared, controls), estimates, statistics, training)
+    has_factors = bool((objective.factors[int(prepared.intercept) :] != 1).any())
+    settings = settings_of(prepared, controls)._replace(has_penalty_factors=has_factors)
+    return FitResult(*described, settings, estimates, statistics, training)
 
 
 def layout_of(prepared: ModelFrame, controls: FitOptions) -> ParameterLayout:
@@ -151,6 +153,7 @@ def statistics_of(
 
 def settings_of(prepared: ModelFrame, controls: FitOptions, covariance: str = "model") -> FitInfo:
     """What a model remembers of how it was fitted."""
+    scaling = controls.standardize
     return FitInfo(
         controls.link,
         controls.solver,
@@ -164,7 +167,17 @@ def settings_of(prepared: ModelFrame, controls: FitOptions, covariance: str = "m
         prepared.labelled,
         family=controls.family,
         offset_column=prepared.offset_column,
+        subset=prepared.subset,
+        standardize=scaling if isinstance(scaling, str) else bool(scaling),
+        bounds=_bounds_text(controls.bounds) if controls.bounds is not None else None,
     )
+
+
+def _bounds_text(bounds: Bounds) -> str:
+    def limit(value: float | None) -> float | None:
+        return None if value is None or math.isinf(value) else float(value)
+
+    return repr({str(name): tuple(map(limit, pair)) for name, pair in bounds.items()})
 
 
 def _frozen(values: Floats) -> Floats:

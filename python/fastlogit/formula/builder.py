@@ -18,13 +18,13 @@ from ..data.types import ColumnType
 from ..plan.entries import InputEntry
 from ..plan.expr import Expr, columns_of, missing_test, reduce_shallowly
 from ..plan.schema import Plan
-from ..util.errors import DataError, DataWarning, warn
+from ..util.errors import DataWarning, warn
 from .arguments import bind
 from .coding import code_terms
 from .deparse import deparse
 from .expressions import evaluate
 from .groups import GroupSpec
-from .levels import Levels
+from .levels import Levels, dates_error
 from .missing import keep_missing
 from .outcome import Outcome
 from .parser import Node
@@ -64,11 +64,7 @@ def _column(name: str, own: ColumnType) -> Column:
 def _refuse_dates(layout: Layout, types: dict[str, ColumnType]) -> None:
     for label, node in layout.variables.items():
         if node.kind == "name" and node.text in types and types[node.text].is_date:
-            raise DataError(
-                f"column {node.text!r} holds dates, which a model cannot use directly. Write "
-                f"factor({label}) for a level for each, or convert them to numbers, such as the "
-                "days since some start."
-            )
+            raise dates_error(node.text, label)
 
 
 def columns_used(layout: Layout, settings: Settings) -> tuple[str, ...]:

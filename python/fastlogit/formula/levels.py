@@ -16,6 +16,16 @@ from .statistics import Question
 _FEW = 20
 _PLAIN_NUMBER = re.compile(r"\s*[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?\s*")
 _WRITTEN_NUMBER = re.compile(r"\s*[-+−(]?[$€£¥]?[.,]?\d[\d.,'\s]*+(?:[eE][-+]?\d+)?[%€]?[-)]?\s*")
+_ISO_DATE = re.compile(r"\d{4}-[01]\d-[0-3]\d(?:[T ]\d\d:\d\d[\d:.]* ?(?:Z|UTC|[-+][\d:]+)?)?")
+
+
+def dates_error(column: str, label: str) -> DataError:
+    """The refusal of dates as a term, which is written as `label`."""
+    return DataError(
+        f"column {column!r} holds dates, which a model cannot use directly. Write "
+        f"factor({label}) for a level for each, or convert them to numbers, such as the "
+        "days since some start."
+    )
 
 
 def is_number(value: Level) -> bool:
@@ -79,6 +89,7 @@ class Levels(Question):
     def conclude(self, answer: Tally) -> "tuple[Level, ...] | Levels":
         if self.undeclared:
             self._refuse_marks(answer)
+            self._refuse_dates(answer)
         if self.used is not None:
             return self.used
         if self.allowed is not None and (stray := answer.first_outside(set(self.allowed))):
@@ -112,6 +123,13 @@ class Levels(Question):
                 f"fl.csv(path, na={marks[0] if len(marks) == 1 else marks!r}). If the values are "
                 f"categories, write factor({self.label})."
             )
+
+    def _refuse_dates(self, tally: Tally) -> None:
+        """Refuse a bare column of dates that arrived as text, as they do from a CSV file."""
+        column = self.expr.get("column")
+        is_bare = self.label in (column, f"`{column}`")
+        if is_bare and tally.values and all(_ISO_DATE.fullmatch(str(v)) for v in tally.values):
+            raise dates_error(str(column), self.label)
 
     def _refuse_numbers(self, tally: Tally) -> None:
         numeric = [_WRITTEN_NUMBER.fullmatch(str(value)) is not None for value in tally.values]

@@ -87,11 +87,11 @@ def robust(
         raise UnsupportedError("HC1 needs more rows than coefficients, and this model has no more.")
 
     training, fit = exact_fit(model, data)
-    bread, ways = Bread.of(training.rows, fit), _ways(cluster, training)
+    bread, ways = Bread.of(training.rows, fit), ways_of(cluster, training)
     if strata is not None:
         if type != "HC0" or len(ways) > 1:
             raise DataError("a survey's design takes one cluster and no correction but HC0.")
-        units = ways or [_rows_as_units(model, training)]
+        units = ways or [rows_as_units(model, training)]
         cells = cells_of(training, fit, model.link, [Grouping("strata", strata), *units], True)
         found = _stratified(cells, bread, rank)
     elif not ways:
@@ -117,7 +117,7 @@ def robust(
     )
 
 
-def _ways(cluster: Any, training: Training) -> list[Grouping]:
+def ways_of(cluster: Any, training: Training) -> list[Grouping]:
     """The groupings that `cluster` gives: one, or a few in a list or in a table's columns."""
     several: Any = [] if cluster is None else [cluster]
     if isinstance(cluster, str) and cluster.startswith("~"):
@@ -137,7 +137,7 @@ def _named(groupings: Sequence[Any]) -> str:
     return f" by {' and '.join(map(str, names))}" if all(names) else ""
 
 
-def _rows_as_units(model: FitResult, training: Training) -> Grouping:
+def rows_as_units(model: FitResult, training: Training) -> Grouping:
     if model.settings.weight_type == "frequency":
         raise DataError(
             "these weights were taken for counts, but with strata and no cluster each row is one "
@@ -159,14 +159,9 @@ def _by_row(
 
 
 def _clustered(cells: Cells, bread: Bread) -> _Sandwich:
-    """With several ways of clustering, the meat is by inclusion and exclusion."""
-    ways, meat = cells.groupings, np.zeros((len(bread.axes),) * 2)
+    ways = cells.groupings
     count = _several(min(way.size for way in ways))
-    for depth in range(1, len(ways) + 1):
-        for chosen in combinations(ways, depth):
-            is_finest = depth == len(ways)
-            sums = cells.scores if is_finest else cells.scores.summed(Partition.crossed(chosen))
-            meat += sums.meat() * ((-1) ** (depth + 1) * len(sums.dense) / (len(sums.dense) - 1))
+    meat = clustered_meat(cells)
     if len(ways) > 1:
         root, is_clipped = bread.clipped_root(meat)
         remarks = (_CLIPPED,) * is_clipped
@@ -176,6 +171,18 @@ def _clustered(cells: Cells, bread: Bread) -> _Sandwich:
         remarks = (_UNDERSTATED,) * bool(rank < min(count - 1, bread.root.shape[1]))
     counts = " and ".join(f"{way.size:,}" for way in ways)
     return _Sandwich(root, f"{counts} clusters", count, count - 1, remarks)
+
+
+def clustered_meat(cells: Cells) -> Floats:
+    """With several ways of clustering, the meat is by inclusion and exclusion."""
+    ways, meat = cells.groupings, np.zeros(())
+    for depth in range(1, len(ways) + 1):
+        for chosen in combinations(ways, depth):
+            is_finest = depth == len(ways)
+            sums = cells.scores if is_finest else cells.scores.summed(Partition.crossed(chosen))
+            count = len(sums.dense)
+            meat = meat + sums.meat() * ((-1) ** (depth + 1) * count / (count - 1))
+    return meat
 
 
 def _adjusted(
@@ -206,16 +213,21 @@ def _stratified(cells: Cells, bread: Bread, rank: int) -> _Sandwich:
             "two. Merge each such stratum with a similar one. To analyse part of a survey, fit all "
             "its rows with subset=."
         )
-    others = np.maximum(sizes - 1, 1)
-    meat = cells.scores.scaled(np.sqrt(sizes / others)[strata.codes]).meat()
-    meat -= cells.scores.summed(strata).scaled(others**-0.5).meat()
     units, count = int(cells.is_used.sum()), int(is_used.sum())
     counts = f"{units:,} clusters in {count:,} {'stratum' if count == 1 else 'strata'}"
     if (df := units - count + 1 - rank) < 1:
         raise UnsupportedError(
             f"{counts} leave no degrees of freedom for {rank:,} coefficients. Fit fewer terms."
         )
-    return _Sandwich(bread.sandwich_root(meat), counts, units, df)
+    return _Sandwich(bread.sandwich_root(stratified_meat(cells)), counts, units, df)
+
+
+def stratified_meat(cells: Cells) -> Floats:
+    strata = cells.groupings[0]
+    sizes = np.bincount(strata.codes, minlength=strata.size)
+    others = np.maximum(sizes - 1, 1)
+    meat = cells.scores.scaled(np.sqrt(sizes / others)[strata.codes]).meat()
+    return meat - cells.scores.summed(strata).scaled(others**-0.5).meat()
 
 
 def _several(count: int) -> int:

@@ -96,10 +96,20 @@ class Scope:
             plan = Plan(plan.data | {"offset": offset, "inputs": list(inputs.values())})
         return replace(prepared, design=fresh.design, given_plan=plan, formula=fresh.formula)
 
+    def prepare_in_full(self, terms: Sequence[Variables]) -> ModelFrame:
+        """As :meth:`prepare`, with a formula that shows the terms which ``missing="keep"`` adds."""
+        frame = self.prepare(terms)
+        added = {variables_of(term): term.name for term in frame.plan.terms}
+        added = {key: name for key, name in added.items() if key not in terms}
+        if not added or self.model.formula is None:
+            return frame
+        self._spellings |= added
+        return replace(frame, formula=self._formula([*terms, *added]))
+
     def _learn(self, terms: Sequence[Variables]) -> ModelFrame:
         """What `glm` would make of these terms on the model's rows."""
         frame, response = self.prepared, self.prepared.response
-        has_trials = response.grouped and not response.counts
+        has_trials = frame.trials is not None and not response.counts
         weights = frame.weights if frame.weight_type is not None or has_trials else None
         if response.counts and weights is not None and frame.trials is not None:
             weights = np.divide(weights, frame.trials, out=weights.copy(), where=weights > 0)

@@ -53,7 +53,8 @@ def step(
     """Add and drop one term at a time while that lowers the AIC or BIC, as R's ``step`` does.
 
     Every model is fitted to this one's rows. A term stays while an interaction holds it, and an
-    interaction enters only after its parts.
+    interaction enters only after its parts. Under ``missing="keep"``, a column comes and goes with
+    the indicator of its missing values, which the last model's formula shows.
 
     Args:
         scope: The terms that may be added: a formula, a list, or a right-hand side, in which ``.``
@@ -80,7 +81,8 @@ def step(
     check_choice("criterion", criterion, ("aic", "bic"))
     if direction == "backward" and scope is not None:
         raise DataError('a backward search adds no terms, so it takes no scope. Use "both".')
-    remedy = 'Select before calling robust, or judge terms by drop1(test="wald").'
+    remedy = 'Select on an ordinary fit first, or judge terms by drop1(test="wald").'
+    model.require("standard_errors", "stepwise selection")
     model.require("likelihood", "stepwise selection", remedy)
     require_deviance(model, "stepwise selection", remedy)
     refits = Refits(model, data)
@@ -110,7 +112,7 @@ def step(
         here, change = best, f"{'+' if term in best.terms else '-'} {space.names[term]}"
     if not here.terms and not model.columns.intercept:
         raise DataError("no term is worth adding, and with no intercept that leaves no model.")
-    return remark_on_dispersion(_refit(model, space.prepare(here.terms), refits.threads))
+    return remark_on_dispersion(_refit(model, space.prepare_in_full(here.terms), refits.threads))
 
 
 def submodel(model: Result, terms: Sequence[str], data: Data | None = None) -> Result:

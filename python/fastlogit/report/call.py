@@ -26,6 +26,8 @@ def call_of(model: FitResult) -> str:
         texts["weight_type"] = _literal(settings.weight_type)
     if settings.offset_column or settings.external_offset:
         texts["offset"] = _literal(settings.offset_column) if settings.offset_column else "offset"
+    if settings.subset:
+        texts["subset"] = "subset" if settings.subset is True else _literal(settings.subset)
     if model.formula is not None and model.plan.inputs and not model.plan.required:
         texts["missing"] = _literal("keep")
     if model.formula is None and not model.columns.intercept:
@@ -33,6 +35,12 @@ def call_of(model: FitResult) -> str:
     options = {"firth": settings.firth, "penalty": settings.penalty, "l1_ratio": settings.l1_ratio}
     options["nodes"] = settings.nodes or 0
     texts |= {name: repr(value) for name, value in options.items() if value}
+    if settings.standardize is not True:
+        texts["standardize"] = _literal(settings.standardize)
+    if settings.bounds:
+        texts["bounds"] = settings.bounds
+    if settings.has_penalty_factors:
+        texts["penalty_factors"] = "penalty_factors"
     parts = [f"{name} = {text}" for name, text in texts.items()]
     if model.formula is None:
         function, parts = f"{function}_fit", ["X", "y", *parts]

@@ -141,3 +141,9 @@ class FitInfo(NamedTuple):
     """Sentences about the fit, for its summary."""
     nodes: int | None = None
     """The quadrature nodes that a mixed model was given, or None for as many as it needs."""
+    subset: bool | str = False
+    """The column that `subset=` named, or whether it was given an array."""
+    standardize: bool | str = True
+    bounds: str | None = None
+    """The argument `bounds=`, as Python text."""
+    has_penalty_factors: bool = False

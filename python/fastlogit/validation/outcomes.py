@@ -196,7 +196,10 @@ def observe(response: Response, source: Any, n_rows: int, y: Any, weights: Any) 
             unused = given == 0 if unused is None else unused | (given == 0)
     if response.grouped and trials is None:
         if given is None:
-            raise DataError(f"{response.name} is a proportion. Pass its trials as weights=.")
+            raise DataError(
+                f"{response.name} is a proportion. Pass its trials as weights=, or if it has none, "
+                "a weight of 1 for each row."
+            )
         trials, given = given, None
     return Outcomes(shares, trials, given, unused)
 

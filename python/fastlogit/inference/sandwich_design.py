@@ -1,0 +1,70 @@
+"""Sandwich variances of quantities that depend on absorbed effects as well as on the slopes."""
+
+import math
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..fitting.refits import exact_fit
+from ..fitting.sandwich import own_scores
+from ..likelihoods.grouped import prior_weights
+from ..results.result import FitResult
+from ..util.typing import Floats
+from .clusters import Cells, Grouping, Scores, cells_in
+from .sandwich import clustered_meat, rows_as_units, stratified_meat, ways_of
+
+
+class SandwichDesign:
+    """The clusters, strata and correction of a sandwich, for a model with absorbed effects."""
+
+    def __init__(self, model: FitResult) -> None:
+        assert model.training is not None
+        self._model, training = model, model.training
+        self._frame = frame = training.in_memory("robust errors of effects")
+        # A fit with sampling weights has HC0 without a call of `robust`.
+        self._given = getattr(training.with_covariance, "keywords", {})
+        ways, strata = ways_of(self._given.get("cluster"), training), self._given.get("strata")
+        if strata is not None:
+            ways = [Grouping("strata", strata), *(ways or [rows_as_units(model, training)])]
+        self._is_stratified = strata is not None
+        self._cells = cells_in(frame, ways, self._is_stratified) if ways else None
+
+    def holds_whole(self, codes: NDArray[np.intp], count: int) -> bool:
+        """Whether each level of a factor lies in one cluster, where its scores sum to 0."""
+        if self._cells is None:
+            return False
+        (cells, _, ways), weights = self._cells, self._frame.weights
+        used = slice(None) if weights is None else weights > 0
+        for way in [cells] if self._is_stratified else ways:
+            clusters = cells.codes[used] if way is cells else way.codes[cells.codes[used]]
+            of_level = np.zeros(count, clusters.dtype)
+            of_level[codes[used]] = clusters
+            if (of_level[codes[used]] == clusters).all():
+                return True
+        return False
+
+    def variance(self, by_slope: Floats, by_row: Floats) -> float:
+        """The variance of a quantity, from its Jacobian in the slopes and each row's other pull."""
+        if self._cells is None:
+            repeats = prior_weights(self._frame)
+            if repeats is not None and self._frame.weight_type == "frequency":
+                by_row = by_row / np.sqrt(np.where(repeats > 0, repeats, 1.0))
+            variance = float(np.sum((self._scores @ by_slope + by_row) ** 2))
+        else:
+            cells, is_used, groups = self._cells
+            sums = np.bincount(np.minimum(cells.codes, cells.size), by_row, cells.size + 1)[:-1]
+            scores = Scores(None, (self._scores @ by_slope + sums)[:, None])
+            meat = stratified_meat if self._is_stratified else clustered_meat
+            variance = meat(Cells(scores, is_used, groups)).item()
+        if self._given.get("type") == "HC1":
+            size, rank = self._model.statistics.sample_size, self._model.statistics.rank
+            variance *= (size - (self._cells is not None)) / (size - rank)
+        return variance if variance >= 0 else math.nan
+
+    @cached_property
+    def _scores(self) -> Floats:
+        """Each cell's or row's pull on the slopes."""
+        training, fit = exact_fit(self._model, None)
+        cells = (None, 0) if self._cells is None else self._cells[0]
+        return own_scores(training.rows, fit, *cells) @ fit.covariance_root().T
