@@ -17,7 +17,7 @@ demo: build
 	$(BIN)/python examples/demo.py
 
 test: build
-	cargo test --profile quick -p fastlogit
+	cargo test --profile quick -p fastlogit --features internals
 	$(BIN)/pytest
 
 # The manual, as a site in ./site. Its examples are run, and their output is shown.
@@ -32,6 +32,7 @@ lint: build
 	$(BIN)/python -m mypy.stubtest --mypy-config-file pyproject.toml fastlogit._core
 	cargo fmt --check
 	cargo clippy --profile quick --workspace --all-targets -- -D warnings
+	cargo clippy --profile quick -p fastlogit --examples -- -D warnings
 
 format: .venv/.dev
 	$(BIN)/ruff check --fix --exit-zero --quiet

@@ -85,7 +85,7 @@ def reads(monkeypatch):
 def test_every_source_gives_the_tables_fit(sources, expected, kind, memory):
     model = fl.glm(FORMULA, sources[kind], memory=memory)
     assert_same_fit(model, expected)
-    assert (model.training.prepared is None) == (memory == 0)
+    assert (model.training.frame is None) == (memory == 0)
 
 
 @pytest.mark.parametrize(

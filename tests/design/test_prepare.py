@@ -82,25 +82,25 @@ def test_a_response_without_two_values_is_refused_with_their_counts(y, message):
 def test_counts_and_weighted_proportions_are_the_same_grouped_response():
     s, n = np.array([1, 0, 3, 2, 0, 4]), np.array([4, 2, 3, 8, 0, 5])
     columns = {"s": s, "n": n, "p": s / np.maximum(n, 1)}
-    for prepared in (
+    for frame in (
         prepare("cbind(s, n - s) ~ x", columns),
         prepare("p ~ x", columns, weights="n"),
         prepare("s/n ~ x", columns, weights=n),
         prepare_matrix(X, np.c_[s, n - s]),
         prepare_matrix(X, columns["p"], weights=n),
     ):
-        assert prepared.response.grouped
-        assert (prepared.weight_type, prepared.n_missing) == (None, 0)
-        assert_array_equal(prepared.weights, n)
-        assert_array_equal(prepared.trials[n > 0], n[n > 0])
-        assert_array_equal(prepared.y * n, s)
+        assert frame.response.grouped
+        assert (frame.weight_type, frame.n_missing) == (None, 0)
+        assert_array_equal(frame.weights, n)
+        assert_array_equal(frame.trials[n > 0], n[n > 0])
+        assert_array_equal(frame.y * n, s)
 
 
 def test_weights_multiply_the_trials_of_counts():
-    prepared = prepare("cbind(y, 2) ~ x", weights=np.arange(1, 7))
-    assert_array_equal(prepared.weights, (Y + 2) * np.arange(1, 7))
-    assert_array_equal(prepared.trials, Y + 2)
-    assert prepared.weight_type == "frequency"
+    frame = prepare("cbind(y, 2) ~ x", weights=np.arange(1, 7))
+    assert_array_equal(frame.weights, (Y + 2) * np.arange(1, 7))
+    assert_array_equal(frame.trials, Y + 2)
+    assert frame.weight_type == "frequency"
 
 
 def test_counts_that_cannot_be_counts_are_pointed_out():
@@ -123,9 +123,9 @@ def test_counts_that_cannot_be_counts_are_pointed_out():
 )
 def test_whole_weights_are_frequencies_and_none_is_rounded(weights, given, expected):
     by_name = prepare(columns={"w": weights}, weights="w", weight_type=given)
-    for prepared in (by_name, prepare_matrix(X, Y, weights=weights, weight_type=given)):
-        assert prepared.weight_type == expected
-        assert_array_equal(prepared.weights, weights)
+    for frame in (by_name, prepare_matrix(X, Y, weights=weights, weight_type=given)):
+        assert frame.weight_type == expected
+        assert_array_equal(frame.weights, weights)
     assert by_name.weights_column == "w"
 
 
@@ -180,17 +180,17 @@ def test_rows_with_a_missing_value_are_left_out_and_counted(table):
         "x": [1, 2, 3, None, 5, 6, 7, None],
         "unused": [None, *range(7)],
     }
-    prepared = prepare_formula(
+    frame = prepare_formula(
         "y ~ x",
         table(data),
         weights=[1, 2, 3, 4, NAN, 6, 7, 8],
         offset=[10, 20, 30, 40, 50, NAN, 70, 80],
         subset=np.arange(8) < 7,
     )
-    assert prepared.n_missing == 4
-    assert_array_equal(prepared.weights, [1, 2, 0, 0, 0, 0, 7, 0])
-    assert_array_equal(prepared.offset[[0, 1, 6]], [10, 20, 70])
-    assert_array_equal(prepared.y[[0, 1, 6]], [0, 1, 1])
+    assert frame.n_missing == 4
+    assert_array_equal(frame.weights, [1, 2, 0, 0, 0, 0, 7, 0])
+    assert_array_equal(frame.offset[[0, 1, 6]], [10, 20, 70])
+    assert_array_equal(frame.y[[0, 1, 6]], [0, 1, 1])
 
 
 def test_missing_values_can_be_refused_by_column_and_row():
@@ -340,10 +340,10 @@ def test_a_saved_grouped_response_observes_trials(left, weights):
 @pytest.mark.parametrize("dtype", ["f8", "f4", "i8", "i2", "u1", "?"])
 def test_a_matrix_is_borrowed_whatever_its_strides(dtype):
     matrix = np.arange(48).reshape(12, 4).astype(dtype)[::-2, 1::2]
-    prepared = prepare_matrix(matrix, Y)
-    assert prepared.table is matrix
-    assert prepared.names == prepared.plan.names == ("(Intercept)", "x1", "x2")
-    assert not prepared.labelled
+    frame = prepare_matrix(matrix, Y)
+    assert frame.table is matrix
+    assert frame.names == frame.plan.names == ("(Intercept)", "x1", "x2")
+    assert not frame.labelled
 
 
 @pytest.mark.parametrize(
@@ -363,8 +363,8 @@ def test_a_sparse_matrix_has_its_repeated_entries_summed_in_a_copy():
 
 @pytest.mark.parametrize("table", [pd.DataFrame, pl.DataFrame, pa.table])
 def test_a_table_as_a_matrix_is_labelled(table):
-    prepared = prepare_matrix(table({"a": [1, 2, None, 4, 5, 6], "b": Y == 1}), Y, intercept=False)
-    assert (prepared.names, prepared.labelled, prepared.n_missing) == (("a", "b"), True, 1)
+    frame = prepare_matrix(table({"a": [1, 2, None, 4, 5, 6], "b": Y == 1}), Y, intercept=False)
+    assert (frame.names, frame.labelled, frame.n_missing) == (("a", "b"), True, 1)
 
 
 def test_one_dimension_is_one_column():

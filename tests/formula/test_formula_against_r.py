@@ -35,11 +35,11 @@ def data_set(name):
 
 @each_model
 def test_names_terms_and_missing_rows_are_rs(r):
-    prepared = prepare_formula(r["formula"], data_set(r["data"])[0])
-    assert list(prepared.names) == r["names"]
-    assert [term.name for term in prepared.plan.terms] == r["terms"]
-    assert prepared.formula == r["deparsed"]
-    assert prepared.n_missing == r["missing"]
+    frame = prepare_formula(r["formula"], data_set(r["data"])[0])
+    assert list(frame.names) == r["names"]
+    assert [term.name for term in frame.plan.terms] == r["terms"]
+    assert frame.formula == r["deparsed"]
+    assert frame.n_missing == r["missing"]
 
 
 @each_model

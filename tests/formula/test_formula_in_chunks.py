@@ -10,7 +10,7 @@ import pytest
 import fastlogit as fl
 from fastlogit.data.table import as_table
 from fastlogit.design.frame import learn, prepare_formula
-from fastlogit.formula.builder import PlanBuilder, Settings
+from fastlogit.formula.builder import PlanBuilder, PlanOptions
 
 
 def shipped(value):
@@ -18,24 +18,24 @@ def shipped(value):
 
 
 def learn_in_chunks(formula, data, size, weights=None, weight_type=None):
-    """The plan, the findings, and the size of the largest answer in each read of the rows."""
+    """The plan, the response, and the size of the largest result in each read of the rows."""
     tables = [as_table(data[start : start + size]) for start in range(0, len(data), size)]
     for position, table in enumerate(tables):
         table.first_row = position * size
-    settings = Settings(weights is not None, weights, weight_type=weight_type)
-    draft = PlanBuilder.start(formula, tables[0], settings)
+    settings = PlanOptions(weights is not None, weights, weight_type=weight_type)
+    builder = PlanBuilder.start(formula, tables[0], settings)
     reads = []
 
-    def fold(questions):
-        chunks = [shipped(draft.selection).rows(table) for table in tables]
+    def fold(statistics):
+        chunks = [shipped(builder.selection).rows(table) for table in tables]
         answers = [
-            reduce(question.merge, [shipped(question.ask(rows)) for rows in chunks])
-            for question in shipped(questions)
+            reduce(statistic.merge, [shipped(statistic.partial(rows)) for rows in chunks])
+            for statistic in shipped(statistics)
         ]
         reads.append(max(len(pickle.dumps(answer)) for answer in answers))
         return answers
 
-    return *learn(draft, fold, weight_type=weight_type)[:2], reads
+    return *learn(builder, fold, weight_type=weight_type)[:2], reads
 
 
 def up_to_rounding(data):
@@ -80,9 +80,9 @@ def data():
 @pytest.mark.parametrize("weight_type", ["sampling", "frequency"])
 def test_chunks_give_the_same_plan_in_few_rounds(data, formula, rounds, weight_type):
     whole = prepare_formula(formula, data, weights="w", weight_type=weight_type)
-    plan, findings, reads = learn_in_chunks(formula, data, 47, "w", weight_type)
+    plan, response_info, reads = learn_in_chunks(formula, data, 47, "w", weight_type)
     assert plan.data == up_to_rounding(whole.plan.data)
-    assert findings == (whole.response, whole.weight_type, whole.n_missing)
+    assert response_info == (whole.response, whole.weight_type, whole.n_missing)
     assert len(reads) == rounds
 
 

@@ -66,9 +66,9 @@ def test_names_may_be_in_any_script():
 
 def test_a_column_wins_over_a_constant_of_its_name():
     data = DATA.assign(T=DATA["x"], sum=DATA["x"].where(DATA["x"] > 5))
-    prepared = prepare_formula("y ~ T + I(pi*x) + C(g, sum)", data)
-    assert [name for name, _ in prepared.plan.inputs] == ["T", "x", "g"]
-    assert prepared.n_missing == 0
+    frame = prepare_formula("y ~ T + I(pi*x) + C(g, sum)", data)
+    assert [name for name, _ in frame.plan.inputs] == ["T", "x", "g"]
+    assert frame.n_missing == 0
 
 
 def test_the_dot_leaves_out_the_weights_and_the_offset():

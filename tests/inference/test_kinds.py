@@ -232,7 +232,8 @@ def test_absorbed_effects_give_the_inference_of_their_dummies(family):
     ]
     for analysis in analyses:
         found = analysis(model)
-        assert_allclose(found, analysis(dummies).loc[found.index], rtol=2e-3)
+        # A herd with one row has a residual of exactly 0, which has no relative error.
+        assert_allclose(found, analysis(dummies).loc[found.index], rtol=2e-3, atol=1e-14)
     assert model.settings.remarks[-1:] == dummies.settings.remarks[-1:] or family != "binomial"
 
 

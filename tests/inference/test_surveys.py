@@ -126,7 +126,7 @@ def test_rows_in_batches_and_in_any_order_give_the_same_errors(tmp_path, formula
     )
     options = {"weights": "share", "subset": "part"}
     batched = fl.glm(formula, path, memory=1000, **options)
-    assert batched.training.prepared is None
+    assert batched.training.frame is None
     found, expected = batched.robust(**design), fl.glm(formula, CHILE, **options).robust(**design)
     assert_allclose(found.se, expected.se, rtol=1e-4)
     assert found.settings.covariance == expected.settings.covariance

@@ -79,7 +79,7 @@ def test_rows_in_batches_give_the_same_tests(tmp_path):
     TITANIC.to_parquet(path := tmp_path / "titanic.parquet", row_group_size=500)
     formula = "survived ~ ns(age, knots = c(20, 40)) * sex"
     model = fl.glm(formula, path, memory=1000)
-    assert model.training.prepared is None
+    assert model.training.frame is None
     tables = [own.anova(by="variable")["statistic"] for own in (model, fl.glm(formula, TITANIC))]
     assert_allclose(*tables, rtol=1e-6)
 

@@ -85,6 +85,16 @@ def test_pickles_of_the_first_release_still_open():
     assert_allclose([float(line) for line in printed.split()], expected, rtol=1e-14)
 
 
+def test_a_model_that_rust_saved_opens():
+    """The crate's `fit` example wrote the file."""
+    data = {"dose": [1, 2, 3] * 2, "food": [0] * 3 + [1] * 3, "events": [2, 7, 12, 5, 10, 17]}
+    loaded = fl.load(KEPT / "from_rust.json")
+    fitted = fl.glm("cbind(events, 20 - events) ~ dose + food", data)
+    assert_allclose(loaded.tidy().select_dtypes("number"), fitted.tidy().select_dtypes("number"))
+    assert_allclose(loaded.predict(data), fitted.predict(data))
+    assert loaded.aic == pytest.approx(fitted.aic)
+
+
 def test_a_copy_keeps_the_training_rows():
     for duplicate in copy.copy, copy.deepcopy:
         assert_array_equal(duplicate(model()).fitted, model().fitted)

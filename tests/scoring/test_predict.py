@@ -379,3 +379,11 @@ def test_a_series_must_have_the_name_of_the_models_one_column_or_none():
     for other in data.income, pl.from_pandas(data.income):
         with pytest.raises(fl.DataError, match=r"named 'income', but .* column 'age'"):
             fitted.predict(other)
+
+
+def test_a_record_of_a_table_with_numbered_columns_has_integer_keys():
+    table = pd.DataFrame(np.array([[0.0, 0, 0, 0, 1, 1, 1, 1]]).T)
+    scorer = fl.glm_fit(table, [0, 0, 0, 1, 0, 1, 1, 1]).scorer()
+    assert scorer.score(table.iloc[7].to_dict()) == pytest.approx(0.75, abs=1e-6)
+    with pytest.raises(fl.DataError, match="no key '0'"):
+        scorer.score({1: 1.0})

@@ -131,7 +131,7 @@ def test_records_files_and_loaded_models_refuse_alike(tmp_path):
 def test_a_fit_in_chunks_knows_its_empty_cell(tmp_path):
     parts = write_parts(chile()[cell_of(chile()) != "F P"], tmp_path / "parts", parts=3)
     model = fl.glm("yes ~ sex*education + age", parts, memory=1000)
-    assert model.training.prepared is None
+    assert model.training.frame is None
     assert_array_equal(model.predict(CELLS, unseen="nan").isna(), cell_of(CELLS) == "F P")
 
 

@@ -165,22 +165,22 @@ class LogisticRegressionGD:
             raise DataError("this LogisticRegressionGD has not been fitted. Call fit(X, y) first.")
         return self.model_
 
-    def _descend(self, prepared: ModelFrame) -> None:
-        rows, width = rows_of(prepared, "logit"), prepared.design.n_columns
+    def _descend(self, frame: ModelFrame) -> None:
+        rows, width = rows_of(frame, "logit"), frame.design.n_columns
         start = np.random.default_rng(self.random_state).normal(0, 0.01, width).tolist()
         coefficients, costs = rows.descend(start, self.l_rate, self.n_iter, bool(self.standardize))
         if len(costs) < self.n_iter or not np.isfinite([*coefficients, costs[-1]]).all():
             raise ConvergenceError(f"the steps overflowed. Lower l_rate{self._or_standardize}.")
         deviance = rows.deviance_at(coefficients)
-        statistics = statistics_of(prepared, rows, deviance, width, self.n_iter)
-        described = prepared.columns, None, prepared.response
-        settings = settings_of(prepared, FitOptions(solver="gd"))
+        statistics = statistics_of(frame, rows, deviance, width, self.n_iter)
+        described = frame.columns, None, frame.response
+        settings = settings_of(frame, FitOptions(solver="gd"))
         self.model_ = Model(
             *described, settings, Estimates(ParameterLayout(width), coefficients, None), statistics
         )
         self.intercept_, self.coef_ = float(coefficients[0]), coefficients[1:].copy()
         self.cost_ = costs
-        self.classes_ = np.array([prepared.response.other, prepared.response.event])
+        self.classes_ = np.array([frame.response.other, frame.response.event])
         if diagnosis := self._diagnosis(rows, deviance):
             warn(diagnosis, ConvergenceWarning)
 

@@ -175,7 +175,7 @@ def elastic_net(
     """
     options = FitOptions(link, "irls", False, 1, l1_ratio, None, tol, max_iter, threads)
     options = options._replace(family=family, standardize=standardize, bounds=bounds)
-    request = _Request(options, penalties, min_ratio, penalty_factors, cv, seed)
+    request = _PathOptions(options, penalties, min_ratio, penalty_factors, cv, seed)
     rows = RowOptions(weights, offset, subset, request.event(event), weight_type, missing)
     table: Any = data
     if isinstance(formula, str):
@@ -228,7 +228,7 @@ def elastic_net_fit(
     """
     options = FitOptions(link, "irls", False, 1, l1_ratio, None, tol, max_iter, threads)
     options = options._replace(family=family, standardize=standardize, bounds=bounds)
-    request = _Request(options, penalties, min_ratio, penalty_factors, cv, seed)
+    request = _PathOptions(options, penalties, min_ratio, penalty_factors, cv, seed)
     rows = RowOptions(weights, offset, subset, request.event(event), weight_type, missing)
     return with_matrix(
         lambda frame: request.fit(frame, X), X, y, intercept=intercept, **rows._asdict()
@@ -236,7 +236,7 @@ def elastic_net_fit(
 
 
 @dataclass
-class _Request:
+class _PathOptions:
     """A path's own arguments, which are checked before any data is read."""
 
     options: FitOptions

@@ -132,8 +132,8 @@ def _prepared(spec: bytes, chunk: Chunk) -> ModelFrame:
     """A chunk that is held keeps its design, so its text is coded only once."""
     if spec not in chunk.memo:
         chunk.memo[spec] = _unpickled(spec).prepare(chunk.table)
-    prepared: ModelFrame = chunk.memo[spec]
-    return prepared
+    frame: ModelFrame = chunk.memo[spec]
+    return frame
 
 
 def _on_design(spec: bytes, work: Callable[[ModelFrame], Result], chunk: Chunk) -> Result:

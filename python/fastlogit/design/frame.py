@@ -14,10 +14,10 @@ from ..data.matrix import as_matrix, design_of, is_table, nan_in_missing_rows
 from ..data.selection import Rows, Selection, Vector, values_of
 from ..data.table import Table, as_table, vector_table
 from ..families.response import Response
-from ..formula.builder import PlanBuilder, Settings
+from ..formula.builder import PlanBuilder, PlanOptions
 from ..formula.groups import Grouping, GroupSpec
 from ..formula.specials import GroupKind
-from ..formula.statistics import Fold, settle
+from ..formula.statistics import Fold, compute
 from ..plan.expr import Expr, call, one_of
 from ..plan.schema import MatrixColumns, Plan
 from ..util.errors import DataError, FormulaError, UnsupportedError
@@ -86,7 +86,7 @@ class DesignSpec(NamedTuple):
     """All that has been learnt of the rows. It can be pickled, and prepares any chunk of them."""
 
     plan: Plan
-    findings: ResponseInfo
+    response_info: ResponseInfo
     selection: Selection
     formula: str | None
     groups: tuple[GroupSpec, ...] = ()
@@ -100,19 +100,19 @@ class DesignSpec(NamedTuple):
 
     def apply(self, rows: Rows, offset: Vector | None = None) -> ModelFrame:
         """The design of rows that are already chosen."""
-        plan, response, table = self.plan, self.findings.response, rows.table
+        plan, response, table = self.plan, self.response_info.response, rows.table
         design, plan_offset = table.design(plan.compiled, rows.keep)
         # Where a chunk has no usable row, its response may have no values to give it a type.
         is_empty = rows.keep is not None and not rows.keep.any()
         y, trials = (np.zeros(table.n_rows), None) if is_empty else response.read(rows)
-        prepared = ModelFrame(design, y, response, table, plan.intercept, plan, self.formula)
-        prepared.offset, prepared.weights_column = plan_offset, self.selection.weights_column
-        prepared.index, prepared.labelled = table.index, True
-        prepared.offset_column = self.offset_column
-        prepared.subset = self.selection.subset_column or False
+        frame = ModelFrame(design, y, response, table, plan.intercept, plan, self.formula)
+        frame.offset, frame.weights_column = plan_offset, self.selection.weights_column
+        frame.index, frame.labelled = table.index, True
+        frame.offset_column = self.offset_column
+        frame.subset = self.selection.subset_column or False
         if self.groups:
-            prepared.groupings = tuple(Grouping.of(own, table, rows.keep) for own in self.groups)
-        return _complete(prepared, rows, self.findings, trials, offset)
+            frame.groupings = tuple(Grouping.of(own, table, rows.keep) for own in self.groups)
+        return _complete(frame, rows, self.response_info, trials, offset)
 
 
 def prepare_formula(
@@ -137,10 +137,10 @@ def prepare_formula(
         formula, weights, offset, weight_type, missing, specials, full_coding
     )
     table = as_table(data)
-    draft = PlanBuilder.start(formula, table, settings)
+    builder = PlanBuilder.start(formula, table, settings)
     external = None if settings.offset_column is not None else offset
-    rows, offset_vector = select_rows(draft.selection, table, weights, external, subset, missing)
-    spec = learn(draft, _fold_of(rows), event=event, weight_type=weight_type)
+    rows, offset_vector = select_rows(builder.selection, table, weights, external, subset, missing)
+    spec = learn(builder, _fold_of(rows), event=event, weight_type=weight_type)
     check_memory(spec.plan, table.n_rows)
     frame = spec.apply(rows, offset_vector)
     frame.subset = subset if isinstance(subset, str) else subset is not None
@@ -158,7 +158,7 @@ def formula_settings(
     missing: str,
     specials: tuple[GroupKind, ...] = (),
     full_coding: bool = False,
-) -> Settings:
+) -> PlanOptions:
     """Check the arguments that need no data, and give those that bear on the plan."""
     if not isinstance(formula, str):
         raise FormulaError(
@@ -166,7 +166,7 @@ def formula_settings(
             "before the data. To fit a matrix, call glm_fit(X, y)."
         )
     check_options(weights, weight_type, missing)
-    return Settings(
+    return PlanOptions(
         weights is not None,
         weights if isinstance(weights, str) else None,
         offset if isinstance(offset, str) else None,
@@ -178,32 +178,32 @@ def formula_settings(
 
 
 def learn(
-    draft: PlanBuilder, fold: Fold, *, event: object = None, weight_type: str | None = None
+    builder: PlanBuilder, fold: Fold, *, event: object = None, weight_type: str | None = None
 ) -> DesignSpec:
-    """Put a draft's questions to the rows, round by round, until it is a plan.
+    """Compute a builder's statistics, round by round, until it is a plan.
 
-    `fold` reads the rows once for each call, choosing among each chunk's by ``draft.selection``.
+    `fold` reads the rows once for each call, choosing among each chunk's by ``builder.selection``.
     """
-    findings = None
-    while findings is None or draft.plan is None:
-        if findings is None and draft.outcome is not None:
-            weighted = draft.settings.weighted
-            scan = ResponseScan(draft.outcome, draft.selection, weighted, event, weight_type)
-            findings, *facts = settle([scan, *draft.questions], fold)
+    response_info = None
+    while response_info is None or builder.plan is None:
+        if response_info is None and builder.outcome is not None:
+            weighted = builder.settings.weighted
+            scan = ResponseScan(builder.outcome, builder.selection, weighted, event, weight_type)
+            response_info, *facts = compute([scan, *builder.statistics], fold)
         else:
-            facts = settle(draft.questions, fold)
+            facts = compute(builder.statistics, fold)
         if facts:
-            draft = draft.advance(facts)
-        if draft.needs_classes and findings is not None:
-            draft = draft.knowing(_class_counts(findings.response))
+            builder = builder.advance(facts)
+        if builder.needs_classes and response_info is not None:
+            builder = builder.knowing(_class_counts(response_info.response))
     return DesignSpec(
-        draft.plan,
-        findings,
-        draft.selection,
-        draft.layout.text,
-        tuple(draft.groups),
-        draft.settings.offset_column,
-        draft.has_estimates,
+        builder.plan,
+        response_info,
+        builder.selection,
+        builder.layout.text,
+        tuple(builder.groups),
+        builder.settings.offset_column,
+        builder.has_estimates,
     )
 
 
@@ -273,24 +273,24 @@ def prepare_matrix(
         marks = nan_in_missing_rows(X, rows.keep, missing)
         rows.leave_out_missing(vector_table(marks, "X"), ("X",), missing)
     scan = ResponseScan(outcome, selection, weights is not None, event, weight_type)
-    (findings,) = settle([scan], _fold_of(rows))
-    proportions, trials = findings.response.read(rows)
+    (response_info,) = compute([scan], _fold_of(rows))
+    proportions, trials = response_info.response.read(rows)
     plan = Plan.for_matrix(X.names, intercept) if labelled else None
     design = design_of(X, intercept) if plan is None else X.design(plan.compiled, rows.keep)[0]
-    prepared = ModelFrame(design, proportions, findings.response, X, intercept, plan)
-    prepared.index, prepared.labelled = X.index if labelled else None, labelled
-    prepared.subset = subset is not None
-    return _complete(prepared, rows, findings, trials, offset_vector)
+    frame = ModelFrame(design, proportions, response_info.response, X, intercept, plan)
+    frame.index, frame.labelled = X.index if labelled else None, labelled
+    frame.subset = subset is not None
+    return _complete(frame, rows, response_info, trials, offset_vector)
 
 
 def _fold_of(rows: Rows) -> Fold:
-    return lambda questions: [question.ask(rows) for question in questions]
+    return lambda statistics: [statistic.partial(rows) for statistic in statistics]
 
 
 def _complete(
-    prepared: ModelFrame,
+    frame: ModelFrame,
     rows: Rows,
-    findings: ResponseInfo,
+    response_info: ResponseInfo,
     trials: Floats | None,
     offset: Vector | None,
 ) -> ModelFrame:
@@ -300,11 +300,11 @@ def _complete(
         weights = trials if weights is None else weights * trials
     if rows.keep is not None and rows.count() < len(rows.keep):
         weights = np.where(rows.keep, 1.0 if weights is None else weights, 0.0)
-        prepared.y = np.where(rows.keep, prepared.y.T, 0.0).T
+        frame.y = np.where(rows.keep, frame.y.T, 0.0).T
     if offset is not None:
         values = np.nan_to_num(values_of(offset, rows.keep), copy=False)
-        prepared.offset = values if prepared.offset is None else prepared.offset + values
-    prepared.weights, prepared.trials = weights, trials
-    prepared.weight_type, prepared.n_missing = findings.weight_type, findings.n_missing
-    prepared.external_offset = offset is not None
-    return prepared
+        frame.offset = values if frame.offset is None else frame.offset + values
+    frame.weights, frame.trials = weights, trials
+    frame.weight_type, frame.n_missing = response_info.weight_type, response_info.n_missing
+    frame.external_offset = offset is not None
+    return frame

@@ -10,7 +10,7 @@ from ..data.selection import Rows, Selection
 from ..families.response import Response
 from ..formula.levels import Tally, warn_of_twins
 from ..formula.outcome import Outcome
-from ..formula.statistics import Question
+from ..formula.statistics import Statistic
 from ..plan.levels import Level, label_of
 from ..util.errors import DataError, DataWarning, listing, warn
 from ..util.typing import Floats
@@ -37,7 +37,7 @@ class ResponseCounts(NamedTuple):
 
 
 class ResponseInfo(NamedTuple):
-    """What a scan concludes."""
+    """What a scan of the response found."""
 
     response: Response
     weight_type: str | None
@@ -45,7 +45,7 @@ class ResponseInfo(NamedTuple):
 
 
 @dataclass(slots=True)
-class ResponseScan(Question):
+class ResponseScan(Statistic):
     """Learns the response's classes and the kind of weights, and counts the missing rows."""
 
     outcome: Outcome
@@ -55,7 +55,7 @@ class ResponseScan(Question):
     """The event's label, None for the default, a :class:`ClassChoice` or :class:`Proportions`."""
     weight_type: str | None
 
-    def ask(self, rows: Rows) -> ResponseCounts:
+    def partial(self, rows: Rows) -> ResponseCounts:
         if not rows.count():
             masks = ((name, rows.table.complete_rows([name])) for name in self.selection.columns)
             empty = tuple(name for name, mask in masks if mask is not None and not mask.any())
@@ -99,7 +99,7 @@ class ResponseScan(Question):
             earlier.not_a_proportion or later.not_a_proportion,
         )
 
-    def conclude(self, answer: ResponseCounts) -> ResponseInfo:
+    def finalize(self, answer: ResponseCounts) -> ResponseInfo:
         if not answer.classes:
             raise _no_rows(answer)
         name, exprs, kind, order, *_ = self.outcome

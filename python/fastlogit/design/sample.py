@@ -30,7 +30,7 @@ _MOST_QUOTAS = 8
 _MOST_STRATA = 20
 
 
-class Piece(NamedTuple):
+class ChunkSample(NamedTuple):
     """Some rows of one chunk, and how many of its rows each stands for."""
 
     data: Any
@@ -39,7 +39,7 @@ class Piece(NamedTuple):
     @classmethod
     def draw(
         cls, chunk: Chunk, rows: Rows, outcome: Outcome | None, chunks: int | None
-    ) -> Piece | None:
+    ) -> ChunkSample | None:
         """A share of the sample for one of so many chunks, equally from each class."""
         if not (count := rows.count()):
             return None
@@ -76,7 +76,7 @@ def _strata(rows: Rows, outcome: Outcome | None) -> list[NDArray[np.intp]]:
 
 
 def sample_rows(
-    pieces: Sequence[Piece], spec: DesignSpec, link: str, threads: int | None
+    pieces: Sequence[ChunkSample], spec: DesignSpec, link: str, threads: int | None
 ) -> _core.Rows | None:
     """The sample as the solver takes it. None if it has a fault, which the whole will show."""
     try:

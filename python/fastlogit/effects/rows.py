@@ -46,7 +46,7 @@ def placed(grid: ReferenceGrid, at: At) -> ReferenceGrid:
 
 def holds_rows(model: FitResult) -> bool:
     """Whether the model has its training rows in memory."""
-    return model.training is not None and model.training.prepared is not None
+    return model.training is not None and model.training.frame is not None
 
 
 def has_fixed_effects(model: FitResult) -> bool:

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..util.typing import Floats
-from .steps import Intervals, Keyed, Levels, Step, constant, select, step, where
+from .steps import Intervals, Keyed, LevelKey, Step, constant, select, step, where
 
 # Each axis of a table has these two entries after those of its factor's levels.
 NO_EFFECT, UNSEEN = -2, -1
@@ -17,7 +17,7 @@ class Finder(NamedTuple):
     """How a row finds its entry along one axis of a table."""
 
     value: Step
-    key: Levels | Intervals
+    key: LevelKey | Intervals
     entries: Sequence[int]
     """For each level or interval of the key."""
     cases: Sequence[tuple[Step, int]] = ()
@@ -28,7 +28,7 @@ class Finder(NamedTuple):
     def without(self, unwanted: Sequence[bool], other: int) -> "Finder":
         """The finder that sends the unwanted levels to `other`, and so need not list them."""
         kept = [at for at, is_unwanted in enumerate(unwanted) if not is_unwanted] or [0]
-        key = Levels([self.key[0][at] for at in kept])
+        key = LevelKey([self.key[0][at] for at in kept])
         return self._replace(key=key, entries=[self.entries[at] for at in kept], other=other)
 
 
@@ -75,4 +75,4 @@ def crossed(finders: Sequence[Finder], counts: Sequence[int], levels: ArrayLike)
     cell, cells = Step("+", addends, "cell"), (strides @ np.array(levels)).tolist()
     # An unseen level leaves the cell missing, which must not pass for a cell with no column.
     unseen = step("<", Step("coalesce", (cell, constant(-1.0))), 0.0)
-    return Finder(cell, Levels(cells), range(len(cells)), [(unseen, UNSEEN)], NO_EFFECT)
+    return Finder(cell, LevelKey(cells), range(len(cells)), [(unseen, UNSEEN)], NO_EFFECT)

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..plan.schema import Input
 from .arithmetic import size
-from .steps import Levels, Step, step, where
+from .steps import LevelKey, Step, step, where
 
 _EXACT_INTEGERS = 2.0**53
 
@@ -27,7 +27,7 @@ def level_names(column: Input, levels: Collection[object]) -> Step:
     spelt = where(is_whole, Step("digits", (number,), kind="text"), text)
     if others := {x: level for x, level in spellings.items() if "." in level}:
         table = np.array(list(others.values()))
-        found = Step("select", (number,), ((Levels(list(others)),), table), "text")
+        found = Step("select", (number,), ((LevelKey(list(others)),), table), "text")
         spelt = where(Step("in", (number,), list(others), "condition"), found, spelt)
     return where(Step("typed", (), column, "condition"), text, spelt)
 

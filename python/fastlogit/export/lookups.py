@@ -7,7 +7,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from ..util.errors import DataError
-from .steps import Keyed, Levels, Step
+from .steps import Keyed, LevelKey, Step
 
 # A CASE tries each level in turn, which beyond about this many is slower than a join.
 _FEWEST_LEVELS = 32
@@ -38,7 +38,7 @@ class Lookups:
     def select(self, keyed: list[Keyed], table: Any) -> str | None:
         """A row's entry of the table as SQL, or None if it has no key that is worth a join."""
         is_long = [
-            isinstance(key, Levels) and len(key.values) >= _FEWEST_LEVELS and _is_safe(value)
+            isinstance(key, LevelKey) and len(key.values) >= _FEWEST_LEVELS and _is_safe(value)
             for value, key in keyed
         ]
         if not any(is_long) or np.asarray(table).dtype != float:

@@ -13,7 +13,7 @@ import numpy as np
 from .._core import __version__
 from ..util.errors import require
 from .program import translate
-from .steps import Intervals, Levels, Step, Target
+from .steps import Intervals, LevelKey, Step, Target
 
 if TYPE_CHECKING:
     from ..results.result import FitResult
@@ -134,7 +134,7 @@ class Graph:
             compared = [(step.args[0], step.detail)]
         elif step.op == "select":
             keyed = zip(step.args, step.detail[0], strict=True)
-            compared = [(value, key.values) for value, key in keyed if isinstance(key, Levels)]
+            compared = [(value, key.values) for value, key in keyed if isinstance(key, LevelKey)]
         else:
             return
         for value, texts in compared:
@@ -184,7 +184,7 @@ class Graph:
                 twice = self.node("Add", sine, sine)
                 return self.node("Sub", self.constant(1.0), self.node("Mul", twice, sine))
             case "in":
-                return self.found(self.position(args[0], Levels(step.detail)))
+                return self.found(self.position(args[0], LevelKey(step.detail)))
             case "where" if step.kind == "condition":
                 # onnxruntime's Where takes no booleans.
                 test, yes, no = args
@@ -197,7 +197,7 @@ class Graph:
     def found(self, position: str) -> str:
         return self.node("GreaterOrEqual", position, self.constant(0))
 
-    def select(self, values: list[str], keys: tuple[Levels | Intervals, ...], table: Any) -> str:
+    def select(self, values: list[str], keys: tuple[LevelKey | Intervals, ...], table: Any) -> str:
         # Each axis gains a first entry of NaN, for the position -1.
         table = np.pad(table, (1, 0), constant_values=np.nan)
         strides = np.cumprod([1, *table.shape[:0:-1]])[::-1]
@@ -209,7 +209,7 @@ class Graph:
             table.ravel(), self.fold("Add", [*offsets, self.constant(strides.sum())])
         )
 
-    def position(self, value: str, key: Levels | Intervals) -> str:
+    def position(self, value: str, key: LevelKey | Intervals) -> str:
         """The entry that a key leads each row to, or -1."""
         if isinstance(key, Intervals):
             return self.search(value, key)

@@ -14,7 +14,7 @@ import polars.selectors as cs
 
 from ..util.errors import UnsupportedError
 from .program import translate
-from .steps import CONDITIONS, Intervals, Levels, Step, Target
+from .steps import CONDITIONS, Intervals, LevelKey, Step, Target
 
 if TYPE_CHECKING:
     from ..results.result import FitResult
@@ -115,9 +115,9 @@ def literals(values: Any) -> list[Any]:
     return [value if isinstance(value, str) else float(value) for value in values]
 
 
-def select(values: list[pl.Expr], keys: tuple[Levels | Intervals, ...], table: Any) -> pl.Expr:
+def select(values: list[pl.Expr], keys: tuple[LevelKey | Intervals, ...], table: Any) -> pl.Expr:
     entries = pl.Series(np.ravel(table), nan_to_null=True)
-    if len(keys) == 1 and isinstance(keys[0], Levels):
+    if len(keys) == 1 and isinstance(keys[0], LevelKey):
         return values[0].replace_strict(literals(keys[0].values), entries, default=None)
     index = position(values[0], keys[0])
     for value, key, length in zip(values[1:], keys[1:], table.shape[1:], strict=True):
@@ -125,8 +125,8 @@ def select(values: list[pl.Expr], keys: tuple[Levels | Intervals, ...], table: A
     return pl.lit(entries).gather(index)
 
 
-def position(value: pl.Expr, key: Levels | Intervals) -> pl.Expr:
-    if isinstance(key, Levels):
+def position(value: pl.Expr, key: LevelKey | Intervals) -> pl.Expr:
+    if isinstance(key, LevelKey):
         positions = range(len(key.values))
         return value.replace_strict(literals(key.values), positions, default=None)
     breaks = pl.lit(pl.Series(key.breaks, dtype=pl.Float64))

@@ -10,7 +10,7 @@ from ..plan.schema import Input, Plan
 from ..util.errors import UnsupportedError, check_choice
 from .lookups import Lookups
 from .program import translate
-from .steps import Keyed, Levels, Program, Step, Target, constant
+from .steps import Keyed, LevelKey, Program, Step, Target, constant
 
 if TYPE_CHECKING:
     from ..results.result import FitResult
@@ -220,7 +220,7 @@ class Dialect:
             return found
         (value, key), *rest = keyed
         x, entries = self.compared(value), [self.select(rest, entry) for entry in table]
-        if isinstance(key, Levels):
+        if isinstance(key, LevelKey):
             pairs = zip(map(self.literal, key.values), entries, strict=True)
             return (
                 f"CASE {x} {' '.join(f'WHEN {level} THEN {entry}' for level, entry in pairs)} END"

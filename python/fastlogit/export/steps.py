@@ -90,7 +90,7 @@ class Step:
         return self.op == "constant"
 
 
-class Levels(NamedTuple):
+class LevelKey(NamedTuple):
     """A key that takes `values[i]` to entry i, and any other value to a missing number."""
 
     values: Sequence[Any]
@@ -104,7 +104,7 @@ class Intervals(NamedTuple):
     """Whether a break belongs to the interval that it ends."""
 
 
-Keyed = tuple[Step, Levels | Intervals]
+Keyed = tuple[Step, LevelKey | Intervals]
 """A value, and the key that takes it to an entry of a table."""
 
 

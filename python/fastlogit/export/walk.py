@@ -23,7 +23,7 @@ from .levels import level_names
 from .steps import (
     CONDITIONS,
     Intervals,
-    Levels,
+    LevelKey,
     Step,
     Target,
     as_condition,
@@ -162,9 +162,11 @@ class Walk(Arithmetic):
                 x, intervals = self.intervals(**expr["bin"])
                 entries = [level_of.get(i, other) for i in range(len(intervals.breaks) + 1)]
                 return Finder(x, intervals, entries, cases)
-            finder = Finder(self.number(expr), Levels(list(level_of)), [*level_of.values()], cases)
+            finder = Finder(
+                self.number(expr), LevelKey(list(level_of)), [*level_of.values()], cases
+            )
         if not level_of:
-            return finder._replace(value=constant(0.0), key=Levels([0.0]), entries=[other])
+            return finder._replace(value=constant(0.0), key=LevelKey([0.0]), entries=[other])
         return finder.without([entry == other for entry in finder.entries], other)
 
     def intervals(
@@ -280,6 +282,6 @@ def shortened(finder: Finder, weights: Floats, coding: Any) -> Finder:
     )
     unwanted = ~has_weight[list(finder.entries)]
     can_be_other = finder.other == UNSEEN or not has_weight[finder.other]
-    if isinstance(finder.key, Levels) and can_be_other and unwanted.mean() > 0.5:
+    if isinstance(finder.key, LevelKey) and can_be_other and unwanted.mean() > 0.5:
         return finder.without(unwanted.tolist(), NO_EFFECT)
     return finder

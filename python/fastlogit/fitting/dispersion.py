@@ -87,7 +87,7 @@ def remark_on_dispersion(model: Result) -> Result:
 
 def _pearson_chi_squared(model: FitResult) -> float:
     assert model.training is not None
-    if model.training.prepared is not None:
+    if model.training.frame is not None:
         residuals = row_values(model, model.training, "pearson")
         return float(residuals @ residuals)
     work = partial(_pearson_of_chunk, model.estimates.coefficients, model.link)

@@ -57,4 +57,4 @@ def training_with_plan(model: FitResult, training: Training, plan: Plan) -> Trai
         return training._replace(rows=passes.rows(), fit=None, passes=passes)
     frame = frame_with_plan(training.in_memory("a fit with other columns"), plan)
     rows = likelihood_like(frame, model, training.threads)
-    return training._replace(rows=rows, fit=None, prepared=frame)
+    return training._replace(rows=rows, fit=None, frame=frame)

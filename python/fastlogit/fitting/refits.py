@@ -130,7 +130,7 @@ class Refits:
                 advance(1)
                 if (
                     len(results) == 1 < count
-                    and self.training.prepared is not None
+                    and self.training.frame is not None
                     and time.perf_counter() - began > _SHORTEST_JOB_SECONDS
                     and self._longest_fit * count < _LONGEST_FIT_SECONDS
                 ):

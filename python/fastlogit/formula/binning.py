@@ -18,7 +18,7 @@ from . import limits
 from .arguments import Call, Function
 from .counts import CountedLevel, Counts, class_counts, commonest, counted_levels, with_levels
 from .missing import add_missing, check_fills_nothing
-from .statistics import Quantiles, Question
+from .statistics import Quantiles, Statistic
 from .values import Column, Constant, Value
 
 # The search is over the cells between this many quantiles.
@@ -41,7 +41,7 @@ class Rules(NamedTuple):
 
 
 @dataclass(frozen=True)
-class CellCounts(Question):
+class CellCounts(Statistic):
     """Each class's count between each two `edges`, at each special value, and where missing."""
 
     expr: Expr
@@ -50,7 +50,7 @@ class CellCounts(Question):
     special: tuple[float, ...]
     classes: tuple[Expr, ...]
 
-    def ask(self, rows: Rows) -> Floats:
+    def partial(self, rows: Rows) -> Floats:
         x = rows.table.numbers(self.expr, rows.keep, self.label)
         counts = class_counts(rows, self.classes, self.label)
         return np.array(_core.cell_sums(x, self.edges, self.special, counts, rows.table.threads)).T
@@ -58,7 +58,7 @@ class CellCounts(Question):
     def merge(self, earlier: Floats, later: Floats) -> Floats:
         return earlier + later
 
-    def conclude(self, answer: Floats) -> tuple[Counts, ...]:
+    def finalize(self, answer: Floats) -> tuple[Counts, ...]:
         return tuple(map(tuple, answer.tolist()))
 
 
@@ -116,9 +116,9 @@ def _intervals(column: Column, rules: Rules, args: Call) -> Column:
         raise args.error("special", f"the limit is {limits.SPECIAL_VALUES} special values.")
 
     def quantiles() -> tuple[float, ...]:
-        question = Quantiles(column.expr, label, _GRID, scope.frequencies(), used_only=True)
-        question = replace(question, interpolate=False, excluded=special)
-        found: tuple[float, ...] = scope.learn(question)
+        statistic = Quantiles(column.expr, label, _GRID, scope.frequencies(), used_only=True)
+        statistic = replace(statistic, interpolate=False, excluded=special)
+        found: tuple[float, ...] = scope.learn(statistic)
         return found
 
     steps: list[Callable[[], Any]] = [quantiles, lambda: scope.classes(args.node), scope.unit]

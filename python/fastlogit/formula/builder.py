@@ -1,6 +1,6 @@
 """Builds a formula's plan, reading the rows in rounds.
 
-Each round makes a new draft, which depends only on the formula, the columns' types and the facts
+Each round makes a new builder, which depends only on the formula, the columns' types and the facts
 learnt so far. Drafts are cached under those, so a repeated fit neither parses nor compiles.
 """
 
@@ -29,15 +29,15 @@ from .missing import keep_missing
 from .outcome import Outcome
 from .parser import Node
 from .specials import GroupKind, Special, check_specials
-from .terms import HANDLE_MISSING, Layout, TermList, lay_out
+from .terms import HANDLE_MISSING, ExpandedFormula, TermList, lay_out
 from .values import CLASSES, Column, Constant, Curve, Factor, Pending, Scope, Value
 from .variables import Variable, variable_of
 
-# Drafts with more levels than this cost more to keep than to make again.
+# Builders with more levels than this cost more to keep than to make again.
 _CACHED_LEVELS = 5_000
 
 
-class Settings(NamedTuple):
+class PlanOptions(NamedTuple):
     """The arguments of a fit that bear on its plan."""
 
     weighted: bool = False
@@ -61,13 +61,13 @@ def _column(name: str, own: ColumnType) -> Column:
     return Column({"column": name}, own.kind, factor)
 
 
-def _refuse_dates(layout: Layout, types: dict[str, ColumnType]) -> None:
+def _refuse_dates(layout: ExpandedFormula, types: dict[str, ColumnType]) -> None:
     for label, node in layout.variables.items():
         if node.kind == "name" and node.text in types and types[node.text].is_date:
             raise dates_error(node.text, label)
 
 
-def columns_used(layout: Layout, settings: Settings) -> tuple[str, ...]:
+def columns_used(layout: ExpandedFormula, settings: PlanOptions) -> tuple[str, ...]:
     """The columns of the formula and of the offset."""
     offset = settings.offset_column
     return (
@@ -83,13 +83,13 @@ def outcome_of(name: str, column: Column) -> Outcome:
 
 
 class PlanBuilder:
-    """Either the `plan`, or the `questions` that must be answered first."""
+    """Either the `plan`, or the `statistics` that must be computed first."""
 
     def __init__(
         self,
-        layout: Layout,
+        layout: ExpandedFormula,
         types: tuple[ColumnType, ...],
-        settings: Settings,
+        settings: PlanOptions,
         facts: dict[str, Any],
     ) -> None:
         self.layout, self.types, self.settings, self.facts = layout, types, settings, facts
@@ -122,7 +122,7 @@ class PlanBuilder:
                     self.groups = scope.each(lambda pair: self._group(*pair), specials)
                 with suppress(Pending):
                     self.plan = self._plan(layout)
-        self.questions = tuple(scope.open.values())
+        self.statistics = tuple(scope.open.values())
         self.needs_classes, self.has_estimates = scope.needs_classes, scope.has_estimates
         self.selection = Selection(
             tuple(name for name in names if name in required),
@@ -136,8 +136,8 @@ class PlanBuilder:
         self.size += sum(map(len, facts.values())) + len(layout.terms)
 
     @staticmethod
-    def start(formula: str, table: Table, settings: Settings) -> "PlanBuilder":
-        """The first draft, from the names and types of the table's columns alone."""
+    def start(formula: str, table: Table, settings: PlanOptions) -> "PlanBuilder":
+        """The first builder, from the names and types of the table's columns alone."""
         layout = lay_out(formula, tuple(table.names), (*settings[1:3], *table.index_names))
         check_specials(layout.specials, settings.specials)
         table.expect([*layout.columns, *settings[1:3]])
@@ -152,12 +152,12 @@ class PlanBuilder:
         return (_first if size < _CACHED_LEVELS else _first.__wrapped__)(layout, types, settings)
 
     def advance(self, facts: Sequence[Any]) -> "PlanBuilder":
-        """The next draft, given the facts that the `questions` ask for."""
+        """The next builder, given the values of its `statistics`."""
         small = self.size + sum(map(len, facts)) < _CACHED_LEVELS and CLASSES not in self.facts
         return (_next if small else _next.__wrapped__)(self, tuple(facts))
 
     def knowing(self, classes: tuple[Expr, ...]) -> "PlanBuilder":
-        """The next draft, given for each class of the response its count in a row."""
+        """The next builder, given for each class of the response its count in a row."""
         return PlanBuilder(self.layout, self.types, self.settings, self.facts | {CLASSES: classes})
 
     def _lacks(self, variables: Iterable[tuple[str, Node]]) -> Iterator[tuple[str, Expr]]:
@@ -199,7 +199,7 @@ class PlanBuilder:
         try:
             counts = tuple(self._scope.each(self._number, node.args))
         except Pending:
-            if all(isinstance(question, Levels) for question in self._scope.open.values()):
+            if all(isinstance(statistic, Levels) for statistic in self._scope.open.values()):
                 raise
             raise node.error("counts cannot depend on a summary of the rows.") from None
         if not any(name for count in counts for name in columns_of(count)):
@@ -274,11 +274,13 @@ class PlanBuilder:
 
 
 @lru_cache(maxsize=128)
-def _first(layout: Layout, types: tuple[ColumnType, ...], settings: Settings) -> PlanBuilder:
+def _first(
+    layout: ExpandedFormula, types: tuple[ColumnType, ...], settings: PlanOptions
+) -> PlanBuilder:
     return PlanBuilder(layout, types, settings, {})
 
 
 @lru_cache(maxsize=128)
-def _next(draft: PlanBuilder, facts: tuple[Any, ...]) -> PlanBuilder:
-    learnt = dict(zip(map(repr, draft.questions), facts, strict=True))
-    return PlanBuilder(draft.layout, draft.types, draft.settings, draft.facts | learnt)
+def _next(builder: PlanBuilder, facts: tuple[Any, ...]) -> PlanBuilder:
+    learnt = dict(zip(map(repr, builder.statistics), facts, strict=True))
+    return PlanBuilder(builder.layout, builder.types, builder.settings, builder.facts | learnt)

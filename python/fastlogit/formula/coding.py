@@ -12,7 +12,7 @@ from ..plan.schema import column_indices, width_of
 from ..util.errors import DataError, UnsupportedError
 from . import limits
 from .curves import orthonormalise
-from .groups import Cells
+from .groups import ObservedCells
 from .terms import TermList
 from .values import Scope
 from .variables import Variable
@@ -74,7 +74,9 @@ def _cells(parts: Parts, scope: Scope) -> tuple[int, ...] | None:
     if (count := math.prod(_width(*part) for part in factors)) > limits.CELLS:
         raise DataError(f"{label} has too many combinations to number. Cross fewer factors.")
     entries = tuple(variable.entry for variable, _ in factors)
-    cells: tuple[int, ...] = scope.learn(Cells(label, tuple(full for _, full in factors), entries))
+    cells: tuple[int, ...] = scope.learn(
+        ObservedCells(label, tuple(full for _, full in factors), entries)
+    )
     return cells if len(cells) < count else None
 
 

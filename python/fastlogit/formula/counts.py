@@ -12,7 +12,7 @@ from ..util.errors import DataError
 from ..util.typing import Floats
 from .groups import codes_of
 from .levels import Levels
-from .statistics import Frequencies, Question
+from .statistics import Frequencies, Statistic
 from .values import Column, Factor, Scope
 
 Counts = tuple[float, ...]
@@ -46,7 +46,7 @@ def class_counts(rows: Rows, classes: tuple[Expr, ...], label: str) -> list[Floa
 
 
 @dataclass(frozen=True)
-class ValueCounts(Question):
+class ValueCounts(Statistic):
     """For each value of a variable and for None, its rows' weighted count, or each class's."""
 
     expr: Expr
@@ -54,7 +54,7 @@ class ValueCounts(Question):
     frequencies: Frequencies
     classes: tuple[Expr, ...] = ()
 
-    def ask(self, rows: Rows) -> dict[Level | None, Floats]:
+    def partial(self, rows: Rows) -> dict[Level | None, Floats]:
         codes, values = codes_of(rows.table, self.expr, rows.keep, self.label)
         codes = np.minimum(codes if rows.keep is None else codes[rows.keep], len(values))
         columns: list[Any]
@@ -69,7 +69,7 @@ class ValueCounts(Question):
     def merge(self, earlier: dict[Any, Floats], later: dict[Any, Floats]) -> dict[Any, Floats]:
         return earlier | {value: own + earlier.get(value, 0) for value, own in later.items()}
 
-    def conclude(self, answer: dict[Any, Floats]) -> tuple[tuple[Level | None, Counts], ...]:
+    def finalize(self, answer: dict[Any, Floats]) -> tuple[tuple[Level | None, Counts], ...]:
         if len(answer) == 1:
             raise DataError(f"{self.label} has no values in the rows that are used.")
         return tuple((value, tuple(own.tolist())) for value, own in answer.items())
@@ -117,12 +117,12 @@ def with_levels(column: Column, levels: list[CountedLevel], **changes: Any) -> C
 
 
 @dataclass(frozen=True)
-class MissingPatterns(Question):
+class MissingPatterns(Statistic):
     """For each column, how many rows lack it, and the first column that just those rows lack."""
 
     columns: tuple[str, ...]
 
-    def ask(self, rows: Rows) -> list[tuple[int, object]]:
+    def partial(self, rows: Rows) -> list[tuple[int, object]]:
         firsts: dict[bytes, int] = {}
         answer: list[tuple[int, object]] = []
         for position, name in enumerate(self.columns):
@@ -137,5 +137,5 @@ class MissingPatterns(Question):
         pairs = enumerate(zip(earlier, later, strict=True))
         return [(a[0] + b[0], firsts.setdefault((a[1], b[1]), at)) for at, (a, b) in pairs]
 
-    def conclude(self, answer: list[Any]) -> tuple[tuple[int, str], ...]:
+    def finalize(self, answer: list[Any]) -> tuple[tuple[int, str], ...]:
         return tuple((count, self.columns[first]) for count, first in answer)

@@ -15,7 +15,7 @@ from ..plan.expr import Expr
 from ..plan.levels import Level, label_of
 from ..plan.schema import Plan
 from .specials import GroupKind
-from .statistics import Question
+from .statistics import Statistic
 from .values import Column
 
 Codes = NDArray[np.uint32]
@@ -90,7 +90,7 @@ def level_codes(rows: Rows, factor: VariableEntry) -> NDArray[np.intp]:
 
 
 @dataclass(frozen=True)
-class Cells(Question):
+class ObservedCells(Statistic):
     """The cells that occur of a cross of factors, as positions in the product of their columns."""
 
     is_estimate = False
@@ -100,7 +100,7 @@ class Cells(Question):
     """For each factor, whether its first level has a column."""
     factors: tuple[VariableEntry, ...] = field(repr=False)
 
-    def ask(self, rows: Rows) -> NDArray[np.int64]:
+    def partial(self, rows: Rows) -> NDArray[np.int64]:
         cells, has_column, stride = np.zeros(rows.count(), np.int64), np.ones(rows.count(), bool), 1
         for factor, is_full in zip(self.factors, self.are_full, strict=True):
             columns = level_codes(rows, factor) - (not is_full)
@@ -112,7 +112,7 @@ class Cells(Question):
     def merge(self, earlier: NDArray[np.int64], later: NDArray[np.int64]) -> NDArray[np.int64]:
         return _distinct(np.concatenate([earlier, later]))
 
-    def conclude(self, answer: NDArray[np.int64]) -> tuple[int, ...]:
+    def finalize(self, answer: NDArray[np.int64]) -> tuple[int, ...]:
         return tuple(answer.tolist())
 
 

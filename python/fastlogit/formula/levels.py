@@ -11,7 +11,7 @@ from ..data.selection import Rows
 from ..plan.expr import Expr
 from ..plan.levels import Level, in_order, label_of
 from ..util.errors import DataError, DataWarning, listing, suggestion, warn
-from .statistics import Question
+from .statistics import Statistic
 
 _FEW = 20
 _PLAIN_NUMBER = re.compile(r"\s*[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?\s*")
@@ -63,7 +63,7 @@ class Tally(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Levels(Question):
+class Levels(Statistic):
     """The values that a factor takes, in the default order."""
 
     is_estimate = False
@@ -80,13 +80,13 @@ class Levels(Question):
     used: tuple[Level, ...] | None = None
     """The conclusion, while the rows that are left out are searched for marks."""
 
-    def ask(self, rows: Rows) -> Tally:
+    def partial(self, rows: Rows) -> Tally:
         return Tally.of(rows, self.expr, self.label, every_row=self.every_row)
 
     def merge(self, earlier: Tally, later: Tally) -> Tally:
         return earlier.merge(later)
 
-    def conclude(self, answer: Tally) -> "tuple[Level, ...] | Levels":
+    def finalize(self, answer: Tally) -> "tuple[Level, ...] | Levels":
         if self.undeclared:
             self._refuse_marks(answer)
             self._refuse_dates(answer)
@@ -169,9 +169,9 @@ def warn_of_twins(label: str, values: Collection[Level]) -> None:
 
 
 class WhyText(Levels):
-    """Finds the cell to blame when text is used as a number. Its conclusion is always an error."""
+    """Finds the cell to blame when text is used as a number. It always ends in an error."""
 
-    def conclude(self, answer: Tally) -> tuple[Level, ...]:
+    def finalize(self, answer: Tally) -> tuple[Level, ...]:
         cell = f": {_first_non_number(answer)}" if answer.values else ""
         raise DataError(
             f"{self.label} is used as a number, but holds text{cell}. Convert it first"
@@ -185,7 +185,7 @@ class Occurs(Levels):
 
     wanted: tuple[Level, ...] = ()
 
-    def conclude(self, answer: Tally) -> tuple[Level, ...]:
+    def finalize(self, answer: Tally) -> tuple[Level, ...]:
         present = in_order({*answer.values, *(self.allowed or ())}, self.kind)
         absent = [value for value in self.wanted if value not in present]
         if not absent or not answer.values:

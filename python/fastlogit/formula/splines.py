@@ -32,10 +32,10 @@ def _quantile_knots(
     args: Call, count: int, ends: list[float], degree: int
 ) -> tuple[list[float], list[float]]:
     """So many inner knots at evenly spaced quantiles, and the boundary knots."""
-    question = _quantiles_of(args, np.linspace(0, 1, count + 2).tolist())
+    statistic = _quantiles_of(args, np.linspace(0, 1, count + 2).tolist())
     if ends:
-        question = replace(question, low=ends[0], high=ends[1])
-    least, *inner, greatest = args.scope.learn(question)
+        statistic = replace(statistic, low=ends[0], high=ends[1])
+    least, *inner, greatest = args.scope.learn(statistic)
     low, high = ends = ends or [least, greatest]
     if low == high:
         return inner, ends
@@ -47,7 +47,7 @@ def _quantile_knots(
             return knots, ends
     # A value that fills most of the column has drawn the knots to itself, so leave it out.
     tied = sorted({low, high, *(knot for knot in inner if inner.count(knot) > 1)})
-    knots = args.scope.learn(replace(question, excluded=tuple(tied)))[1:-1]
+    knots = args.scope.learn(replace(statistic, excluded=tuple(tied)))[1:-1]
     if len(set(knots)) < count:
         raise _too_few_values(args, count, "df")
     return list(knots), ends
@@ -95,20 +95,20 @@ def _bs(args: Call) -> Value:
 def _harrell_knots(args: Call, count: int) -> list[float]:
     """The knots of rms: at fixed quantiles, with exceptions for ties and for few rows."""
     scope, grid = args.scope, np.linspace(0, 1, round(2 / _TIED_SHARE) + 1).tolist()
-    question = _quantiles_of(args, grid)
+    statistic = _quantiles_of(args, grid)
     # Every tied value is among quantiles this close together.
-    points = sorted(set(scope.learn(replace(question, interpolate=False))))
+    points = sorted(set(scope.learn(replace(statistic, interpolate=False))))
     if len(points) <= count:
         raise _too_few_values(args, count, "their number")
 
     def learn(probabilities: list[float], *excluded: float) -> list[float]:
         return list(
-            scope.learn(replace(question, probabilities=tuple(probabilities), excluded=excluded))
+            scope.learn(replace(statistic, probabilities=tuple(probabilities), excluded=excluded))
         )
 
     def counts_at(values: list[float]) -> list[float]:
         return list(
-            scope.learn(CountsAt(question.expr, args.label, (*values,), question.frequencies))
+            scope.learn(CountsAt(statistic.expr, args.label, (*values,), statistic.frequencies))
         )
 
     *sizes, n = counts_at(points)

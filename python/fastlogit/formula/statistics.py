@@ -1,8 +1,8 @@
 """Means, quantiles and other statistics that a plan needs, computed chunk by chunk.
 
-A question is put to each chunk, the answers are merged in the order of the rows, and the question
-draws its conclusion from the total. Questions and answers can be pickled, and an answer's size
-does not grow with the rows.
+Each chunk gives a partial result, these are merged in the order of the rows, and the total is
+finalized into the statistic's value. Statistics and partial results can be pickled, and a partial
+result's size does not grow with the rows.
 """
 
 import math
@@ -24,37 +24,37 @@ from .curves import recurrence
 _BINS = 1 << 16
 
 
-class Question(ABC):
-    """Something to learn. Within a formula, questions with the same ``repr`` are asked once."""
+class Statistic(ABC):
+    """A value to learn from the rows. In a formula, those of one ``repr`` are computed once."""
 
     is_estimate: ClassVar[bool] = True
     """Whether other rows would give other columns, and not just other levels."""
 
     @abstractmethod
-    def ask(self, rows: Rows) -> Any:
-        """One chunk's answer."""
+    def partial(self, rows: Rows) -> Any:
+        """One chunk's partial result."""
 
     @abstractmethod
     def merge(self, earlier: Any, later: Any) -> Any:
-        """The answer of two neighbouring chunks together."""
+        """Merge the partial results of two neighbouring chunks."""
 
     @abstractmethod
-    def conclude(self, answer: Any) -> Any:
-        """The fact that all the rows' answer gives, or a further question that will give it."""
+    def finalize(self, answer: Any) -> Any:
+        """The value, from all the rows' result, or a further statistic that will give it."""
 
 
-Fold = Callable[[Sequence[Question]], Sequence[Any]]
-"""Reads the rows once, and gives each question's merged answer."""
+Fold = Callable[[Sequence[Statistic]], Sequence[Any]]
+"""Reads the rows once, and gives each statistic's merged result."""
 
 
-def settle(questions: Sequence[Question], fold: Fold) -> list[Any]:
-    """The facts that the questions ask for."""
-    facts: list[Any] = list(questions)
-    unsettled: Sequence[int] = range(len(facts))
-    while unsettled:
-        for position, answer in zip(unsettled, fold([facts[i] for i in unsettled]), strict=True):
-            facts[position] = facts[position].conclude(answer)
-        unsettled = [i for i in unsettled if isinstance(facts[i], Question)]
+def compute(statistics: Sequence[Statistic], fold: Fold) -> list[Any]:
+    """The statistics' values, from as many reads of the rows as they need."""
+    facts: list[Any] = list(statistics)
+    pending: Sequence[int] = range(len(facts))
+    while pending:
+        for position, answer in zip(pending, fold([facts[i] for i in pending]), strict=True):
+            facts[position] = facts[position].finalize(answer)
+        pending = [i for i in pending if isinstance(facts[i], Statistic)]
     return facts
 
 
@@ -75,24 +75,24 @@ class Frequencies(NamedTuple):
 
 
 @dataclass(frozen=True)
-class WeightTotals(Question):
+class WeightTotals(Statistic):
     """Whether the used rows' weights are all whole numbers, and their mean."""
 
     is_estimate = False
 
-    def ask(self, rows: Rows) -> Floats:
+    def partial(self, rows: Rows) -> Floats:
         weights = np.ones(0) if rows.weights is None else rows.used(rows.weights)
         return np.array([are_sampled(weights), weights.sum(), len(weights)])
 
     def merge(self, earlier: Floats, later: Floats) -> Floats:
         return earlier + later
 
-    def conclude(self, answer: Floats) -> tuple[bool, float]:
+    def finalize(self, answer: Floats) -> tuple[bool, float]:
         return not answer[0], float(answer[1] / max(answer[2], 1))
 
 
 @dataclass(frozen=True)
-class CountsAt(Question):
+class CountsAt(Statistic):
     """How many rows have each of some values, and then how many have any value."""
 
     expr: Expr
@@ -100,7 +100,7 @@ class CountsAt(Question):
     values: tuple[float, ...]
     frequencies: Frequencies
 
-    def ask(self, rows: Rows) -> Floats:
+    def partial(self, rows: Rows) -> Floats:
         x, counts = _present(rows, self.expr, self.label, self.frequencies)
         counts = np.ones(len(x)) if counts is None else counts
         return np.array([*(counts[x == value].sum() for value in self.values), counts.sum()])
@@ -108,7 +108,7 @@ class CountsAt(Question):
     def merge(self, earlier: Floats, later: Floats) -> Floats:
         return earlier + later
 
-    def conclude(self, answer: Floats) -> tuple[float, ...]:
+    def finalize(self, answer: Floats) -> tuple[float, ...]:
         return tuple(answer.tolist())
 
 
@@ -132,7 +132,7 @@ class Spread(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Moments(Question):
+class Moments(Statistic):
     """The :class:`Spread` of a variable, up to a degree, over all rows where it is present."""
 
     expr: Expr
@@ -140,7 +140,7 @@ class Moments(Question):
     frequencies: Frequencies
     degree: int = 1
 
-    def ask(self, rows: Rows) -> Spread | None:
+    def partial(self, rows: Rows) -> Spread | None:
         values, counts = _present(rows, self.expr, self.label, self.frequencies)
         if not len(values):
             return None
@@ -166,7 +166,7 @@ class Moments(Question):
         low, high = min(earlier.low, later.low), max(earlier.high, later.high)
         return Spread(earlier.n + later.n, low, high, tuple(a + centre for a in alphas), betas)
 
-    def conclude(self, answer: Spread | None) -> Spread:
+    def finalize(self, answer: Spread | None) -> Spread:
         if answer is None:
             raise DataError(f"{self.label} has no values to learn from.")
         return answer
@@ -181,11 +181,11 @@ class _Histogram(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Quantiles(Question):
+class Quantiles(Statistic):
     """Exact quantiles (R's type 7) of a variable's values from `low` to `high`.
 
     When there are too many distinct values to keep, the answer is a histogram, and a further
-    question looks only inside the bins that hold the wanted ranks.
+    statistic looks only inside the bins that hold the wanted ranks.
     """
 
     expr: Expr
@@ -206,7 +206,7 @@ class Quantiles(Question):
     """Of the values below and above each quantile, among those in the bins `within`."""
     fractions: tuple[float, ...] = ()
 
-    def ask(self, rows: Rows) -> _Histogram | list[float]:
+    def partial(self, rows: Rows) -> _Histogram | list[float]:
         values, counts = _present(rows, self.expr, self.label, self.frequencies, self.used_only)
         if self.excluded or self.low > -math.inf:
             kept = (values >= self.low) & (values <= self.high) & ~np.isin(values, self.excluded)
@@ -233,7 +233,7 @@ class Quantiles(Question):
         order = np.argsort(bins, kind="stable")
         return _coarsen(_Histogram(shift, bins[order], counts[order]), _BINS)
 
-    def conclude(self, answer: _Histogram | list[float]) -> "tuple[float, ...] | Quantiles":
+    def finalize(self, answer: _Histogram | list[float]) -> "tuple[float, ...] | Quantiles":
         if isinstance(answer, list):
             return tuple(answer)
         if not len(answer.bins) and self.excluded:

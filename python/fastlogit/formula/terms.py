@@ -30,7 +30,7 @@ class TermList:
 
 
 @dataclass(frozen=True, eq=False)
-class Layout(TermList):
+class ExpandedFormula(TermList):
     """What a formula says, given only the names of the table's columns."""
 
     text: str
@@ -48,7 +48,9 @@ class Layout(TermList):
 
 
 @lru_cache(maxsize=128)
-def lay_out(formula: str, names: tuple[str, ...], spoken_for: tuple[object, ...]) -> Layout:
+def lay_out(
+    formula: str, names: tuple[str, ...], spoken_for: tuple[object, ...]
+) -> ExpandedFormula:
     """Read a formula. Its ``.`` is the `names` other than response, groups and `spoken_for`."""
     response, right = parse(formula)
     _refuse_added_counts(response)
@@ -78,7 +80,7 @@ def lay_out(formula: str, names: tuple[str, ...], spoken_for: tuple[object, ...]
     variables = {name: node for own in lists for name, node in own.variables.items()}
     in_offsets = [name for node in fixed.offsets for name in _columns(node, known)]
     read = [name for node in variables.values() for name in _columns(node, known)] + in_offsets
-    return Layout(
+    return ExpandedFormula(
         **vars(fixed),
         text=f"{left} ~ {deparse(right)}",
         response=response,

@@ -13,7 +13,7 @@ from .curves import Pieces
 from .deparse import deparse
 from .levels import WhyText
 from .parser import Node
-from .statistics import Frequencies, Question, WeightTotals
+from .statistics import Frequencies, Statistic, WeightTotals
 
 T = TypeVar("T")
 U = TypeVar("U")
@@ -91,11 +91,11 @@ CLASSES = "classes"
 
 
 class Pending(Exception):
-    """A variable cannot be worked out until the scope's open questions are answered."""
+    """A variable cannot be worked out until the scope's pending statistics are computed."""
 
 
 class Scope:
-    """The table's columns, the facts learnt so far, and the questions still open."""
+    """The table's columns, the statistics computed so far, and those still pending."""
 
     def __init__(
         self, columns: Mapping[str, Column], facts: Mapping[str, Any], weight_type: str | None
@@ -107,7 +107,7 @@ class Scope:
         self.trials: Expr | None = None
         self.is_in_response = True
         self.remarks: dict[str, None] = {}
-        self.open: dict[str, Question] = {}
+        self.open: dict[str, Statistic] = {}
         self.needs_classes = self.has_estimates = False
         self.numbers = 0
 
@@ -120,20 +120,20 @@ class Scope:
                 "numbers here."
             )
 
-    def learn(self, *questions: Question) -> Any:
-        """The fact that the first question asks for. The others will be needed after it."""
-        unknown = {key: q for q in questions if (key := repr(q)) not in self.facts}
+    def learn(self, *statistics: Statistic) -> Any:
+        """The first statistic's value. The others will be needed after it."""
+        unknown = {key: q for q in statistics if (key := repr(q)) not in self.facts}
         if unknown:
-            for key, question in unknown.items():
-                self.open.setdefault(key, question)
+            for key, statistic in unknown.items():
+                self.open.setdefault(key, statistic)
             raise Pending
-        self.has_estimates |= questions[0].is_estimate
-        return self.facts[repr(questions[0])]
+        self.has_estimates |= statistics[0].is_estimate
+        return self.facts[repr(statistics[0])]
 
-    def check(self, question: Question) -> None:
-        """Have a question asked for the error that it may raise, without waiting for it."""
+    def check(self, statistic: Statistic) -> None:
+        """Have a statistic computed for the error that it may raise, without waiting for it."""
         with suppress(Pending):
-            self.learn(question)
+            self.learn(statistic)
 
     def remark(self, sentence: str) -> None:
         """Note something that was learnt, for the model's summary."""
@@ -160,7 +160,7 @@ class Scope:
         raise Pending
 
     def each(self, work: Callable[[T], U], items: Iterable[T]) -> list[U]:
-        """Work on every item even if one must wait, so that their questions share a round."""
+        """Work on every item even if one must wait, so that their statistics share a round."""
         results, waiting = [], False
         for item in items:
             try:

@@ -31,7 +31,7 @@ if TYPE_CHECKING:
 _FEW_CELLS = 1 << 16
 
 
-class Grouping(NamedTuple):
+class ClusterLabels(NamedTuple):
     """An argument that labels the rows."""
 
     argument: str
@@ -109,7 +109,7 @@ class Scores(NamedTuple):
         return Scores(None if self.indexed is None else matrix @ self.indexed, matrix @ self.dense)
 
 
-class Cells(NamedTuple):
+class CellScores(NamedTuple):
     """The scores of the cells of some groupings."""
 
     scores: Scores
@@ -122,8 +122,8 @@ class Cells(NamedTuple):
 
 
 def cells_of(
-    training: Training, fit: Optimum, link: str, groupings: Sequence[Grouping], all_rows: bool
-) -> Cells:
+    training: Training, fit: Optimum, link: str, groupings: Sequence[ClusterLabels], all_rows: bool
+) -> CellScores:
     """One pass. Memory grows with the cells, not with the rows.
 
     With `all_rows`, rows that the model leaves out make cells too, whose scores are 0.
@@ -131,14 +131,14 @@ def cells_of(
     if not isinstance(fit, _core.Fit):
         frame = training.in_memory("clustered errors")
         cells, is_used, groups = cells_in(frame, groupings, all_rows)
-        return Cells(Scores(None, own_scores(training.rows, fit, *cells)), is_used, groups)
-    request, is_chunked = _core.cluster_request(fit, link), training.prepared is None
+        return CellScores(Scores(None, own_scores(training.rows, fit, *cells)), is_used, groups)
+    request, is_chunked = _core.cluster_request(fit, link), training.frame is None
     work = partial(_of_chunk, request, groupings, all_rows, is_chunked, training.threads)
     return training.reduce(work, _merged, groupings, "Summing clusters")
 
 
 def cells_in(
-    frame: ModelFrame, groupings: Sequence[Grouping], all_rows: bool
+    frame: ModelFrame, groupings: Sequence[ClusterLabels], all_rows: bool
 ) -> tuple[Partition, NDArray[np.bool_], list[Partition]]:
     """Each row's cell, whether each cell is used, and each cell's group in each grouping."""
     is_used = None if frame.weights is None else frame.weights > 0
@@ -163,12 +163,12 @@ def cells_in(
 
 def _of_chunk(
     request: bytes,
-    groupings: Sequence[Grouping],
+    groupings: Sequence[ClusterLabels],
     all_rows: bool,
     with_labels: bool,
     threads: int | None,
     frame: ModelFrame,
-) -> Cells:
+) -> CellScores:
     from scipy.sparse import csr_array
 
     cells, is_used, groups = cells_in(frame, groupings, all_rows)
@@ -176,16 +176,16 @@ def _of_chunk(
     entries, width, dense = _core.cluster_scores(request, frame.design, outcomes, *cells, threads)
     scores = Scores(csr_array(entries, shape=(cells.size, width)) if width else None, dense)
     if not with_labels:
-        return Cells(scores, is_used, groups)
+        return CellScores(scores, is_used, groups)
     table, keep = frame.table, None if all_rows or frame.weights is None else frame.weights > 0
     labels = [
         table.distinct({"column": name}, table.complete_rows([name], keep), name)[0]
         for _, name in groupings
     ]
-    return Cells(scores, is_used, groups, labels)
+    return CellScores(scores, is_used, groups, labels)
 
 
-def _merged(parts: Iterator[Cells]) -> Cells:
+def _merged(parts: Iterator[CellScores]) -> CellScores:
     pending, size = [], 0
     for part in parts:
         pending.append(part)
@@ -196,7 +196,7 @@ def _merged(parts: Iterator[Cells]) -> Cells:
     return _merged_at_once(pending)
 
 
-def _merged_at_once(parts: Sequence[Cells]) -> Cells:
+def _merged_at_once(parts: Sequence[CellScores]) -> CellScores:
     from scipy.sparse import csr_array, vstack
 
     if len(parts) == 1:
@@ -218,4 +218,4 @@ def _merged_at_once(parts: Sequence[Cells]) -> Cells:
     is_used = cells.holds(np.concatenate([part.is_used for part in parts]))
     members = cells.members()
     groups = [Partition(own.codes[members], own.size) for own in partitions]
-    return Cells(scores, is_used, groups, labels)
+    return CellScores(scores, is_used, groups, labels)

@@ -68,10 +68,10 @@ def correct_intercept(
 
 
 def _trained_on(model: FitResult) -> float:
-    if model.training is None or model.training.prepared is None:
+    if model.training is None or model.training.frame is None:
         raise DataError(
             "this model does not hold its training rows. Pass training_prevalence=, the event's "
             "weighted share of them."
         )
-    prepared = training_of(model).in_memory("the prevalence")
-    return float(np.average(prepared.y, weights=prepared.weights))
+    frame = training_of(model).in_memory("the prevalence")
+    return float(np.average(frame.y, weights=frame.weights))

@@ -234,7 +234,7 @@ def outermost_of(terms: Sequence[frozenset[str]]) -> list[frozenset[str]]:
 def _penalised_test(refits: Refits, smaller: FitResult, inner: Training) -> HypothesisTest:
     model, outer, shared = refits.model, refits.training, set(smaller.names)
     extra = [column for column, name in enumerate(model.names) if name not in shared]
-    in_memory = outer.prepared is not None and inner.prepared is not None
+    in_memory = outer.frame is not None and inner.frame is not None
     if shared.issubset(model.names) and (not in_memory or spans(outer, inner, extra)):
         fit, test = test_without(refits, extra)
         if model.statistics.rank - fit.lost == smaller.statistics.rank:

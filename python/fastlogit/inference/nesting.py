@@ -41,7 +41,7 @@ def check_comparable(larger: FitResult, smaller: FitResult) -> None:
 
 def check_nested(larger: FitResult, smaller: FitResult, outer: Training, inner: Training) -> None:
     """Refuse models whose rows differ, or that are not nested."""
-    if outer.prepared is None or inner.prepared is None:
+    if outer.frame is None or inner.frame is None:
         _check_by_sums(larger, smaller, outer, inner)
     elif not _have_same_rows(outer, inner):
         raise DataError(_OTHER_ROWS)
@@ -83,9 +83,9 @@ def _have_same_rows(outer: Training, inner: Training) -> bool:
         return np.array_equal(one.y, other.y)
 
     def observed(training: Training) -> Floats:
-        prepared = training.in_memory("this test")
-        weights = np.ones(len(prepared.y)) if prepared.weights is None else prepared.weights
-        return np.vstack([weights, prepared.y.T * weights])
+        frame = training.in_memory("this test")
+        weights = np.ones(len(frame.y)) if frame.weights is None else frame.weights
+        return np.vstack([weights, frame.y.T * weights])
 
     first, second = observed(outer), observed(inner)
     if first.shape != second.shape:
@@ -150,17 +150,17 @@ def spans(outer: Training, inner: Training, omitted: list[int] | None = None) ->
 
 
 def _offset(training: Training) -> Floats:
-    prepared = training.in_memory("this test")
-    return training.used(np.zeros(len(prepared.y)) if prepared.offset is None else prepared.offset)
+    frame = training.in_memory("this test")
+    return training.used(np.zeros(len(frame.y)) if frame.offset is None else frame.offset)
 
 
 def _closest(training: Training, shares: Floats, omitted: list[int] | None) -> Floats:
     """The log odds that the design fits to these proportions, one for each row that counts."""
-    prepared = training.in_memory("this test")
+    frame = training.in_memory("this test")
     y, weights = shares, None
-    if prepared.weights is not None:
-        y, weights = np.zeros(len(prepared.y)), np.sign(prepared.weights)
+    if frame.weights is not None:
+        y, weights = np.zeros(len(frame.y)), np.sign(frame.weights)
         y[weights > 0] = shares
-    rows = _core.Rows(prepared.design, y, weights, None, None, "logit", training.threads)
-    fit = rows.fit(start=np.zeros(prepared.design.n_columns), omitted=omitted)
+    rows = _core.Rows(frame.design, y, weights, None, None, "logit", training.threads)
+    fit = rows.fit(start=np.zeros(frame.design.n_columns), omitted=omitted)
     return _product(training, fit.coefficients)

@@ -104,7 +104,7 @@ def _without_separated_rows(held: _Held) -> _Held:
     nothing to its profile, and the other rows give it by quick fits from warm starts.
     """
     refits = held.refits
-    model, training, frame = refits.model, refits.training, refits.training.prepared
+    model, training, frame = refits.model, refits.training, refits.training.frame
     if not refits.full.separation or frame is None or not model.offers("leverage"):
         return held
     is_kept = training.leverage(refits.full) > 0
@@ -113,7 +113,7 @@ def _without_separated_rows(held: _Held) -> _Held:
     )
     rows = likelihood_like(frame, model, training.threads)
     try:
-        overlap = refits.on(training._replace(rows=rows, prepared=frame), omitted=held.omitted)
+        overlap = refits.on(training._replace(rows=rows, frame=frame), omitted=held.omitted)
     except (ConvergenceError, DataError, SeparationError):
         return held
     return _Held(overlap, sorted({*held.omitted, *overlap.full.aliased}))

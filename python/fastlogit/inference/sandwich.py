@@ -18,7 +18,7 @@ from ..results.result import FitResult
 from ..results.training import Training
 from ..util.errors import DataError, UnsupportedError, check_choice
 from ..util.typing import Data, Floats, Vector
-from .clusters import Cells, Grouping, Partition, cells_in, cells_of
+from .clusters import CellScores, ClusterLabels, Partition, cells_in, cells_of
 from .small_sample import adjusted_meat
 
 Result = TypeVar("Result", bound=FitResult)
@@ -92,7 +92,7 @@ def robust(
         if type != "HC0" or len(ways) > 1:
             raise DataError("a survey's design takes one cluster and no correction but HC0.")
         units = ways or [rows_as_units(model, training)]
-        cells = cells_of(training, fit, model.link, [Grouping("strata", strata), *units], True)
+        cells = cells_of(training, fit, model.link, [ClusterLabels("strata", strata), *units], True)
         found = _stratified(cells, bread, rank)
     elif not ways:
         found = _by_row(model, training, fit, bread, power)
@@ -117,7 +117,7 @@ def robust(
     )
 
 
-def ways_of(cluster: Any, training: Training) -> list[Grouping]:
+def ways_of(cluster: Any, training: Training) -> list[ClusterLabels]:
     """The groupings that `cluster` gives: one, or a few in a list or in a table's columns."""
     several: Any = [] if cluster is None else [cluster]
     if isinstance(cluster, str) and cluster.startswith("~"):
@@ -126,10 +126,10 @@ def ways_of(cluster: Any, training: Training) -> list[Grouping]:
         several = [cluster[name] for name in cluster.columns] if hasattr(cluster, "columns") else []
         several = several or list(np.asarray(cluster).T)
     elif isinstance(cluster, list | tuple) and 0 < len(cluster) <= _MOST_WAYS:
-        is_labels = training.prepared is not None and len(cluster) == len(training.prepared.y)
+        is_labels = training.frame is not None and len(cluster) == len(training.frame.y)
         if not is_labels and all(hasattr(item, "__len__") for item in cluster):
             several = cluster
-    return [Grouping("cluster", labels) for labels in several]
+    return [ClusterLabels("cluster", labels) for labels in several]
 
 
 def _named(groupings: Sequence[Any]) -> str:
@@ -137,13 +137,13 @@ def _named(groupings: Sequence[Any]) -> str:
     return f" by {' and '.join(map(str, names))}" if all(names) else ""
 
 
-def rows_as_units(model: FitResult, training: Training) -> Grouping:
+def rows_as_units(model: FitResult, training: Training) -> ClusterLabels:
     if model.settings.weight_type == "frequency":
         raise DataError(
             "these weights were taken for counts, but with strata and no cluster each row is one "
             'sampled unit. If they are a survey\'s weights, fit with weight_type="sampling".'
         )
-    return Grouping("cluster", np.arange(len(training.in_memory("strata with no cluster").y)))
+    return ClusterLabels("cluster", np.arange(len(training.in_memory("strata with no cluster").y)))
 
 
 def _by_row(
@@ -158,7 +158,7 @@ def _by_row(
     return _Sandwich(bread.sandwich_root(meat))
 
 
-def _clustered(cells: Cells, bread: Bread) -> _Sandwich:
+def _clustered(cells: CellScores, bread: Bread) -> _Sandwich:
     ways = cells.groupings
     count = _several(min(way.size for way in ways))
     meat = clustered_meat(cells)
@@ -173,7 +173,7 @@ def _clustered(cells: Cells, bread: Bread) -> _Sandwich:
     return _Sandwich(root, f"{counts} clusters", count, count - 1, remarks)
 
 
-def clustered_meat(cells: Cells) -> Floats:
+def clustered_meat(cells: CellScores) -> Floats:
     """With several ways of clustering, the meat is by inclusion and exclusion."""
     ways, meat = cells.groupings, np.zeros(())
     for depth in range(1, len(ways) + 1):
@@ -190,7 +190,7 @@ def _adjusted(
     training: Training,
     fit: Optimum,
     bread: Bread,
-    ways: list[Grouping],
+    ways: list[ClusterLabels],
     power: int,
 ) -> _Sandwich:
     if len(ways) > 1:
@@ -203,7 +203,7 @@ def _adjusted(
     return _Sandwich(root, f"{count:,} clusters", count, count - 1)
 
 
-def _stratified(cells: Cells, bread: Bread, rank: int) -> _Sandwich:
+def _stratified(cells: CellScores, bread: Bread, rank: int) -> _Sandwich:
     """Each cell is a primary unit, whose score is compared with the mean of its stratum's."""
     strata = cells.groupings[0]
     sizes, is_used = np.bincount(strata.codes, minlength=strata.size), strata.holds(cells.is_used)
@@ -222,7 +222,7 @@ def _stratified(cells: Cells, bread: Bread, rank: int) -> _Sandwich:
     return _Sandwich(bread.sandwich_root(stratified_meat(cells)), counts, units, df)
 
 
-def stratified_meat(cells: Cells) -> Floats:
+def stratified_meat(cells: CellScores) -> Floats:
     strata = cells.groupings[0]
     sizes = np.bincount(strata.codes, minlength=strata.size)
     others = np.maximum(sizes - 1, 1)

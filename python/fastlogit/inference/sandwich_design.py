@@ -11,7 +11,7 @@ from ..fitting.sandwich import own_scores
 from ..likelihoods.grouped import prior_weights
 from ..results.result import FitResult
 from ..util.typing import Floats
-from .clusters import Cells, Grouping, Scores, cells_in
+from .clusters import CellScores, ClusterLabels, Scores, cells_in
 from .sandwich import clustered_meat, rows_as_units, stratified_meat, ways_of
 
 
@@ -26,7 +26,7 @@ class SandwichDesign:
         self._given = getattr(training.with_covariance, "keywords", {})
         ways, strata = ways_of(self._given.get("cluster"), training), self._given.get("strata")
         if strata is not None:
-            ways = [Grouping("strata", strata), *(ways or [rows_as_units(model, training)])]
+            ways = [ClusterLabels("strata", strata), *(ways or [rows_as_units(model, training)])]
         self._is_stratified = strata is not None
         self._cells = cells_in(frame, ways, self._is_stratified) if ways else None
 
@@ -56,7 +56,7 @@ class SandwichDesign:
             sums = np.bincount(np.minimum(cells.codes, cells.size), by_row, cells.size + 1)[:-1]
             scores = Scores(None, (self._scores @ by_slope + sums)[:, None])
             meat = stratified_meat if self._is_stratified else clustered_meat
-            variance = meat(Cells(scores, is_used, groups)).item()
+            variance = meat(CellScores(scores, is_used, groups)).item()
         if self._given.get("type") == "HC1":
             size, rank = self._model.statistics.sample_size, self._model.statistics.rank
             variance *= (size - (self._cells is not None)) / (size - rank)

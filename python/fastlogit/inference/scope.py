@@ -11,7 +11,7 @@ from ..design.classes import event_of
 from ..design.frame import ModelFrame, prepare_formula
 from ..fitting.kinds import frame_with_plan
 from ..formula.deparse import deparse
-from ..formula.terms import Layout, lay_out
+from ..formula.terms import ExpandedFormula, lay_out
 from ..formula.tokens import tokenize
 from ..likelihoods.grouped import OwnRows
 from ..plan.expr import columns_of
@@ -25,7 +25,7 @@ Variables = frozenset[str]
 """A term, as the names of its variables."""
 
 
-class Scope:
+class SearchScope:
     """Reads sets of terms, and prepares the training rows for any of them."""
 
     def __init__(self, model: FitResult, training: Training) -> None:
@@ -35,14 +35,14 @@ class Scope:
                 "terms. Choose the terms first, and then fit with bounds."
             )
         self.model, self.training = model, training
-        self.prepared = training.in_memory("stepwise selection")
+        self.frame = training.in_memory("stepwise selection")
         if isinstance(training.rows, OwnRows):
             # Each fit learns its knots before it leaves out the groups that have one outcome.
-            self.prepared = training.rows.given
+            self.frame = training.rows.given
         self.own = {variables_of(term): term for term in model.plan.terms}
         self.names = {variables: term.name for variables, term in self.own.items()}
         self._spellings: dict[Variables, str] = {}
-        self._keep = None if self.prepared.weights is None else self.prepared.weights > 0
+        self._keep = None if self.frame.weights is None else self.frame.weights > 0
         # Supervised bins, which have counts, are coded as one number.
         variables = model.plan.data["variables"]
         self._factors = {
@@ -80,11 +80,11 @@ class Scope:
 
     def prepare(self, terms: Sequence[Variables]) -> ModelFrame:
         """The training rows, with the design of these terms."""
-        prepared, model = self.prepared, self.model
+        frame, model = self.frame, self.model
         if model.formula is None:
             kept = [term for variables, term in self.own.items() if variables in terms]
             return frame_with_plan(
-                prepared, Plan.for_matrix([term.name for term in kept], prepared.intercept)
+                frame, Plan.for_matrix([term.name for term in kept], frame.intercept)
             )
         # Only the plan and the design are new: the response, weights, offset and groups stay.
         fresh = self._learn(terms)
@@ -94,7 +94,7 @@ class Scope:
             needed = set(columns_of(offset))
             inputs |= {e["name"]: e for e in model.plan.data["inputs"] if e["name"] in needed}
             plan = Plan(plan.data | {"offset": offset, "inputs": list(inputs.values())})
-        return replace(prepared, design=fresh.design, given_plan=plan, formula=fresh.formula)
+        return replace(frame, design=fresh.design, given_plan=plan, formula=fresh.formula)
 
     def prepare_in_full(self, terms: Sequence[Variables]) -> ModelFrame:
         """As :meth:`prepare`, with a formula that shows the terms which ``missing="keep"`` adds."""
@@ -108,7 +108,7 @@ class Scope:
 
     def _learn(self, terms: Sequence[Variables]) -> ModelFrame:
         """What `glm` would make of these terms on the model's rows."""
-        frame, response = self.prepared, self.prepared.response
+        frame, response = self.frame, self.frame.response
         has_trials = frame.trials is not None and not response.counts
         weights = frame.weights if frame.weight_type is not None or has_trials else None
         if response.counts and weights is not None and frame.trials is not None:
@@ -129,18 +129,18 @@ class Scope:
         specials = {deparse(special.node): special for special in self._layout.specials}
         added = [text for text, special in specials.items() if special.kind != "absorbed"]
         right = " + ".join([*parts, *map(deparse, self._layout.offsets), *added]) or "1"
-        right += " - 1" * (not self.prepared.intercept)
+        right += " - 1" * (not self.frame.intercept)
         for special in specials.values():
             if special.kind == "absorbed":
                 right += f" | {deparse(special.node.args[1])}"
         return f"{deparse(self._layout.response)} ~ {right}"
 
-    def _lay_out(self, formula: str) -> Layout:
+    def _lay_out(self, formula: str) -> ExpandedFormula:
         offset = self.model.plan.data["offset"]
         spoken_for = (self.model.settings.weights_column, *(columns_of(offset) if offset else ()))
-        return lay_out(formula, tuple(self.prepared.table.names), spoken_for)
+        return lay_out(formula, tuple(self.frame.table.names), spoken_for)
 
-    def _note(self, layout: Layout) -> list[Variables]:
+    def _note(self, layout: ExpandedFormula) -> list[Variables]:
         for term in layout.terms:
             bare = (layout.variables[name].kind in ("name", "call") for name in term)
             spelt = (
@@ -162,7 +162,7 @@ class Scope:
         if deparse(layout.response) != response:
             raise FormulaError(f"{argument} must have the model's response, {response}, or none.")
         offsets = set(map(deparse, layout.offsets)).difference(map(deparse, self._layout.offsets))
-        if offsets or layout.intercept < self.prepared.intercept:
+        if offsets or layout.intercept < self.frame.intercept:
             raise FormulaError(
                 f"{argument} cannot change the offset or the intercept. Set those in the first fit."
             )
@@ -170,9 +170,9 @@ class Scope:
         if any(special.name not in groupings for special in layout.specials):
             raise FormulaError(f"{argument} cannot add groups. Fit the first model with them.")
         terms = self._note(layout)
-        size = len(self.prepared.y) if self._keep is None else np.count_nonzero(self._keep)
+        size = len(self.frame.y) if self._keep is None else np.count_nonzero(self._keep)
         for name in layout.columns:
-            complete = self.prepared.table.complete_rows([name], self._keep)
+            complete = self.frame.table.complete_rows([name], self._keep)
             has_gaps = complete is not None and np.count_nonzero(complete) < size
             # A term such as impute(x) loses no rows.
             if has_gaps and (lost := self._learn(terms).n_missing):

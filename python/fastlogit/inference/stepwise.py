@@ -21,7 +21,7 @@ from ..util.typing import Data, Floats
 from .common import positions_of, terms_named
 from .deviance import require_deviance
 from .likelihood import outermost_of, variables_of
-from .scope import Scope, Variables
+from .scope import SearchScope, Variables
 
 Result = TypeVar("Result", bound=FitResult)
 
@@ -86,7 +86,7 @@ def step(
     model.require("likelihood", "stepwise selection", remedy)
     require_deviance(model, "stepwise selection", remedy)
     refits = Refits(model, data)
-    space = Scope(model, refits.training)
+    space = SearchScope(model, refits.training)
     lower = space.read(keep, "keep")
     if absent := [space.names[term] for term in lower if term not in space.own]:
         raise DataError(f"keep names {listing(absent)}, which the model does not have.")
@@ -119,7 +119,7 @@ def submodel(model: Result, terms: Sequence[str], data: Data | None = None) -> R
     """The model with only these terms: the same rows, settings and kind of covariance."""
     model.require("standard_errors", "a fit with fewer terms")
     training, chosen = training_of(model, data), terms_named(model, terms)
-    space = Scope(model, training)
+    space = SearchScope(model, training)
     frame = space.prepare([key for key in map(variables_of, chosen) if key in space.own])
     fit = _refit(model, frame, training.threads)
     fit = fit if training.with_covariance is None else training.with_covariance(fit)
@@ -137,8 +137,10 @@ def _refit(model: Result, frame: ModelFrame, threads: int | None) -> Result:
     return replace(model, **{field.name: getattr(fit, field.name) for field in fields(fit)})
 
 
-def _droppable(terms: Sequence[Variables], lower: list[Variables], space: Scope) -> list[Variables]:
-    if len(terms) == 1 and not space.prepared.intercept:
+def _droppable(
+    terms: Sequence[Variables], lower: list[Variables], space: SearchScope
+) -> list[Variables]:
+    if len(terms) == 1 and not space.frame.intercept:
         return []
     return [term for term in outermost_of(terms) if term not in lower]
 
@@ -149,7 +151,7 @@ def _addable(terms: Sequence[Variables], upper: list[Variables]) -> list[Variabl
 
 
 class _Search:
-    def __init__(self, refits: Refits, space: Scope, price: float) -> None:
+    def __init__(self, refits: Refits, space: SearchScope, price: float) -> None:
         self.refits, self.space, self.price = refits, space, price
         self.been: set[frozenset[Variables]] = set()
 

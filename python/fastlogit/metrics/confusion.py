@@ -44,7 +44,7 @@ STATISTICS = (
 )
 
 
-class Cells(NamedTuple):
+class ConfusionCells(NamedTuple):
     """A sum over each cell of the matrix."""
 
     tn: float
@@ -62,7 +62,7 @@ class ConfusionMatrix(CrossTable):
     fn: float
     tp: float
     classes: Classes
-    squares: Cells | None = field(default=None, kw_only=True)
+    squares: ConfusionCells | None = field(default=None, kw_only=True)
     """Under sampling weights, the sums of their squares, which the tests and the interval need."""
 
     @classmethod
@@ -77,7 +77,9 @@ class ConfusionMatrix(CrossTable):
             return cls(len(events) - actual - flagged + tp, flagged - tp, actual - tp, tp, classes)
         cell = (2 * events.astype(np.uint8) + called).astype(np.intp)
         tn, fp, fn, tp = np.bincount(cell, weights, 4).tolist()
-        summed = None if squares is None else Cells(*np.bincount(cell, squares, 4).tolist())
+        summed = (
+            None if squares is None else ConfusionCells(*np.bincount(cell, squares, 4).tolist())
+        )
         return cls(tn, fp, fn, tp, classes, squares=summed)
 
     @property
@@ -161,7 +163,7 @@ class ConfusionMatrix(CrossTable):
             >>> fl.confusion_matrix([0, 1, 1], [0, 1, 0]).to_dict()["sensitivity"]
             0.5
         """
-        return {name: getattr(self, name) for name in (*Cells._fields, *STATISTICS)}
+        return {name: getattr(self, name) for name in (*ConfusionCells._fields, *STATISTICS)}
 
     def __repr__(self) -> str:
         better, mcnemar = rformat.p_values([self.accuracy_p_value, self.mcnemar_p_value], 4)

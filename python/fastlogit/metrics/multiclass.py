@@ -13,7 +13,7 @@ from ..text import rformat
 from ..util.errors import DataError, listing
 from ..util.typing import Floats, Label
 from .accuracy import CrossTable, accuracy_rows, ratio, table_lines
-from .confusion import BY_CLASS, Cells, ConfusionMatrix
+from .confusion import BY_CLASS, ConfusionCells, ConfusionMatrix
 from .inputs import Classes
 
 if TYPE_CHECKING:
@@ -182,4 +182,4 @@ def _merged(counts: Floats) -> list[Any]:
     tp = counts.diagonal()
     fp, fn = counts.sum(axis=1) - tp, counts.sum(axis=0) - tp
     tn = (counts.sum() - tp - fp - fn).clip(min=0)
-    return list(map(Cells._make, np.column_stack([tn, fp, fn, tp]).tolist()))
+    return list(map(ConfusionCells._make, np.column_stack([tn, fp, fn, tp]).tolist()))

@@ -15,7 +15,7 @@ from .roc import Roc
 _KNOTS = ((0.05, 0.35, 0.65, 0.95), (0.1, 0.5, 0.9))
 
 
-class Line(NamedTuple):
+class CalibrationLine(NamedTuple):
     """A fit's coefficients, and a root R of their covariance RR'."""
 
     coefficients: Floats
@@ -49,7 +49,7 @@ class ScoredRows(NamedTuple):
         weights = np.r_[ones[first], zeros[second]]
         return cls(np.r_[log_odds[first], log_odds[second]], events, weights, squares)
 
-    def fit(self, columns: Floats, offset: Floats | None = None) -> Line | None:
+    def fit(self, columns: Floats, offset: Floats | None = None) -> CalibrationLine | None:
         """The regression on an intercept and these columns. None if it has no finite estimate."""
         y = self.events.astype(float)
         rows = _core.Rows(design_of(columns, True), y, self.weights, offset, None, "logit", None)
@@ -67,9 +67,9 @@ class ScoredRows(NamedTuple):
             residuals = y - _core.link_term("logit", "probability", eta)
             scores = design @ root * (residuals * np.sqrt(self.squares))[:, None]
             root = root @ np.linalg.qr(scores).R.T
-        return Line(fit.coefficients, root)
+        return CalibrationLine(fit.coefficients, root)
 
-    def spline(self) -> tuple[Floats, Line] | None:
+    def spline(self) -> tuple[Floats, CalibrationLine] | None:
         """The knots and the fit of a spline, with fewer knots if the rows cannot bear four."""
         for shares in (*_KNOTS, ()):
             knots = np.quantile(self.log_odds, shares, weights=self.weights, method="inverted_cdf")

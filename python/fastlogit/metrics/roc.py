@@ -17,7 +17,7 @@ from ..util.checks import check_number, check_share
 from ..util.errors import DataError
 from ..util.typing import Floats, Label, WeightType
 from .accuracy import ratio
-from .confusion import Cells, ConfusionMatrix
+from .confusion import ConfusionCells, ConfusionMatrix
 from .inputs import Classes, Sample, array_in, check_aligned, frequencies, read_scores, total
 
 if TYPE_CHECKING:
@@ -165,8 +165,8 @@ class Roc(Printed):
             raise DataError(f"threshold must be a number, not {threshold!r}.")
         point = np.count_nonzero(self.thresholds[1:] >= threshold)
 
-        def cells(tp: Floats, fp: Floats) -> Cells:
-            return Cells(
+        def cells(tp: Floats, fp: Floats) -> ConfusionCells:
+            return ConfusionCells(
                 *map(float, (fp[-1] - fp[point], fp[point], tp[-1] - tp[point], tp[point]))
             )
 

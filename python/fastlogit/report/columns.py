@@ -26,7 +26,7 @@ PART = "†"
 Test = Literal["lr", "wald"]
 
 
-class Layout(NamedTuple):
+class TableOptions(NamedTuple):
     """What the user asked the table to show."""
 
     by: By
@@ -45,7 +45,7 @@ class Columns(NamedTuple):
 
     name: str
     model: FitResult
-    layout: Layout
+    layout: TableOptions
     found: LogOdds
     comparisons: list[Comparison]
     estimates: list[list[tuple[str, str]]]
@@ -126,7 +126,7 @@ class Columns(NamedTuple):
 
 
 def model_columns(
-    name: str, model: FitResult, layout: Layout, level: float, method: Method | None
+    name: str, model: FitResult, layout: TableOptions, level: float, method: Method | None
 ) -> Columns:
     """Estimate and test what the table shows of one model."""
     units = {own: layout.units[own] for own in numeric_names(model.plan) if own in layout.units}
@@ -144,7 +144,7 @@ def model_columns(
     return Columns(name, model, layout, found, comparisons, estimates, *tests, test)
 
 
-def crude_columns(adjusted: Columns, layout: Layout, level: float) -> Columns:
+def crude_columns(adjusted: Columns, layout: TableOptions, level: float) -> Columns:
     """The columns of the models that each have one variable's main effects alone."""
     model, method = adjusted.model, adjusted.found.method
     if model.training is not None:
@@ -165,7 +165,7 @@ def crude_columns(adjusted: Columns, layout: Layout, level: float) -> Columns:
     return crude
 
 
-def _texts(found: LogOdds, row: int, layout: Layout) -> tuple[str, str]:
+def _texts(found: LogOdds, row: int, layout: TableOptions) -> tuple[str, str]:
     figures = np.array([found.values[row], *([] if found.bounds is None else found.bounds[row])])
     with np.errstate(over="ignore"):
         value, *bounds = (np.exp(figures) if layout.exponentiate else figures).tolist()

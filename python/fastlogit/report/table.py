@@ -22,7 +22,7 @@ from ..text.paper import PaperTable
 from ..util.checks import check_flags, check_names, check_number, check_share, read_dict
 from ..util.errors import DataError, UnsupportedError, check_choice
 from ..util.typing import Data, Label
-from .columns import PART, Columns, Layout, crude_columns, model_columns
+from .columns import PART, Columns, TableOptions, crude_columns, model_columns
 from .counts import Counts, have_same_rows
 
 
@@ -91,7 +91,7 @@ def table(
 
     tests: Any = "row" if is_by_row or by == "coefficient" else "variable"
     shown = intercept, exponentiate, int(digits), p_values and tests
-    layout = Layout(by, units, point, *shown, data)
+    layout = TableOptions(by, units, point, *shown, data)
     named = {name: _with_rows(model, data) for name, model in named.items()}
     columns = [model_columns(name, own, layout, level, method) for name, own in named.items()]
     if crude:
@@ -176,7 +176,7 @@ def _statistics(columns: list[Columns], indent: int, are_comparable: bool) -> li
 
 def _figures(model: FitResult, are_comparable: bool) -> dict[str, str]:
     figures = {"Observations": numbers.whole(model.statistics.sample_size)}
-    frame = model.training.prepared if model.training else None
+    frame = model.training.frame if model.training else None
     if frame is not None and frame.weights is not None and model.response.grouped:
         is_weighted = model.settings.weight_type == "sampling"
         figures |= {} if is_weighted else {"Trials": numbers.whole(frame.weights.sum())}

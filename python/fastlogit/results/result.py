@@ -90,7 +90,7 @@ class FitResult:
         if df is None or imputations is None:
             return df
         rows = self.covariance_root() if loadings is None else loadings
-        each = pooled_df(missing_share(rows, imputations), imputations, df)
+        each: Floats = pooled_df(missing_share(rows, imputations), imputations, df)
         return float(each.min(initial=df)) if loadings is None else each
 
     def quantile(self, level: float, loadings: Floats | None = None) -> float | Floats:

@@ -45,7 +45,7 @@ class Training(NamedTuple):
     rows: Likelihood
     fit: Optimum | None
     """None for a penalised model."""
-    prepared: ModelFrame | None
+    frame: ModelFrame | None
     """None if the rows are not in memory."""
     threads: int | None = None
     passes: Passes | None = None
@@ -78,13 +78,13 @@ class Training(NamedTuple):
 
     def in_memory(self, purpose: str) -> ModelFrame:
         """The rows' arrays, for work that gives a value for each row."""
-        if self.prepared is None:
+        if self.frame is None:
             raise UnsupportedError(
                 f"{purpose} needs all the training rows in memory, and this model was fitted to "
                 "data that is not. Raise memory= so that it is, fit a sample, or call predict on "
                 "the source."
             )
-        return self.prepared
+        return self.frame
 
     def used(self, values: NDArray[Number]) -> NDArray[Number]:
         """From a value for each of the table's rows, those of the rows that count."""
@@ -93,13 +93,13 @@ class Training(NamedTuple):
 
     def by_row(self, values: Floats, name: str) -> pd.Series[float]:
         """A value for each row that counts, with a pandas table's index."""
-        prepared = self.in_memory(name)
-        if prepared.index is None:
+        frame = self.in_memory(name)
+        if frame.index is None:
             return values  # type: ignore[return-value]
         import pandas as pd
 
-        is_whole = prepared.weights is None or len(values) == len(prepared.index)
-        index = prepared.index if is_whole else prepared.index[prepared.weights > 0]  # type: ignore[operator]
+        is_whole = frame.weights is None or len(values) == len(frame.index)
+        index = frame.index if is_whole else frame.index[frame.weights > 0]  # type: ignore[operator]
         return pd.Series(values, index=index, name=name, copy=False)
 
 
@@ -214,17 +214,17 @@ def _reached(model: FitResult, data: Any) -> Training:
     if model.formula is not None and sources.is_source(data):
         from ..design.chunked import Passes
 
-        recipe = spec_of(model)
-        source = sources.open_source(data).select(recipe.selection.inputs, *inputs_of(model.plan))
+        spec = spec_of(model)
+        source = sources.open_source(data).select(spec.selection.inputs, *inputs_of(model.plan))
         if (data := source.in_memory()) is None:
-            if recipe.groups:
+            if spec.groups:
                 raise source.not_in_memory()
             source.hold()
-            passes = Passes(source, recipe, model.link)
+            passes = Passes(source, spec, model.link)
             return Training(passes.rows(), None, None, passes=passes)
-    prepared = prepare_again(model, data)
-    rows = likelihood_of(prepared, model)
-    return Training(rows, None, rows.frame if isinstance(rows, OwnRows) else prepared)
+    frame = prepare_again(model, data)
+    rows = likelihood_of(frame, model)
+    return Training(rows, None, rows.frame if isinstance(rows, OwnRows) else frame)
 
 
 def prepare_again(model: FitResult, data: Any) -> ModelFrame:
@@ -237,9 +237,9 @@ def prepare_again(model: FitResult, data: Any) -> ModelFrame:
         return prepare_matrix(
             *data, intercept=model.columns.intercept, event=event, check_rows=True
         )
-    table, recipe = as_table(data), spec_of(model)
-    table.expect(recipe.selection.inputs, model.plan)
-    return recipe.prepare(table)
+    table, spec = as_table(data), spec_of(model)
+    table.expect(spec.selection.inputs, model.plan)
+    return spec.prepare(table)
 
 
 def spec_of(model: FitResult) -> DesignSpec:
@@ -250,6 +250,6 @@ def spec_of(model: FitResult) -> DesignSpec:
     columns = tuple(dict.fromkeys((*plan.required, *response.columns, *in_groups)))
     selection = Selection(columns, settings.weights_column, response.counts, response.name)
     selection = selection._replace(optional=plan.optional, lacks=plan.lacks)
-    findings = ResponseInfo(response, settings.weight_type, model.statistics.missing)
+    response_info = ResponseInfo(response, settings.weight_type, model.statistics.missing)
     groups = tuple(spec for grouping in groupings for spec in grouping.specs())
-    return DesignSpec(plan, findings, selection, model.formula, groups)
+    return DesignSpec(plan, response_info, selection, model.formula, groups)

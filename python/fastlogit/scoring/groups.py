@@ -13,7 +13,7 @@ from ..results.parameters import AliasConstraint, Estimates
 from ..results.result import FitResult
 from ..util.errors import UnsupportedError, check_choice
 from ..util.typing import Floats
-from .widening import Placed, widened_relations, widened_separation
+from .widening import LevelColumns, widened_relations, widened_separation
 
 Effects = Literal["fitted", "zero", "average"]
 EFFECTS = ("fitted", "zero", "average")
@@ -110,7 +110,7 @@ class _Builder:
         own, estimates = result.plan.data, result.estimates
         self.data = own | {key: list(own[key]) for key in ("inputs", "variables", "terms")}
         self.equations, self.relations = equations, list[AliasConstraint]()
-        self.absorbed: list[Placed] = []
+        self.absorbed: list[LevelColumns] = []
         self.blocks = [np.zeros((estimates.layout.width, equations))]
         self.blocks[0][:, :1] = estimates.layout.matrix(estimates.coefficients)
 
@@ -132,7 +132,7 @@ class _Builder:
             # No message needs a level's own name, and there may be millions.
             labels = (grouping.name,) * (len(values) * len(names))
             if not grouping.is_random:
-                self.absorbed.append(Placed(grouping, sum(map(len, self.blocks)), order))
+                self.absorbed.append(LevelColumns(grouping, sum(map(len, self.blocks)), order))
             self._add_term(name, parts + factors, labels, values, cells)
             if cells is not None and not grouping.is_random:
                 self._require_cell(len(cells))

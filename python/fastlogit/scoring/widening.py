@@ -17,7 +17,7 @@ from ..results.separation import Direction, Separation
 _SLACK = 1e-6
 
 
-class Placed(NamedTuple):
+class LevelColumns(NamedTuple):
     """Where an absorbed grouping's levels lie among the expanded columns."""
 
     grouping: GroupEffects
@@ -27,7 +27,7 @@ class Placed(NamedTuple):
 
 
 def widened_relations(
-    estimates: Estimates, absorbed: Sequence[Placed]
+    estimates: Estimates, absorbed: Sequence[LevelColumns]
 ) -> Iterator[AliasConstraint]:
     """The relations that every training row keeps."""
     for relation in estimates.relations:
@@ -42,7 +42,7 @@ def widened_relations(
 
 
 def widened_separation(
-    estimates: Estimates, absorbed: Sequence[Placed], width: int
+    estimates: Estimates, absorbed: Sequence[LevelColumns], width: int
 ) -> Separation | None:
     """The cone over all `width` columns."""
     if (separation := estimates.separation) is None:
@@ -58,7 +58,7 @@ def widened_separation(
     return Separation(direction, tuple(map(widened, separation.rays)), tuple(blocks))
 
 
-def _widened(flat: Direction, estimates: Estimates, absorbed: Sequence[Placed]) -> Direction:
+def _widened(flat: Direction, estimates: Estimates, absorbed: Sequence[LevelColumns]) -> Direction:
     """A change in the coefficients, by column, with the change in the effects that goes with it."""
     columns = [position + estimates.layout.omits_intercept for position in flat.positions]
     weights = list(flat.weights)

@@ -11,7 +11,7 @@ from sklearn import get_config, linear_model
 
 from ..util.errors import DataError, UnsupportedError, listing, warn
 from ..util.typing import Floats
-from .sample import Sample
+from .sample import CheckedData
 
 _KNOWN = {
     *("self", "alpha", "alphas", "C", "Cs", "class_weight", "cv", "dual", "fit_intercept"),
@@ -65,21 +65,21 @@ class Release19:
             shares = [0.0]
         return Grid("Cs", model.Cs, given, shares, bool(model.use_legacy_attributes))
 
-    def name_solver(self, model: Any, has_lasso: bool, sample: Sample) -> None:
+    def name_solver(self, model: Any, has_lasso: bool, sample: CheckedData) -> None:
         """There is no `solver_`."""
 
-    def callback_metadata(self, model: Any, sample: Sample, params: Any) -> tuple[Any, Any]:
+    def callback_metadata(self, model: Any, sample: CheckedData, params: Any) -> tuple[Any, Any]:
         """What callbacks are told at the start of a fit, and at its end."""
         if params:
             raise TypeError(f"fit() got the unexpected keyword arguments {listing(list(params))}.")
         told = None if sample.sample_weight is None else {"sample_weight": sample.sample_weight}
         return told, told
 
-    def as_scored(self, sample: Sample) -> Sample:
+    def as_scored(self, sample: CheckedData) -> CheckedData:
         """The sample as a search's splitter and scorer see it."""
         return sample
 
-    def search_dtype(self, sample: Sample) -> Any:
+    def search_dtype(self, sample: CheckedData) -> Any:
         """The type of a search's fitted numbers."""
         return np.float64
 
@@ -102,24 +102,24 @@ class Release110:
         is_legacy = is_set(model, "use_legacy_attributes") and bool(model.use_legacy_attributes)
         return Grid(name, getattr(model, name), model.l1_ratios, model.l1_ratios, is_legacy)
 
-    def name_solver(self, model: Any, has_lasso: bool, sample: Sample) -> None:
+    def name_solver(self, model: Any, has_lasso: bool, sample: CheckedData) -> None:
         for_lasso = "newton-cd-gram" if sample.X.shape[0] >= sample.X.shape[1] else "newton-cd"
         automatic = for_lasso if has_lasso else "lbfgs"
         model.solver_ = automatic if model.solver == "auto" else model.solver
 
-    def callback_metadata(self, model: Any, sample: Sample, params: Any) -> tuple[Any, Any]:
+    def callback_metadata(self, model: Any, sample: CheckedData, params: Any) -> tuple[Any, Any]:
         if is_routing(params):
             told = process_routing(model, "fit", sample_weight=sample.weights, **params).callback
         else:
             told = model._get_manual_callback_params(sample.weights)
         return told["on_fit_task_begin"], told["on_fit_task_end"]
 
-    def as_scored(self, sample: Sample) -> Sample:
+    def as_scored(self, sample: CheckedData) -> CheckedData:
         y = sample.codes.astype(sample.X.dtype, copy=False)
         classes = np.arange(len(sample.classes), dtype=y.dtype)
         return sample._replace(y=y, classes=classes, sample_weight=sample.weights)
 
-    def search_dtype(self, sample: Sample) -> Any:
+    def search_dtype(self, sample: CheckedData) -> Any:
         return sample.X.dtype
 
     def keep_grid(self, model: Any, grid: Grid, values: Floats, best: Any) -> None:

@@ -14,7 +14,7 @@ from ..util.errors import DataError
 from ..util.typing import Floats
 
 
-class Sample(NamedTuple):
+class CheckedData(NamedTuple):
     """The checked data."""
 
     X: Any
@@ -28,7 +28,7 @@ class Sample(NamedTuple):
     """The samples' weights times their classes'."""
 
 
-def read_sample(model: Any, X: Any, y: Any, sample_weight: Any) -> Sample:
+def read_sample(model: Any, X: Any, y: Any, sample_weight: Any) -> CheckedData:
     """Check the data, but for NaN and infinity in X, which the solver meets anyway."""
     X, y = validate_data(
         model, X, y, accept_sparse="csr", dtype=[np.float64, np.float32], ensure_all_finite=False
@@ -54,4 +54,4 @@ def read_sample(model: Any, X: Any, y: Any, sample_weight: Any) -> Sample:
     if weights is not None and not weights.all():
         assert_all_finite(X, input_name="X")
     design = design_of(as_matrix(X), bool(model.fit_intercept))
-    return Sample(X, y, classes, codes.astype(np.float64), design, sample_weight, weights)
+    return CheckedData(X, y, classes, codes.astype(np.float64), design, sample_weight, weights)

@@ -18,7 +18,7 @@ from ..util.errors import DataError
 from ..util.typing import Floats
 from .estimator import DropIn, LogisticRegression
 from .release import RELEASE, Grid, is_routing, refuse_unknown
-from .sample import Sample, read_sample
+from .sample import CheckedData, read_sample
 from .solver import keep, solve
 
 
@@ -93,7 +93,7 @@ class LogisticRegressionCV(DropIn, linear_model.LogisticRegressionCV):  # type: 
 
     def _fit_fold(
         self,
-        sample: Sample,
+        sample: CheckedData,
         train: Any,
         test: Any,
         name: str,

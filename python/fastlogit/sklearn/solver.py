@@ -10,7 +10,7 @@ from .. import _core
 from ..util.errors import DataError, NotFiniteError, warn
 from ..util.typing import Floats
 from .release import is_set
-from .sample import Sample
+from .sample import CheckedData
 
 # The share of the total weight that a class gets if it has none.
 _ABSENT = 1e-12
@@ -20,7 +20,11 @@ _LASSO_STRICTNESS = 0.15
 
 
 def solve(
-    model: Any, sample: Sample, alphas: list[float], l1_ratio: float, start: Floats | None = None
+    model: Any,
+    sample: CheckedData,
+    alphas: list[float],
+    l1_ratio: float,
+    start: Floats | None = None,
 ) -> tuple[Floats, list[int]]:
     """The coefficients, as alphas (1 / C) × equations × columns, and each fit's iterations."""
     count = len(sample.classes)
@@ -62,7 +66,7 @@ def keep(model: Any, coefficients: Floats, dtype: Any = np.float64) -> None:
     model.intercept_ = coefficients[:, :first].sum(axis=1).astype(dtype)
 
 
-def _weights_of_every_class(sample: Sample) -> tuple[Floats | None, Floats]:
+def _weights_of_every_class(sample: CheckedData) -> tuple[Floats | None, Floats]:
     """The rows' weights, and the classes' totals.
 
     A class can have no weight, as in a small bag of a bagging ensemble, and then has no finite
@@ -82,7 +86,7 @@ def _lasso_scale(by_class: Floats) -> float:
     return float(_LASSO_STRICTNESS * max(by_class.sum() - by_class.max(), 1e-3 * by_class.sum()))
 
 
-def _penalty_factors(model: Any, sample: Sample, l1_ratio: float) -> Floats:
+def _penalty_factors(model: Any, sample: CheckedData, l1_ratio: float) -> Floats:
     factors = np.ones(sample.design.n_columns)
     is_liblinear = model.solver == "liblinear"
     if is_liblinear and len(sample.classes) > 2:

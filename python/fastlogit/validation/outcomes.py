@@ -34,12 +34,12 @@ class Outcomes(NamedTuple):
     """The rows that have no weight or no trials, as opposed to a missing value."""
 
     @classmethod
-    def of(cls, prepared: ModelFrame, rows: Any) -> "Outcomes":
+    def of(cls, frame: ModelFrame, rows: Any) -> "Outcomes":
         """Those of some rows that a fit uses."""
-        trials, weights = None if prepared.trials is None else prepared.trials[rows], None
-        if prepared.weight_type is not None and prepared.weights is not None:
-            weights = prepared.weights[rows] / (1 if trials is None else trials)
-        return cls(prepared.y[rows], trials, weights)
+        trials, weights = None if frame.trials is None else frame.trials[rows], None
+        if frame.weight_type is not None and frame.weights is not None:
+            weights = frame.weights[rows] / (1 if trials is None else trials)
+        return cls(frame.y[rows], trials, weights)
 
 
 class Predictions(NamedTuple):

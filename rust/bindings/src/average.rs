@@ -1,7 +1,7 @@
 //! Sums over weighted rows, for `fastlogit.effects`.
 
-use fastlogit::infer::average::Weighted;
-use fastlogit::runtime::pool::Workers;
+use fastlogit::internals::infer::average::Weighted;
+use fastlogit::internals::runtime::pool::Workers;
 use numpy::{IntoPyArray, PyReadonlyArray1};
 use pyo3::prelude::*;
 

@@ -1,7 +1,7 @@
 //! Python objects as cells.
 
-use fastlogit::data::plan::in_row;
-use fastlogit::data::table::Value;
+use fastlogit::internals::data::plan::in_row;
+use fastlogit::internals::data::table::Value;
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
 use pyo3::types::{PyBool, PyFloat, PyInt, PyString, PyType};

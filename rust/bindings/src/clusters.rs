@@ -1,8 +1,8 @@
 //! Scores by cluster.
 
-use fastlogit::infer::clusters::{self, Request};
-use fastlogit::pass::Observations;
-use fastlogit::runtime::pool::Workers;
+use fastlogit::internals::infer::clusters::{self, Request};
+use fastlogit::internals::pass::Observations;
+use fastlogit::internals::runtime::pool::Workers;
 use numpy::{IntoPyArray, PyArray1, PyArray2, PyReadonlyArray1, PyReadonlyArrayDyn};
 use pyo3::prelude::*;
 

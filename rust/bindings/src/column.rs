@@ -7,9 +7,11 @@ use arrow_array::ffi::{FFI_ArrowArray, FFI_ArrowSchema, from_ffi};
 use arrow_array::ffi_stream::ArrayStreamReader;
 use arrow_array::{Array, ArrayReader, ArrayRef, make_array};
 use arrow_schema::{ArrowError, Field};
-use fastlogit::data::plan::Kind;
-use fastlogit::data::table::{self, Coder, Lender, Masked, Numbers, Primitive, Text, Value};
-use fastlogit::linalg::simd::prefetch;
+use fastlogit::internals::data::plan::Kind;
+use fastlogit::internals::data::table::{
+    self, Coder, Lender, Masked, Numbers, Primitive, Text, Value,
+};
+use fastlogit::internals::linalg::simd::prefetch;
 use ndarray::{ArrayView1, Axis};
 use numpy::{PyArray1, PyArrayDescrMethods, PyArrayMethods, PyUntypedArray, PyUntypedArrayMethods};
 use pyo3::intern;

@@ -1,4 +1,4 @@
-use fastlogit::data::design::{self, Sparse};
+use fastlogit::internals::data::design::{self, Sparse};
 use numpy::{PyArray1, PyArray2, PyReadonlyArray1, PyUntypedArray, PyUntypedArrayMethods};
 use pyo3::prelude::*;
 

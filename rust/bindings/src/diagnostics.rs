@@ -1,9 +1,9 @@
 //! Residuals, robust covariances, and sums by group.
 
-use fastlogit::data::groups;
-use fastlogit::infer::{residuals, robust};
-use fastlogit::pass::Sandwich;
-use fastlogit::runtime::pool::Workers;
+use fastlogit::internals::data::groups;
+use fastlogit::internals::infer::{residuals, robust};
+use fastlogit::internals::pass::Sandwich;
+use fastlogit::internals::runtime::pool::Workers;
 use numpy::{IntoPyArray, PyArray1, PyArray2, PyArrayMethods, PyReadonlyArray1};
 use pyo3::prelude::*;
 use serde::Deserialize;

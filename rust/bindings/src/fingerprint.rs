@@ -6,5 +6,5 @@ use crate::table::Fetched;
 #[pyfunction]
 pub fn fingerprint(table: &Bound<'_, PyAny>, names: Vec<String>) -> PyResult<u64> {
     let fetched = Fetched::new(table, names.iter().map(String::as_str).collect(), &None)?;
-    fetched.with(table.py(), fastlogit::data::fingerprint::fingerprint)
+    fetched.with(table.py(), fastlogit::internals::data::fingerprint::fingerprint)
 }

@@ -1,4 +1,4 @@
-use fastlogit::fit;
+use fastlogit::internals::fit;
 use numpy::{IntoPyArray, PyArray2, ToPyArray};
 use pyo3::prelude::*;
 

@@ -1,10 +1,12 @@
 //! The likelihoods of rows in groups: with absorbed effects, and conditional on each set's cases.
 
-use fastlogit::fit::Options;
-use fastlogit::fit::grouped::{self, AbsorbedFit, ConditionalFit, Dependence, Factor, Matched};
-use fastlogit::pass::Observations;
-use fastlogit::runtime::memory;
-use fastlogit::runtime::pool::Workers;
+use fastlogit::internals::fit::Options;
+use fastlogit::internals::fit::grouped::{
+    self, AbsorbedFit, ConditionalFit, Dependence, Factor, Matched,
+};
+use fastlogit::internals::pass::Observations;
+use fastlogit::internals::runtime::memory;
+use fastlogit::internals::runtime::pool::Workers;
 use numpy::{IntoPyArray, PyArray1, PyArray2, PyReadonlyArray1, ToPyArray};
 use pyo3::prelude::*;
 

@@ -23,7 +23,7 @@ use pyo3::prelude::*;
 
 #[pymodule]
 fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
-    fastlogit::runtime::pool::set_interrupt_check(error::signal_is_pending);
+    fastlogit::internals::runtime::pool::set_interrupt_check(error::signal_is_pending);
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
     module.add_class::<design::Design>()?;
     clusters::register(module)?;

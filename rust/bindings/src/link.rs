@@ -1,4 +1,4 @@
-use fastlogit::family::link::{Link, Term};
+use fastlogit::internals::family::link::{Link, Term};
 use numpy::{IntoPyArray, PyReadonlyArray1};
 use pyo3::prelude::*;
 use serde::Deserialize;
@@ -33,5 +33,5 @@ pub fn link_term<'py>(
 /// The instruction set that the kernels run on.
 #[pyfunction]
 pub fn simd_level() -> &'static str {
-    fastlogit::linalg::simd::Level::current().name()
+    fastlogit::internals::linalg::simd::Level::current().name()
 }

@@ -1,7 +1,7 @@
 //! The marginal likelihood of a model with random effects.
 
-use fastlogit::fit::mixed::{self, Grouping, Node, Pattern};
-use fastlogit::runtime::pool::Workers;
+use fastlogit::internals::fit::mixed::{self, Grouping, Node, Pattern};
+use fastlogit::internals::runtime::pool::Workers;
 use numpy::{IntoPyArray, PyArray2, PyArray3, PyReadonlyArray1, PyReadonlyArray2};
 use pyo3::prelude::*;
 

@@ -1,5 +1,5 @@
-use fastlogit::fit::{ElasticNet, Penalties};
-use fastlogit::runtime::pool::Workers;
+use fastlogit::internals::fit::{ElasticNet, Penalties};
+use fastlogit::internals::runtime::pool::Workers;
 use numpy::{IntoPyArray, PyReadonlyArray1, PyReadonlyArray2};
 use pyo3::prelude::*;
 

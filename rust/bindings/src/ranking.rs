@@ -1,7 +1,7 @@
 //! ROC curves and their areas.
 
-use fastlogit::metrics::ranking::{Scored, plain_events};
-use fastlogit::runtime::pool::Workers;
+use fastlogit::internals::metrics::ranking::{Scored, plain_events};
+use fastlogit::internals::runtime::pool::Workers;
 use numpy::{
     Element, IntoPyArray, PyArray1, PyArrayMethods, PyReadonlyArray1, PyUntypedArray,
     PyUntypedArrayMethods,

@@ -2,12 +2,12 @@
 
 use std::sync::OnceLock;
 
-use fastlogit::data::design::Layout;
-use fastlogit::family::Family;
-use fastlogit::family::link::Link;
-use fastlogit::fit::{Method, Options, Problem, check_size};
-use fastlogit::pass::{self, Observations, Totals, Transport};
-use fastlogit::runtime::pool::Workers;
+use fastlogit::internals::data::design::Layout;
+use fastlogit::internals::family::Family;
+use fastlogit::internals::family::link::Link;
+use fastlogit::internals::fit::{Method, Options, Problem, check_size};
+use fastlogit::internals::pass::{self, Observations, Totals, Transport};
+use fastlogit::internals::runtime::pool::Workers;
 use numpy::{IntoPyArray, PyArray1, PyArrayDyn, PyReadonlyArray1};
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;

@@ -2,13 +2,13 @@
 
 mod separation;
 
-use fastlogit::data::plan::{Kind, Unseen};
-use fastlogit::data::table::Value;
-use fastlogit::model::file::{self, Model};
-use fastlogit::model::score::{
+use fastlogit::internals::data::plan::{Kind, Unseen};
+use fastlogit::internals::data::table::Value;
+use fastlogit::internals::file::{self, Model};
+use fastlogit::internals::runtime::pool::Workers;
+use fastlogit::internals::score::{
     self, Estimates, Head, MatrixScorer, Output, Relation, Request, Uncertainty,
 };
-use fastlogit::runtime::pool::Workers;
 use numpy::{
     IntoPyArray, PyArray2, PyReadonlyArray1, PyReadonlyArray2, PyReadwriteArray1,
     PyUntypedArrayMethods,
@@ -208,16 +208,8 @@ impl Scorer {
         }
         let inputs = self.scorer.inputs();
         let objects = self.keys.iter().zip(inputs).map(|(key, input)| {
-            let no_such_key = || to_python(score::Scorer::no_such_key(&input.name, row));
-            // A defaultdict would make the value up.
-            if record.is_instance_of::<PyDict>() && !record.contains(key)? {
-                return Err(no_such_key());
-            }
-            record.get_item(key).map_err(|error| {
-                let absent = error.is_instance_of::<PyKeyError>(py)
-                    || error.is_instance_of::<PyIndexError>(py);
-                if absent { no_such_key() } else { error }
-            })
+            field(record, key.bind(py))?
+                .ok_or_else(|| to_python(score::Scorer::no_such_key(&input.name, row)))
         });
         let objects = objects.zip(inputs).map(|(object, input)| name_category(object?, input.kind));
         let objects = objects.collect::<PyResult<Vec<_>>>()?;
@@ -227,6 +219,27 @@ impl Scorer {
             .map(|(object, input)| cell(object).ok_or_else(|| unusable(object, &input.name, row)));
         work(&values.collect::<PyResult<Vec<_>>>()?).map_err(to_python)
     }
+}
+
+/// A record's value for a column, if it has one.
+fn field<'py>(record: &Object<'py>, name: &Bound<'py, PyString>) -> PyResult<Option<Object<'py>>> {
+    let py = record.py();
+    // A defaultdict would make the value up.
+    if !record.is_instance_of::<PyDict>() || record.contains(name)? {
+        match record.get_item(name) {
+            Err(error) if error.is_instance_of::<PyKeyError>(py) => {}
+            Err(error) if error.is_instance_of::<PyIndexError>(py) => {}
+            found => return found.map(Some),
+        }
+    }
+    // A column labelled 0 is named "0", and a row of the same table has the key 0.
+    for key in record.call_method0("keys")?.try_iter()? {
+        let key = key?;
+        if key.str()?.to_str()? == name.to_str()? {
+            return record.get_item(key).map(Some);
+        }
+    }
+    Ok(None)
 }
 
 /// Intervals, as `pandas.cut` makes, and dates can be categories, which are levels by their text.

@@ -3,11 +3,11 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use fastlogit::data::plan::{
+use fastlogit::internals::data::plan::{
     self, BinRules, Cells, CompiledPlan, Expr, Literal, Unseen, from_json,
 };
-use fastlogit::data::table::{self, Table};
-use fastlogit::runtime::pool::Workers;
+use fastlogit::internals::data::table::{self, Table};
+use fastlogit::internals::runtime::pool::Workers;
 use numpy::{PyArray1, PyReadonlyArray1, PyReadonlyArray2, PyReadwriteArray1};
 use pyo3::intern;
 use pyo3::prelude::*;
@@ -208,8 +208,8 @@ impl Plan {
         // SAFETY: the design borrows only the columns, which `owners` keeps alive and in place.
         let design = unsafe {
             std::mem::transmute::<
-                fastlogit::data::design::Design<'_>,
-                fastlogit::data::design::Design<'static>,
+                fastlogit::internals::data::design::Design<'_>,
+                fastlogit::internals::data::design::Design<'static>,
             >(design)
         };
         Ok((Design::new(design, owners), offset.map(|offset| PyArray1::from_vec(py, offset))))

@@ -3,13 +3,10 @@
 use std::sync::Arc;
 
 use arrow_array::{ArrayRef, Float64Array, StringArray};
-use fastlogit::Error;
-use fastlogit::data::plan::{Plan, Unseen, from_json};
-use fastlogit::data::table::{Column, Table, Value};
-use fastlogit::family::link::Link;
-use fastlogit::model::file::Model;
-use fastlogit::model::score::{Estimates, Request, Scorer};
-use fastlogit::runtime::pool::Workers;
+use fastlogit::internals::data::plan::{Plan, from_json};
+use fastlogit::internals::score::Estimates;
+use fastlogit::table::{Column, Table};
+use fastlogit::{Error, Link, Model, Scorer, Unseen, Value};
 
 const SEPARATED: &str = include_str!("../../../tests/models/v1/separated.json");
 
@@ -32,9 +29,7 @@ fn arrow_columns_score_as_their_records_do() {
         |array: ArrayRef| Column::from_arrow(&array.data_type().clone(), &[array]).unwrap();
     let age = column(Arc::new(Float64Array::from(ages.to_vec())));
     let region = column(Arc::new(StringArray::from(regions.to_vec())));
-    let (columns, mut scores) = ([("region", &region), ("age", &age)], [0.0; 2]);
-    let request = Request::probabilities(&mut scores);
-    scorer.predict(Table::new(&columns), request, &Workers::default()).unwrap();
+    let scores = scorer.score_table(Table::new(&[("region", &region), ("age", &age)])).unwrap();
     for row in 0..2 {
         let record = [("age", ages[row].into()), ("region", regions[row].into())];
         assert_eq!(scorer.score(&record), Ok(scores[row]));

@@ -30,7 +30,7 @@ class WrongKindError(DataError):
     """A cell is not of the kind that its column is read as."""
 
 
-class Cells:
+class ColumnFormat:
     """How one column of a file is spelt.
 
     Besides "number", "logical" and "text", it can be read as the kinds that are guessed from the

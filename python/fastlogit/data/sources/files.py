@@ -13,7 +13,7 @@ from typing import Any
 from ..._core import thread_count
 from ...util.errors import DataError, listing, require
 from ..files import Csv, is_parquet
-from ..files.cells import Cells, Examples
+from ..files.cells import ColumnFormat, Examples
 from ..files.folders import Keys, find_files
 from .base import ChangedError
 from .chunks import size_of
@@ -149,7 +149,7 @@ class Files(Stream):
         values = {}
         for name in filter(self._keys.__contains__, self.columns):
             cells, texts = (
-                Cells(name, Csv(self.label, decimal=".", na=(), quote='"')),
+                ColumnFormat(name, Csv(self.label, decimal=".", na=(), quote='"')),
                 self._keys[name],
             )
             values[name] = cells.read(
@@ -186,9 +186,9 @@ class CsvFiles(Files):
         for file in self.files:
             self._check_names(file.options.numbers)
 
-    def _cells(self, file: Any, names: Iterable[str]) -> list[Cells]:
+    def _cells(self, file: Any, names: Iterable[str]) -> list[ColumnFormat]:
         options, is_spaced = file.options, file.header.is_spaced
-        return [Cells(name, options, is_spaced, self.levels.get(name, ())) for name in names]
+        return [ColumnFormat(name, options, is_spaced, self.levels.get(name, ())) for name in names]
 
     def _chosen(self, file: Any) -> Iterator[Any]:
         batches = file.cells([file.positions[name] for name in self._stored])

@@ -1,7 +1,7 @@
 //! The cone of separating directions, and what it makes of linear functions of the coefficients.
 
-use fastlogit::linalg::cone;
-use fastlogit::model::score::{self, Block, Cone, Direction};
+use fastlogit::internals::linalg::cone;
+use fastlogit::internals::score::{self, Block, Cone, Direction};
 use numpy::{IntoPyArray, PyReadonlyArray1, PyReadonlyArray2};
 use pyo3::prelude::*;
 

@@ -1,24 +1,4 @@
 //! Solvers: from passes over the rows to a fit.
-//!
-//! ```
-//! use fastlogit::data::design::Design;
-//! use fastlogit::family::link::Link;
-//! use fastlogit::pass::{Observations, Rows};
-//! use fastlogit::runtime::pool::Workers;
-//! use fastlogit::fit::{Options, Problem};
-//!
-//! // One event in four where x is 0, and three in four where it is 1.
-//! let x = ndarray::array![0.0, 0.0, 0.0, 0.0, 1.0, 1.0, 1.0, 1.0];
-//! let y = [1.0, 0.0, 0.0, 0.0, 1.0, 1.0, 1.0, 0.0];
-//! let mut design = Design::new(8, true);
-//! design.push_column(x.view())?;
-//!
-//! let workers = Workers::default();
-//! let rows = Rows::in_memory(Observations::new(&design, &y), &workers)?;
-//! let fit = Problem::new(rows, Link::Logit)?.fit(&Options::default())?;
-//! assert!((fit.coefficients[1] - 9f64.ln()).abs() < 1e-6);
-//! # Ok::<(), fastlogit::Error>(())
-//! ```
 
 mod curvature;
 mod factorisation;

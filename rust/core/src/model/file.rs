@@ -121,7 +121,7 @@ impl Model {
         &self.file.coefficients
     }
 
-    pub fn estimates(&self) -> Estimates<'_> {
+    fn estimates(&self) -> Estimates<'_> {
         static ONE_RAY: Cone = Cone { rays: vec![], blocks: vec![] };
         let cone = self.file.cone.as_ref().unwrap_or(&ONE_RAY);
         let separation = self.file.direction.as_deref().map(|direction| (direction, cone));
@@ -135,6 +135,7 @@ impl Model {
         }
     }
 
+    /// The link between the linear predictor and the probability.
     pub fn link(&self) -> Link {
         self.file.settings.link
     }

@@ -1,4 +1,7 @@
 //! A saved model, and its predictions.
 
-pub mod file;
-pub mod score;
+pub(crate) mod file;
+pub(crate) mod score;
+
+pub use file::Model;
+pub use score::Scorer;

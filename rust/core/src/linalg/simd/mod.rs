@@ -93,7 +93,6 @@ impl Level {
 }
 
 /// [`Level::run`] at the current level, with the body inlined.
-#[macro_export]
 macro_rules! vectorized {
     ($body:expr) => {
         $crate::linalg::simd::Level::current().run(
@@ -102,6 +101,7 @@ macro_rules! vectorized {
         )
     };
 }
+pub(crate) use vectorized;
 
 /// Asks for the cache line of `address`, which need not be valid, ahead of its use.
 #[inline(always)]

@@ -55,6 +55,7 @@ pub struct Scorer {
 }
 
 impl Scorer {
+    #[doc(hidden)]
     pub fn new(plan: &Plan, estimates: Estimates<'_>, link: Link, unseen: Unseen) -> Result<Self> {
         let names = plan.terms.iter().flat_map(|term| &term.columns).cloned();
         let plan = CompiledPlan::new(plan, unseen)?;
@@ -91,14 +92,17 @@ impl Scorer {
 
     /// Averages a binary model's probability over normal random effects. A row's variance is the
     /// sum of the squares of some linear functions of its columns, whose `coefficients` these are.
+    #[doc(hidden)]
     pub fn averaging(self, coefficients: &[f64]) -> Self {
         Self { spread: Spread::new(&self.plan, coefficients), ..self }
     }
 
+    /// The link between the linear predictor and the probability.
     pub fn link(&self) -> Link {
         self.link
     }
 
+    #[doc(hidden)]
     pub fn head(&self) -> Head {
         self.last_step.as_ref().map_or(Head::Binary, |step| step.head)
     }
@@ -108,7 +112,15 @@ impl Scorer {
         self.plan.inputs()
     }
 
+    /// [`Scorer::scores`] of every row of a table, row by row, on all cores.
+    pub fn score_table(&self, table: Table<'_, '_>) -> Result<Vec<f64>> {
+        let mut scores = vec![0.0; table.rows * self.head().outputs(false)];
+        self.predict(table, Request::probabilities(&mut scores), &Workers::default())?;
+        Ok(scores)
+    }
+
     /// Scores every row of a table, with no memory that grows with the rows.
+    #[doc(hidden)]
     pub fn predict(
         &self,
         table: Table<'_, '_>,

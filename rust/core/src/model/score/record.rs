@@ -42,6 +42,7 @@ impl Scorer {
     }
 
     /// [`Scorer::scores`] of a value for each of [`Scorer::inputs`]. Messages name `row`.
+    #[doc(hidden)]
     pub fn score_values(&self, values: &[Value<'_>], row: Option<usize>) -> Result<Vec<f64>> {
         let Evaluated { eta, registers, .. } = self.evaluate(values, row)?;
         let Some(step) = &self.last_step else { return Ok(vec![self.link.probability(eta)]) };
@@ -58,12 +59,14 @@ impl Scorer {
     }
 
     /// A binary model's [`Scorer::score_values`], short of the link.
+    #[doc(hidden)]
     pub fn linear_predictor(&self, values: &[Value<'_>], row: Option<usize>) -> Result<f64> {
         Ok(self.evaluate(values, row)?.eta)
     }
 
     /// The names of [`Scorer::contributions`]: the intercept, the terms, any offset, and any
     /// averaging over random effects.
+    #[doc(hidden)]
     pub fn contribution_names(&self) -> impl Iterator<Item = &str> {
         let terms = self.plan.terms.iter().map(|(name, _)| name.as_str());
         let intercept = self.plan.intercept.then_some("(Intercept)");
@@ -76,6 +79,7 @@ impl Scorer {
     }
 
     /// The parts of one of a record's linear predictors. All are NaN if that is.
+    #[doc(hidden)]
     pub fn contributions(
         &self,
         values: &[Value<'_>],
@@ -108,6 +112,7 @@ impl Scorer {
 
     /// A value as [`Scorer::try_linear_predictor`] takes it, unless it is of the wrong kind.
     #[inline(always)]
+    #[doc(hidden)]
     pub fn encode(&self, input: usize, value: Value<'_>) -> Option<f64> {
         self.plan.program.encode(input, value)
     }
@@ -115,6 +120,7 @@ impl Scorer {
     /// The η of an ordinary record, whose values need not be kept, from each input's encoded
     /// value. For anything else, which [`Scorer::linear_predictor`] settles, it gives `None`.
     #[inline]
+    #[doc(hidden)]
     pub fn try_linear_predictor(
         &self,
         mut encoded: impl FnMut(usize) -> Option<f64>,
@@ -137,6 +143,7 @@ impl Scorer {
     }
 
     /// The error for a record that lacks an input.
+    #[doc(hidden)]
     pub fn no_such_key(name: &str, row: Option<usize>) -> Error {
         let place = in_row(row);
         Error::Data(format!(
