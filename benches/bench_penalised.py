@@ -143,7 +143,8 @@ def test_lasso_on_text(race, terms, C, entrant):
     X = vectoriser.fit_transform(art.title + " " + art.medium.fillna("") + " " + art.artist)
     X.sort_indices()
     y = (art.year >= 2003).to_numpy(int)
-    model = estimator(entrant, solver="liblinear", l1_ratio=1, C=C)
+    # With no limit on its iterations, liblinear stalls for minutes on some of its random orders.
+    model = estimator(entrant, solver="liblinear", l1_ratio=1, C=C, max_iter=100, random_state=0)
 
     def reached(model):
         loss = np.logaddexp(0, (1 - 2 * y) * model.decision_function(X)).sum()

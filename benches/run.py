@@ -14,7 +14,8 @@ from pathlib import Path
 import numpy as np
 
 BENCHES = Path(__file__).parent
-PYTEST = [sys.executable, "-m", "pytest", "-q", "-W", "ignore"]
+# The tests' own options would import every script here, to look for doctests.
+PYTEST = [sys.executable, "-m", "pytest", "-q", "-W", "ignore", "-o", "addopts="]
 # Fresh pages are slow on virtual machines, so every entrant keeps the memory that it frees.
 ENVIRONMENT = {
     **{name: value for name, value in os.environ.items() if not name.startswith("OPENBLAS_")},

@@ -91,7 +91,7 @@ class FitResult:
             return df
         rows = self.covariance_root() if loadings is None else loadings
         each: Floats = pooled_df(missing_share(rows, imputations), imputations, df)
-        return float(each.min(initial=df)) if loadings is None else each
+        return each if loadings is not None else float(each.min(initial=df))
 
     def quantile(self, level: float, loadings: Floats | None = None) -> float | Floats:
         """How many standard errors each end of a Wald interval lies from its estimate."""
