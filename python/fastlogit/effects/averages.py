@@ -141,9 +141,9 @@ def _of_lines(grid: ReferenceGrid, columns: list[int], sums: _Sums) -> Estimand:
 
 
 def _sums_at(grid: ReferenceGrid, predictor: Predictor, values: Sequence[Any]) -> _Sums:
-    """A pass for each value, unless there are so many that shifts of η serve them in fewer."""
+    """By shifts of η where all the rows, or large groups of them, move alike."""
     free = [name for name in predictor.partners if name not in grid.fixed]
-    if len(values) > _NODES and not np.ndim(values[0]) and not free:
+    if not free and not np.ndim(values[0]):
         return _by_shifts(grid, predictor, values, grid.fixed)
     most_groups = len(values) // (2 * _NODES)
     if len(free) == 1 and most_groups and (levels := grid.distinct(free[0], most_groups)):
@@ -210,11 +210,10 @@ def _average(grid: ReferenceGrid, eta: Floats, changed: EvaluatedTerms | None = 
         means = grid.weights @ model.family.link_term("probability", eta)
     else:
         means = grid.weights @ model.family.probabilities(eta, extras)
-    has_errors, parts = model.offers("standard_errors"), []
-    for k, mean in zip(reported_classes(model), means, strict=True):
-        gradient = model.family.gradient(eta, extras, k) if has_errors else None
-        parts.append(_sums(grid, mean, gradient, changed))
-    return _Sums.stack(parts)
+    if not model.offers("standard_errors"):
+        return _Sums.stack([_sums(grid, mean, None) for mean in means])
+    pairs = zip(means, model.family.gradients(eta, extras, reported_classes(model)), strict=True)
+    return _Sums.stack([_sums(grid, mean, gradient, changed) for mean, gradient in pairs])
 
 
 def _sums(

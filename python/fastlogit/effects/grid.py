@@ -219,7 +219,7 @@ class ReferenceGrid:
             _core.design_product(design, self.weights, own, self._threads)
             for own in self._coefficients[columns].T
         ]
-        eta = products[0][:, None] if len(products) == 1 else np.column_stack(products)
+        eta = products[0][:, None] if len(products) == 1 else np.array(products).T
         if offset is not None:
             eta += offset[:, None]
         if self.keep is not None:

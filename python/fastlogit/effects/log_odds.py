@@ -108,7 +108,7 @@ def default_method(model: FitResult, data: Any) -> Method:
     work = width * (model.nobs * per_row + width**3 / 200)
     work *= _FIRTH_COST if model.settings.firth else 1
     work *= _SEPARATION_COST if model.estimates.diverging else 1
-    work *= _GROUPS_COST if model.groups else 1
+    work *= _GROUPS_COST if model.groups or model.sets else 1
     return "profile" if work <= _MOST_PROFILING else "wald"
 
 

@@ -1,6 +1,7 @@
 """What an analysis may ask of any family."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import ClassVar, NamedTuple
 
@@ -46,6 +47,10 @@ class Family(ABC):
     @abstractmethod
     def gradient(self, eta: Floats, extras: Floats, k: int) -> Gradient:
         """The derivatives of the probability of class `k`."""
+
+    def gradients(self, eta: Floats, extras: Floats, classes: Iterable[int]) -> Iterator[Gradient]:
+        """:meth:`gradient` for each of several classes, which may share some work."""
+        return (self.gradient(eta, extras, k) for k in classes)
 
     @abstractmethod
     def slope_gradient(self, eta: Floats, extras: Floats, k: int, along: Floats) -> Gradient:

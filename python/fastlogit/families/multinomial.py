@@ -1,5 +1,6 @@
 """Unordered classes: the probabilities are the softmax of a linear predictor for each class."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -25,7 +26,11 @@ class Multinomial(Family):
         return ParameterLayout(width, len(self.equations))
 
     def probabilities(self, eta: Floats, extras: Floats) -> Floats:
-        return np.exp(-self.losses(eta, extras))
+        p = self._for_every_class(eta)
+        p -= p.max(axis=1, keepdims=True)
+        np.exp(p, out=p)
+        p /= p.sum(axis=1, keepdims=True)
+        return p
 
     def losses(self, eta: Floats, extras: Floats) -> Floats:
         eta = self._for_every_class(eta)
@@ -34,10 +39,14 @@ class Multinomial(Family):
         return below_best + np.log(total)
 
     def gradient(self, eta: Floats, extras: Floats, k: int) -> Gradient:
+        return next(self.gradients(eta, extras, [k]))
+
+    def gradients(self, eta: Floats, extras: Floats, classes: Iterable[int]) -> Iterator[Gradient]:
         p = self.probabilities(eta, extras)
-        by_eta = -p * p[:, [k]]
-        by_eta[:, k] += p[:, k]
-        return Gradient(by_eta[:, int(self.has_reference) :], {})
+        for k in classes:
+            by_eta = p * -p[:, k, None]
+            by_eta[:, k] += p[:, k]
+            yield Gradient(by_eta[:, int(self.has_reference) :], {})
 
     def slope_gradient(self, eta: Floats, extras: Floats, k: int, along: Floats) -> Gradient:
         # The slope is pₖ(vₖ − p·v), where v is the direction.
@@ -48,4 +57,7 @@ class Multinomial(Family):
         return Gradient(by_eta[:, int(self.has_reference) :], {})
 
     def _for_every_class(self, eta: Floats) -> Floats:
-        return np.hstack([np.zeros((len(eta), 1)), eta]) if self.has_reference else eta
+        """A copy, stored by column: NumPy is many times slower along short rows."""
+        every = np.zeros((len(eta), len(self.classes)), order="F")
+        every[:, int(self.has_reference) :] = eta
+        return every

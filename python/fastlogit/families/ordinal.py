@@ -29,15 +29,16 @@ class Ordinal(Family):
         return np.exp(-self.losses(eta, extras))
 
     def losses(self, eta: Floats, extras: Floats) -> Floats:
-        at_most = self.link_term("event_loss", extras - eta)
-        above = self.link_term("other_loss", extras - eta)
+        # These have a row for each threshold: NumPy is many times slower along short rows.
+        at_most = self.link_term("event_loss", extras[:, None] - eta.T)
+        above = self.link_term("other_loss", extras[:, None] - eta.T)
         # A class between two thresholds is the difference of whichever tails are the smaller.
-        is_low = at_most[:, 1:] > above[:, :-1]
-        larger = np.where(is_low, at_most[:, 1:], above[:, :-1])
-        smaller = np.where(is_low, at_most[:, :-1], above[:, 1:])
+        is_low = at_most[1:] > above[:-1]
+        larger = np.where(is_low, at_most[1:], above[:-1])
+        smaller = np.where(is_low, at_most[:-1], above[1:])
         with np.errstate(divide="ignore"):
             between = larger - np.log(-np.expm1(larger - smaller))
-        return np.hstack([at_most[:, :1], between, above[:, -1:]])
+        return np.vstack([at_most[:1], between, above[-1:]]).T
 
     def gradient(self, eta: Floats, extras: Floats, k: int) -> Gradient:
         return self._at_thresholds("density", eta, extras, k, 1.0)
