@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -43,11 +44,7 @@ class SearchScope:
         self.names = {variables: term.name for variables, term in self.own.items()}
         self._spellings: dict[Variables, str] = {}
         self._keep = None if self.frame.weights is None else self.frame.weights > 0
-        # Supervised bins, which have counts, are coded as one number.
-        variables = model.plan.data["variables"]
-        self._factors = {
-            v["name"] for v in variables if v["kind"] == "factor" and "counts" not in v
-        }
+        self._factors = {v["name"] for v in model.plan.data["variables"] if v["kind"] == "factor"}
         if model.formula is not None:
             self._layout = self._lay_out(model.formula)
             written = set(self._note(self._layout))
@@ -113,7 +110,9 @@ class SearchScope:
         weights = frame.weights if frame.weight_type is not None or has_trials else None
         if response.counts and weights is not None and frame.trials is not None:
             weights = np.divide(weights, frame.trials, out=weights.copy(), where=weights > 0)
-        return (frame.relearn or prepare_formula)(
+        # A loaded model's frame has no options, but its plan shows whether it keeps every row.
+        missing = "keep" if self.model.plan.keeps_missing else "drop"
+        return (frame.relearn or partial(prepare_formula, missing=missing))(
             self._formula(terms),
             frame.table,
             weights=weights,

@@ -93,6 +93,11 @@ class Plan:
         """The raw columns that may be missing."""
         return tuple(entry["name"] for entry in self.data["inputs"] if entry.get("optional"))
 
+    @property
+    def keeps_missing(self) -> bool:
+        """Whether every raw column may be missing, as under ``missing="keep"``."""
+        return bool(self.optional) and not self.required
+
     @cached_property
     def lacks(self) -> tuple[tuple[str, Expr], ...]:
         """The variables that a row with every required column can still lack, with their tests."""

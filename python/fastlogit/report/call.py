@@ -28,7 +28,7 @@ def call_of(model: FitResult) -> str:
         texts["offset"] = _literal(settings.offset_column) if settings.offset_column else "offset"
     if settings.subset:
         texts["subset"] = "subset" if settings.subset is True else _literal(settings.subset)
-    if model.formula is not None and model.plan.inputs and not model.plan.required:
+    if model.formula is not None and model.plan.keeps_missing:
         texts["missing"] = _literal("keep")
     if model.formula is None and not model.columns.intercept:
         texts["intercept"] = "False"
