@@ -64,8 +64,8 @@ class ResultTable(pd.DataFrame):
     def _format(self, column: Any) -> Any:
         if column == "p_value":
             return numbers.journal_p_value
-        if column == "df":
-            return lambda df: "NA" if df != df else numbers.count(df)
+        if column in ("df", "count", "events"):
+            return lambda count: "NA" if count != count else numbers.count(count)
         shown = numbers.ratio if column in self._ratios else numbers.significant
         return lambda value: shown(value, 4)
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from decimal import Decimal
 
 
 def figure(value: float) -> str:
@@ -82,7 +83,7 @@ def amount(value: float) -> str:
     """A unit or a step: six digits at most, in plain decimals."""
     if abs(value) <= 1e-7:
         return f"{value:zg}"
-    return f"{float(f'{value:.6g}'):,.12f}".rstrip("0").rstrip(".")
+    return f"{Decimal(f'{value:.6g}'):,f}" if math.isfinite(value) else f"{value:g}"
 
 
 def cell(value: str | float) -> str:
