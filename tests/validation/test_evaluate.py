@@ -88,7 +88,7 @@ def test_rows_with_a_missing_value_are_left_out_and_counted():
     result = model.evaluate(later)
     assert_figures(result.to_dict(), R["biopsy"])
     assert result.missing == 3 + later["V6"].isna().sum() > 3
-    assert f"({result.missing} left out for a missing value)" in str(result)
+    assert f"({result.missing} more lack a response or a prediction)" in str(result)
 
 
 def test_the_fits_column_of_weights_applies_where_the_data_has_it():

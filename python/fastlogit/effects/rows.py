@@ -30,6 +30,11 @@ def grid_of(
         raise DataError("weights= and offset= describe the rows of data=, which was not given.")
     if not isinstance(at, str) and is_whole_point(model, at := read_point(model, at)):
         return ReferenceGrid.at_point(model, dict(at))
+    if has_fixed_effects(model) and model.statistics.imputations is not None:
+        raise UnsupportedError(
+            "a pooled model keeps no covariance of its absorbed effects, which averages need. Call "
+            "odds_ratios(), or write the factors as terms, as in y ~ x + factor(firm)."
+        )
     if data is not None and has_fixed_effects(model):
         model, data = replace(model, training=training_of(model, data)), None
     grid = _training_rows(model) if data is None else _new_rows(model, data, weights, offset)

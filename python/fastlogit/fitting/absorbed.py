@@ -120,12 +120,12 @@ def _remarks(
         levels = [f"{counted(count, 'level')} of {own.name}" for own, count in pairs if count]
         yield (
             f"Left out, for having only one outcome: {' and '.join(levels)}, with "
-            f"{counted(rows_left_out(frame, result), 'row')}. They have no predictions."
+            f"{counted(rows_left_out(frame, result), 'row')}. Such levels have no predictions."
         )
     if separated and not result.estimates.diverging:
         yield (
-            f"The effects together predict {counted(separated, 'row')} perfectly, which therefore "
-            "have no bearing on the slopes."
+            f"The effects together predict {counted(separated, 'row')} perfectly. Such rows have "
+            "no bearing on the slopes."
         )
     if explained := [own.columns[0] for own in result.estimates.relations if len(own.columns) == 1]:
         yield f"The absorbed effects explain {listing([frame.names[at] for at in explained])}."

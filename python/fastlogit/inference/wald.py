@@ -179,7 +179,8 @@ def _why_untestable(model: FitResult, count: int) -> str:
         )
     return (
         "the covariance is singular along these hypotheses, as it is when they concern single "
-        "clusters. Test fewer at a time."
+        "clusters, or a level whose rows are all predicted almost perfectly. Test fewer at a time, "
+        "or use drop1."
     )
 
 

@@ -134,7 +134,7 @@ def training_of(model: FitResult, data: Any = None, *, check: bool = True) -> Tr
     if model.statistics.imputations is not None:
         raise UnsupportedError(
             "a pooled model was fitted to several tables, and has no training rows of its own. Do "
-            "this on each of the single fits or, where any rows will do, pass them as data=."
+            "this on each of the single fits. Effects and odds ratios take any rows as data=."
         )
     if model.settings.intercept_shift:
         raise UnsupportedError(

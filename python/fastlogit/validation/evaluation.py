@@ -54,7 +54,7 @@ class Evaluation(Printed):
     nobs: int
     """The rows that count."""
     missing: int
-    """The rows that were left out for a missing value."""
+    """The rows that were left out, for a missing value or because the model cannot score them."""
     description: str
 
     @cached_property
@@ -162,7 +162,7 @@ class Evaluation(Printed):
                 f"{figure(self.brier_score)}  {figure(rate * (1 - rate))} with no information",
             ),
         ]
-        left_out = f" ({self.missing:,} left out for a missing value)" * bool(self.missing)
+        left_out = f" ({self.missing:,} more lack a response or a prediction)" * bool(self.missing)
         heading = [
             f"Evaluation of {self.description}{left_out}",
             f"Predicted {event} where the probability is at least {self.threshold:g}",

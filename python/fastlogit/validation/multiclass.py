@@ -50,7 +50,7 @@ class MulticlassEvaluation(Printed):
     nobs: int
     """The rows that count."""
     missing: int
-    """The rows that were left out for a missing value."""
+    """The rows that were left out, for a missing value or because the model cannot score them."""
     description: str
 
     @cached_property
@@ -172,7 +172,7 @@ class MulticlassEvaluation(Printed):
                 f"{figure(self.brier_score)}  {figure(1 - shares @ shares)} with no information",
             ),
         ]
-        left_out = f" ({self.missing:,} left out for a missing value)" * bool(self.missing)
+        left_out = f" ({self.missing:,} more lack a response or a prediction)" * bool(self.missing)
         lines = [f"Evaluation of {self.description}{left_out}", "Predicted the likeliest class", ""]
         if len(self.classes) > MOST_SHOWN:
             return "\n".join([*lines, *text.aligned(rows)])
