@@ -65,6 +65,8 @@ def at_values(grid: ReferenceGrid, predictor: Predictor, values: Sequence[Any]) 
     """
     model = grid.model
     means = _estimand(model, _sums_at(grid, predictor, values))
+    if predictor.is_weight_of_evidence:
+        means = means.without_errors(True)
     if not (model.estimates.relations or model.estimates.diverging):
         return means
     repeats = len(reported_classes(model))

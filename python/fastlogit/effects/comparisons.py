@@ -38,6 +38,8 @@ class Comparison(NamedTuple):
     """The numbers that move, and how far each does."""
     where: tuple[Setting, ...] = ()
     """The values of other variables at which alone it holds."""
+    has_error: bool = True
+    """False for two bins that are coded by their weights of evidence."""
 
     @property
     def is_part(self) -> bool:

@@ -122,9 +122,9 @@ def contrast(
     index: Any = pd.MultiIndex.from_tuples(keys, names=[*names, variable, model.response.name])
     index = index if len(classes) > 1 else index.droplevel(-1)
     heading = _heading(grid, predictor, scale, names, between, level)
-    notes = wording.undetermined(model, table.get("se", np.zeros(0))) + wording.basis_of_averages(
-        model
-    )
+    notes = wording.undetermined(model, table.get("se", np.zeros(0)))
+    notes += wording.bins_without_errors(model, [variable] * predictor.is_weight_of_evidence)
+    notes += wording.basis_of_averages(model)
     if adjust and "p_value" in table:
         notes.append(
             f"The p-values are adjusted by {adjust.title()}'s method, and the intervals by "

@@ -10,6 +10,7 @@ import numpy as np
 
 from .. import _core
 from ..inference.estimand import Estimand
+from ..plan.expr import columns_of
 from ..results.result import FitResult
 from ..util.checks import check_names, check_share, read_dict, read_names
 from ..util.errors import DataError
@@ -17,7 +18,7 @@ from ..util.typing import Data, Floats, Label, Link, Matrix, Vector
 from . import averages, typical, wording
 from .absorbed import clusters_hide_levels, delta_method
 from .grid import ReferenceGrid
-from .predictors import Predictor, raw_predictors
+from .predictors import Predictor, by_any_name, predictors_of, raw_predictors
 from .rows import At, grid_of, read_point, read_values
 
 if TYPE_CHECKING:
@@ -46,7 +47,7 @@ def effect_curve(
             column to its values.
         at: "average", "median" or a dict, as for `marginal_effects`.
         data: The rows to average over, by default the training rows.
-        values: By default a factor's levels, or points across a number's range.
+        values: By default a factor's levels or a number's bins, or else points across its range.
         level: The intervals' coverage.
         weights: Those of `data`, as for `marginal_effects`.
         offset: That of `data`, for a model whose offset was an array.
@@ -72,7 +73,8 @@ def effect_curve(
     check_names("by", groups, [name for name in columns if name != variable])
     if len(groups) > 1:
         raise DataError("by takes one column. Set the others with at=.")
-    chosen = {**groups, variable: values}
+    chosen, along = {**groups, variable: values}, predictor_along(model, variable, values)
+    columns = columns | {variable: along}
     if not isinstance(at, str):
         at = read_point(model, at)
         check_names("at", at, [name for name, _ in model.plan.inputs if name not in chosen])
@@ -89,12 +91,12 @@ def effect_curve(
             axes[name] = _across(observed, columns[name], is_axis=name == variable)
     if not isinstance(at, str):
         # With these, `at` may give every column, and then no rows are needed.
-        at = {**at, **{name: axis[0][1] for name, axis in axes.items()}}
+        at = {**at, **{name: axes[name][0][1] for name in axes if not columns[name].is_derived}}
     grid = observed if observed and at == "average" else grid_of(model, at, data, weights, offset)
 
     grids = [grid.with_values({name: value}) for name in groups for _, value in axes[name]]
     points = [value for _, value in axes[variable]]
-    means = [averages.at_values(own, columns[variable], points) for own in grids or [grid]]
+    means = [averages.at_values(own, along, points) for own in grids or [grid]]
     labels = {name: [label for label, _ in axis] for name, axis in axes.items()}
     levels_of_index: Any = [
         *labels.values(),
@@ -102,8 +104,10 @@ def effect_curve(
     ]
     names = [*labels, model.response.name][: len(levels_of_index)]
     index: Any = pd.MultiIndex.from_product(levels_of_index, names=names)
-    table = _with_intervals(grid, Estimand.stack(means), level)
-    notes = wording.basis_of_averages(model)
+    is_binned = any(columns[name].is_weight_of_evidence for name in groups)
+    table = _with_intervals(grid, Estimand.stack(means).without_errors(is_binned), level)
+    binned = (name for name in chosen if columns[name].is_weight_of_evidence)
+    notes = wording.bins_without_errors(model, binned) + wording.basis_of_averages(model)
     if clusters_hide_levels(grid):
         table |= {name: np.full(len(index), np.nan) for name in ("se", "lower", "upper")}
         notes.append(
@@ -114,6 +118,13 @@ def effect_curve(
     held = replace(grid, fixed={k: v for k, v in grid.fixed.items() if k not in axes})
     heading = f"The probability of {wording.event_of(model)}{wording.over(held, level)}."
     return result._described(heading, notes)
+
+
+def predictor_along(model: FitResult, variable: str, values: object) -> Predictor:
+    """The column; or with no `values`, a factor such as ``bins(x)`` that alone stands for it."""
+    own = by_any_name(model.plan, predictors_of(model.plan))[variable]
+    is_alone = set(columns_of(own.variables[0]["expr"])) == {variable}
+    return own if values is None and is_alone else raw_predictors(model.plan)[variable]
 
 
 def _across(grid: ReferenceGrid, predictor: Predictor, is_axis: bool) -> list[tuple[Any, Any]]:

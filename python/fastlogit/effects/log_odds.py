@@ -51,6 +51,11 @@ class LogOdds(NamedTuple):
         pairs = zip(self.outcomes, self.comparisons, strict=True)
         return [f"{outcome}:{own.name}" if outcome else own.name for outcome, own in pairs]
 
+    @property
+    def without_errors(self) -> list[str]:
+        """The variables whose comparisons have no errors, because they are binned."""
+        return [own.subject for own in self.comparisons if not own.has_error]
+
     def rows(self) -> Iterator[tuple[Comparison, str, float, float]]:
         """Each row's comparison, class, value and standard error."""
         errors = np.zeros(len(self.values)) if self.errors is None else self.errors
@@ -80,10 +85,14 @@ def estimate(
     weights = np.zeros((len(labels) * len(comparisons), layout.size))
     for row, (equation, own) in zip(weights, product(range(len(labels)), comparisons), strict=True):
         row[layout.positions(own.columns, equation)] = own.weights
-    values, errors, _, p_values, *limits = delta_method(model, linear(model, weights), level)
+    combined, has_error = linear(model, weights), np.array([own.has_error for own in repeated[0]])
+    if not has_error.all():
+        combined = combined.without_errors(~has_error)
+    values, errors, _, p_values, *limits = delta_method(model, combined, level)
     bounds, method = np.column_stack(limits), method or default_method(model, data)
     basis = f"with {wording.wald_intervals(model, level)}"
-    is_single = np.count_nonzero(weights, axis=1) == 1
+    is_combined = np.count_nonzero(weights, axis=1) != 1
+    is_single = np.logical_and(~is_combined, has_error)
     if not is_single.any():
         method = "wald"
     if method == "profile":
@@ -94,7 +103,7 @@ def estimate(
         bounds[rows], p_values[rows] = np.sort(scaled, axis=1), profiles.p_values(positions)
         basis = f"with {numbers.percent(level)} profile-likelihood intervals"
         basis += " and likelihood-ratio p-values"
-        basis += "" if is_single.all() else " (Wald's where coefficients combine)"
+        basis += " (Wald's where coefficients combine)" * bool(is_combined.any())
     return LogOdds(*repeated, values, errors, bounds, p_values, method, basis)
 
 

@@ -120,7 +120,8 @@ def marginal_effects(
         _, se, z, p_value, lower, upper = delta_method(grid, effects, level)
         table |= {"se": se, "z": z, "p_value": p_value, "lower": lower, "upper": upper}
         notes += wording.undetermined(model, se)
-    notes += wording.basis_of_averages(model)
+    binned = (own.name for own in predictors if own.is_weight_of_evidence)
+    notes += wording.bins_without_errors(model, binned) + wording.basis_of_averages(model)
     heading = f"Changes in the probability of {wording.event_of(model)}{wording.over(grid, level)}."
     heading += " An effect of 0.01 is one percentage point."
     return ResultTable(table, index)._described(heading, notes, hidden=("variable", "class"))

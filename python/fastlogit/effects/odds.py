@@ -75,6 +75,7 @@ def odds_ratios(
     table["sentence"] = [narrator.sentence(*row) for row in found.rows()]
     heading = f"Odds ratios for {wording.odds_of(model)}, {found.basis}."
     notes = [*_advice(found, at, by), narrator.note, *wording.weights_of(model)]
+    notes += wording.bins_without_errors(model, found.without_errors)
     result = ResultTable(table, index=found.names)
     result._comparisons = found.by_row(label_text(model.classes[0]))
     return result._described(heading, notes, ratios=("odds_ratio", "lower", "upper"))

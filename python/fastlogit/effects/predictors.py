@@ -122,6 +122,21 @@ class Predictor:
         exprs += [self.plan.data["offset"]] * self.in_offset
         return any(jumps(expr, self.name) for expr in exprs)
 
+    @cached_property
+    def is_weight_of_evidence(self) -> bool:
+        """Whether three or more bins share a coefficient, by their weights of evidence.
+
+        The covariance takes those weights as known, so it gives no error for any one bin.
+        """
+        return any(
+            len(variable.get("counts", ())) > 2
+            and isinstance(coding, dict)
+            and len(coding["matrix"][0]) == 1
+            for at in self.terms
+            for variable, coding in self._parts(at)
+            if any(variable is own for own in self.variables)
+        )
+
     @property
     def when_present(self) -> Predictor:
         """The predictor without any terms that only mark missing values, if it has others."""

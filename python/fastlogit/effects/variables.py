@@ -242,7 +242,6 @@ def _compare(
             found.append(Comparison(name, "unit", name, *touched, units=units, where=held))
         else:
             row = predictor.prefix + level.label if predictor.is_discrete else name
-            found.append(
-                Comparison(row, "level", predictor.prefix, *touched, level, first, (), held)
-            )
+            pair = Comparison(row, "level", predictor.prefix, *touched, level, first, (), held)
+            found.append(pair._replace(has_error=not predictor.is_weight_of_evidence))
     return found

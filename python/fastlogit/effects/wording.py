@@ -7,6 +7,7 @@ import numpy as np
 from ..families.response import label_text
 from ..results.result import FitResult
 from ..text import numbers
+from ..util.errors import listing
 from ..util.typing import Floats, Label
 from .grid import ReferenceGrid
 from .predictors import Setting
@@ -86,6 +87,16 @@ def basis_of_averages(model: FitResult) -> list[str]:
     if not all(group.is_random for group in model.groups):
         notes.append("The average is over the rows that the fit kept, with their fixed effects.")
     return notes
+
+
+def bins_without_errors(model: FitResult, names: Iterable[str]) -> list[str]:
+    """A note on these variables, whose bins are coded by weights of evidence, if there are any."""
+    if not (unique := list(dict.fromkeys(names))) or not model.offers("standard_errors"):
+        return []
+    return [
+        f"Single bins of {listing(unique)} have no intervals or tests, since one coefficient "
+        "multiplies all their weights of evidence. Write factor(bins(x)) to get them."
+    ]
 
 
 def over(grid: ReferenceGrid, level: float) -> str:

@@ -8,8 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 
 from ..effects import wording
-from ..effects.curve import effect_curve
-from ..effects.predictors import raw_predictors
+from ..effects.curve import effect_curve, predictor_along
 from ..effects.rows import At
 from ..results.result import FitResult
 from ..text import numbers
@@ -47,7 +46,7 @@ def effect(
             column to its values.
         at: "average", "median" or a dict, as for `marginal_effects`.
         data: The rows to average over, by default the training rows.
-        values: By default a factor's levels, or points across a number's range.
+        values: By default a factor's levels or a number's bins, or else points across its range.
         level: The intervals' coverage.
         weights: Those of `data`, as for `marginal_effects`.
         offset: That of `data`, for a model whose offset was an array.
@@ -76,7 +75,7 @@ def effect(
 
     label = "Probability" if has_classes else f"Probability of {wording.event_of(model)}"
     ax = axes(ax, variable, label, size=(7, 4) if has_classes else (6, 4))
-    is_discrete = raw_predictors(model.plan)[variable].is_discrete
+    is_discrete = predictor_along(model, variable, values).is_discrete
     for number, (g, k) in enumerate(np.ndindex(len(groups), len(classes))):
         names = [numbers.cell(name) for name in (classes[k], groups[g]) if name is not None]
         style: dict[str, Any] = {"label": plain(", ".join(names))}
@@ -95,9 +94,10 @@ def effect(
     percent(ax.yaxis)
     titles = [curve.index.names[-1]] * has_classes + [curve.index.names[0]] * has_groups
     if titles:
+        is_crowded = has_classes or is_discrete
         beside: dict[str, Any] = {"loc": "upper left", "bbox_to_anchor": (1, 1), "frameon": False}
-        ax.legend(title=plain(", ".join(map(str, titles))), **beside if has_classes else {})
-    notes = [wording.groups_held(model).lstrip(", ").capitalize()]
+        ax.legend(title=plain(", ".join(map(str, titles))), **beside if is_crowded else {})
+    notes = [wording.groups_held(model).replace(", for", "For", 1)]
     if len(model.plan.inputs) > 1 + has_groups:
         others = {"average": "Averaged over the rows", "median": "Others at their medians"}
         notes.append(others[at] if isinstance(at, str) else f"At {wording.setting(dict(at), 4)}")

@@ -85,6 +85,7 @@ def html_of(
     parts = {
         "Variables": sections.variables(model),
         "Fit": sections.fit(model),
+        "Groups": sections.groups(model),
         "Effects": sections.effects(model, per, rows),
         "Scorecard": scorecard.section(model, test),
         "Diagnostics": sections.diagnostics(model),

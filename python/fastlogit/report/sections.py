@@ -12,6 +12,7 @@ import pandas as pd
 
 from .. import plots
 from ..effects.comparisons import numeric_names
+from ..effects.curve import predictor_along
 from ..effects.lines import lines_of
 from ..effects.log_odds import default_test
 from ..effects.marginal import marginal_effects
@@ -20,6 +21,9 @@ from ..effects.predictors import raw_predictors, read_units
 from ..effects.rows import holds_rows
 from ..inference import goodness, influence
 from ..inference.likelihood import anova, lr_test
+from ..inference.parallel import parallel_test
+from ..inference.variances import icc
+from ..plots.caterpillar import MOST_LABELS
 from ..plots.forest import height_of
 from ..results.residuals import fitted
 from ..results.result import FitResult
@@ -68,6 +72,27 @@ def fit(model: FitResult) -> Iterator[str]:
     yield page.printed(summary(model))
 
 
+def groups(model: FitResult) -> Iterator[str]:
+    """How much a mixed model's groups differ."""
+    if not model.is_mixed:
+        return
+
+    def shares() -> str:
+        figures = ", ".join(f"{name} {share:.3f}" for name, share in icc(model).items())
+        return page.note(f"Intraclass correlation, on the latent scale: {figures}.")
+
+    yield _if_possible(shares)
+    yield page.side_by_side(
+        page.picture(
+            partial(plots.caterpillar, model, own.name, effect),
+            f"The random effects of {effect} by {own.name}",
+            (_HALF[0], max(_HALF[1], 0.9 + 0.14 * own.count * (own.count <= MOST_LABELS))),
+        )
+        for own in model.groups
+        for effect in own.columns
+    )
+
+
 def effects(model: FitResult, per: Any, rows: Any) -> Iterator[str]:
     """`rows` are those to average over, where the model holds none."""
     units, columns = read_units("per", per, numeric_names(model.plan)), raw_predictors(model.plan)
@@ -96,7 +121,8 @@ def effects(model: FitResult, per: Any, rows: Any) -> Iterator[str]:
         partners = (other for other in columns[name].partners if counts.get(other) in few)
         draw = partial(plots.effect, model, name, next(partners, None), data=rows)
         # Long labels are slanted, and need room both ways.
-        longest = max((len(level.label) for level in columns[name].levels or ()), default=0)
+        levels = predictor_along(model, name, None).levels or ()
+        longest = max((len(level.label) for level in levels), default=0)
         room = 0.06 * np.clip(longest - 10, 0, 50)
         width, height = _HALF if has_classes else _THIRD
         size = width + room, height + room
@@ -134,6 +160,10 @@ def diagnostics(model: FitResult) -> Iterator[str]:
     yield _if_possible(r_squared)
     if is_plain:
         yield from _residuals(model)
+    if model.family.name == "ordinal" and model.plan.terms:
+        yield page.heading("Parallel slopes")
+        yield page.note("A small p-value says that a term's slope differs between the thresholds.")
+        yield _if_possible(lambda: page.frame(_tests(parallel_test(model))))
     if model.offers("standard_errors") and len(model.plan.terms) > 1 and not model.family.equations:
         yield page.heading("Collinearity")
         yield page.note("Adjusted is the factor by which the other terms widen a standard error.")
@@ -176,7 +206,8 @@ def validation(model: FitResult, test: Any, other_rows: Any, threshold: float) -
         return
     rows = other_rows if test is None else test
     if rows is not None:
-        result = evaluate(model, *rows if isinstance(rows, tuple) else [rows], threshold=threshold)
+        given = rows if isinstance(rows, tuple) else [rows]
+        result = evaluate(model, *given, threshold=threshold, unseen="nan")
         yield page.note(_whose_rows(model, result, are_test_rows=test is not None))
     elif holds_rows(model):
         result = on_training_rows(model, threshold)

@@ -8,6 +8,7 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any, Literal
 
+from ..effects import wording
 from ..effects.comparisons import numeric_names
 from ..effects.lines import Line, lines_of, read_labels
 from ..effects.log_odds import Method
@@ -212,6 +213,10 @@ def _notes(columns: list[Columns], counts: Counts, are_comparable: bool) -> list
         notes.append(
             f"{PART} Part of an interaction, a curve or a coding: no variable's own effect."
         )
+    binned = [name for own in columns for name in own.found.without_errors]
+    notes += wording.bins_without_errors(columns[0].model, binned)
+    if any("counts" in v for own in columns for v in own.model.plan.data["variables"]):
+        notes.append("The bins were chosen to fit the response, so the p-values are too small.")
     if counts.headings and columns[0].model.settings.weight_type == "sampling":
         notes.append("The counts are not weighted.")
     if not are_comparable:
