@@ -181,16 +181,18 @@ def _by_shifts(
 
 def _shifted(grid: ReferenceGrid, eta: Floats, shifts: Floats) -> _Sums:
     """The averages at `eta` plus each shift. A few passes serve many shifts that lie close."""
+    if len(shifts) <= _NODES or shifts.shape[1] > 1:
+        return _Sums.stack([_average(grid, eta + shift) for shift in shifts])
     bins = np.round((shifts[:, 0] - np.median(shifts[:, 0])) / _SPAN)
     parts = []
     for label in np.unique(bins):
         own = shifts[bins == label]
-        if len(own) > _NODES and shifts.shape[1] == 1:
+        if len(own) > _NODES:
             nodes, weights = _interpolation(own[:, 0])
             at_nodes = _Sums.stack([_average(grid, eta + node) for node in nodes])
             parts.append(_Sums(*(np.tensordot(weights, part, 1) for part in at_nodes)))
         else:
-            parts.append(_Sums.stack([_average(grid, eta + shift) for shift in own]))
+            parts.append(_shifted(grid, eta, own))
     order = np.argsort(np.argsort(bins, kind="stable"))
     return _Sums(*(np.concatenate(own)[order] for own in zip(*parts, strict=True)))
 

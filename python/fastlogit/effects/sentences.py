@@ -36,6 +36,8 @@ class Narrator:
     ) -> None:
         self._model, self._rows, self._units = model, rows, units
         self._point = dict(point) if point and is_whole_point(model, point) else {}
+        places = map(model.estimates.layout.locate, model.estimates.at_bound)
+        self._held = {place[1] for place in places if place}
         self._starts: dict[str, float | None] = {}
         # Within a group or a set, or among more classes, no one probability goes with the odds.
         self._has_probabilities = (
@@ -67,10 +69,10 @@ class Narrator:
             return f"{subject} {_PARTS[comparison.kind]}, so no row of it is a variable's effect."
         if not math.isfinite(value):
             return self._why_not(comparison, value)
-        ratio, event = (
-            numbers.ratio(math.exp(min(value, 709))),
-            wording.odds_of(self._model, outcome),
-        )
+        ratio = numbers.ratio(math.exp(min(value, 709)))
+        event = wording.odds_of(self._model, outcome)
+        if self._held and self._held.issuperset(comparison.columns):
+            return f"{comparison.name} is held at a bound, so its ratio of {ratio} is no estimate."
         if comparison.kind == "baseline":
             own = f"{subject} = {level.label} and " if level else ""
             return (
