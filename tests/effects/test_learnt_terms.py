@@ -127,3 +127,25 @@ def test_numbers_print_without_the_noise_of_their_last_bits(data):
     assert "10,561.2 " in str(model.effect_curve("income", values=[10561.22449]))
     card = fl.glm("y ~ bins(x, 2) + g", data).scorecard()
     assert f" {data['x'].isna().sum()} " in str(card.table)
+
+
+def test_a_column_that_predicts_perfectly_is_not_taken_for_useless():
+    # The flag marks 200 rows, all events. Of the 800 others, 200 are events.
+    row = np.arange(1000)
+    rows = {"y": row < 400, "flag": 1.0 * (row < 200), "leak": row, "noise": row % 2}
+    strength = fl.information_value(rows, "y")
+    # A bin with one class is given ten rows at the overall rate: 4 events and 6 others.
+    expected = 0.5 * np.log((204 / 400) / (6 / 600)) - 0.5 * np.log(0.5)
+    assert strength["flag"] == pytest.approx(expected)
+    assert strength["leak"] > strength["flag"]
+    assert strength["noise"] == 0
+
+
+def test_rare_levels_do_not_pass_for_drift():
+    before, after = np.random.default_rng(0).zipf(1.2, (2, 5000)).astype(str)
+    assert fl.psi(before, after) < 0.05
+
+
+def test_a_ratio_at_its_bound_says_so(data):
+    ratios = fl.glm("y ~ x + g", data, bounds={"x": (None, 0)}).odds_ratios()
+    assert ratios["sentence"].str.contains("held at a bound").tolist() == [0, 1, 0, 0, 0]

@@ -73,7 +73,12 @@ def best_cuts(counts: Floats, rules: Rules, total: float, unit: float) -> list[i
     turn_cost = math.inf if rules.is_monotone else log_n
     costs = (1.0, turn_cost) if rates == 1 else (rates * log_n / 2, 0.0)
     least = rules.least_share * total / unit * (1 - 1e-12)
-    return _core.best_cuts(counts / unit, rules.most_bins, least, rules.directions, costs)
+    search = rules.most_bins, least, rules.directions
+    if (cuts := _core.best_cuts(counts / unit, *search, costs)) or rates > 1:
+        return cuts
+    # The core wants both classes in every bin, which would leave a perfect predictor with one bin.
+    # A trace of each class lifts that rule, and BIC's charge keeps a chance run of one class out.
+    return _core.best_cuts(counts / unit + 1e-9, *search, (max(log_n, 1.0), turn_cost))
 
 
 def _bins(args: Call) -> Value:

@@ -17,6 +17,9 @@ from ..util.typing import Data, Floats, Vector
 if TYPE_CHECKING:
     import pandas as pd
 
+# Levels below both limits share a bin, since chance alone makes their shares differ severalfold.
+_FEWEST_ROWS, _LEAST_SHARE = 20, 0.01
+
 
 @overload
 def psi(expected: pd.DataFrame, actual: Data, bins: int | Vector = ...) -> pd.Series[float]: ...
@@ -33,7 +36,8 @@ def psi(expected: Vector | Data, actual: Vector | Data, bins: int | Vector = 10)
         expected: The values, or the table, that a model was built on.
         actual: The later ones. Tables are compared on the columns that both have.
         bins: How many quantiles of `expected` to cut numbers at, or the inner breaks themselves.
-            Each level of text or of a categorical is a bin.
+            Each level of text or of a categorical is a bin, except that those with under 20 rows
+            and under 1% of the rows, in both samples together, share one.
 
     Returns:
         The index or, for tables, a Series of it by column, from the highest down.
@@ -91,6 +95,8 @@ def _index(before: Table, after: Table, name: str, bins: int | Floats) -> float:
         found = [dict(zip(*table.distinct(expr, None, name)[:2], strict=True)) for table in tables]
         levels = sorted(found[0] | found[1])
         counts = np.array([[own.get(level, 0) for level in levels] for own in found], float)
+        is_rare = counts.sum(axis=0) < min(_FEWEST_ROWS, _LEAST_SHARE * counts.sum())
+        counts = np.column_stack([counts[:, ~is_rare], counts[:, is_rare].sum(axis=1)])
     else:
         values: list[Any] = [
             np.sort(own.numbers(expr, None, name)) if own in filled else [] for own in tables
