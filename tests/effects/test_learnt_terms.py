@@ -149,3 +149,14 @@ def test_rare_levels_do_not_pass_for_drift():
 def test_a_ratio_at_its_bound_says_so(data):
     ratios = fl.glm("y ~ x + g", data, bounds={"x": (None, 0)}).odds_ratios()
     assert ratios["sentence"].str.contains("held at a bound").tolist() == [0, 1, 0, 0, 0]
+
+
+def test_default_odds_ratios_outlive_a_profile_that_fails(data, monkeypatch):
+    def fail(*_):
+        raise fl.ConvergenceError("the profile could not be followed")
+
+    model = fl.glm("y ~ x + g", data)
+    monkeypatch.setattr("fastlogit.inference.profile.Profiles.bounds", fail)
+    assert str(model.odds_ratios()) == str(model.odds_ratios(method="wald"))
+    with pytest.raises(fl.ConvergenceError):
+        model.odds_ratios(method="profile")

@@ -14,7 +14,7 @@ from ..inference.estimand import delta_method, linear
 from ..inference.profile import Profiles
 from ..results.result import FitResult
 from ..text import numbers
-from ..util.errors import check_choice
+from ..util.errors import ConvergenceError, check_choice
 from ..util.typing import Floats
 from . import wording
 from .comparisons import Comparison
@@ -89,7 +89,8 @@ def estimate(
     if not has_error.all():
         combined = combined.without_errors(~has_error)
     values, errors, _, p_values, *limits = delta_method(model, combined, level)
-    bounds, method = np.column_stack(limits), method or default_method(model, data)
+    bounds, is_chosen = np.column_stack(limits), method is not None
+    method = method or default_method(model, data)
     basis = f"with {wording.wald_intervals(model, level)}"
     is_combined = np.count_nonzero(weights, axis=1) != 1
     is_single = np.logical_and(~is_combined, has_error)
@@ -99,7 +100,12 @@ def estimate(
         # A coefficient that separation leaves open has a profile, but an aliased one has none.
         rows = np.flatnonzero(is_single & ~(np.isnan(values) & bool(model.estimates.relations)))
         positions, profiles = np.nonzero(weights[rows])[1].tolist(), Profiles(model, data)
-        scaled = profiles.bounds(positions, level) * weights[rows, positions][:, None]
+        try:
+            scaled = profiles.bounds(positions, level) * weights[rows, positions][:, None]
+        except ConvergenceError:
+            if is_chosen:
+                raise
+            return LogOdds(*repeated, values, errors, bounds, p_values, "wald", basis)
         bounds[rows], p_values[rows] = np.sort(scaled, axis=1), profiles.p_values(positions)
         basis = f"with {numbers.percent(level)} profile-likelihood intervals"
         basis += " and likelihood-ratio p-values"
