@@ -3,6 +3,7 @@ site_description: Logistic regression with R's formulas and R's answers, on a Ru
 strict: true
 use_directory_urls: false
 exclude_docs: tools/
+extra_css: [site.css]
 hooks: [docs/tools/hooks.py]
 validation: {anchors: warn, omitted_files: warn}
 
@@ -29,7 +30,10 @@ plugins:
             show_bases: false
             docstring_section_style: list
             filters: ["!^_", "!^of$"]
-            heading_level: 2
+            heading_level: 3
+            members_order: source
+            inherited_members: true
+            show_labels: false
 
 nav:
   - Quick start: index.md
@@ -72,3 +76,4 @@ nav:
       - reliability.md
       - performance.md
       - architecture.md
+      - changelog.md

@@ -20,6 +20,7 @@ CHANGELOG = README.with_name("CHANGELOG.md")
 
 def on_files(files, config):
     home = README.read_text(encoding="utf-8").replace("](docs/", "](")
+    home = home.replace("](CHANGELOG.md)", "](changelog.md)")
     files.append(File.generated(config, "index.md", content=home))
     changes = CHANGELOG.read_text(encoding="utf-8")
     files.append(File.generated(config, "changelog.md", content=changes))

@@ -2,6 +2,7 @@
 
 import inspect
 import re
+import textwrap
 from functools import cached_property
 from pathlib import Path
 
@@ -31,6 +32,8 @@ INTERNAL = {
     "tests",
     "training",
 }
+# The functions that most readers look for. The others follow by name.
+FIRST = ("glm", "multinomial", "ordinal", "conditional", "mixed", "elastic_net", "load")
 INTRODUCTION = """\
 # Every public name
 
@@ -56,7 +59,7 @@ def members(owner):
 
 def sections():
     """For each section's title, its names and what they stand for."""
-    public = {name: getattr(fl, name) for name in fl.__all__}
+    public = {name: getattr(fl, name) for name in (*FIRST, *fl.__all__)}
     classes = {name: value for name, value in public.items() if inspect.isclass(value)}
     errors = {name: value for name, value in classes.items() if issubclass(value, Exception)}
     plots = {f"plots.{n}": v for n, v in vars(fl.plots).items() if inspect.isfunction(v)}
@@ -97,7 +100,7 @@ def page(title, names):
             lines.append(inspect.getdoc(value))
         elif inspect.isclass(value) and value.__module__ == "fastlogit._core":
             lines.append(inspect.getdoc(value))
-            lines += [f"### {n}\n\n{inspect.getdoc(v)}" for n, v in members(value).items()]
+            lines += [f"### {n}\n\n{as_markdown(v)}" for n, v in members(value).items()]
         else:
             source = inspect.unwrap(value)
             if inspect.isfunction(source):
@@ -106,11 +109,19 @@ def page(title, names):
     return "\n\n".join(lines)
 
 
+def as_markdown(value):
+    """The docstring of compiled code, which mkdocstrings cannot read."""
+    text, _, example = inspect.getdoc(value).partition("Examples:\n")
+    text = re.sub(r"^(Args|Returns):", r"**\1:**\n", text.replace("\n    ", "\n"), flags=re.M)
+    return text + (example and f"```pycon\n{textwrap.dedent(example)}\n```")
+
+
 def call(name, function):
     """The signature as a user writes it: without types, and for a method without the model."""
     parameters = list(inspect.signature(function).parameters.values())[name.startswith("model.") :]
     plain = inspect.Signature([each.replace(annotation=each.empty) for each in parameters])
-    return f"{'' if name.startswith('model.') else 'fl.'}{name}{plain}"
+    line = f"{'' if name.startswith('model.') else 'fl.'}{name}{plain}"
+    return textwrap.fill(line, 90, subsequent_indent="    ")
 
 
 if __name__ == "__main__":

@@ -6,7 +6,7 @@ groups. Each gives a `Model`, whose methods summarise, test, explain, validate a
 
 from . import plots
 from . import storage as storage
-from ._core import __version__
+from ._core import Scorer, __version__
 from .api.conditional import conditional
 from .api.cross_validation import CrossValidation, cross_validate
 from .api.descent import LogisticRegressionGD
@@ -78,6 +78,7 @@ __all__ = [
     "PrecisionRecall",
     "Roc",
     "Scorecard",
+    "Scorer",
     "SeparationError",
     "SeparationWarning",
     "Summary",
