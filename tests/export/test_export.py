@@ -348,6 +348,18 @@ def test_a_whole_query_joins_long_tables_of_levels(engine):
 
 
 @each_engine
+def test_a_cross_of_many_levels_is_exported_in_one_expression(engine):
+    rows = np.arange(3000)
+    data = sample(3000).assign(g=[f"it's {i % 301}" for i in rows], n=rows % 299)
+    model = fl.glm("y ~ g:factor(n) + g:x", data, penalty=0.1)
+    new = data.head(200).assign(g=lambda new: new.g.mask(new.k == 1).mask(new.k == 2, "new"))
+    new.loc[new.k == 3, "n"] = 0
+    assert_same(engine(model, new), model.predict(new, unseen="nan"))
+    # A CASE of the 3,000 cells takes DuckDB minutes to plan.
+    assert "list_position" in model.to_sql("duckdb")
+
+
+@each_engine
 def test_a_chain_of_ifelse_may_nest_in_either_branch(engine):
     term = "x"
     for i in range(20):

@@ -108,7 +108,7 @@ class Arithmetic:
         bound = 1075.0
         if base is None:
             return step("ln", x, bound=bound)
-        if f"log{base}" in self.target.native and not x.is_constant:
+        if f"log{base}" in self.target.native:
             return step(f"log{base}", x, bound=bound)
         # The quotient alone makes floor(log10(1000)) 2.
         quotient = step("/", step("ln", x), math.log(base), bound=bound)
@@ -117,7 +117,7 @@ class Arithmetic:
 
     def log1p(self, x: Step) -> Step:
         self.require(step(">", x, -1.0))
-        if "log1p" in self.target.native and not x.is_constant:
+        if "log1p" in self.target.native:
             return step("log1p", x, bound=-LN_TINY)
         # The second addend restores what rounding 1 + x lost.
         rounded = step("+", x, 1.0)

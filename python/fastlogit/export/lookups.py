@@ -10,7 +10,7 @@ from ..util.errors import DataError
 from .steps import Keyed, LevelKey, Step
 
 # A CASE tries each level in turn, which beyond about this many is slower than a join.
-_FEWEST_LEVELS = 32
+MANY_LEVELS = 32
 # A join's keys are computed before any guard, so they may use only steps that cannot fail.
 _SAFE = {"column", "parsed", "typed", "digits", "constant", "where", "in", "select"}
 _SAFE |= {"==", "<", "and", "abs", "floor", "absent", "or", "coalesce"}
@@ -38,14 +38,12 @@ class Lookups:
     def select(self, keyed: list[Keyed], table: Any) -> str | None:
         """A row's entry of the table as SQL, or None if it has no key that is worth a join."""
         is_long = [
-            isinstance(key, LevelKey) and len(key.values) >= _FEWEST_LEVELS and _is_safe(value)
+            isinstance(key, LevelKey) and len(key.values) >= MANY_LEVELS and _is_safe(value)
             for value, key in keyed
         ]
-        if not any(is_long) or np.asarray(table).dtype != float:
+        if not is_long[0] or np.asarray(table).dtype != float:
             return None
         # The short keys go first, and choose by CASE among the columns of the long keys' table.
-        if not is_long[0]:
-            return None
         if not all(is_long):
             order = np.argsort(is_long, kind="stable").tolist()
             return self.writer.select([keyed[at] for at in order], table.transpose(order))

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 from ..plan.schema import Input, Plan
 from ..util.errors import UnsupportedError, check_choice
-from .lookups import Lookups
+from .lookups import MANY_LEVELS, Lookups
 from .program import translate
 from .steps import Keyed, LevelKey, Program, Step, Target, constant
 
@@ -221,14 +221,16 @@ class Dialect:
         (value, key), *rest = keyed
         x, entries = self.compared(value), [self.select(rest, entry) for entry in table]
         if isinstance(key, LevelKey):
-            pairs = zip(map(self.literal, key.values), entries, strict=True)
-            return (
-                f"CASE {x} {' '.join(f'WHEN {level} THEN {entry}' for level, entry in pairs)} END"
-            )
+            return self.by_level(x, list(map(self.literal, key.values)), entries, not rest)
         below = "<=" if key.right else "<"
         pairs = zip(map(self.number, key.breaks), entries, strict=False)
         cases = "".join(f"WHEN {x} {below} {end} THEN {entry} " for end, entry in pairs)
         return f"CASE {cases}ELSE {entries[-1]} END" if cases else f"({entries[0]})"
+
+    def by_level(self, x: str, levels: list[str], entries: list[str], are_constants: bool) -> str:
+        """The entry of the level that `x` equals, or NULL."""
+        pairs = zip(levels, entries, strict=True)
+        return f"CASE {x} {' '.join(f'WHEN {level} THEN {entry}' for level, entry in pairs)} END"
 
 
 class DuckDB(Dialect):
@@ -245,6 +247,12 @@ class DuckDB(Dialect):
         # A subquery would be computed also for the rows that a guard has turned away.
         fields = ", ".join(f"'{name}': {value}" for name, value in values.items())
         return f"[{body} FOR fastlogit_row IN [{{{fields}}}]][1]"
+
+    def by_level(self, x: str, levels: list[str], entries: list[str], are_constants: bool) -> str:
+        if len(levels) < MANY_LEVELS or not are_constants:
+            return super().by_level(x, levels, entries, are_constants)
+        # DuckDB copies a CASE's operand into every WHEN, and for a cross that operand is long.
+        return f"[{', '.join(entries)}][list_position([{', '.join(levels)}], {x})]"
 
     def numeric_column(self, name: str, kind: str) -> str:
         return f"TRY_CAST({name} AS DOUBLE)"

@@ -6,9 +6,12 @@ import math
 import operator
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
+
+from ..plan.expr import ON_CONSTANTS
 
 CONDITIONS: dict[str, Callable[..., Any]] = {
     "<": operator.lt,
@@ -21,24 +24,8 @@ CONDITIONS: dict[str, Callable[..., Any]] = {
     "or": operator.or_,
     "not": operator.not_,
 }
-NUMBERS: dict[str, Callable[..., Any]] = {
-    "+": lambda *values: sum(values),
-    "-": np.subtract,
-    "*": np.multiply,
-    "/": np.divide,
-    "negate": np.negative,
-    "power": np.power,
-    "ln": np.log,
-    "exp": np.exp,
-    "sqrt": np.sqrt,
-    "abs": np.abs,
-    "floor": np.floor,
-    "sin": np.sin,
-    "cos": np.cos,
-    "tanh": np.tanh,
-    "min": np.minimum,
-    "max": np.maximum,
-}
+# The steps that the plan knows by other names.
+_IN_PLAN = {"power": "^", "ln": "log", "min": "pmin", "max": "pmax"}
 
 
 class Target(NamedTuple):
@@ -59,7 +46,8 @@ class Target(NamedTuple):
 class Step:
     """A value for each row.
 
-    `op` is in `CONDITIONS`, `NUMBERS` or `Target.native`, or is one of these, by its `detail`:
+    `op` is one of the `CONDITIONS`, a function of numbers such as "+", "ln" or "tanh", or one of
+    these, by its `detail`:
 
     - "constant": the value. NaN is a missing number.
     - "column": the `Input`.
@@ -135,9 +123,11 @@ def constant(value: Step | float | str) -> Step:
 def step(op: str, *operands: Step | float, bound: float = math.inf) -> Step:
     """An operation. One on constants is done here: PostgreSQL would do it before any guard."""
     args = tuple(map(constant, operands))
-    if all(arg.is_constant for arg in args) and (fold := CONDITIONS.get(op) or NUMBERS.get(op)):
+    fold = CONDITIONS.get(op) or ON_CONSTANTS.get(_IN_PLAN.get(op, op))
+    if fold and all(arg.is_constant for arg in args):
+        values = [arg.detail for arg in args]
         with np.errstate(all="ignore"):
-            return constant(fold(*(arg.detail for arg in args)))
+            return constant(reduce(fold, values) if op == "+" else fold(*values))
     return Step(op, args, kind="condition" if op in CONDITIONS else "number", bound=bound)
 
 
