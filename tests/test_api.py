@@ -37,7 +37,7 @@ def test_a_function_documents_its_arguments_its_result_and_an_example(name):
     arguments = list(signature.parameters)[is_method:]
     section = text.partition("Args:")[2]
     lacking = [own for own in arguments if not re.search(rf"^    \**{own}:", section, re.M)]
-    refers_to_another = section and re.search(r"arguments.*?`", text, re.DOTALL)
+    refers_to_another = section and re.search(r"[Aa]rguments.*?:(func|meth):", text, re.DOTALL)
     assert refers_to_another or lacking == []
     assert "Returns:" in text or signature.return_annotation in (None, "None")
     assert ">>>" in text

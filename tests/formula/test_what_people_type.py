@@ -37,6 +37,10 @@ def data():
         ("y ~ %urban", "backticks"),
         ("y ~ I(cut(x, 2) == 'low')", "no level 'low'"),
         ("y ~ logit(x)", "qlogis"),
+        ("y ~ i(h)", r"factor\(x\)"),
+        ("y ~ x + cluster(h)", "model.robust"),
+        ("y ~ df.x", "Write x, without the table's name"),
+        ("y ~ I(age // 10)", "%/%"),
         ("y ~ lgo(x)", "Did you mean 'log'"),
         ("y ~ as_factor(x)", "Did you mean 'as.factor'"),
         *(
@@ -67,6 +71,14 @@ def test_a_comparison_that_is_plainly_one_term_is_fitted(data, term):
 def test_a_comparison_with_a_level_that_never_occurs_is_refused(data, term, advice):
     with pytest.raises(fl.DataError, match=advice):
         fl.glm(f"y ~ {term}", data)
+
+
+@pytest.mark.parametrize("term", ["as.numeric(day)", "I(day > '2024-01-01')", "log(h)"])
+def test_text_with_no_number_in_it_is_not_taken_for_missing_values(data, term):
+    dated = data.assign(day=pd.to_datetime(data.no, unit="D"))
+    with pytest.raises(fl.DataError, match="holds dates" if "day" in term else "text") as error:
+        fl.glm(f"y ~ {term}", dated)
+    assert "na=" not in str(error.value)
 
 
 def test_a_list_may_name_a_level_that_the_rows_lack(data):
@@ -177,6 +189,8 @@ def test_a_name_is_found_however_it_is_spaced():
         "I(x ** 2)",
     ]
     assert [find_name(name, known) for name in typed] == known
+    # A term and its only coefficient have one name, which may be listed twice.
+    assert [find_name(name, known * 2) for name in typed] == known
     assert [find_name(name, known) for name in ("g a b", "ns(age, 4)", 3)] == [None] * 3
 
 

@@ -13,6 +13,9 @@ from serving import customers, model
     ("call", "advice"),
     [
         (lambda: model().predict(newdata=customers()), "Pass data= instead"),
+        (lambda: model().predict(customers(), se_fit=True), "predict_interval"),
+        (lambda: model().confint(alpha=0.05), "Pass level=.*0.95"),
+        (lambda: fl.glm("bought ~ age", customers(), cov_type="HC1"), "model.robust"),
         (lambda: fl.split(customers(), test_size=0.2), "Pass train=.*0.8"),
         (lambda: fl.glm("bought ~ age", customers(), C=1), "Pass penalty="),
         (lambda: fl.glm("bought ~ age", customers(), wieghts="age"), "Did you mean 'weights'"),

@@ -172,6 +172,8 @@ class WhyText(Levels):
     """Finds the cell to blame when text is used as a number. It always ends in an error."""
 
     def finalize(self, answer: Tally) -> tuple[Level, ...]:
+        if answer.values and all(_ISO_DATE.fullmatch(str(value)) for value in answer.values):
+            raise dates_error(self.label, self.label)
         cell = f": {_first_non_number(answer)}" if answer.values else ""
         raise DataError(
             f"{self.label} is used as a number, but holds text{cell}. Convert it first"
@@ -212,6 +214,8 @@ class Occurs(Levels):
 
 def _csv_remedy(name: str, tally: Tally) -> str:
     """The option that reads the column's first odd cell from a CSV file, in brackets."""
+    if not any(_WRITTEN_NUMBER.fullmatch(str(value)) for value in tally.values):
+        return ""
     stray = tally.first_outside(set(filter(is_number, tally.values)))
     is_number_like = stray is None or _WRITTEN_NUMBER.fullmatch(str(stray[1]))
     option = f"numbers={name!r}" if stray is None or is_number_like else f"na={stray[1]!r}"

@@ -29,6 +29,7 @@ _HINTS = {
     "or": "write '|' for 'or'.",
     "in": "write '%in%' for 'in'.",
 }
+_PYTHON_OPERATORS = {"~": " For 'not', write '!'.", "/": " For Python's '//', write '%/%'."}
 
 
 class Node(NamedTuple):
@@ -168,7 +169,8 @@ class _Parser:
             return self.call("c", place, opening, "]")
         if kind == "end":
             raise place.error("the formula ends where a name or a number should follow.")
-        raise place.error(f"a name or a number should come before {text!r}.")
+        hint = _PYTHON_OPERATORS.get(text, "")
+        raise place.error(f"a name or a number should come before {text!r}.{hint}")
 
     def call(self, function: str, start: Place, opening: Token, closing: str) -> Node:
         args: list[Node] = []

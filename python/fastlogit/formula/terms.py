@@ -161,6 +161,9 @@ def _columns(node: Node, known: Collection[str]) -> Iterator[str]:
 def _unknown_column(node: Node, known: Collection[str]) -> FormulaError:
     source, start, end = node.place
     hint = suggestion(node.text, known)
+    table, _, column = node.text.partition(".")
+    if table and column in known:
+        hint = f" Write {name_text(column)}, without the table's name."
     for name in known:
         if len(name) > end - start and source.startswith(name, start):
             hint = f" Write {name_text(name)}, with the backticks."

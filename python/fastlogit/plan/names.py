@@ -17,8 +17,8 @@ def find_name(name: object, known: Collection[str]) -> str | None:
     if name in known:
         return name
     wanted = _spelling(name)
-    found = [candidate for candidate in known if _spelling(candidate) == wanted]
-    return found[0] if len(found) == 1 else None
+    found = {candidate for candidate in known if _spelling(candidate) == wanted}
+    return found.pop() if len(found) == 1 else None
 
 
 def _spelling(name: str) -> list[str]:

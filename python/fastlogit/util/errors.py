@@ -97,5 +97,5 @@ def require(module: str, extra: str) -> Any:
         return importlib.import_module(module)
     except ImportError as error:
         raise ImportError(
-            f'This needs {module}. Install it with: pip install "fastlogit[{extra}]"'
+            f'This needs {module}. In a clone of fastlogit, run: pip install ".[{extra}]"'
         ) from error

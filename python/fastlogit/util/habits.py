@@ -36,6 +36,13 @@ _KEYWORDS = {
     "pos_label": ("positive", ""),
     "ref": ("reference", ""),
     "nAGQ": ("nodes", ""),
+    "alpha": ("level", "(the coverage, so 0.95 for an alpha of 0.05)"),
+}
+# Keywords whose job is done by another call.
+_OTHER_CALLS = {
+    **dict.fromkeys(("cov_type", "vcov"), 'Call model.robust("HC1") on the fitted model.'),
+    **dict.fromkeys(("cluster", "cov_kwds"), "Call model.robust(cluster=) on the fitted model."),
+    **dict.fromkeys(("se_fit", "interval"), "Call model.predict_interval(data)."),
 }
 _ATTRIBUTES = {
     "params": "coef",
@@ -51,6 +58,7 @@ _ATTRIBUTES = {
     "logLik": "log_likelihood",
     "df_resid": "df_residual",
     "prsquared": "pseudo_r2()",
+    **dict.fromkeys(("resid", "resid_dev", "resid_pearson", "resid_response"), "residuals(type)"),
     "fittedvalues": "fitted",
     "fitted_values": "fitted",
     "get_margeff": "marginal_effects()",
@@ -115,6 +123,8 @@ def unknown_argument(function: str, given: Iterable[str], known: list[str]) -> s
     ours, how = _KEYWORDS.get(unknown, ("", ""))
     if ours in known:
         advice = f" Pass {ours}={f' {how}' if how else ' instead'}."
+    elif unknown in _OTHER_CALLS:
+        advice = f" {_OTHER_CALLS[unknown]}"
     else:
         advice = suggestion(unknown, known) or f" It takes {listing(known, most=30)}." * bool(known)
     return f"{function}() has no argument {unknown!r}.{advice}"
