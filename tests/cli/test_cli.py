@@ -368,10 +368,14 @@ def test_every_kind_of_model_is_fitted_scored_evaluated_and_exported(run, argume
     assert sql.startswith(("SELECT", "WITH"))
 
 
+def test_a_message_of_the_core_names_the_flag_too(run):
+    assert "Raise --max-iter" in run("fit", "data.csv", "y ~ x", "--max-iter=1", status=1)
+
+
 @pytest.mark.parametrize(
     ("content", "advice"),
     [
-        ("y;x\n" + "0;1,5\n1;2,5\n1;1,5\n0;2,5\n", "--decimal ,"),
+        ("y;x\n" + "0;1,5\n1;2,5\n1;1,5\n0;2,5\n", "--decimal ','"),
         ("Loans\ny,x\n" + "0,1\n1,2\n1,1\n0,2\n", "--skip 1"),
         ("y,x\n" + "0,1\n1,2\n1,1\n0,2\n" + "Total\n", "--rows 4"),
         ("y,x\n" + "0,'1'\n1,'2'\n1,'1'\n0,'2'\n", '--quote "\'"'),

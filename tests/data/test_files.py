@@ -268,6 +268,21 @@ def test_a_row_of_totals_does_not_turn_numbers_into_levels(save):
     assert fl.glm("y ~ x", fl.csv(path, rows=12)).names[1:] == ("x",)
 
 
+@pytest.mark.parametrize("label", ["Total", '"GRAND TOTAL"'])
+def test_a_row_of_totals_is_not_fitted_when_its_label_is_in_an_unused_column(save, label):
+    table = "group,dose,dead,alive\r\na,0,1,3\r\nb,1,3,1\r\n"
+    formula, path = "cbind(dead, alive) ~ dose", save(f"{table}{label},1,4,4\r\n")
+    with pytest.raises(fl.DataError, match=r"rows=2\).*rows=3\)"):
+        fl.glm(formula, path)
+    with pytest.raises(fl.DataError, match="rows=2"):
+        fl.glm(formula, path, memory=0)
+    model = fl.glm(formula, fl.csv(path, rows=2))
+    assert model.coef["dose"] == pytest.approx(np.log(9))
+    assert len(model.predict(path)) == fl.glm(formula, fl.csv(path, rows=3)).nobs == 3
+    assert fl.glm(formula, save(f"{table}{label},,4,4\r\n")).nobs == 2
+    assert fl.glm(formula, save(table + f"{label},1,4,4\r\n" * 2)).nobs == 4
+
+
 def test_aligned_columns_are_not_split_at_each_space(save):
     path = save("".join(f"{i % 3:4d}{i % 2:4d} \n" for i in range(12)))
     with pytest.raises(fl.DataError, match=r"aligned.*sep='whitespace'"):

@@ -10,6 +10,7 @@ _ARGUMENT = re.compile(
     rf"(?P<csv>fl\.csv\(path, )?(?<![\w.'-])(?P<name>[a-z][a-z0-9_]*)="
     rf"(?:\[?(?P<value>{_VALUE})\]?|\[?\.\.\.\]?|(?=[\s.,)]|$))(?(csv)\))"
 )
+_BARE_ARGUMENT = re.compile(r"(^[a-z]\w*(?= (?:must|says|names|applies) )|(?<= )max_iter\b)")
 _FAMILY = re.compile(r"\bfl\.(multinomial|ordinal|conditional|mixed)\b")
 _RENAMED = {"y": "--response"}
 
@@ -36,7 +37,7 @@ def with_flags(message: str, flags: Collection[str]) -> str:
         if value in (None, "True"):
             return flag
         text = str(literal_eval(value))
-        quoted = '"\'"' if text == "'" else shlex.quote(text)
+        quoted = {"'": '"\'"', ".": "'.'", ",": "','"}.get(text) or shlex.quote(text)
         return f"{flag}{'=' if text.startswith('-') else ' '}{quoted}"
 
     def as_flag(match: re.Match[str]) -> str:
@@ -44,7 +45,7 @@ def with_flags(message: str, flags: Collection[str]) -> str:
         return f"--{name}" if f"--{name}" in flags else match[1]
 
     message = _ARGUMENT.sub(flag_of, message)
-    message = re.sub(r"^([a-z][a-z0-9_]*)(?= (?:must|says|names) )", as_flag, message)
+    message = _BARE_ARGUMENT.sub(as_flag, message)
     if "--family" in flags:
         message = _FAMILY.sub(r"--family \1", re.sub(r"\b([Cc])all (?=fl\.)", _use, message))
     return message

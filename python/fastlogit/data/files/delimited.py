@@ -5,6 +5,7 @@ from __future__ import annotations
 import csv
 import itertools
 import math
+import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -21,6 +22,8 @@ pa_csv = require("pyarrow.csv", "files")
 _BLOCK_BYTES = 1 << 21
 _BLOCK_BYTES_PER_COLUMN = 1 << 14
 _LARGEST_BLOCK = 1 << 23
+_TAIL_BYTES = 1 << 16
+_TOTAL = re.compile(r"(grand )?totals?:?|sum:?", re.IGNORECASE)
 
 
 class CsvFile:
@@ -37,7 +40,7 @@ class CsvFile:
         # Each batch costs a little for each column, so wide files need longer ones.
         wanted = len(self.names) * _BLOCK_BYTES_PER_COLUMN
         self._block = min(max(_BLOCK_BYTES, wanted), _LARGEST_BLOCK)
-        self._is_checked = False
+        self._is_checked, self._tail = False, b""
 
     def advice(self) -> str:
         """A sentence, with a space before it, on why a column may seem absent; or nothing."""
@@ -106,12 +109,21 @@ class CsvFile:
 
     def _may_hide_lines(self, rows: int) -> bool:
         """Whether the file has quotes, and a number of lines other than its number of rows."""
-        lines, has_quotes, last = 0, False, b"\n"
+        lines, has_quotes, tail = 0, False, b"\n"
         with self._rows_of_data() as stream:
             while block := stream.read(_BLOCK_BYTES):
                 lines += int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))
-                has_quotes, last = has_quotes or self.header.quote.encode() in block, block
-        return has_quotes and rows != lines + (not last.endswith(b"\n"))
+                has_quotes = has_quotes or self.header.quote.encode() in block
+                tail = tail[-_TAIL_BYTES:] + block[-_TAIL_BYTES:]
+        self._tail = tail
+        return has_quotes and rows != lines + (not tail.endswith(b"\n"))
+
+    def total_label(self) -> str | None:
+        """After a read of all the rows, any cell such as "Total" that only the last one has."""
+        line = self._tail.rstrip().rpartition(b"\n")[2].decode(errors="replace")
+        cells = (cell.strip().strip(self.header.quote) for cell in line.split(self.header.sep))
+        labels = filter(_TOTAL.fullmatch, cells)
+        return next((own for own in labels if self._tail.count(own.encode()) == 1), None)
 
     def _refuse_faulty_row(self) -> None:
         """Go through the file with Python's slower reader, which can say where it is at fault."""

@@ -15,6 +15,7 @@ from ...util.errors import DataError, listing, require
 from ..files import Csv, is_parquet
 from ..files.cells import ColumnFormat, Examples
 from ..files.folders import Keys, find_files
+from ..files.options import option
 from .base import ChangedError
 from .chunks import size_of
 from .stream import Batches, Stream, overlapped
@@ -192,7 +193,26 @@ class CsvFiles(Files):
 
     def _chosen(self, file: Any) -> Iterator[Any]:
         batches = file.cells([file.positions[name] for name in self._stored])
-        return (chosen for _, chosen in self._converted(file, batches))
+        rows, last = 0, []
+        for _, chosen in self._converted(file, batches):
+            rows, last = rows + len(chosen), chosen[-1:].columns if len(chosen) else last
+            yield chosen
+        # Totals do no harm in scoring, nor to a fit that drops their row for a missing value.
+        is_scoring = self.kinds.keys() >= set(self._stored)
+        if not (is_scoring or file.options.rows or any(cell.null_count for cell in last)):
+            self._refuse_totals(file, rows)
+
+    def _refuse_totals(self, file: Any, rows: int) -> None:
+        if (label := file.total_label()) is None:
+            return
+        # `rows=` cuts every file short, so among several it can only be made too large to matter.
+        is_alone = len(self.files) == 1
+        without = f"use {option('rows', rows - 1)}" if is_alone else "remove it"
+        raise DataError(
+            f"the last row of {file.label} has the cell {label!r}. If that row sums up the table, "
+            f"{without}. If it is a row like the others, use "
+            f"{option('rows', rows if is_alone else 10**12)}."
+        )
 
     def _with_originals(self, file: Any) -> Iterator[tuple[Any, Any]]:
         # One file keeps even its unnamed and repeated columns. Several are put in one order.
