@@ -60,7 +60,8 @@ def glm(
         bounds: The least and greatest value of a coefficient, or of all of a term's, such as
             ``{"income": (None, 0)}``. One that ends at its bound has no standard error.
         weight_type: "frequency" or "sampling", to say what the weights are.
-        missing: "drop" leaves out rows with a missing value, and "raise" refuses them.
+        missing: "drop" leaves out rows with a missing value, and "raise" refuses them. "keep" fits
+            and scores them, with a level for a factor, and a median and an indicator for a number.
         start: The coefficients to start from, or an earlier model, which is matched by name.
         tol: R's bound on the last relative change in deviance, by default 1e-8. A looser one
             still leaves the coefficients within 1e-4 standard errors.
