@@ -211,3 +211,9 @@ def test_a_column_that_is_declared_plain_has_its_partitions_type():
     frame = parts.map_partitions(lambda part: part.astype({"k": "category"}), meta=data[:0])
     for memory in None, 0:
         assert fl.glm("y ~ k", frame, memory=memory).names == ("(Intercept)", "k5", "k10")
+
+
+def test_a_model_that_needs_its_rows_in_memory_says_how_to_load_them():
+    table = pd.DataFrame({"x": [0, 1] * 4, "y": [0, 1, 0, 1, 0, 1, 1, 0], "set": np.arange(8) // 2})
+    with pytest.raises(fl.UnsupportedError, match=r"Pass data\.compute\(\)"):
+        fl.conditional("y ~ x + strata(set)", dd.from_pandas(table, 2), memory="8 GB")

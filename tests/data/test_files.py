@@ -261,6 +261,15 @@ def test_a_few_numbers_with_signs_are_not_taken_for_levels(save, spelling):
     assert len(fl.glm("y ~ x", fl.csv(path, decimal=".")).names) == 3
 
 
+@pytest.mark.parametrize("cell", ["(2.5)", "2.5-", "−2.5", "-$2.5"])
+def test_a_negative_number_in_new_rows_is_not_taken_for_a_missing_value(save, cell):
+    model, path = fl.glm("y ~ x", {"x": [0, 0, 1, 1], "y": [0, 1, 0, 1]}), save(f"x\n1\n{cell}\n")
+    with pytest.raises(fl.DataError, match="numbers='x'"):
+        model.predict(path)
+    assert as_table(fl.csv(path, numbers="x")).to_numpy("x").tolist() == [1, -2.5]
+    assert len(model.predict(fl.csv(path, numbers="x"))) == 2
+
+
 def test_a_row_of_totals_does_not_turn_numbers_into_levels(save):
     path = save("x,y\n" + "".join(f"{i % 3},{i % 2}\n" for i in range(12)) + "Total,\n")
     with pytest.raises(fl.DataError, match=r"'Total'.*rows="):

@@ -33,7 +33,7 @@ def whole_table(
     whole = source.select([*layout.columns, *named]).in_memory()
     if whole is None:
         raise UnsupportedError(
-            f"{model} needs all its rows in memory, and the columns used of {source.label} exceed "
-            'the limit. Raise it, as in memory="8 GB", or fit a sample of the groups.'
+            f"{model} needs all its rows in memory, and those of {source.label} are not. "
+            f"{source.how_to_load}, or fit a sample of the groups."
         )
     return whole

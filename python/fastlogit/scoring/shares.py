@@ -85,8 +85,8 @@ def _whole(model: FitResult, data: Any, offset: Any) -> Table:
         data = sources.open_source(data).select(list(columns), *inputs_of(model.plan)).in_memory()
         if data is None:
             raise UnsupportedError(
-                "the shares of sets need all the rows in memory, and these do not fit. Predict "
-                'some of the sets at a time, or pass type="link" for the linear predictor.'
+                "the shares of sets need all the rows in memory, and these are not. Load whole "
+                'sets into a table, or pass type="link" for the linear predictor.'
             )
     table: Table = rows_for(model, data)
     return table

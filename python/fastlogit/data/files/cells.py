@@ -199,8 +199,8 @@ class ColumnFormat:
                 f"If {other!r} is the decimal mark, use {option('decimal', other)}. If it groups "
                 f"thousands, use {option('numbers', self.name)}."
             )
-        elif is_number and re.fullmatch(r"[-+−$€£¥\s]*\d[\d.,'\s]*[%€]?", bare):
-            remedy = f"To drop its signs and thousands' marks, use {option('numbers', self.name)}."
+        elif is_number and re.fullmatch(r"[-+−($€£¥\s]*\d[\d.,'\s]*[%€]?[-)]?", bare):
+            remedy = f"To read its signs and thousands' marks, use {option('numbers', self.name)}."
         elif bare.startswith("'"):
             remedy = f"If its cells are in single quotes, use {option('quote', chr(39))}."
         return WrongKindError(

@@ -52,6 +52,8 @@ class Source(ABC):
     """Those that are read."""
     kinds: Kinds = MappingProxyType({})
     levels: KnownLevels = MappingProxyType({})
+    how_to_load = 'Raise the limit, as in memory="8 GB"'
+    """What to do when a fit needs the rows in memory, and they are not."""
     reads = 0
     """How many reads of all the rows have been begun."""
     _seen: tuple[int, int] | None = None
@@ -114,7 +116,7 @@ class Source(ABC):
         return None
 
     def chunk_count(self) -> int | None:
-        """The second of those alone, which may be known sooner."""
+        """About how many chunks there are, which may be known when the rows are not."""
         return shape[1] if (shape := self.rough_shape()) else None
 
     def in_memory(self) -> Table | None:

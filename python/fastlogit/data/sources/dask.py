@@ -22,6 +22,7 @@ class Partitions(Source):
     """It uses the current Dask client, or without one Dask's local scheduler."""
 
     label = "the Dask DataFrame"
+    how_to_load = "Pass data.compute()"
 
     def __init__(self, frame: Any) -> None:
         self._frame, self.names = frame, list(map(name_of, frame.columns))
