@@ -19,8 +19,8 @@ if TYPE_CHECKING:
     from ..model import Model
 
 
-class Typed(str):
-    """A class as it was typed. The response's kind is not yet known, so it equals any it spells."""
+class TypedClass(str):
+    """A class from the command line. It equals its text, and also any number that this spells."""
 
     __hash__ = str.__hash__
 
@@ -65,10 +65,10 @@ OPTIONS: dict[str, dict[str, Any]] = {
     "offset": {"metavar": "COLUMN", "help": "a column to add to the linear predictor"},
     "event": {
         "metavar": "VALUE",
-        "type": Typed,
+        "type": TypedClass,
         "help": "the value to model (default: 1, TRUE or the second)",
     },
-    "reference": {"metavar": "CLASS", "type": Typed, "help": "a multinomial model's baseline"},
+    "reference": {"metavar": "CLASS", "type": TypedClass, "help": "a multinomial model's baseline"},
     "order": {"metavar": "A,B,C", "type": classes_in, "help": "ordinal classes, from the lowest"},
     "nodes": {"metavar": "N", "type": int, "help": "a mixed model's nodes of quadrature"},
     "link": {"choices": LINKS, "help": "default: logit"},

@@ -80,7 +80,7 @@ def counted_levels(
 ) -> tuple[list[CountedLevel], Counts]:
     """A column's levels that occur, in order; and the counts of missing rows that are in none."""
     factor = column.factor or Factor()
-    # This is asked only for its checks of the values.
+    # `Levels` refuses text that is not meant as a factor. Its result is not used.
     checks = Levels(
         column.expr,
         label,
@@ -118,7 +118,7 @@ def with_levels(column: Column, levels: list[CountedLevel], **changes: Any) -> C
 
 @dataclass(frozen=True)
 class MissingPatterns(Statistic):
-    """For each column, how many rows lack it, and the first column that just those rows lack."""
+    """For each column, how many rows lack it, and the first column missing in the same rows."""
 
     columns: tuple[str, ...]
 

@@ -42,7 +42,7 @@ SPLINE_KNOTS = 200
 
 BINS = 100
 SPECIAL_VALUES = 20
-"""Of ``bins``."""
+"""Values that ``bins`` sets apart, each in a bin of its own."""
 
 NUMBERED_LEVELS = 200
 """Levels of a factor in ``as.numeric`` or ``interaction``, each of which costs a row a test."""

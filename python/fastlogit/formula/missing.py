@@ -84,9 +84,8 @@ def check_fills_nothing(column: Column, args: Call) -> None:
 
 def _add_na(args: Call) -> Value:
     column = args.column("x")
-    args.flag(
-        "ifany", False
-    )  # A level that no row has is always dropped, so only its form matters.
+    # `ifany` is only checked: a level that no row has is always dropped.
+    args.flag("ifany", False)
     check_fills_nothing(column, args)
     levels, missing = counted_levels(column, args.label, args.scope)
     typical = commonest(levels)

@@ -16,7 +16,7 @@ from .groups import expanded
 
 
 def rows_for(model: FitResult, data: Any) -> Any:
-    """A Table, or for a model of a matrix, anything that is one."""
+    """The data as a Table or, if the model was fitted to a matrix, perhaps as a matrix."""
     if isinstance(data, list) and not data:
         data = {name: data for name, _ in expanded(model).plan.inputs}
     if model.formula is not None or has_names(data):
@@ -42,7 +42,7 @@ def rows_for(model: FitResult, data: Any) -> Any:
 
 
 def _check_series_name(model: FitResult, data: Any) -> None:
-    """A Series with no name is matched by position, and so is any if the fit's had none."""
+    """Refuse a Series whose name is not that of the one column that the model was fitted to."""
     if model.settings.labelled and is_table(data) and getattr(data, "name", None) not in (None, ""):
         (needed, _), *others = model.plan.inputs or [("x1", "")]
         if not others and needed not in (str(data.name), "x1"):

@@ -128,10 +128,10 @@ def _by_delta_method(
         nearest = np.exp(-abs(estimate)) if linear else np.minimum(estimate, 1 - estimate)
         se[nearest <= _AT_LIMIT] = np.nan
     if linear:
-        return np.stack(
-            [estimate, se, estimate - quantile * se, estimate + quantile * se], -1
-        ), index
-    with np.errstate(all="ignore"):
-        odds, factor = estimate / (1 - estimate), np.exp(quantile * se / estimate / (1 - estimate))
-        lower, upper = 1 / (1 + factor / odds), 1 / (1 + 1 / (factor * odds))
+        lower, upper = estimate - quantile * se, estimate + quantile * se
+    else:
+        with np.errstate(all="ignore"):
+            odds = estimate / (1 - estimate)
+            factor = np.exp(quantile * se / estimate / (1 - estimate))
+            lower, upper = 1 / (1 + factor / odds), 1 / (1 + 1 / (factor * odds))
     return np.stack([estimate, se, lower, upper], -1), index

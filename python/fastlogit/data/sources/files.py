@@ -138,7 +138,7 @@ class Files(Stream):
 
     @abstractmethod
     def _with_originals(self, file: Any) -> Iterator[tuple[Any, Any]]:
-        """Those, each after a batch of all the file's columns."""
+        """Pairs of a batch of all one file's columns, and the same rows from `_chosen`."""
 
     @property
     def _stored(self) -> list[str]:
@@ -193,7 +193,7 @@ class CsvFiles(Files):
 
     def _chosen(self, file: Any) -> Iterator[Any]:
         batches = file.cells([file.positions[name] for name in self._stored])
-        rows, last = 0, []
+        rows, last = 0, list[Any]()
         for _, chosen in self._converted(file, batches):
             rows, last = rows + len(chosen), chosen[-1:].columns if len(chosen) else last
             yield chosen
