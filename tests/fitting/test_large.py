@@ -224,3 +224,24 @@ def test_threads_that_share_one_wide_hessian_give_the_same_bits(storage):
     one, many = fit(1), fit(None)
     assert np.array_equal(one.coef, many.coef)
     assert np.array_equal(one.se, many.se)
+
+
+@pytest.mark.parametrize("terms", ["x + g + h + k", "g + x:h + k", "x:g + z:h"])
+def test_threads_that_share_a_large_table_of_two_factors_give_the_dense_fit(terms):
+    rng, rows = np.random.default_rng(0), 40_000
+    sizes = {"g": 150, "h": 120, "k": 3}
+    codes = {name: (size * rng.random(rows) ** 2).astype(int) for name, size in sizes.items()}
+    x, z = rng.normal(size=(2, rows))
+    y = rng.logistic(size=rows) < x
+    data = {"x": x, "z": z, "y": y} | {name: pd.Categorical(own) for name, own in codes.items()}
+    one, many = (fl.glm(f"y ~ {terms}", data, threads=threads) for threads in (1, None))
+    assert np.array_equal(one.coef, many.coef)
+    assert np.array_equal(one.se, many.se)
+
+    def column(name):
+        parts = (data[p] if p in "xz" else codes[p[0]] == int(p[1:]) for p in name.split(":"))
+        return np.prod(list(parts), axis=0, dtype=float)
+
+    dense = fl.glm_fit(np.column_stack([column(name) for name in one.names[1:]]), y)
+    assert np.allclose((one.coef - dense.coef) / dense.se, 0, atol=2e-4)
+    assert np.allclose(one.se, dense.se, rtol=2e-3)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
@@ -90,8 +90,8 @@ class FitResult:
         if df is None or imputations is None:
             return df
         rows = self.covariance_root() if loadings is None else loadings
-        each: Floats = pooled_df(missing_share(rows, imputations), imputations, df)
-        return each if loadings is not None else float(each.min(initial=df))
+        each = pooled_df(missing_share(rows, imputations), imputations, df)
+        return float(each.min(initial=df)) if loadings is None else np.asarray(each)
 
     def quantile(self, level: float, loadings: Floats | None = None) -> float | Floats:
         """How many standard errors each end of a Wald interval lies from its estimate."""
@@ -234,7 +234,12 @@ class FitResult:
 
     @cached_property
     def _index(self) -> Any:
-        """The names as a pandas index, which takes as long to build as a small model to solve."""
-        import pandas as pd
+        return (_index_of if len(self.names) < 100 else _index_of.__wrapped__)(self.names)
 
-        return pd.Index(list(self.names))
+
+@lru_cache(maxsize=32)
+def _index_of(names: tuple[str, ...]) -> Any:
+    """A pandas index, which takes as long to build as a small model to solve."""
+    import pandas as pd
+
+    return pd.Index(list(names))

@@ -8,6 +8,9 @@ use crate::pass::add_scaled;
 /// After a step that moves a linear predictor further, old secants describe another function.
 const LOCAL_MOVE: f64 = 0.3;
 
+/// A step, and the fall in the gradient that it caused.
+pub(crate) type Secant = (Vec<f64>, Vec<f64>);
+
 /// A factorised information matrix, corrected by the steps since (limited-memory BFGS).
 pub(crate) struct Curvature<F> {
     pub factor: F,
@@ -18,8 +21,7 @@ pub(crate) struct Curvature<F> {
     /// The most that any linear predictor has moved since the information was taken. No weight,
     /// and so no variance, is off by a larger share than this.
     pub drift: f64,
-    /// Steps, each with the fall in the gradient that it caused.
-    secants: Vec<(Vec<f64>, Vec<f64>)>,
+    secants: Vec<Secant>,
 }
 
 pub(crate) fn dot(a: &[f64], b: &[f64]) -> f64 {
@@ -57,21 +59,35 @@ impl<F: Solve> Curvature<F> {
         }
     }
 
-    /// The corrected inverse times `gradient`, by the two-loop recursion.
+    /// The corrected inverse times `gradient`.
     pub fn solve(&self, gradient: &[f64]) -> Result<Vec<f64>> {
-        let mut rest = gradient.to_vec();
-        let mut shares = Vec::with_capacity(self.secants.len());
-        for (step, fall) in self.secants.iter().rev() {
-            let share = dot(step, &rest) / dot(step, fall);
-            add_scaled(&mut rest, -share, fall);
-            shares.push(share);
-        }
-        let mut solution = self.factor.solve(&rest)?;
-        solution.iter_mut().for_each(|value| *value /= self.multiple);
-        for ((step, fall), share) in self.secants.iter().zip(shares.into_iter().rev()) {
-            let correction = share - dot(fall, &solution) / dot(step, fall);
-            add_scaled(&mut solution, correction, step);
-        }
-        Ok(solution)
+        corrected_solve(&self.secants, gradient, |rest| {
+            let mut solution = self.factor.solve(rest)?;
+            solution.iter_mut().for_each(|value| *value /= self.multiple);
+            Ok(solution)
+        })
     }
+}
+
+/// Solves with the matrix that `solve` inverts, after a BFGS update for each secant. This is the
+/// two-loop recursion.
+pub(crate) fn corrected_solve(
+    secants: &[Secant],
+    vector: &[f64],
+    solve: impl FnOnce(&[f64]) -> Result<Vec<f64>>,
+) -> Result<Vec<f64>> {
+    let mut rest = vector.to_vec();
+    let mut shares = Vec::with_capacity(secants.len());
+    for (step, fall) in secants.iter().rev() {
+        let curvature = dot(step, fall);
+        let share = dot(step, &rest) / curvature;
+        add_scaled(&mut rest, -share, fall);
+        shares.push((share, curvature));
+    }
+    let mut solution = solve(&rest)?;
+    for ((step, fall), (share, curvature)) in secants.iter().zip(shares.into_iter().rev()) {
+        let correction = share - dot(fall, &solution) / curvature;
+        add_scaled(&mut solution, correction, step);
+    }
+    Ok(solution)
 }

@@ -34,8 +34,12 @@ impl<'a> Problem<'a> {
         let for_each = self.totals.rarer_rows(self.family) / at.free.len().max(1);
         let is_long = self.totals.rows >= FEWEST_ROWS && for_each >= FEWEST_FOR_EACH;
         let repays = is_long || self.rows.memory().is_none();
+        let wanted = for_each / RARER_ROWS_FOR_EACH;
+        // The sample takes no Hessian, so a larger one repays where that is most of a pass.
+        let is_costly = self.rows.hessian_cost(&at.basis) > 2.0;
+        let least = if is_costly && wanted > 1 { 2 } else { LEAST_STRIDE };
         match repays && at.basis.layout().sparse_width() == 0 {
-            true => self.sample((for_each / RARER_ROWS_FOR_EACH).clamp(LEAST_STRIDE, MOST_STRIDE)),
+            true => self.sample(wanted.clamp(least, MOST_STRIDE)),
             false => Ok(None),
         }
     }

@@ -15,6 +15,8 @@ use crate::{Error, Result};
 pub(crate) const SUSPECT_PIVOT: f64 = 1e-6;
 /// Or if it inflates a variance this much, as a chain of milder dependences can.
 const SUSPECT_INFLATION: f64 = 1e9;
+/// Copying fewer entries does not repay waking a thread.
+const ENTRIES_PER_TASK: usize = 1 << 14;
 /// A smaller diagonal block is not worth moving to the front.
 const SMALLEST_LEAD: usize = 32;
 
@@ -81,7 +83,7 @@ impl Cholesky {
                 vanished,
                 threads,
             };
-            factor.fill(matrix, &diagonal);
+            factor.fill(matrix, &diagonal)?;
             factor.factorise(if changes.lenient { 1e-6 } else { 1.0 }).map(|()| factor)
         };
         let leads = |&&column: &&usize| {
@@ -103,24 +105,33 @@ impl Cholesky {
         self.border.ncols()
     }
 
-    fn fill(&mut self, matrix: &impl Symmetric, diagonal: &dyn Fn(usize) -> f64) {
-        let (mut positions, lead) = (vec![None; self.width], self.lead());
-        for (position, &column) in self.order.iter().enumerate() {
-            positions[column] = Some(position);
-            if let Some(at) = position.checked_sub(lead) {
-                self.lower[(at, at)] =
-                    diagonal(column) * self.scales[position] * self.scales[position];
-            }
+    /// Copies the scaled matrix, on and below the diagonal.
+    fn fill(
+        &mut self,
+        matrix: &impl Symmetric,
+        diagonal: &(impl Fn(usize) -> f64 + Sync),
+    ) -> Result<()> {
+        let (lead, Self { order, scales, border, lower, threads, .. }) = (self.lead(), self);
+        let width = ENTRIES_PER_TASK.div_ceil(lower.nrows().max(1));
+        for (start, part) in [(0, border.as_mut()), (lead, lower.as_mut())] {
+            Workers::new(*threads).map(
+                triangle::strips(part, width).into_iter(),
+                |(first, strip)| {
+                    for (j, mut column) in (start + first..).zip(strip.col_iter_mut()) {
+                        for i in j.max(lead)..order.len() {
+                            let entry = if i == j {
+                                diagonal(order[j])
+                            } else {
+                                matrix.entry(order[i], order[j])
+                            };
+                            column[i - lead] = entry * scales[i] * scales[j];
+                        }
+                    }
+                    Ok(())
+                },
+            )?;
         }
-        matrix.off_diagonal(|i, j, sum| {
-            let Some((i, j)) = positions[i].zip(positions[j]) else { return };
-            let (row, column, value) =
-                (i.max(j) - lead, i.min(j), sum * self.scales[i] * self.scales[j]);
-            match column.checked_sub(lead) {
-                Some(column) => self.lower[(row, column)] = value,
-                None => self.border[(row, column)] = value,
-            }
-        });
+        Ok(())
     }
 
     fn factorise(&mut self, strictness: f64) -> Result<()> {

@@ -11,13 +11,13 @@ use std::ops::Range;
 use crate::Result;
 
 /// A symmetric matrix in any storage, as a factorisation reads it.
-pub(crate) trait Symmetric {
+pub(crate) trait Symmetric: Sync {
     fn width(&self) -> usize;
 
     fn diagonal(&self, column: usize) -> f64;
 
-    /// Calls `visit` once for each pair of different columns whose entry can be non-zero.
-    fn off_diagonal(&self, visit: impl FnMut(usize, usize, f64));
+    /// The entry of two different columns.
+    fn entry(&self, i: usize, j: usize) -> f64;
 
     /// Whether a column is in the largest set known to have no entries with each other, as the
     /// levels of one factor have none. That set is eliminated first, at almost no cost.
@@ -53,10 +53,8 @@ impl Symmetric for Upper<'_> {
         self.values[column * (self.width + 1)]
     }
 
-    fn off_diagonal(&self, mut visit: impl FnMut(usize, usize, f64)) {
-        for i in 0..self.width {
-            (i + 1..self.width).for_each(|j| visit(i, j, self.values[i * self.width + j]));
-        }
+    fn entry(&self, i: usize, j: usize) -> f64 {
+        self.values[i.min(j) * self.width + i.max(j)]
     }
 }
 
@@ -70,4 +68,26 @@ pub(crate) fn add_to(sum: &mut [f64], more: &[f64]) {
 #[inline(always)]
 pub(crate) fn add_scaled(sum: &mut [f64], factor: f64, more: &[f64]) {
     sum.iter_mut().zip(more).for_each(|(sum, more)| *sum += factor * more);
+}
+
+/// The sum of `term(position, value)` over a sparse vector's entries. Four partial sums let the
+/// additions overlap.
+#[inline(always)]
+pub(crate) fn sparse_sum(
+    positions: &[u32],
+    values: &[f64],
+    term: impl Fn(usize, f64) -> f64,
+) -> f64 {
+    let (positions, last_positions) = positions.as_chunks::<4>();
+    let (values, last_values) = values.as_chunks::<4>();
+    let mut sums = [0.0; 4];
+    for (positions, values) in positions.iter().zip(values) {
+        for k in 0..4 {
+            sums[k] += term(positions[k] as usize, values[k]);
+        }
+    }
+    for (&position, &value) in last_positions.iter().zip(last_values) {
+        sums[0] += term(position as usize, value);
+    }
+    (sums[0] + sums[1]) + (sums[2] + sums[3])
 }

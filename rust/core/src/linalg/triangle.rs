@@ -12,6 +12,8 @@ use crate::runtime::pool::Workers;
 use crate::{Result, vectorized};
 
 const STRIP: usize = 128;
+/// The columns that one task of a triangular solve takes.
+const SOLVED_STRIP: usize = 64;
 /// A pivot so large that the columns after it are factorised as if it were absent.
 const IGNORED_PIVOT: f64 = 1e100;
 
@@ -31,11 +33,11 @@ pub(crate) fn factorise(
         let (mut corner, _, mut below, mut rest) = matrix.split_at_mut(width, width);
         factorise_corner(corner.rb_mut(), least_pivot);
         if below.nrows() > 0 {
-            solve_lower_triangular_in_place(
-                corner.as_ref(),
-                below.rb_mut().transpose_mut(),
-                Par::Seq,
-            );
+            let tasks = strips(below.rb_mut().transpose_mut(), SOLVED_STRIP).into_iter();
+            workers.map(tasks, |(_, strip)| {
+                solve_lower_triangular_in_place(corner.as_ref(), strip, Par::Seq);
+                Ok(())
+            })?;
             subtract_square(rest.rb_mut(), below.as_ref(), workers)?;
         }
         matrix = rest;
@@ -69,7 +71,7 @@ pub(crate) fn invert(
     let entry = |i, j: usize| if j < lead { -border[(i, j)] } else { f64::from(i + lead == j) };
     memory::require::<f64>(size * (lead + size))?;
     let mut inverse = Mat::from_fn(size, lead + size, entry);
-    workers.map(strips(inverse.as_mut()).into_iter(), |(first, strip)| {
+    workers.map(strips(inverse.as_mut(), SOLVED_STRIP).into_iter(), |(first, strip)| {
         let top = first.saturating_sub(lead);
         solve_lower_triangular_in_place(
             lower.get(top.., top..),
@@ -83,29 +85,27 @@ pub(crate) fn invert(
 
 /// `matrix -= panel panel'`, on and below the diagonal.
 fn subtract_square(matrix: MatMut<f64>, panel: MatRef<f64>, workers: &Workers) -> Result<()> {
-    workers.map(strips(matrix).into_iter(), |(first, strip)| {
-        let across = panel.subrows(first, strip.ncols()).transpose();
-        matmul(
-            strip.get_mut(first.., ..),
-            Accum::Add,
-            panel.get(first.., ..),
-            across,
-            -1.0,
-            Par::Seq,
-        );
+    let squares = strips(matrix, STRIP).into_iter().flat_map(|(left, strip)| {
+        let squares = strips(strip.get_mut(left.., ..).transpose_mut(), STRIP).into_iter();
+        squares.map(move |(down, square)| (left + down, left, square.transpose_mut()))
+    });
+    workers.map(Vec::from_iter(squares).into_iter(), |(top, left, square)| {
+        let (down, across) =
+            (panel.subrows(top, square.nrows()), panel.subrows(left, square.ncols()));
+        matmul(square, Accum::Add, down, across.transpose(), -1.0, Par::Seq);
         Ok(())
     })?;
     Ok(())
 }
 
-/// Each strip, with its first column.
-fn strips(mut matrix: MatMut<f64>) -> Vec<(usize, MatMut<f64>)> {
+/// Strips of at most `most` columns, each with its first column.
+pub(super) fn strips(mut matrix: MatMut<f64>, most: usize) -> Vec<(usize, MatMut<f64>)> {
     let mut strips = vec![];
     while matrix.ncols() > 0 {
         let (strip, width);
-        width = matrix.ncols().min(STRIP);
+        width = matrix.ncols().min(most);
         (strip, matrix) = matrix.split_at_col_mut(width);
-        strips.push((strips.len() * STRIP, strip));
+        strips.push((strips.len() * most, strip));
     }
     strips
 }

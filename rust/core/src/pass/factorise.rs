@@ -3,6 +3,7 @@
 use faer::linalg::matmul::matmul;
 use faer::{Accum, Mat, MatMut, Par};
 
+use super::gram::Place;
 use super::{Basis, Gram};
 use crate::Result;
 use crate::linalg::Symmetric;
@@ -13,13 +14,19 @@ use crate::runtime::memory;
 pub(crate) struct ByColumn<'a> {
     gram: &'a Gram,
     basis: &'a Basis,
+    places: Vec<Place>,
     widest_factor: std::ops::Range<usize>,
 }
 
 impl<'a> ByColumn<'a> {
     pub fn new(gram: &'a Gram, basis: &'a Basis) -> Self {
         let widest = basis.layout().factors().iter().max_by_key(|slots| slots.len());
-        Self { gram, basis, widest_factor: widest.cloned().unwrap_or_default() }
+        Self {
+            gram,
+            basis,
+            places: Place::of_columns(basis),
+            widest_factor: widest.cloned().unwrap_or_default(),
+        }
     }
 }
 
@@ -32,14 +39,9 @@ impl Symmetric for ByColumn<'_> {
         self.gram.diagonal(self.basis.working_slot(column))
     }
 
-    fn off_diagonal(&self, mut visit: impl FnMut(usize, usize, f64)) {
-        let mut columns = vec![None; self.basis.slots()];
-        (0..self.width()).for_each(|j| columns[self.basis.working_slot(j)] = Some(j));
-        self.gram.off_diagonal(|i, j, sum| {
-            if let Some((i, j)) = columns[i].zip(columns[j]) {
-                visit(i, j, sum);
-            }
-        });
+    #[inline(always)]
+    fn entry(&self, i: usize, j: usize) -> f64 {
+        self.gram.entry(self.places[i], self.places[j])
     }
 
     fn is_in_diagonal_block(&self, column: usize) -> bool {

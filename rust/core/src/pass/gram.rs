@@ -1,14 +1,14 @@
 //! `X' W X`, kept as the blocks that can be non-zero.
 
-use std::ops::Range;
-
 use serde::{Deserialize, Serialize};
 
+use super::cross_table::{CrossTable, Weighted, tabulate};
 use super::{Basis, Tile, add_to};
 use crate::data::design::Factor;
 use crate::linalg::simd::linear::{GRAM_PANEL, gram_group};
 use crate::linalg::simd::{Aligned, Level};
-use crate::vectorized;
+use crate::runtime::pool::Workers;
+use crate::{Result, vectorized};
 
 /// Dense rows are padded to a multiple of this, to be added to a level's sums as whole vectors.
 pub(super) const GROUP: usize = 4;
@@ -52,56 +52,79 @@ pub(crate) struct Gram {
     /// For each level, its product with itself. Its products with its factor's others are 0.
     levels: Vec<f64>,
     /// Each pair of factors, or the sparse block with itself.
-    tables: Vec<Table>,
+    tables: Vec<CrossTable>,
+    /// The tiles that the large tables lack, between [`Gram::postpone`] and [`Gram::complete`].
+    #[serde(skip)]
+    postponed: Option<Vec<Weighted>>,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
-struct Table {
-    down: Range<usize>,
-    across: Range<usize>,
-    sums: Vec<f64>,
+/// The tables of the pairs of factors, with nothing in them.
+fn factor_tables(basis: &Basis) -> impl Iterator<Item = CrossTable> {
+    let factors = basis.layout().factors();
+    pairs(factors).map(|[down, across]| CrossTable {
+        down: down.clone(),
+        across: across.clone(),
+        sums: vec![],
+    })
 }
 
-fn table_shapes(basis: &Basis) -> impl Iterator<Item = (Range<usize>, Range<usize>)> {
-    let (factors, sparse) = (basis.layout().factors(), 0..basis.layout().sparse_width());
-    let pairs = factors.iter().enumerate().flat_map(move |(index, down)| {
-        factors[..index].iter().map(move |across| (down.clone(), across.clone()))
-    });
-    pairs.chain((!sparse.is_empty()).then(|| (sparse.clone(), sparse)))
+/// Each item with each of those before it.
+fn pairs<T>(items: &[T]) -> impl Iterator<Item = [&T; 2]> {
+    items
+        .iter()
+        .enumerate()
+        .flat_map(|(index, later)| items[..index].iter().map(move |earlier| [later, earlier]))
 }
 
 impl Gram {
     pub fn zeros(basis: &Basis) -> Self {
         let (dense_width, layout) = (basis.dense_width(), basis.layout());
-        let table = |(down, across): (Range<usize>, Range<usize>)| Table {
-            sums: vec![0.0; down.len() * across.len()],
-            down,
-            across,
-        };
+        let (mut tables, sparse) = (Vec::from_iter(factor_tables(basis)), layout.sparse_width());
+        if sparse > 0 {
+            let sums = vec![0.0; sparse * sparse];
+            tables.push(CrossTable { down: 0..sparse, across: 0..sparse, sums });
+        }
         Self {
             dense_width,
             dense: vec![0.0; dense_width * dense_width],
             mixed: vec![0.0; layout.first_dense() * dense_width.next_multiple_of(GROUP)],
             levels: vec![0.0; layout.first_dense()],
-            tables: table_shapes(basis).map(table).collect(),
+            tables,
+            postponed: None,
         }
     }
 
     /// About how many numbers it holds.
     pub fn size(basis: &Basis) -> usize {
-        let tables: usize =
-            table_shapes(basis).map(|(down, across)| down.len() * across.len()).sum();
-        basis.slots() * (basis.dense_width() + 1) + tables
+        let tables: usize = factor_tables(basis).map(|table| table.cells()).sum();
+        basis.slots() * (basis.dense_width() + 1) + tables + basis.layout().sparse_width().pow(2)
+    }
+
+    /// How many of those are in the tables that can be postponed.
+    pub fn large_size(basis: &Basis) -> usize {
+        factor_tables(basis).filter(CrossTable::is_large).map(|table| table.cells()).sum()
+    }
+
+    /// From now on, keeps the rows' weights instead of adding to the large tables of factors.
+    pub fn postpone(&mut self) {
+        self.postponed = Some(vec![]);
+    }
+
+    /// Fills the tables that were postponed.
+    pub fn complete(&mut self, factors: &[Factor], workers: &Workers) -> Result<()> {
+        let Some(tiles) = self.postponed.take() else { return Ok(()) };
+        let tables = self.tables.iter_mut().zip(pairs(factors));
+        tabulate(tables.filter(|(table, _)| table.is_large()).collect(), &tiles, workers)
     }
 
     pub fn merge(&mut self, later: &Self) {
         add_to(&mut self.dense, &later.dense);
         add_to(&mut self.mixed, &later.mixed);
         add_to(&mut self.levels, &later.levels);
-        self.tables
-            .iter_mut()
-            .zip(&later.tables)
-            .for_each(|(table, later)| add_to(&mut table.sums, &later.sums));
+        self.tables.iter_mut().zip(&later.tables).for_each(|(table, later)| table.merge(later));
+        for (tiles, later) in self.postponed.iter_mut().zip(&later.postponed) {
+            tiles.extend_from_slice(later);
+        }
     }
 
     /// Adds the entries of another part, whose others are 0.
@@ -119,9 +142,10 @@ impl Gram {
             add_to(&mut self.mixed[slot * line..][..line], &other.mixed[slot * line..]);
             self.levels[slot] += other.levels[slot];
             let tables = self.tables.iter_mut().zip(&other.tables);
+            let tables = tables.filter(|(_, other)| !other.sums.is_empty());
             for (table, other) in tables.filter(|(table, _)| table.down.contains(&slot)) {
-                let first = (slot - table.down.start) * table.across.len();
-                add_to(&mut table.sums[first..][..table.across.len()], &other.sums[first..]);
+                let (len, line) = (table.across.len(), slot - table.down.start);
+                add_to(&mut table.sums_mut()[line * len..][..len], &other.sums[line * len..]);
             }
         }
     }
@@ -155,8 +179,16 @@ impl Gram {
         // Whatever lies in the padding is added to padding, which nothing reads.
         tile.transpose_dense(dense_rows, line);
 
+        if let Some(tiles) = self.postponed.as_mut().filter(|_| part.index == 0) {
+            tiles.push((tile.rows.clone(), weights.into()));
+        }
         for (index, (factor, slots)) in tile.factors().enumerate().filter(|own| part.owns(own.0)) {
             let tables = &mut self.tables[index * index.saturating_sub(1) / 2..];
+            for ((other, _), table) in tile.factors().take(index).zip(tables) {
+                if self.postponed.is_none() || !table.is_large() {
+                    table.add([factor, other], tile.rows.clone(), weights);
+                }
+            }
             let weights = match factor.multipliers(tile.rows.clone()) {
                 None => weights,
                 Some(values) => {
@@ -169,9 +201,6 @@ impl Gram {
             let codes = factor.codes(tile.rows.clone());
             add_rows(&mut self.mixed[slots.start * line..], codes, weights, dense_rows, line);
             factor.add_transposed(tile.rows.clone(), weights, &mut self.levels[slots]);
-            for ((other, _), table) in tile.factors().take(index).zip(tables) {
-                table.cross_tabulate(codes, weights, other, tile.rows.clone());
-            }
         }
         let Some((sparse, table)) = tile.sparse().zip(self.tables.first_mut()) else { return };
         for row in tile.counted_rows() {
@@ -209,6 +238,22 @@ impl Gram {
         } += ridge;
     }
 
+    /// The product of two different slots.
+    #[inline(always)]
+    pub(super) fn entry(&self, a: Place, b: Place) -> f64 {
+        let (later, earlier) = if a.slot > b.slot { (a, b) } else { (b, a) };
+        let width = self.dense_width;
+        let table = match [later, earlier].map(|place| place.slot.checked_sub(self.levels.len())) {
+            [Some(j), Some(i)] => return self.dense[i * width + j],
+            [Some(j), None] => return self.mixed[earlier.slot * width.next_multiple_of(GROUP) + j],
+            _ if later.factor > earlier.factor => {
+                Some(&self.tables[later.factor * (later.factor - 1) / 2 + earlier.factor])
+            }
+            _ => self.tables.first().filter(|sparse| sparse.down == sparse.across),
+        };
+        table.map_or(0.0, |table| table.get(later.slot, earlier.slot))
+    }
+
     /// Calls `visit` once for each pair of different slots whose product can be non-zero.
     #[inline]
     pub fn off_diagonal(&self, mut visit: impl FnMut(usize, usize, f64)) {
@@ -235,42 +280,32 @@ impl Gram {
 
     /// The whole symmetric matrix of the working columns, row by row.
     pub fn to_matrix(&self, basis: &Basis) -> Vec<f64> {
-        let width = basis.width();
-        let mut columns = vec![None; basis.slots()];
+        let (places, width) = (Place::of_columns(basis), basis.width());
         let mut matrix = vec![0.0; width * width];
-        for column in 0..width {
-            columns[basis.working_slot(column)] = Some(column);
-            matrix[column * (width + 1)] = self.diagonal(basis.working_slot(column));
-        }
-        self.off_diagonal(|i, j, sum| {
-            if let Some((i, j)) = columns[i].zip(columns[j]) {
+        for (i, &place) in places.iter().enumerate() {
+            matrix[i * (width + 1)] = self.diagonal(place.slot);
+            for j in 0..i {
+                let sum = self.entry(place, places[j]);
                 (matrix[i * width + j], matrix[j * width + i]) = (sum, sum);
             }
-        });
+        }
         matrix
     }
 }
 
-impl Table {
-    fn cross_tabulate(
-        &mut self,
-        codes: &[u32],
-        weights: &[f64],
-        other: &Factor,
-        rows: Range<usize>,
-    ) {
-        let (sums, width) = (&mut self.sums[..], self.across.len());
-        let cells = codes
-            .iter()
-            .zip(other.codes(rows.clone()))
-            .map(|(&i, &j)| i as usize * width + j as usize);
-        match other.multipliers(rows) {
-            None => cells.zip(weights).for_each(|(cell, weight)| sums[cell] += weight),
-            Some(values) => cells
-                .zip(weights)
-                .zip(values)
-                .for_each(|((cell, weight), x)| sums[cell] += weight * x),
-        }
+/// A slot, with the index of its factor if it is a level.
+#[derive(Clone, Copy)]
+pub(super) struct Place {
+    slot: usize,
+    factor: usize,
+}
+
+impl Place {
+    pub fn of_columns(basis: &Basis) -> Vec<Self> {
+        let slots = (0..basis.width()).map(|column| basis.working_slot(column));
+        let factors = basis.layout().factors();
+        let factor = |slot| factors.partition_point(|slots| slots.end <= slot);
+        slots.map(|slot| Self { slot, factor: factor(slot) }).collect()
     }
 }
 

@@ -3,6 +3,7 @@
 //! Solvers see the data only through passes, so they serve rows in memory and rows elsewhere alike.
 
 mod basis;
+mod cross_table;
 mod equations;
 mod extents;
 mod factorise;

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::gram::Part;
-use super::{Basis, Hessian, Pass, Scratch, Tile};
+use super::{Basis, Gram, Hessian, Pass, Scratch, Tile};
 use crate::data::design::Design;
 use crate::family::Family;
 use crate::runtime::chunks::{Chunks, Cost};
@@ -35,6 +35,8 @@ impl<'a> Observations<'a> {
     }
 }
 
+/// With this many chunks, there is no need to postpone large tables.
+const ENOUGH_CHUNKS: usize = 32;
 /// Less work than this, in cycles, does not repay a part of its own.
 const SMALLEST_PART: f64 = 2e6;
 /// Each part has the address space of a whole Hessian, though it writes only its own entries.
@@ -78,13 +80,43 @@ impl<'a> Memory<'a> {
             ));
         }
         let numbers = design.rows() / self.stride * (basis.dense_width() + 3);
-        let chunks = self.chunks(basis, pass.is_quadratic());
+        let sum = match pass.is_quadratic() {
+            true => Hessian::size(basis),
+            false => basis.family.flat_len(basis.slots()),
+        };
+        let chunks = self.chunks(basis, pass.is_quadratic(), sum);
+        // Postponing keeps a weight for each row and Gram, so it is only for a single Gram.
+        if P::HAS_PARTS && pass.is_quadratic() && basis.family.equations() == 1 {
+            let finer = self.chunks(basis, true, sum - Gram::large_size(basis));
+            if chunks.count() < finer.count().min(ENOUGH_CHUNKS) {
+                memory::require::<f64>(sum + design.rows() / self.stride)?;
+                let mut sum = self.fold_chunks(basis, pass, finer, Gram::postpone)?;
+                if let Some(hessian) = P::hessian(&mut sum) {
+                    hessian.grams[0].complete(&design.factors, self.workers)?;
+                }
+                return Ok(sum);
+            }
+        }
         if P::READS_DESIGN && chunks.count() == 1 && numbers <= RESIDENT_NUMBERS {
             return self.fold_resident(basis, pass);
         }
+        self.fold_chunks(basis, pass, chunks, |_| ())
+    }
+
+    /// `prepare` is applied to each task's first Gram, if the pass has parts.
+    fn fold_chunks<P: Pass>(
+        &self,
+        basis: &Basis,
+        pass: &P,
+        chunks: Chunks,
+        prepare: fn(&mut Gram),
+    ) -> Result<P::Sum> {
         let work = |tiles, part| {
             let mut sum = pass.zero(basis);
-            P::hessian(&mut sum).into_iter().for_each(|hessian| hessian.part = part);
+            if let Some(hessian) = P::hessian(&mut sum) {
+                hessian.part = part;
+                prepare(&mut hessian.grams[0]);
+            }
             self.visit(basis, tiles, P::READS_DESIGN, &mut |tile, scratch| {
                 pass.add(tile, scratch, &mut sum)
             })?;
@@ -135,7 +167,7 @@ impl<'a> Memory<'a> {
     ) -> Result<Vec<f64>> {
         let mut values = memory::zeros(self.observations.design.rows())?;
         let (tiles, tile_rows) = (self.tile_count(basis), Tile::capacity(basis));
-        let share = tiles.div_ceil(self.chunks(basis, false).count()).max(1);
+        let share = tiles.div_ceil(self.chunks(basis, false, 0).count()).max(1);
         self.workers.map(values.chunks_mut(share * tile_rows).enumerate(), |(chunk, values)| {
             let tiles = chunk * share..tiles.min((chunk + 1) * share);
             let (mut parts, mut padded) = (values.chunks_mut(tile_rows), vec![0.0; tile_rows]);
@@ -204,15 +236,12 @@ impl<'a> Memory<'a> {
         start..rows.min(start + size)
     }
 
-    fn chunks(&self, basis: &Basis, quadratic: bool) -> Chunks {
+    /// `sum` is how many numbers each chunk keeps.
+    fn chunks(&self, basis: &Basis, quadratic: bool, sum: usize) -> Chunks {
         let rows = (self.observations.design.rows() / self.stride) as f64;
         let cost = Cost {
             cycles: rows * self.cycles_per_row(basis, quadratic),
-            sum: if quadratic {
-                Hessian::size(basis)
-            } else {
-                basis.family.flat_len(basis.slots())
-            },
+            sum,
             room: rows * self.cycles_per_row(basis, false) / 32.0,
         };
         Chunks::new(self.tile_count(basis), cost)

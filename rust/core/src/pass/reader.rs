@@ -212,13 +212,22 @@ struct Runs<'t> {
 
 impl Runs<'_> {
     /// Adds to `out` the dot product of each run with `vector` or, if not `by_dots`, the sum of
-    /// the runs weighted by it. The kernels take whole vectors, and leave the ends of the runs.
+    /// the runs weighted by it. The kernels take whole vectors. So they read on past each run's
+    /// end, unless that would leave the matrix, and then the ends are left to a plain loop.
     fn add_product(self, by_dots: bool, vector: &[f64], out: &mut [f64]) {
-        let (len, level) = (if by_dots { vector.len() } else { out.len() }, Level::current());
-        let whole = Columns { values: self.values, stride: self.stride, rows: len / 8 * 8 };
-        let (ends, mut sum) = (whole.rows..len, vec![0.0; whole.rows]);
+        let (len, count) =
+            if by_dots { (vector.len(), out.len()) } else { (out.len(), vector.len()) };
+        let has_room = count.saturating_sub(1) * self.stride + len + 8 <= self.values.len();
+        let rows = if has_room { len.next_multiple_of(8) } else { len / 8 * 8 };
+        let whole = Columns { values: self.values, stride: self.stride, rows };
+        let (ends, mut sum, level) = (rows..len, vec![0.0; rows], Level::current());
         if by_dots {
-            level.add_dots(whole, vector, out);
+            let mut padded = sum;
+            add_to(&mut padded, vector);
+            match self.are_rows {
+                true => level.add_dots_from_memory(whole, &padded, out),
+                false => level.add_dots(whole, &padded, out),
+            }
             for end in ends {
                 (0..out.len())
                     .for_each(|run| out[run] += self.values[run * self.stride + end] * vector[end]);

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::Observations;
-use crate::family::{Family, Outcomes, select};
+use crate::family::{Family, Outcomes};
 use crate::linalg::simd::Aligned;
 use crate::linalg::simd::linear::PADDING;
 use crate::vectorized;
@@ -134,7 +134,14 @@ impl Response {
 }
 
 pub(super) fn clear_unweighted(values: &mut [f64], weights: &[f64]) {
-    vectorized!(for row in 0..values.len().min(weights.len()) {
-        values[row] = select(weights[row] == 0.0, 0.0, values[row]);
+    vectorized!({
+        // A plain choice between a value and 0 becomes a branch, or a masked store. Both are slow.
+        let all = std::hint::black_box(u64::MAX);
+        let len = values.len().min(weights.len());
+        let (values, weights) = (&mut values[..len], &weights[..len]);
+        for row in 0..len {
+            let mask = u64::from(weights[row] != 0.0).wrapping_neg() ^ !all;
+            values[row] = f64::from_bits(values[row].to_bits() & mask);
+        }
     })
 }

@@ -54,7 +54,7 @@ pub(crate) struct Tile<'a> {
 impl<'a> Tile<'a> {
     /// Enough rows to repay each kernel's overhead, few enough to stay in the L2 cache.
     pub fn capacity(basis: &Basis) -> usize {
-        if basis.dense_width() > 48 { 256 } else { 512 }
+        if basis.dense_width() + 2 * basis.layout().factors().len() > 16 { 256 } else { 512 }
     }
 
     pub fn new(observations: Observations<'a>, basis: &Basis) -> Self {

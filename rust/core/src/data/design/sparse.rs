@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use crate::linalg::simd::prefetch;
+use crate::linalg::sparse_sum;
 use crate::{Error, Result, vectorized};
 
 const AHEAD: usize = 512;
@@ -67,7 +68,9 @@ impl<'a> Sparse<'a> {
     pub fn add_product(&self, rows: Range<usize>, coefficients: &[f64], out: &mut [f64]) {
         for (row, out) in rows.zip(out) {
             self.prefetch(row, AHEAD);
-            *out += self.row(row).map(|(column, value)| value * coefficients[column]).sum::<f64>();
+            let entries = self.starts[row]..self.starts[row + 1];
+            let (columns, values) = (&self.columns[entries.clone()], &self.values[entries]);
+            *out += sparse_sum(columns, values, |column, value| value * coefficients[column]);
         }
     }
 

@@ -100,7 +100,9 @@ impl Row<'_, '_> {
             ),
         };
         let known = listing(labels.iter().map(|label| Value::Text(label).to_string()), MOST_SHOWN);
-        Error::Undetermined(format!("{what}, which the model never saw.\nIt knows {known}."))
+        Error::Undetermined(format!(
+            "{what}, which the model never saw in the rows that it used.\nIt knows {known}."
+        ))
     }
 
     /// ", where 'x' is 2", for the inputs that lead to these registers.

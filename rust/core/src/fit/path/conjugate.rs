@@ -3,9 +3,10 @@
 use super::loss::{Loss, Proposal, Subproblem, entries};
 use super::preconditioner::{Correlations, Preconditioner};
 use crate::Result;
+use crate::family::Family;
 use crate::family::predictors::Damping;
 use crate::fit::Problem;
-use crate::fit::curvature::dot;
+use crate::fit::curvature::{Secant, corrected_solve, dot};
 use crate::linalg::add_scaled;
 use crate::pass::{
     Basis, HessianProduct, Reading, Rows, Second, Slopes, SlopesSum, gather, spread,
@@ -15,6 +16,10 @@ use crate::pass::{
 const MOST_PRODUCTS: usize = 1000;
 /// The columns' correlations are never stored for a wider design.
 const WIDEST_CORRELATIONS: usize = 4000;
+/// A sample of this many rows for each dense column shows their correlations well enough.
+const SAMPLED_FOR_EACH: usize = 40;
+/// This many of the latest products correct the next step's preconditioner.
+const KEPT_PRODUCTS: usize = 8;
 /// About as many products as any fit needs.
 const FEWEST_PRODUCTS: f64 = 8.0;
 /// Near the minimum the Hessian's diagonal changes slowly, and serves for this many steps.
@@ -27,11 +32,14 @@ pub(super) struct ByProducts<'s, 'p> {
     /// The last evaluation, and what it found.
     last: Option<(HessianProduct, SlopesSum)>,
     correlations: Option<Correlations>,
+    /// The correlations are taken from one row in this many.
+    stride: usize,
     /// How many products take as long as summing and factorising the correlations.
     price: f64,
     /// The products since the correlations were last taken. They are taken again at the price, so
     /// that neither they nor the lack of them can waste more than half of the time.
     spent: f64,
+    secants: Vec<Secant>,
     /// The evaluations since the diagonal was summed.
     age: i32,
 }
@@ -39,9 +47,15 @@ pub(super) struct ByProducts<'s, 'p> {
 impl<'s, 'p> ByProducts<'s, 'p> {
     pub fn new(problem: &'s mut Problem<'p>, basis: &'s Basis, reading: Reading) -> Self {
         let (width, equations) = (basis.width() as f64, reading.predictors.count() as f64);
-        let summing = 2.0 * problem.rows.hessian_cost(basis) / equations.sqrt();
+        let one_equation = basis.clone().for_family(Family::Binomial);
+        let summing = 2.0 * problem.rows.hessian_cost(&one_equation) / equations.sqrt();
+        // A sample would misjudge rare levels and sparse columns.
+        let stride = match problem.rows.memory().is_some() && basis.layout().first_dense() == 0 {
+            true => (problem.totals.rows / (SAMPLED_FOR_EACH * basis.width())).clamp(1, 16),
+            false => 1,
+        };
         let price = match basis.width() <= WIDEST_CORRELATIONS {
-            true => summing + width.powi(3) / 8.0 / entries(problem) as f64,
+            true => summing / stride as f64 + width.powi(3) / 8.0 / entries(problem) as f64,
             false => f64::INFINITY,
         };
         let rows = &mut problem.rows;
@@ -51,8 +65,10 @@ impl<'s, 'p> ByProducts<'s, 'p> {
             reading,
             last: None,
             correlations: None,
+            stride,
             price,
             spent: FEWEST_PRODUCTS,
+            secants: vec![],
             age: STEPS_PER_DIAGONAL,
         }
     }
@@ -82,8 +98,12 @@ impl Loss for ByProducts<'_, '_> {
             unreachable!("a step follows an evaluation")
         };
         if self.spent >= self.price {
-            (self.correlations, self.spent) =
-                (Some(Correlations::new(self.rows, basis, product.point())?), 0.0);
+            let mut sample = self.rows.thinned(self.stride).filter(|_| self.stride > 1);
+            let rows = sample.as_mut().unwrap_or(self.rows);
+            self.correlations = Some(Correlations::new(rows, basis, product.point())?);
+            // Needing them again shows that they were poor, and the sample may be the cause.
+            self.stride = self.stride.div_ceil(2);
+            self.spent = -3.0 * FEWEST_PRODUCTS;
         }
         let penalty = problem.penalty;
         let inverse = Preconditioner::new(
@@ -96,7 +116,10 @@ impl Loss for ByProducts<'_, '_> {
         let mut values = problem.origin.to_vec();
         let each = problem.score.iter().zip(&values).zip(penalty.terms());
         let mut residual: Vec<f64> = each.map(|((score, b), term)| score - term.l2 * b).collect();
-        let mut direction = inverse.times(&residual);
+        let mut secants = std::mem::take(&mut self.secants);
+        let precondition =
+            |vector: &[f64]| corrected_solve(&secants, vector, |rest| Ok(inverse.times(rest)));
+        let (mut direction, mut newer) = (precondition(&residual)?, vec![]);
         let mut size = dot(&residual, &direction);
         let goal = problem.goal(size);
         for count in 1..=MOST_PRODUCTS {
@@ -112,14 +135,17 @@ impl Loss for ByProducts<'_, '_> {
             }
             add_scaled(&mut values, size / curvature, &direction);
             add_scaled(&mut residual, -size / curvature, &image);
-            let mut next = inverse.times(&residual);
+            let mut next = precondition(&residual)?;
             let last_size = std::mem::replace(&mut size, dot(&residual, &next));
+            add_scaled(&mut next, size / last_size, &direction);
+            let secant = (std::mem::replace(&mut direction, next), image);
+            newer.extend((count <= KEPT_PRODUCTS).then_some(secant));
             if size <= goal || count as f64 > 2.0 * self.price.max(FEWEST_PRODUCTS) {
                 break;
             }
-            add_scaled(&mut next, size / last_size, &direction);
-            direction = next;
         }
+        secants.append(&mut newer);
+        self.secants = secants.split_off(secants.len().saturating_sub(KEPT_PRODUCTS));
         // A step can divide a column's curvature by about e, and an old diagonal must allow for it.
         let share = 3f64.powi(-self.age);
         let proposal = Proposal {
@@ -131,7 +157,7 @@ impl Loss for ByProducts<'_, '_> {
                 .collect(),
         };
         if problem.is_volatile(&proposal) {
-            self.age = STEPS_PER_DIAGONAL;
+            (self.age, self.secants) = (STEPS_PER_DIAGONAL, vec![]);
         }
         Ok(proposal)
     }

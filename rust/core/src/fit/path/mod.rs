@@ -115,7 +115,7 @@ impl Problem<'_> {
             ));
         }
         // The solver keeps about this many vectors, which it allocates plainly.
-        memory::require::<f64>(40 * size)?;
+        memory::require::<f64>(80 * size)?;
         let frame = Frame::new(self, predictors, net)?;
         let (totals, null_deviance) = (self.totals.clone(), self.null_deviance()?);
         let (unit, null) = (frame.unit_penalty(net, totals.weight), self.null_coefficients(size)?);

@@ -8,8 +8,11 @@ use crate::fit::line_search::line_search;
 use crate::fit::objective::Point;
 use crate::{Error, Result};
 
-/// The working set takes at most this many new coefficients for each that it has, or at least 100.
-const GROWTH: usize = 3;
+/// The working set takes this many new coefficients for each that it has, within the two limits.
+/// Most newcomers leave again, so a large set grows by only a quarter.
+const GROWTH: usize = 2;
+const FEWEST_NEW: usize = 200;
+const MOST_NEW: usize = 1000;
 /// A new penalty's working set takes those whose score is this near the lasso's threshold.
 const NEAR_THRESHOLD: f64 = 0.9;
 /// Once a step gains less than this share of the objective, the Hessian is no longer damped.
@@ -64,6 +67,8 @@ pub(super) struct Newton<'s> {
     /// The share of the usual damping that steps have needed.
     caution: f64,
     working: Vec<usize>,
+    /// What the last penalty's first step missed its solution by, for each unit of that step's gain.
+    miss: Vec<f64>,
 }
 
 impl<'s> Newton<'s> {
@@ -85,6 +90,7 @@ impl<'s> Newton<'s> {
             is_damped: false,
             caution: 1.0,
             working: vec![],
+            miss: vec![],
         }
     }
 
@@ -112,6 +118,7 @@ impl<'s> Newton<'s> {
         self.choose_working_set(penalty, NEAR_THRESHOLD);
         let (mut iterations, mut last_length) = (0, f64::INFINITY);
         let mut objective = self.value + penalty.value(&self.coefficients);
+        let (last_miss, mut first_step) = (std::mem::take(&mut self.miss), None);
         loop {
             objective = objective.max(1e-300);
             let allowed = stop.tolerance * objective.sqrt();
@@ -143,6 +150,10 @@ impl<'s> Newton<'s> {
                     if iterations == stop.max_iterations {
                         return Ok(self.solution(self.coefficients.clone(), iterations, false));
                     }
+                    if iterations == 0 && self.loss.is_exact() && !self.is_damped && gain > 0.0 {
+                        first_step = Some((target.clone(), gain));
+                        anticipate(&mut target, penalty, &last_miss, gain);
+                    }
                     objective = self.advance(penalty, target, (objective, gain))?;
                     let working = Some(&self.working[..]).filter(|_| !is_spread);
                     self.is_complete = self.loss.score(working, &mut self.score)?;
@@ -158,6 +169,10 @@ impl<'s> Newton<'s> {
             }
             self.score()?;
             if !self.choose_working_set(penalty, 1.0) {
+                if let Some((first, gain)) = first_step {
+                    self.miss =
+                        target.iter().zip(first).map(|(to, from)| (to - from) / gain).collect();
+                }
                 return Ok(self.solution(target, iterations, true));
             }
         }
@@ -215,7 +230,7 @@ impl<'s> Newton<'s> {
             }
         }
         let is_new = |&(_, position): &(f64, usize)| self.working.binary_search(&position).is_err();
-        let room = (GROWTH * working.len()).max(100);
+        let room = (GROWTH * working.len()).clamp(FEWEST_NEW, MOST_NEW).max(working.len() / 4);
         if violators.len() > room {
             violators.select_nth_unstable_by(room, |a, b| b.0.total_cmp(&a.0).then(a.1.cmp(&b.1)));
             violators.truncate(room);
@@ -269,5 +284,16 @@ impl<'s> Newton<'s> {
         let each = coefficients.iter().zip(&self.coefficients).zip(&self.score);
         let fall: f64 = each.map(|((to, from), score)| score * (to - from)).sum();
         Solution { coefficients, loss: self.value - fall, iterations, converged }
+    }
+}
+
+/// A Newton step misses by a term in its square, which changes slowly along a path. So `target` is
+/// moved by what the last penalty's step missed, wherever that meets no corner of the penalty.
+fn anticipate(target: &mut [f64], penalty: &Penalty, miss: &[f64], gain: f64) {
+    for ((value, term), miss) in target.iter_mut().zip(penalty.terms()).zip(miss) {
+        if term.is_smooth_at(*value) {
+            let (low, high) = term.smooth_range(*value);
+            *value = (*value + gain * miss).clamp(low, high);
+        }
     }
 }

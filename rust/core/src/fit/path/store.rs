@@ -1,8 +1,8 @@
 //! A copy of the design by columns. Factors and sparse columns stay sparse.
 
 use crate::fit::curvature::dot;
-use crate::linalg::add_scaled;
 use crate::linalg::simd::{Aligned, Strided};
+use crate::linalg::{add_scaled, sparse_sum};
 use crate::pass::{Basis, Memory, Tile, triple_dot};
 use crate::runtime::memory;
 use crate::{Error, Result, vectorized};
@@ -51,22 +51,11 @@ impl Column<'_> {
         }
     }
 
-    /// The sum over the entries of `term(row, value)`.
-    #[inline(always)]
-    fn sum(self, term: impl Fn(usize, f64) -> f64) -> f64 {
-        let mut sum = 0.0;
-        self.for_each(
-            #[inline(always)]
-            |row, x| sum += term(row, x),
-        );
-        sum
-    }
-
     #[inline(always)]
     pub fn dot(self, by_row: &[f64]) -> f64 {
         match self {
             Self::Dense(values) => dot(values, by_row),
-            sparse => sparse.sum(|row, x| x * by_row[row]),
+            Self::Sparse(rows, values) => sparse_sum(rows, values, |row, x| x * by_row[row]),
         }
     }
 
@@ -76,7 +65,9 @@ impl Column<'_> {
         let weights = &weights[..by_row.len()];
         match self {
             Self::Dense(values) => triple_dot(values, weights, by_row),
-            sparse => sparse.sum(|row, x| x * weights[row] * by_row[row]),
+            Self::Sparse(rows, values) => {
+                sparse_sum(rows, values, |row, x| x * weights[row] * by_row[row])
+            }
         }
     }
 
@@ -85,7 +76,7 @@ impl Column<'_> {
     pub fn weighted_square(self, weights: &[f64]) -> f64 {
         match self {
             Self::Dense(values) => triple_dot(values, values, weights),
-            sparse => sparse.sum(|row, x| x * x * weights[row]),
+            Self::Sparse(rows, values) => sparse_sum(rows, values, |row, x| x * x * weights[row]),
         }
     }
 

@@ -47,7 +47,15 @@ impl Level {
 
     /// `out += X' weights`, over as many columns as `out` has entries.
     pub fn add_dots(self, x: Columns, weights: &[f64], out: &mut [f64]) {
-        with_simd!(self, |simd| add_dots(simd, x, weights, out))
+        with_simd!(self, |simd| add_dots(simd, x, weights, out, |_| ()))
+    }
+
+    /// [`Level::add_dots`] for columns that are not in cache. They are read five at a time, in an
+    /// order that the processor cannot foresee, so the columns that follow are asked for.
+    pub fn add_dots_from_memory(self, x: Columns, weights: &[f64], out: &mut [f64]) {
+        let ahead = x.stride * (1024 / x.rows.max(1)).next_multiple_of(5).max(5);
+        let fetch = |at: *const f64| prefetch(at.wrapping_add(ahead));
+        with_simd!(self, |simd| add_dots(simd, x, weights, out, fetch))
     }
 
     /// [`Level::add_dots`] for several columns of weights, each with its line of `out`.
@@ -87,20 +95,21 @@ impl Level {
         ahead: &[*const u8],
         is_wanted: &dyn Fn(usize) -> bool,
     ) {
+        let mut gram = Band { x, count, weights, scratch, out, ahead: ahead.chunks(1) };
         with_simd!(self, |simd| match registers(simd) {
-            32 =>
-                add_gram::<_, GRAM_PANEL>(simd, (x, count), weights, scratch, out, ahead, is_wanted),
-            _ => add_gram::<_, 3>(simd, (x, count), weights, scratch, out, ahead, is_wanted),
+            32 => gram.add_bands::<_, GRAM_PANEL, GRAM_PANEL>(simd, ahead, is_wanted),
+            _ => gram.add_bands::<_, 4, 3>(simd, ahead, is_wanted),
         })
     }
 }
 
-/// A square of this side, a row of it and one more vector fill 32 registers.
+/// A square of this side, a row of it and one more vector fill 32 registers. A block of 4 by 3
+/// does the same for 16.
 pub const GRAM_PANEL: usize = 5;
 
 /// Numbers the groups of a Gram matrix's rows that no instruction set's bands straddle.
 pub fn gram_group(row: usize, count: usize) -> usize {
-    (count - 1 - row) / (3 * GRAM_PANEL)
+    (count - 1 - row) / (4 * GRAM_PANEL)
 }
 
 const fn registers<S: Simd>(_: S) -> usize {
@@ -157,12 +166,24 @@ fn add_columns<S: Simd, const N: usize>(
 }
 
 #[inline(always)]
-fn add_dots<S: Simd>(simd: S, x: Columns, weights: &[f64], out: &mut [f64]) {
+fn add_dots<S: Simd>(
+    simd: S,
+    x: Columns,
+    weights: &[f64],
+    out: &mut [f64],
+    on_read: impl Fn(*const f64),
+) {
     let weights = [S::as_simd_f64s(&weights[..x.rows]).0];
     let count = out.len();
     for (group, out) in out.chunks_mut(5).enumerate() {
-        let [sums] =
-            products::<S, 1, 5, false>(simd, weights, x.group::<S, 5>(group * 5, count), |_| ());
+        let columns = x.group::<S, 5>(group * 5, count);
+        let [sums] = products::<S, 1, 5>(
+            simd,
+            weights,
+            columns,
+            #[inline(always)]
+            |row| columns.iter().for_each(|own| on_read(own.as_ptr().wrapping_add(row).cast())),
+        );
         out.iter_mut().zip(sums).for_each(|(out, sum)| *out += sum);
     }
 }
@@ -177,7 +198,7 @@ fn add_cross<S: Simd, const N: usize>(
     for top in (0..lines).step_by(N) {
         let band = weights.group::<S, N>(top, lines);
         for left in (0..count).step_by(N) {
-            let sums = products::<S, N, N, false>(simd, band, x.group::<S, N>(left, count), |_| ());
+            let sums = products::<S, N, N>(simd, band, x.group::<S, N>(left, count), |_| ());
             for (line, sums) in (top..lines).zip(&sums) {
                 crate::linalg::add_to(
                     &mut out.values[line * out.stride..][left..count.min(left + N)],
@@ -185,33 +206,6 @@ fn add_cross<S: Simd, const N: usize>(
                 );
             }
         }
-    }
-}
-
-#[inline(always)]
-fn add_gram<S: Simd, const N: usize>(
-    simd: S,
-    (x, count): (Columns, usize),
-    weights: &[f64],
-    scratch: &mut [f64],
-    out: &mut [f64],
-    ahead: &[*const u8],
-    is_wanted: &dyn Fn(usize) -> bool,
-) {
-    let squares = count.div_ceil(N) * (count.div_ceil(N) + 1) / 2;
-    let ahead = ahead.chunks(ahead.len().div_ceil(squares.max(1)).clamp(1, 2));
-    let mut gram = Band { x, count, weights, scratch, out, ahead };
-    // The columns that do not fill a band come first, so that no later square is padded.
-    match count % N {
-        _ if count == 0 || !is_wanted(0) => (),
-        1 => gram.add::<S, 1, N>(simd, 0),
-        2 => gram.add::<S, 2, N>(simd, 0),
-        3 => gram.add::<S, 3, N>(simd, 0),
-        4 => gram.add::<S, 4, N>(simd, 0),
-        _ => (),
-    }
-    for top in (count % N..count).step_by(N).filter(|&top| is_wanted(top)) {
-        gram.add::<S, N, N>(simd, top);
     }
 }
 
@@ -225,37 +219,103 @@ struct Band<'a> {
     ahead: std::slice::Chunks<'a, *const u8>,
 }
 
-impl Band<'_> {
+impl<'a> Band<'a> {
+    /// Adds the wanted bands of `M` rows.
+    #[inline(always)]
+    fn add_bands<S: Simd, const M: usize, const N: usize>(
+        &mut self,
+        simd: S,
+        ahead: &'a [*const u8],
+        is_wanted: &dyn Fn(usize) -> bool,
+    ) {
+        // Fetching faster than memory delivers would stall the products, so it is spread evenly.
+        let blocks = self.count.div_ceil(M) * (self.count.div_ceil(N) + 1) / 2;
+        self.ahead = ahead.chunks(if ahead.len() > blocks { 2 } else { 1 });
+        // The rows that do not fill a band come first, so that no later band is padded.
+        match self.count % M {
+            _ if self.count == 0 || !is_wanted(0) => (),
+            1 => self.add::<S, 1, M>(simd, 0),
+            2 => self.add::<S, 2, M>(simd, 0),
+            3 => self.add::<S, 3, N>(simd, 0),
+            4 => self.add::<S, 4, N>(simd, 0),
+            _ => (),
+        }
+        for top in (self.count % M..self.count).step_by(M).filter(|&top| is_wanted(top)) {
+            self.add::<S, M, N>(simd, top);
+        }
+    }
+
     /// Adds `M` rows from `top`, `N` columns at a time.
     #[inline(always)]
     fn add<S: Simd, const M: usize, const N: usize>(&mut self, simd: S, top: usize) {
-        let (x, count) = (self.x, self.count);
-        for (k, weighted) in self.scratch.chunks_exact_mut(x.rows).take(M).enumerate() {
-            for ((weighted, value), weight) in
-                weighted.iter_mut().zip(x.column(top + k)).zip(self.weights)
-            {
-                *weighted = value * weight;
-            }
-        }
-        let band = Columns { values: self.scratch, stride: x.rows, rows: x.rows };
-        let (band, out) = (band.group::<S, M>(0, M), &mut self.out[top * count..]);
+        let (x, count, out) = (self.x, self.count, &mut self.out[top * self.count..]);
         // A line or two for each vector of rows keeps memory busy, and never stalls the products.
         let mut fetcher = || {
             let runs = self.ahead.next().unwrap_or_default();
-            let runs =
-                [runs.first(), runs.last()].map(|run| *run.unwrap_or(&x.values.as_ptr().cast()));
+            let idle = x.values.as_ptr().cast();
+            let (first, last) = (*runs.first().unwrap_or(&idle), *runs.last().unwrap_or(&idle));
             move |row: usize| {
-                runs.iter().for_each(|run| prefetch(run.wrapping_add(row * size_of::<S::f64s>())))
+                prefetch(first.wrapping_add(row * size_of::<S::f64s>()));
+                prefetch(last.wrapping_add(row * size_of::<S::f64s>()));
             }
         };
-        let sums = products::<S, M, M, true>(simd, band, x.group::<S, M>(top, count), fetcher());
+        let own = x.group::<S, M>(top, count);
+        let sums = weigh_band(simd, own, self.weights, self.scratch, fetcher());
         add_block(&mut out[top..], count, sums);
-        for left in (top + M..count).step_by(N) {
-            let sums =
-                products::<S, M, N, false>(simd, band, x.group::<S, N>(left, count), fetcher());
-            add_block(&mut out[left..], count, sums);
+        let band = Columns { values: self.scratch, stride: x.rows, rows: x.rows };
+        let band = band.group::<S, M>(0, M);
+        let mut left = top + M;
+        macro_rules! add_columns {
+            ($width:expr) => {{
+                let columns = x.group::<S, { $width }>(left, count);
+                let sums = products::<S, M, { $width }>(simd, band, columns, fetcher());
+                add_block(&mut out[left..], count, sums);
+                left += $width;
+            }};
+        }
+        // What is left is a multiple of `M`, so blocks of `N` and of 2 always fill it.
+        while left < count {
+            match count - left {
+                rest if rest >= N && rest != N + 1 => add_columns!(N),
+                _ => add_columns!(2),
+            }
         }
     }
+}
+
+/// Writes the weighted columns end to end, and gives their products with the columns for `j ≥ i`.
+#[inline(always)]
+fn weigh_band<S: Simd, const M: usize>(
+    simd: S,
+    columns: [&[S::f64s]; M],
+    weights: &[f64],
+    weighted: &mut [f64],
+    each_row: impl Fn(usize),
+) -> [[f64; M]; M] {
+    let rows = columns[0].len();
+    let weights = &S::as_simd_f64s(weights).0[..rows];
+    let mut rest = S::as_mut_simd_f64s(weighted).0;
+    let mut lines: [&mut [S::f64s]; M] = from_fn(|_| Default::default());
+    for line in &mut lines {
+        (*line, rest) = rest.split_at_mut(rows);
+    }
+    assert!(columns.iter().all(|column| column.len() == rows));
+    let mut sums = [[simd.splat_f64s(0.0); M]; M];
+    for row in 0..rows {
+        each_row(row);
+        let mut values = [weights[row]; M];
+        for i in 0..M {
+            values[i] = columns[i][row];
+        }
+        for i in 0..M {
+            let weighted = simd.mul_f64s(values[i], weights[row]);
+            lines[i][row] = weighted;
+            for j in i..M {
+                sums[i][j] = simd.mul_add_e_f64s(weighted, values[j], sums[i][j]);
+            }
+        }
+    }
+    totals(simd, sums)
 }
 
 #[inline(always)]
@@ -265,9 +325,9 @@ fn add_block<const M: usize, const N: usize>(out: &mut [f64], stride: usize, sum
     }
 }
 
-/// The dot product of each of `a` with each of `b`; with `UPPER`, only those with `j ≥ i`.
+/// The dot product of each of `a` with each of `b`.
 #[inline(always)]
-fn products<S: Simd, const M: usize, const N: usize, const UPPER: bool>(
+fn products<S: Simd, const M: usize, const N: usize>(
     simd: S,
     a: [&[S::f64s]; M],
     b: [&[S::f64s]; N],
@@ -279,14 +339,20 @@ fn products<S: Simd, const M: usize, const N: usize, const UPPER: bool>(
     let mut sums = [[simd.splat_f64s(0.0); N]; M];
     for row in 0..rows {
         each_row(row);
-        for j in 0..N {
-            for i in 0..M {
-                if !UPPER || j >= i {
-                    sums[i][j] = simd.mul_add_e_f64s(a[i][row], b[j][row], sums[i][j]);
-                }
+        for i in 0..M {
+            for j in 0..N {
+                sums[i][j] = simd.mul_add_e_f64s(a[i][row], b[j][row], sums[i][j]);
             }
         }
     }
+    totals(simd, sums)
+}
+
+#[inline(always)]
+fn totals<S: Simd, const M: usize, const N: usize>(
+    simd: S,
+    sums: [[S::f64s; N]; M],
+) -> [[f64; N]; M] {
     let mut totals = [[0.0; N]; M];
     for i in 0..M {
         for j in 0..N {
