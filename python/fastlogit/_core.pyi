@@ -265,6 +265,7 @@ def roc_curve(
 def roc_points(events: NDArray[np.uint8], scores: NDArray[np.float64]) -> NDArray[np.uintp]: ...
 
 FORMAT_VERSION: int
+TOO_FEW_DIGITS: str
 LIMIT: float
 DIRECTION_TOLERANCE: tuple[float, float]
 RAY_TOLERANCE: tuple[float, float]

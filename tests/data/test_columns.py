@@ -146,7 +146,7 @@ def test_only_a_categorical_with_an_order_of_its_own_has_categories():
     own = ["c", "b", "a"]
     expected = [own, own, None, None, None, ["(0, 2]", "(2, 9]"]]
     assert [table.categories(name) for name in table.names] == expected
-    assert [name for name in table.names if table.ordered(name)] == ["pandas", "cut"]
+    assert [name for name in table.names if table.typed(name).ordered] == ["pandas", "cut"]
 
 
 COLUMNS = {"x": [1.5, 2.5], "when": [datetime.timedelta(1)] * 2}

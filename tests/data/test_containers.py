@@ -207,7 +207,7 @@ def test_a_time_has_one_label_in_every_library(convert):
     table = fl.data.table.vector_table(
         convert(pd.to_datetime(pd.Series(TIMES), format="mixed")), "t"
     )
-    assert (table.to_numpy("t").tolist(), table.is_date("t")) == (TIMES, True)
+    assert (table.to_numpy("t").tolist(), table.typed("t").is_date) == (TIMES, True)
 
 
 def test_dates_and_periods_are_levels_and_clusters_but_not_numbers(tmp_path):

@@ -138,11 +138,20 @@ def test_the_warning_says_that_new_rows_are_predicted_with_certainty():
     assert "with certainty, however few" in str(seen[0].message)
 
 
-@pytest.mark.parametrize("seed", [16, 20, 26, 38])
-def test_training_rows_keep_their_fit_beside_a_sentinel_in_a_polynomial(seed):
-    rng = np.random.default_rng(seed)
-    data = pd.DataFrame({"x": rng.normal(size=60), "h": np.minimum(rng.zipf(1.8, 60), 5)})
-    data["y"] = rng.logistic(size=60) < 2 * data.x
-    data.loc[0, "x"] = 9999
-    model = fl.glm("y ~ poly(x, 2) * C(h, sum)", data)
-    assert_allclose(model.predict(data), model.fitted, atol=1e-4)
+def test_training_rows_keep_their_fit_beside_a_sentinel_in_a_polynomial():
+    """Such columns leave about six digits, so rounding decides which few fits are refused."""
+    refusals = []
+    for seed in range(60):
+        rng, rows = np.random.default_rng(seed), 60 if seed < 40 else 200
+        data = pd.DataFrame({"x": rng.normal(size=rows)})
+        data["h"] = np.minimum(rng.zipf(1.8, rows), 5 if seed < 40 else 12)
+        data["y"] = rng.logistic(size=rows) < 2 * data.x
+        data.loc[0, "x"] = 9999
+        try:
+            model = fl.glm("y ~ poly(x, 2) * C(h, sum)", data)
+        except fl.ConvergenceError as error:
+            refusals.append(str(error))
+        else:
+            assert_allclose(model.predict(data), model.fitted, atol=1e-4)
+    assert len(refusals) < 30
+    assert all("penalty" in message for message in refusals)

@@ -62,7 +62,10 @@ def test_the_functions_give_the_fit_of_columns_that_were_mended_beforehand():
     kept = fl.glm("y ~ x + g", TRAIN, missing="keep")
     same(kept, fl.glm("y ~ x + g + gap", mended))
     assert kept.names[-1] == "is.na(x)TRUE"
-    assert f"x is missing in {mended.gap.sum()} rows, which get the median" in kept.plan.remarks[0]
+    assert (
+        f"x is missing in {mended.gap.sum()} rows, and there gets the median"
+        in kept.plan.remarks[0]
+    )
 
 
 def test_a_row_is_left_out_only_if_no_argument_of_coalesce_has_a_value():

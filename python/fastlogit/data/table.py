@@ -85,16 +85,8 @@ class Table:
         levels = self.typed(name).levels
         return None if levels is None else list(dict.fromkeys(levels()))
 
-    def ordered(self, name: str) -> bool:
-        """Whether a column is a categorical whose levels are ranked."""
-        return self.typed(name).ordered
-
-    def is_date(self, name: str) -> bool:
-        """Whether a column of text stands for dates or times."""
-        return self.typed(name).is_date
-
     def type_of(self, name: str) -> ColumnType:
-        """All of the above."""
+        """A column's kind, with what is known of its levels."""
         return self.typed(name).type()
 
     def to_numpy(self, name: str) -> NDArray[Any]:

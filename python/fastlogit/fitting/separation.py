@@ -26,6 +26,8 @@ _REMEDIES = {
 _MOST_PRUNED = 8
 # The edges are checked against the rows only while that takes a fraction of a second.
 _MOST_CHECKED = 20_000_000
+# A direction whose addends are smaller than this has digits to spare.
+_SAFE_ADDENDS = 1e6
 
 
 def complete_separation(
@@ -117,7 +119,8 @@ def _classes_apart(estimates: Estimates) -> list[int]:
 def _above_rounding(separation: Separation, coefficients: Floats, frame: ModelFrame) -> Separation:
     """The same cone, with any direction shortened whose rounding would misjudge a training row.
 
-    Where an outlier makes the columns nearly collinear, the directions keep few digits.
+    Where an outlier makes the columns nearly collinear, the directions keep few digits. A cone that
+    would still misjudge a row is refused.
     """
     if len(frame.y) * len(separation.rays) > _MOST_CHECKED:
         return separation
@@ -136,5 +139,14 @@ def _above_rounding(separation: Separation, coefficients: Floats, frame: ModelFr
         own = np.bincount(ray.positions, ray.weights, len(coefficients)).astype(float)
         return Direction.of(own * share(own))
 
+    has_digits = (abs(design_times(frame, abs(separation.direction))[used]) < _SAFE_ADDENDS).all()
     direction = separation.direction * share(separation.direction)
-    return separation._replace(direction=direction, rays=tuple(map(shortened, separation.rays)))
+    separation = separation._replace(
+        direction=direction, rays=tuple(map(shortened, separation.rays))
+    )
+    if not has_digits and len(frame.y) * len(coefficients) <= _MOST_CHECKED:
+        rows = design_times(frame, np.eye(len(coefficients)))[used]
+        limits = separation.limits(rows, are_rows=True)
+        if ((limits != 0) & (np.sign(limits) != sides)).any():
+            raise ConvergenceError(_core.TOO_FEW_DIGITS)
+    return separation

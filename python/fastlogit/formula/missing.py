@@ -166,13 +166,15 @@ def keep_missing(
     for first, group in together.items():
         rows = f"missing in {patterns[first][0]:,} row{'s' * (patterns[first][0] > 1)}"
         if first in own_level.values():
-            scope.remark(f"{first} is {rows}, which are a level of their own.")
+            scope.remark(f"{first} is {rows}, so missing is a level of its own.")
             continue
         tests = " | ".join(f"is.na({name_text(column)})" for column in group)
         name = tests if len(group) == 1 else f"I({tests})"
         indicators[name] = Column(any_missing(group), "logical")
         for column in group:
-            scope.remark(f"{column} is {rows}, which get {phrases[column]}, and the term {name}.")
+            scope.remark(
+                f"{column} is {rows}, and there gets {phrases[column]} and the term {name}."
+            )
     if not all(count for count, _ in patterns.values()):
         scope.remark(
             "A predictor that was never missing in training gets its median or commonest level."

@@ -392,6 +392,7 @@ fn damaged_model(why: &str) -> PyErr {
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("FORMAT_VERSION", file::FORMAT_VERSION)?;
+    module.add("TOO_FEW_DIGITS", fastlogit::internals::fit::TOO_FEW_DIGITS)?;
     module.add("LIMIT", score::LIMIT)?;
     module.add("DIRECTION_TOLERANCE", score::DIRECTION_TOLERANCE)?;
     separation::register(module)?;

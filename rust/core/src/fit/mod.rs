@@ -28,7 +28,7 @@ pub use gradient::Descent;
 pub use limit::Separation;
 pub use path::{ElasticNet, Path, Penalties};
 pub use problem::Problem;
-pub use result::Fit;
+pub use result::{Fit, TOO_FEW_DIGITS};
 
 use crate::data::design::Layout;
 use crate::family::Family;

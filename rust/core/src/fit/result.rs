@@ -14,6 +14,11 @@ use crate::{Error, Result};
 /// match, while no standard error is further than this from the exact one.
 const R_COVARIANCE_TOLERANCE: f64 = 3e-4;
 
+/// Why a separated fit is refused where rounding would change its predictions.
+pub const TOO_FEW_DIGITS: &str = "the classes are separated in some rows, and extreme values leave \
+    too few digits to fit the others. Look for codes such as 99999999, merge small levels, or add \
+    a penalty.";
+
 #[derive(Debug, Clone)]
 pub struct Fit {
     /// Always finite: 0 for an aliased column, and at the predictions' limit under separation.
@@ -117,11 +122,7 @@ fn check_digits(
     if (problem.view(&plain, None, None)?.deviance - deviance).abs() <= 1e-4 * (1.0 + deviance) {
         return Ok(());
     }
-    Err(Error::Convergence(
-        "the classes are separated in some rows, and extreme values leave too few digits to fit \
-         the others. Look for codes such as 99999999, merge small levels, or add a penalty."
-            .into(),
-    ))
+    Err(Error::Convergence(TOO_FEW_DIGITS.into()))
 }
 
 fn original_root(at: &Position, mut root: Vec<f64>, rank: usize) -> Vec<f64> {
