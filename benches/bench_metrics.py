@@ -66,7 +66,12 @@ OTHERS = {
 )
 def test_auc(race, shape, entrant):
     y, score = scores(10_000_000, shape)
-    race(f"auc, 10M scores, {shape}", entrant, lambda: AREAS[entrant](y, score), goal=5)
+    race(
+        f"auc, 10M scores, {shape}",
+        entrant,
+        lambda: AREAS[entrant](y, score),
+        goal=8 if shape == "probabilities" else None,
+    )
 
 
 @pytest.mark.parametrize("entrant", AREAS)

@@ -154,15 +154,23 @@ def test_lasso_on_text(race, terms, C, entrant):
     race(workload, entrant, lambda: model.fit(X, y), answer=reached, goal=2, tolerance=0.01)
 
 
+def neighbouring(rows, columns):
+    """Standard columns, each correlated 0.9 with the next, as pixels or spectra are."""
+    X = np.random.default_rng(0).standard_normal((rows, columns))
+    for j in range(1, columns):
+        X[:, j] = 0.9 * X[:, j - 1] + 0.19**0.5 * X[:, j]
+    return X
+
+
 @pytest.mark.parametrize("entrant", ["fastlogit", "newton-cg"])
-def test_ten_class_ridge(race, entrant):
-    X, _ = standardised(60_000, 300)
-    rng = np.random.default_rng(1)
-    y = (X @ rng.normal(0, 1.5 / 300**0.5, (300, 10)) + rng.gumbel(size=(len(X), 10))).argmax(
-        axis=1
-    )
+@pytest.mark.parametrize("columns", ["one common factor", "correlated neighbours"])
+def test_ten_class_ridge(race, columns, entrant):
+    shape, rng = (60_000, 300), np.random.default_rng(1)
+    X = standardised(*shape)[0] if columns == "one common factor" else neighbouring(*shape)
+    utilities = X @ rng.normal(0, 1.5 / 300**0.5, (300, 10))
+    y = (utilities + rng.gumbel(size=utilities.shape)).argmax(axis=1)
     model = estimator(entrant)
-    workload = "drop-in, ridge, 60,000 × 300, 10 classes"
+    workload = f"drop-in, ridge, 60,000 × 300, 10 classes, {columns}"
     race(workload, entrant, lambda: model.fit(X, y).coef_, goal=10, tolerance=0.01)
 
 

@@ -91,7 +91,9 @@ class FitResult:
             return df
         rows = self.covariance_root() if loadings is None else loadings
         each = pooled_df(missing_share(rows, imputations), imputations, df)
-        return float(each.min(initial=df)) if loadings is None else np.asarray(each)
+        if loadings is None:
+            return float(each.min(initial=df))
+        return each
 
     def quantile(self, level: float, loadings: Floats | None = None) -> float | Floats:
         """How many standard errors each end of a Wald interval lies from its estimate."""

@@ -119,7 +119,7 @@ fn check_digits(
     let mut plain = at.unreplaced();
     plain.basis.separated.clear();
     plain.coefficients = plain.gather(by_slot);
-    if (problem.view(&plain, None, None)?.deviance - deviance).abs() <= 1e-4 * (1.0 + deviance) {
+    if (problem.view(&plain, None, None)?.deviance - deviance).abs() <= 1e-5 * (1.0 + deviance) {
         return Ok(());
     }
     Err(Error::Convergence(TOO_FEW_DIGITS.into()))

@@ -91,6 +91,10 @@ impl<T: Element> Dense for CowArray<'_, T, Ix2> {
         to: Strided<&mut [f64]>,
         scratch: &mut Aligned,
     ) {
+        // A table lends each of its columns as a block, and slicing one takes as long as copying.
+        if let (1, Some(values)) = (self.ncols(), self.as_slice()) {
+            return convert(values[rows].into(), to.values, by[0]);
+        }
         let (part, width, stride) = (self.slice(s![rows, ..]), self.ncols(), to.stride);
         if width < 2 || part.strides()[1] != 1 {
             for ((column, to), &by) in
