@@ -91,9 +91,7 @@ class FitResult:
             return df
         rows = self.covariance_root() if loadings is None else loadings
         each = pooled_df(missing_share(rows, imputations), imputations, df)
-        if loadings is None:
-            return float(each.min(initial=df))
-        return each
+        return float(each.min(initial=df)) if loadings is None else each
 
     def quantile(self, level: float, loadings: Floats | None = None) -> float | Floats:
         """How many standard errors each end of a Wald interval lies from its estimate."""
