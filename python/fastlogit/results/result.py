@@ -95,7 +95,8 @@ class FitResult:
 
     def quantile(self, level: float, loadings: Floats | None = None) -> float | Floats:
         """How many standard errors each end of a Wald interval lies from its estimate."""
-        return normal.quantile(level, self.degrees_of_freedom(loadings))
+        found: float | Floats = normal.quantile(level, self.degrees_of_freedom(loadings))
+        return found
 
     def tests(
         self, estimates: Floats, errors: Floats, loadings: Floats | None = None

@@ -76,6 +76,10 @@ impl<'s, 'p> ByProducts<'s, 'p> {
 
 impl Loss for ByProducts<'_, '_> {
     fn evaluate(&mut self, coefficients: &[f64], damping: Damping) -> Result<f64> {
+        // Far from the minimum the Hessian changes too much for old products to help.
+        if damping != Damping::NONE {
+            self.secants.clear();
+        }
         let with_moments = damping != Damping::NONE || self.age + 1 >= STEPS_PER_DIAGONAL;
         self.age = if with_moments { 0 } else { self.age + 1 };
         let second = Second::ForProducts { keeps_rows: self.rows.memory().is_some(), with_moments };
