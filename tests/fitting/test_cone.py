@@ -139,7 +139,7 @@ def test_the_warning_says_that_new_rows_are_predicted_with_certainty():
 
 
 def test_training_rows_keep_their_fit_beside_a_sentinel_in_a_polynomial():
-    """Such columns leave about six digits, so rounding decides which few fits are refused."""
+    """Such columns leave about six digits, so rounding decides which fits are refused."""
     refusals = []
     for seed in range(60):
         rng, rows = np.random.default_rng(seed), 60 if seed < 40 else 200
@@ -149,7 +149,7 @@ def test_training_rows_keep_their_fit_beside_a_sentinel_in_a_polynomial():
         data.loc[0, "x"] = 9999
         try:
             model = fl.glm("y ~ poly(x, 2) * C(h, sum)", data)
-        except fl.ConvergenceError as error:
+        except (fl.ConvergenceError, fl.SeparationError) as error:
             refusals.append(str(error))
         else:
             assert_allclose(model.predict(data), model.fitted, atol=1e-4)

@@ -113,7 +113,8 @@ def _edges(axes: Floats, constraints: Floats, inside: Floats) -> Iterator[Direct
             edges = _cleaned(normals[np.unique(normals.round(11), axis=0, return_index=True)[1]].T)
         except QhullError:
             pass
-    if edges is None or edges.shape[1] > _MOST_EDGES or (constraints @ edges).min() < -1e-11:
+    is_listed = edges is not None and 0 < edges.shape[1] <= _MOST_EDGES
+    if edges is None or not is_listed or (constraints @ edges).min() < -1e-11:
         yield _block(axes, constraints, inside)
         return
     # Each edge moves some training row as far as the known direction does, so that one tolerance

@@ -119,7 +119,8 @@ fn check_digits(
     let mut plain = at.unreplaced();
     plain.basis.separated.clear();
     plain.coefficients = plain.gather(by_slot);
-    if (problem.view(&plain, None, None)?.deviance - deviance).abs() <= 1e-5 * (1.0 + deviance) {
+    // The deviance rises by the square of the error, in standard errors.
+    if (problem.view(&plain, None, None)?.deviance - deviance).abs() <= 1e-4 + 1e-7 * deviance {
         return Ok(());
     }
     Err(Error::Convergence(TOO_FEW_DIGITS.into()))
