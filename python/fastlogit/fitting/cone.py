@@ -102,7 +102,7 @@ def _edges(axes: Floats, constraints: Floats, inside: Floats) -> Iterator[Direct
     """The edges of a block whose weights are all positive, or the block if they are too many."""
     from scipy.spatial import ConvexHull, QhullError
 
-    (count, dimension), edges = constraints.shape, None
+    (count, dimension), edges = constraints.shape, np.zeros((len(inside), 0))
     constraints = _unit_rows(constraints)
     # This is about McMullen's upper bound on the facets of a polytope.
     if 2 * math.comb(count - dimension // 2, (dimension - 1) // 2) <= _MOST_POSSIBLE_EDGES:
@@ -113,8 +113,7 @@ def _edges(axes: Floats, constraints: Floats, inside: Floats) -> Iterator[Direct
             edges = _cleaned(normals[np.unique(normals.round(11), axis=0, return_index=True)[1]].T)
         except QhullError:
             pass
-    is_listed = edges is not None and 0 < edges.shape[1] <= _MOST_EDGES
-    if edges is None or not is_listed or (constraints @ edges).min() < -1e-11:
+    if not 0 < edges.shape[1] <= _MOST_EDGES or (constraints @ edges).min() < -1e-11:
         yield _block(axes, constraints, inside)
         return
     # Each edge moves some training row as far as the known direction does, so that one tolerance
