@@ -3,11 +3,16 @@
 import contextlib
 import json
 import math
+import os
 import sys
+import threading
 from collections.abc import Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from typing import IO, Any
 
 from ..util.atomic import atomic_path
+
+_SYNC_SECONDS = 0.1
 
 
 @contextlib.contextmanager
@@ -16,8 +21,26 @@ def opened(path: str) -> Iterator[IO[bytes]]:
     if path == "-":
         yield sys.stdout.buffer
         return
-    with atomic_path(path) as scratch, open(scratch, "wb") as file:
+    with atomic_path(path) as scratch, open(scratch, "wb") as file, _syncing(file):
         yield file
+
+
+@contextlib.contextmanager
+def _syncing(file: IO[bytes]) -> Iterator[None]:
+    """Send a file to the disk while it is written, so that little is left to wait for at the end."""
+    is_written = threading.Event()
+
+    def sync() -> None:
+        while os.path.isfile(file.name) and not is_written.wait(_SYNC_SECONDS):
+            os.fsync(file.fileno())
+
+    with ThreadPoolExecutor(1, "fastlogit-sync") as pool:
+        syncing = pool.submit(sync)
+        try:
+            yield
+        finally:
+            is_written.set()
+    syncing.result()
 
 
 def plain(value: Any) -> Any:

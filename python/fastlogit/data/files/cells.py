@@ -45,7 +45,8 @@ class ColumnFormat:
         self.mark = options.decimal or "."
         # A level that the model knows is no gap, unless the user says that it is.
         known = levels if options.na is MISSING else ()
-        self.markers = ["", *(marker for marker in options.na if marker not in known)]
+        markers = ["", *(marker for marker in options.na if marker not in known)]
+        self._markers = pc.SetLookupOptions(strings(markers))
 
     def examples(self, cells: Any) -> Examples:
         """The forms that these cells take."""
@@ -65,6 +66,8 @@ class ColumnFormat:
         }
         left, found = self._present(pc.utf8_trim_whitespace(self._unquoted(cells))).drop_null(), {}
         for form, pattern in forms.items():
+            if not len(left):
+                break
             matches = pc.match_substring_regex(left, f"^(?:{pattern})$")
             if matches.true_count:
                 found[form], left = left.filter(matches)[0].as_py(), left.filter(pc.invert(matches))
@@ -172,7 +175,9 @@ class ColumnFormat:
 
     def _present(self, cells: Any) -> Any:
         """With null for each marker of a missing value."""
-        is_missing = pc.is_in(pc.utf8_trim_whitespace(cells), strings(self.markers))
+        is_missing = pc.is_in(pc.utf8_trim_whitespace(cells), options=self._markers)
+        if not is_missing.true_count:
+            return cells
         return pc.if_else(is_missing, pa.nulls(len(cells), pa.string()), cells)
 
     def _with_points(self, cells: Any) -> Any:

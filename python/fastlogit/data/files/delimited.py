@@ -7,7 +7,8 @@ import itertools
 import math
 import re
 from collections.abc import Iterator, Sequence
-from typing import Any
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -26,6 +27,14 @@ _TAIL_BYTES = 1 << 16
 _TOTAL = re.compile(r"(grand )?totals?:?|sum:?", re.IGNORECASE)
 
 
+class _ByteScan(NamedTuple):
+    """What the bytes below the header show, without being parsed."""
+
+    lines: int
+    has_quotes: bool
+    tail: bytes
+
+
 class CsvFile:
     """It can be read any number of times."""
 
@@ -40,7 +49,7 @@ class CsvFile:
         # Each batch costs a little for each column, so wide files need longer ones.
         wanted = len(self.names) * _BLOCK_BYTES_PER_COLUMN
         self._block = min(max(_BLOCK_BYTES, wanted), _LARGEST_BLOCK)
-        self._is_checked, self._tail = False, b""
+        self._is_checked = False
 
     def advice(self) -> str:
         """A sentence, with a space before it, on why a column may seem absent; or nothing."""
@@ -57,6 +66,7 @@ class CsvFile:
         rows, limit = 0, self.options.rows or math.inf
         try:
             for batch in self._parsed(positions) if self.text.head[self.header.lines :] else ():
+                _check_encoding(batch)
                 yield batch if rows + len(batch) <= limit else batch[: limit - rows]
                 if (rows := rows + len(batch)) >= limit:
                     break
@@ -64,7 +74,7 @@ class CsvFile:
             self._refuse_faulty_row()
             raise DataError(f"{self.label} cannot be read: {error}") from None
         # pyarrow lets a stray quote run on over the lines below it, whose rows would be lost.
-        if not self._is_checked and self._may_hide_lines(rows):
+        if not self._is_checked and self._scan.has_quotes and self._scan.lines != rows:
             self._refuse_faulty_row()
         self._is_checked = True
         if not rows:
@@ -99,6 +109,7 @@ class CsvFile:
                     null_values=[""],
                     strings_can_be_null=True,
                     quoted_strings_can_be_null=False,
+                    check_utf8=False,
                 ),
             )
 
@@ -107,23 +118,23 @@ class CsvFile:
         stream.read(self.header.end)
         return stream
 
-    def _may_hide_lines(self, rows: int) -> bool:
-        """Whether the file has quotes, and a number of lines other than its number of rows."""
+    @cached_property
+    def _scan(self) -> _ByteScan:
         lines, has_quotes, tail = 0, False, b"\n"
         with self._rows_of_data() as stream:
             while block := stream.read(_BLOCK_BYTES):
                 lines += int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))
                 has_quotes = has_quotes or self.header.quote.encode() in block
                 tail = tail[-_TAIL_BYTES:] + block[-_TAIL_BYTES:]
-        self._tail = tail
-        return has_quotes and rows != lines + (not tail.endswith(b"\n"))
+        return _ByteScan(lines + (not tail.endswith(b"\n")), has_quotes, tail)
 
     def total_label(self) -> str | None:
-        """After a read of all the rows, any cell such as "Total" that only the last one has."""
-        line = self._tail.rstrip().rpartition(b"\n")[2].decode(errors="replace")
+        """Any cell such as "Total" that the last row has, and none of those near it."""
+        tail = self._scan.tail
+        line = tail.rstrip().rpartition(b"\n")[2].decode(errors="replace")
         cells = (cell.strip().strip(self.header.quote) for cell in line.split(self.header.sep))
         labels = filter(_TOTAL.fullmatch, cells)
-        return next((own for own in labels if self._tail.count(own.encode()) == 1), None)
+        return next((own for own in labels if tail.count(own.encode()) == 1), None)
 
     def _refuse_faulty_row(self) -> None:
         """Go through the file with Python's slower reader, which can say where it is at fault."""
@@ -166,3 +177,10 @@ class CsvFile:
             f"the {width} of the first row: {line[:60]!r}. Mend or remove that line, or quote a "
             f"cell that holds {header.sep!r}.{advice}"
         )
+
+
+def _check_encoding(batch: Any) -> None:
+    """Refuse text that is not UTF-8. pyarrow's own check goes cell by cell even through ASCII."""
+    for column in batch.columns:
+        if np.frombuffer(column.buffers()[2] or b"", np.uint8).max(initial=0) > 127:
+            column.validate(full=True)

@@ -17,13 +17,10 @@ from ..files.cells import ColumnFormat, Examples
 from ..files.folders import Keys, find_files
 from ..files.options import option
 from .base import ChangedError
-from .chunks import size_of
 from .stream import Batches, Stream, overlapped
 
 pa = require("pyarrow", "files")
 
-# No cell is taken to be longer than this on average, so small files need no closer look.
-_LONGEST_CELL = 256
 _GUESSED_ROWS = 1000
 _SCORED_ROWS = 1 << 17
 _CODED_TEXT = pa.dictionary(pa.int32(), pa.string())
@@ -96,14 +93,6 @@ class Files(Stream):
     @property
     def room_for_all(self) -> float:
         return math.inf if len(self.files) == 1 else self.room
-
-    def read_within(self, room: float) -> Any:
-        rows = self.rough_shape()[0]
-        if rows * len(self.columns) * _LONGEST_CELL > room:
-            first = self.first_batch()
-            if rows * size_of(first) > room * len(first):
-                return None
-        return super().read_within(room)
 
     def originals(self) -> Iterator[tuple[Any, Any]]:
         """Batches of all the columns as they are stored, each with a batch of the chosen ones."""

@@ -45,13 +45,9 @@ class Stream(Source):
     def _batches(self) -> Batches:
         """At least one table, all of one schema."""
 
-    def first_batch(self) -> Any:
-        """The first rows."""
-        with closing(self._batches()) as batches:
-            return next(batches)
-
     def _first_types(self) -> dict[str, ColumnType]:
-        return types_of(Chunk(self.first_batch()))
+        with closing(self._batches()) as batches:
+            return types_of(Chunk(next(batches)))
 
     def _each(
         self, work: Callable[[Chunk], Result], title: str
@@ -81,14 +77,16 @@ class Stream(Source):
         return self.room
 
     def read_within(self, room: float) -> Table | None:
-        """The chosen columns, unless they take more than `room` bytes."""
-        kept = []
+        """The chosen columns, unless they take more than `room` bytes, or their first rows say so."""
+        kept, shape = [], self.rough_shape()
         with progress("Reading") as advance, closing(self._batches()) as batches:
             for data in batches:
+                size = size_of(data)
+                will_overflow = not kept and shape and size * shape[0] > room * len(data) > 0
                 kept.append(data)
                 advance(len(data))
-                if (room := room - size_of(data)) < 0:
-                    # This saves starting a query once more, only to see its first rows.
+                if (room := room - size) < 0 or will_overflow:
+                    # This saves starting another read, only to see its first rows.
                     self.types = types_of(Chunk(kept[0]))
                     return None
         return as_table(join(kept))
