@@ -2,10 +2,11 @@
 
 from typing import Any
 
+from ..design.arguments import RowOptions
 from ..design.frame import prepare_formula
 from ..design.whole import whole_table
 from ..fitting.conditional import estimate_conditional
-from ..fitting.options import FitOptions, RowOptions
+from ..fitting.options import FitOptions
 from ..model import Model
 from ..util.typing import Data, Label, Vector, WeightType
 
@@ -54,5 +55,5 @@ def conditional(
     options.check()
     rows = RowOptions(weights, offset, subset, event, weight_type, missing)
     table = whole_table(formula, data, rows[:3], memory, threads, "a conditional model")
-    frame = prepare_formula(formula, table, **rows._asdict(), specials=("strata",))
+    frame = prepare_formula(formula, table, *rows, specials=("strata",))
     return Model.of(estimate_conditional(frame, options))

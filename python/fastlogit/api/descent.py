@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from .. import _core
+from ..design.arguments import RowOptions
 from ..design.frame import ModelFrame
 from ..families.layout import ParameterLayout
 from ..fitting.glm import settings_of, statistics_of
@@ -88,7 +89,7 @@ class LogisticRegressionGD:
             raise DataError(
                 f"random_state must be a whole number from 0, not {self.random_state!r}."
             ) from None
-        with_matrix(self._descend, X, y)
+        with_matrix(self._descend, X, y, True, RowOptions())
         return self
 
     @staticmethod

@@ -12,12 +12,13 @@ from numpy.typing import ArrayLike
 
 from .. import _core
 from ..data.table import as_table
+from ..design.arguments import RowOptions
 from ..design.classes import ClassChoice
 from ..design.folds import FoldsLike, read_folds
 from ..design.frame import ModelFrame, prepare_formula
 from ..fitting.bounds import bounds_of
 from ..fitting.glm import check_terms, layout_of, names_of, penalised_model
-from ..fitting.options import Bounds, FitOptions, RowOptions, Standardize
+from ..fitting.options import Bounds, FitOptions, Standardize
 from ..fitting.penalised import TOLERANCE, Objective, factors_of, numbers_of
 from ..fitting.penalised_cv import validate
 from ..model import Model
@@ -182,7 +183,7 @@ def elastic_net(
         table = as_table(data)
         table.threads = threads
         table.expect([cv])
-    return request.fit(prepare_formula(formula, table, **rows._asdict(), full_coding=True), data)
+    return request.fit(prepare_formula(formula, table, *rows, full_coding=True), data)
 
 
 def elastic_net_fit(
@@ -230,9 +231,7 @@ def elastic_net_fit(
     options = options._replace(family=family, standardize=standardize, bounds=bounds)
     request = _PathOptions(options, penalties, min_ratio, penalty_factors, cv, seed)
     rows = RowOptions(weights, offset, subset, request.event(event), weight_type, missing)
-    return with_matrix(
-        lambda frame: request.fit(frame, X), X, y, intercept=intercept, **rows._asdict()
-    )
+    return with_matrix(lambda frame: request.fit(frame, X), X, y, intercept, rows)
 
 
 @dataclass

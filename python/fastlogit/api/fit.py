@@ -5,11 +5,12 @@ from typing import Any, TypeVar
 
 from ..data import sources
 from ..data.table import as_table
+from ..design.arguments import RowOptions
 from ..design.frame import ModelFrame, prepare_formula, prepare_matrix
 from ..design.whole import whole_table
 from ..fitting.absorbed import estimate_absorbed
 from ..fitting.glm import estimate
-from ..fitting.options import FitOptions, RowOptions
+from ..fitting.options import FitOptions
 from ..formula.parser import parse
 from ..formula.specials import split_absorbed
 from ..model import Model
@@ -28,7 +29,7 @@ def fit_formula(
             table = whole_table(
                 formula, data, rows[:3], memory, options.threads, "absorbing effects"
             )
-            frame = prepare_formula(formula, table, **rows._asdict(), specials=("absorbed",))
+            frame = prepare_formula(formula, table, *rows, specials=("absorbed",))
             return Model.of(estimate_absorbed(frame, options))
         if memory is not None or sources.is_source(data):
             from ..fitting.chunked import fit_source
@@ -37,23 +38,22 @@ def fit_formula(
             return Model.of(fit_source(formula, source, rows, options))
         data = as_table(data)
         data.threads = options.threads
-    frame = prepare_formula(formula, data, **rows._asdict(), full_coding=bool(options.penalty))
+    frame = prepare_formula(formula, data, *rows, full_coding=bool(options.penalty))
     return Model.of(estimate(frame, options))
 
 
 def fit_matrix(X: Any, y: Any, intercept: bool, rows: RowOptions, options: FitOptions) -> Model:
     """Fit to a dense or sparse matrix."""
     options.check()
-    arguments = rows._asdict()
-    return Model.of(
-        with_matrix(lambda frame: estimate(frame, options), X, y, intercept=intercept, **arguments)
-    )
+    return Model.of(with_matrix(lambda frame: estimate(frame, options), X, y, intercept, rows))
 
 
-def with_matrix(solve: Callable[[ModelFrame], Result], X: Any, y: Any, **options: Any) -> Result:
+def with_matrix(
+    solve: Callable[[ModelFrame], Result], X: Any, y: Any, intercept: bool, rows: RowOptions
+) -> Result:
     """Solve for a matrix, which is searched for missing values only if the solver meets one."""
     try:
-        return solve(prepare_matrix(X, y, **options))
+        return solve(prepare_matrix(X, y, intercept, *rows))
     except NotFiniteError:
         pass
-    return solve(prepare_matrix(X, y, check_rows=True, **options))
+    return solve(prepare_matrix(X, y, intercept, *rows, check_rows=True))

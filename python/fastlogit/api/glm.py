@@ -4,9 +4,10 @@ from typing import Any, Literal
 
 from numpy.typing import ArrayLike
 
+from ..design.arguments import RowOptions
 from ..design.classes import Proportions
 from ..fitting.dispersion import with_dispersion
-from ..fitting.options import Bounds, FitOptions, RowOptions, Standardize
+from ..fitting.options import Bounds, FitOptions, Standardize
 from ..model import Model
 from ..util.errors import DataError, check_choice
 from ..util.typing import Data, Label, Link, Matrix, Vector, WeightType
@@ -79,7 +80,6 @@ def glm(
         >>> model.coef.round(4).to_dict()
         {'(Intercept)': -10.7495, 'balance': 0.0057, 'studentYes': -0.7149}
     """
-    _check_family(family)
     rows = RowOptions(weights, offset, subset, _event_for(family, event), weight_type, missing)
     options = FitOptions(
         link,
@@ -137,7 +137,6 @@ def glm_fit(
         >>> np.exp(fl.glm_fit(X, [0, 0, 0, 1, 0, 1, 1, 1]).coef).round(3)
         array([0.333, 9.   ])
     """
-    _check_family(family)
     rows = RowOptions(weights, offset, subset, _event_for(family, event), weight_type, missing)
     options = FitOptions(
         link,
@@ -156,11 +155,11 @@ def glm_fit(
     return with_dispersion(fit_matrix(X, y, intercept, rows, options), family)
 
 
-def _event_for(family: str, event: Label | None) -> object:
-    return Proportions.ANY if event is None and family == "quasibinomial" else event
-
-
-def _check_family(family: object) -> None:
+def _event_for(family: object, event: Label | None) -> object:
+    """The `event` with which to read the response, once the family is checked."""
+    if isinstance(family, str) and family == "binomial":
+        return event
     if isinstance(family, str) and family in ("multinomial", "ordinal", "conditional", "mixed"):
         raise DataError(f"a {family} model has a function of its own. Call fl.{family}.")
     check_choice("family", family, ("binomial", "quasibinomial"))
+    return Proportions.ANY if event is None else event

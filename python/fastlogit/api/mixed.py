@@ -1,9 +1,10 @@
 """The model with random effects."""
 
+from ..design.arguments import RowOptions
 from ..design.frame import prepare_formula
 from ..design.whole import whole_table
 from ..fitting.mixed import estimate_mixed
-from ..fitting.options import FitOptions, RowOptions
+from ..fitting.options import FitOptions
 from ..likelihoods.marginal import NODE_COUNTS
 from ..model import Model
 from ..util.checks import check_count
@@ -58,5 +59,5 @@ def mixed(
         nodes = int(nodes)
     rows = RowOptions(weights, offset, subset, event, weight_type, missing)
     table = whole_table(formula, data, rows[:3], memory, threads, "a mixed model")
-    frame = prepare_formula(formula, table, **rows._asdict(), specials=("random",))
+    frame = prepare_formula(formula, table, *rows, specials=("random",))
     return Model.of(estimate_mixed(frame, options, nodes))

@@ -4,8 +4,9 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
+from ..design.arguments import RowOptions
 from ..design.classes import ClassChoice
-from ..fitting.options import FitOptions, RowOptions, Standardize
+from ..fitting.options import FitOptions, Standardize
 from ..model import Model
 from ..util.typing import Data, Label, Matrix, Vector, WeightType
 from .fit import fit_formula, fit_matrix

@@ -5,8 +5,9 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
+from ..design.arguments import RowOptions
 from ..design.classes import ClassChoice
-from ..fitting.options import FitOptions, RowOptions
+from ..fitting.options import FitOptions
 from ..model import Model
 from ..util.typing import Data, Label, Link, Matrix, Vector, WeightType
 from .fit import fit_formula, fit_matrix

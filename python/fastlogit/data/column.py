@@ -15,7 +15,7 @@ import json
 import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import partial, reduce
+from functools import lru_cache, partial, reduce
 from typing import Any
 
 import numpy as np
@@ -56,7 +56,12 @@ class TypedColumn:
 
 def library_of(value: object) -> str | None:
     """Which table library made `value`, or a class that it derives from."""
-    for ancestor in type(value).__mro__:
+    return _library_of_class(value.__class__)
+
+
+@lru_cache(maxsize=256)
+def _library_of_class(cls: type) -> str | None:
+    for ancestor in cls.__mro__:
         package = ancestor.__module__.partition(".")[0]
         if package in ("pandas", "polars", "pyarrow"):
             return package

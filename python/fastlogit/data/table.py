@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from functools import cached_property
 from itertools import chain
 from operator import itemgetter
 from typing import Any
@@ -13,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import _core
+from ..plan.expr import Expr
 from ..plan.schema import Plan
 from ..util.errors import DataError, listing, require, suggestion
 from . import sources
@@ -28,7 +28,6 @@ from .column import (
 from .types import ColumnType
 
 Mask = NDArray[np.bool_]
-Expr = dict[str, Any]
 Kinds = Mapping[str, str]
 """Whether each of some columns is to be read as a "number", a "logical" or "text"."""
 KnownLevels = Mapping[str, Collection[str]]
@@ -59,10 +58,13 @@ class Table:
         self.index = index
         self.fetch = fetch
         self._columns: dict[str, TypedColumn] = {}
+        self._counts: dict[str, int] = dict.fromkeys(names, 1)
+        if len(self._counts) < len(names):
+            self._counts = Counter(names)
 
     def column(self, name: str) -> _core.Column:
         """A column as the core reads it."""
-        return (self.typed(name)).values
+        return self.typed(name).values
 
     def typed(self, name: str) -> TypedColumn:
         """A column with what is known of its type."""
@@ -155,15 +157,6 @@ class Table:
         _check_length(name, len(value), "the table", self.n_rows)
         return to_column(value, name, self.first_row)
 
-    @cached_property
-    def _counts(self) -> dict[str, int]:
-        counts = dict.fromkeys(self.names, 1)
-        if len(counts) < len(self.names):
-            counts = dict.fromkeys(counts, 0)
-            for name in self.names:
-                counts[name] += 1
-        return counts
-
     def _no_such_column(self, name: str) -> DataError:
         if count := self._counts.get(name):
             return DataError(f"the data has {count} columns named {name!r}. Rename or drop some.")
@@ -218,11 +211,11 @@ def vector_table(values: Any, name: str) -> Table:
 
 
 def _from_pandas(frame: Any) -> Table:
-    names = list(map(name_of, _labels(frame.columns)))
+    index, labels = frame.index, frame.columns
+    names = _names(labels)
     positions = dict(zip(names, range(len(names)), strict=True))
     # `frame[name]` builds a Series, which costs more than a small fit spends on a column.
     array = getattr(frame, "_get_column_array", None) or (lambda j: frame.iloc[:, j])
-    index, labels = frame.index, frame.columns
 
     def fetch(name: str) -> Any:
         # A model may ask long after its fit, as for clusters, when the frame has been edited.
@@ -245,11 +238,11 @@ def name_of(label: object) -> str:
     return str(label)
 
 
-def _labels(columns: Any) -> Any:
-    """`tolist` is slow on an index of Arrow strings."""
-    values = columns.values
-    is_arrow = getattr(values.dtype, "storage", None) == "pyarrow"
-    return values.__arrow_array__().to_pylist() if is_arrow else columns.tolist()
+def _names(labels: Any) -> list[str]:
+    """The names of a pandas table's columns. `tolist` is slow on an index of Arrow strings."""
+    if getattr(labels.dtype, "storage", None) == "pyarrow":
+        return list(map(str, labels.array.__arrow_array__().to_pylist()))
+    return list(map(name_of, labels.tolist()))
 
 
 def _from_mapping(data: Mapping[Any, Any]) -> Table:

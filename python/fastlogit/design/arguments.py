@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ..data.matrix import as_matrix, is_table
 from ..data.selection import Rows, Selection, Vector, as_vector, check_weight_type
@@ -12,6 +13,20 @@ from ..data.table import Table, as_table, vector_table
 from ..formula.builder import column_of, outcome_of
 from ..formula.outcome import Outcome
 from ..util.errors import DataError, check_choice
+
+
+class RowOptions(NamedTuple):
+    """The arguments of a fit that say which rows count, and how.
+
+    They are in the order that `prepare_formula` and `prepare_matrix` take them.
+    """
+
+    weights: Any = None
+    offset: Any = None
+    subset: Any = None
+    event: object = None
+    weight_type: str | None = None
+    missing: str = "drop"
 
 
 def check_options(weights: object, weight_type: str | None, missing: str) -> None:
@@ -46,12 +61,16 @@ def select_rows(
     return rows, extra
 
 
+def count_ones(values: NDArray[Any]) -> int | None:
+    """How many values are 1, or None unless all the others are 0."""
+    ones = int(np.count_nonzero(values == 1))
+    return ones if ones + np.count_nonzero(values == 0) == len(values) else None
+
+
 def has_zeros_and_ones(y: Any, n_rows: int) -> bool:
     """Whether this is the usual response, which needs none of the general machinery."""
-    if type(y) is not np.ndarray or y.shape != (n_rows,) or y.dtype.kind not in "fiub":
-        return False
-    ones = np.count_nonzero(y == 1)
-    return bool(0 < ones < n_rows and ones + np.count_nonzero(y == 0) == n_rows)
+    is_vector = type(y) is np.ndarray and y.shape == (n_rows,) and y.dtype.kind in "fiub"
+    return is_vector and 0 < (count_ones(y) or 0) < n_rows
 
 
 def numeric_table(X: Any) -> Table:

@@ -12,7 +12,7 @@ import numpy as np
 from .. import _core
 from ..data.matrix import as_matrix, design_of, is_table, nan_in_missing_rows
 from ..data.selection import Rows, Selection, Vector, values_of
-from ..data.table import Table, as_table, vector_table
+from ..data.table import Mask, Table, as_table, vector_table
 from ..families.response import Response
 from ..formula.builder import PlanBuilder, PlanOptions
 from ..formula.groups import Grouping, GroupSpec
@@ -20,6 +20,7 @@ from ..formula.specials import GroupKind
 from ..formula.statistics import Fold, compute
 from ..plan.expr import Expr, call, one_of
 from ..plan.schema import MatrixColumns, Plan
+from ..util.checks import check_flags
 from ..util.errors import DataError, FormulaError, UnsupportedError
 from ..util.typing import Floats
 from .arguments import check_options, has_zeros_and_ones, numeric_table, response_table, select_rows
@@ -67,6 +68,11 @@ class ModelFrame:
         """The plan, or what stands in for it."""
         width = self.design.n_columns - self.intercept
         return self.given_plan or MatrixColumns(width, self.intercept)
+
+    @property
+    def keep(self) -> Mask | None:
+        """Whether each row counts, or None if there are no weights to leave any out."""
+        return None if self.weights is None else self.weights > 0
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -118,13 +124,13 @@ class DesignSpec(NamedTuple):
 def prepare_formula(
     formula: str,
     data: Any,
-    *,
     weights: Any = None,
     offset: Any = None,
     subset: Any = None,
     event: object = None,
     weight_type: str | None = None,
     missing: str = "drop",
+    *,
     specials: tuple[GroupKind, ...] = (),
     full_coding: bool = False,
 ) -> ModelFrame:
@@ -220,7 +226,6 @@ def _class_counts(response: Response) -> tuple[Expr, ...]:
 def prepare_matrix(
     X: Any,
     y: Any,
-    *,
     intercept: bool = True,
     weights: Any = None,
     offset: Any = None,
@@ -228,6 +233,7 @@ def prepare_matrix(
     event: object = None,
     weight_type: str | None = None,
     missing: str = "drop",
+    *,
     check_rows: bool = False,
 ) -> ModelFrame:
     """Borrow a matrix as a design.
@@ -241,8 +247,7 @@ def prepare_matrix(
             'missing="keep" adds terms to a formula. Call glm("y ~ .", table, missing="keep").'
         )
     if intercept is not True and intercept is not False:
-        if not isinstance(intercept, int | np.bool_) or intercept not in (0, 1):
-            raise DataError(f"intercept must be True or False, not {intercept!r}.")
+        check_flags(intercept=intercept)
         intercept = bool(intercept)
     labelled = type(X) is not np.ndarray and is_table(X)
     X = numeric_table(X) if labelled else as_matrix(X)
@@ -255,12 +260,12 @@ def prepare_matrix(
         response = _ZERO_OR_ONE._replace(classes=(False, True)) if y.dtype == bool else _ZERO_OR_ONE
         return ModelFrame(design_of(X, intercept), proportions, response, X, intercept)
 
-    for argument, values in (
-        ("y", y),
-        ("weights", weights),
-        ("offset", offset),
-        ("subset", subset),
-    ):
+    for argument, values in {
+        "y": y,
+        "weights": weights,
+        "offset": offset,
+        "subset": subset,
+    }.items():
         if isinstance(values, str):
             raise DataError(f"with a matrix, {argument} must be the values, not a column's name.")
     responses, outcome = response_table(y, X if labelled else None, n_rows)

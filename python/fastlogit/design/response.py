@@ -14,6 +14,7 @@ from ..formula.statistics import Statistic
 from ..plan.levels import Level, label_of
 from ..util.errors import DataError, DataWarning, listing, warn
 from ..util.typing import Floats
+from .arguments import count_ones
 from .classes import ClassChoice, Classes, Proportions, class_named, classes_of
 from .weights import WeightSummary
 
@@ -76,8 +77,7 @@ class ResponseScan(Statistic):
             return ResponseCounts(self._kept(classes), rows.n_missing, (), summary)
         every = rows.numbers(exprs[0], name)
         values = rows.used(every)
-        ones = int(np.count_nonzero(values == 1))
-        if ones + np.count_nonzero(values == 0) == len(values):
+        if (ones := count_ones(values)) is not None:
             return ResponseCounts(_binary(len(values) - ones, ones), rows.n_missing, (), summary)
         distinct, sizes = np.unique(values + 0.0, return_counts=True)
         classes = dict(zip(distinct[:_COUNTED].tolist(), sizes[:_COUNTED].tolist(), strict=True))

@@ -75,7 +75,7 @@ def fit_within(
         return rows.fit(options.method, start, options.tol, options.max_iter, fixed=fixed)
 
     if bounds is None:
-        return fit_holding({}), ()
+        return rows.fit(options.method, start, options.tol, options.max_iter), ()
     try:
         if not _broken(fit := fit_holding({}), bounds):
             return fit, ()

@@ -10,6 +10,7 @@ from typing import Any
 from ..data.selection import Rows, Selection
 from ..data.sources.base import Source, require_columns
 from ..data.sources.chunks import Chunk, Types, check_types
+from ..design.arguments import RowOptions
 from ..design.chunked import Passes
 from ..design.frame import DesignSpec, formula_settings, learn, prepare_formula
 from ..design.sample import ChunkSample, rough_fit, sample_rows
@@ -19,7 +20,7 @@ from ..formula.terms import lay_out
 from ..results.result import FitResult
 from ..util.errors import FormulaError
 from .glm import estimate
-from .options import FitOptions, RowOptions
+from .options import FitOptions
 
 
 def fit_source(formula: str, source: Source, choices: RowOptions, options: FitOptions) -> FitResult:
@@ -34,7 +35,7 @@ def fit_source(formula: str, source: Source, choices: RowOptions, options: FitOp
     named = [name for name in (weights, subset) if isinstance(name, str)]
     source = source.select([*columns_used(layout, settings), *named])
     if (table := source.in_memory()) is not None:
-        frame = prepare_formula(formula, table, **choices._asdict(), full_coding=full_coding)
+        frame = prepare_formula(formula, table, *choices, full_coding=full_coding)
         return estimate(frame, options)
 
     require_columns(source, weights=weights, offset=offset, subset=subset)

@@ -15,17 +15,6 @@ Standardize: TypeAlias = bool | Literal["numeric"]
 Bounds: TypeAlias = Mapping[str, tuple[float | None, float | None]]
 
 
-class RowOptions(NamedTuple):
-    """The arguments of a fit that say which rows count, and how."""
-
-    weights: Any
-    offset: Any
-    subset: Any
-    event: object
-    weight_type: str | None
-    missing: str
-
-
 class FitOptions(NamedTuple):
     """The arguments of a fit that say what is maximised, and how."""
 

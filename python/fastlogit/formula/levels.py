@@ -87,7 +87,9 @@ class Levels(Statistic):
         return earlier.merge(later)
 
     def finalize(self, answer: Tally) -> "tuple[Level, ...] | Levels":
-        if self.undeclared:
+        # A value that starts with a letter shows that the column is neither numbers nor dates.
+        is_suspect = self.undeclared and answer.values and not str(answer.values[0])[:1].isalpha()
+        if is_suspect:
             self._refuse_marks(answer)
             self._refuse_dates(answer)
         if self.used is not None:
@@ -103,7 +105,7 @@ class Levels(Statistic):
         if self.kind == "text" and not self.every_row:
             warn_of_twins(self.label, answer.values)
         levels = tuple(in_order(answer.values, self.kind))
-        if self.undeclared and levels and all(map(is_number, levels)):
+        if is_suspect and all(map(is_number, levels)):
             return replace(self, every_row=True, used=levels)
         return levels
 

@@ -84,7 +84,7 @@ class Estimates(NamedTuple):
     @property
     def inestimable(self) -> list[int]:
         """The coefficients that have no standard error."""
-        return [*self.aliased, *(column for column, _ in self.diverging), *self.at_bound]
+        return [*self.aliased, *dict(self.diverging), *self.at_bound]
 
 
 class Statistics(NamedTuple):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING, Any, cast
 
@@ -36,19 +36,21 @@ class FitResult:
     settings: FitInfo
     estimates: Estimates
     statistics: Statistics
-    training: Training | None = field(default=None)
+    training: Training | None = None
     """The borrowed training rows. They are never saved or pickled."""
     groups: tuple[GroupEffects, ...] = ()
     """The absorbed or random effects of each grouping."""
     sets: GroupEffects | None = None
     """The keys that name a conditional model's sets. Sets have no effects, so it has no levels."""
 
-    @cached_property
+    @property
     def plan(self) -> Plan:
         """How raw columns become the model's columns."""
-        if isinstance(self.columns, Plan):
-            return self.columns
-        return Plan.for_matrix(self.columns.inputs, self.columns.intercept)
+        return self.columns if isinstance(self.columns, Plan) else self._matrix_plan
+
+    @cached_property
+    def _matrix_plan(self) -> Plan:
+        return Plan.for_matrix(cast(MatrixColumns, self.columns).inputs, self.columns.intercept)
 
     @cached_property
     def names(self) -> tuple[str, ...]:
@@ -208,10 +210,12 @@ class FitResult:
                 "a penalised model has no valid standard errors, tests or intervals. "
                 "Fit without a penalty, or with firth=True, to get them."
             )
-        if isinstance(root := self.estimates.covariance_root, ThresholdRoot):
-            if "_dense_root" not in vars(self):
-                vars(self)["_dense_root"] = root.dense()
-            return cast(Floats, vars(self)["_dense_root"])
+        root = self.estimates.covariance_root
+        return self._dense_root if isinstance(root, ThresholdRoot) else root
+
+    @cached_property
+    def _dense_root(self) -> Floats:
+        root = cast(ThresholdRoot, self.estimates.covariance_root).dense()
         return root
 
     def standard_errors(self) -> Floats:
@@ -219,19 +223,20 @@ class FitResult:
         if isinstance(root := self.estimates.covariance_root, ThresholdRoot):
             errors: Floats = np.sqrt(root.variances())
         else:
-            errors = np.sqrt(np.vecdot(*[self.covariance_root()] * 2))
+            root = self.covariance_root()
+            errors = np.sqrt(np.vecdot(root, root))
         if unknown := self.estimates.inestimable:
             errors[unknown] = np.nan
         return errors
 
     def by_coefficient(self, values: Floats, name: str) -> Any:
-        """A value for each coefficient, labelled if this model's results are."""
+        """A value for each coefficient, labelled if this model's results are. It is not copied."""
         if not self.settings.labelled:
             return values
         import pandas as pd
 
         # A view, so that naming one result's index does not name the others'.
-        return pd.Series(values, index=self._index.view(), name=name)
+        return pd.Series(values, index=self._index.view(), name=name, copy=False)
 
     @cached_property
     def _index(self) -> Any:

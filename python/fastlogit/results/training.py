@@ -233,10 +233,8 @@ def prepare_again(model: FitResult, data: Any) -> ModelFrame:
     if model.formula is None:
         if not isinstance(data, tuple) or len(data) != 2:
             raise DataError("for a model of a matrix, data must be the pair (X, y).")
-        event = event_of(response)
-        return prepare_matrix(
-            *data, intercept=model.columns.intercept, event=event, check_rows=True
-        )
+        (X, y), event = data, event_of(response)
+        return prepare_matrix(X, y, model.columns.intercept, event=event, check_rows=True)
     table, spec = as_table(data), spec_of(model)
     table.expect(spec.selection.inputs, model.plan)
     return spec.prepare(table)
