@@ -71,3 +71,8 @@ def test_settings_are_checked(settings):
 def test_predicting_before_fitting_is_an_error():
     with pytest.raises(fl.DataError, match="not been fitted"):
         fl.LogisticRegressionGD().predict(X)
+
+
+def test_standardize_is_true_or_false():
+    with pytest.raises(fl.DataError, match="standardize must be True or False"):
+        fl.LogisticRegressionGD(standardize="no").fit(X, y)

@@ -200,3 +200,8 @@ def test_two_certain_cases_of_one_set_have_open_shares():
     assert list(model.fitted[[first, second]]) == [1, 1]
     for found in model.predict(), model.predict(data, unseen="nan"):
         assert_array_equal(found.isna(), data.s[found.index] == chosen)
+
+
+def test_shares_take_no_treatment_of_random_effects():
+    with pytest.raises(fl.UnsupportedError, match="needs random effects"):
+        fl.conditional(MATCHED, INFERT).predict(INFERT, effects="zero")

@@ -9,9 +9,9 @@ from scipy import sparse, special, stats
 import fastlogit as fl
 from fastlogit import _core
 from fastlogit.design.frame import prepare_matrix
+from fastlogit.design.rows import rows_of
 from fastlogit.fitting.glm import estimate
 from fastlogit.fitting.options import FitOptions
-from fastlogit.results.training import rows_of
 
 RATIOS = [0, 0.5, 1]
 

@@ -6,9 +6,11 @@ import pytest
 
 import fastlogit as fl
 from fastlogit import _core
+from fastlogit.data.table import as_table
 from fastlogit.design.frame import prepare_formula
 from fastlogit.formula.groups import NO_GROUP
 from fastlogit.plan.schema import Plan
+from fastlogit.results.groups import GroupEffects
 
 EVERY = ("strata", "absorbed", "random")
 
@@ -61,7 +63,8 @@ def test_groupings_leave_the_ordinary_terms_and_share_the_missing_rows(data, for
 
 def test_groups_are_in_the_order_of_a_factor_s_levels(data):
     groupings = prepare_formula("y ~ x | firm + year + size", data, specials=EVERY).groupings
-    assert [own.labels() for own in groupings] == [
+    effects = [GroupEffects.of(own, as_table(data), np.zeros((own.count, 1))) for own in groupings]
+    assert [own.labels for own in effects] == [
         ["a", "b", "B2", "c"],
         ["0.5", "1999", "2001", "1000000000"],
         ["s", "m", "l"],

@@ -49,11 +49,9 @@ def conditional(
         >>> np.exp(model.coef).round(2).to_dict()
         {'spontaneous': 7.29, 'induced': 4.09}
     """
-    options = FitOptions(
-        start=start, tol=tol, max_iter=max_iter, threads=threads, family="conditional"
-    )
+    options = FitOptions().for_family("conditional", start, tol, max_iter, threads)
     options.check()
     rows = RowOptions(weights, offset, subset, event, weight_type, missing)
-    table = whole_table(formula, data, rows[:3], memory, threads, "a conditional model")
+    table = whole_table(formula, data, rows, memory, threads, "a conditional model")
     frame = prepare_formula(formula, table, *rows, specials=("strata",))
     return Model.of(estimate_conditional(frame, options))

@@ -8,13 +8,13 @@ from numpy.typing import ArrayLike, NDArray
 from .. import _core
 from ..design.arguments import RowOptions
 from ..design.frame import ModelFrame
+from ..design.rows import rows_of
 from ..families.layout import ParameterLayout
 from ..fitting.glm import settings_of, statistics_of
 from ..fitting.options import FitOptions
 from ..model import Model
 from ..results.parameters import Estimates
-from ..results.training import rows_of
-from ..util.checks import check_count, check_number
+from ..util.checks import check_count, check_flags, check_number
 from ..util.errors import ConvergenceError, ConvergenceWarning, DataError, SeparationError, warn
 from ..util.typing import Floats, Matrix
 from .fit import with_matrix
@@ -83,6 +83,7 @@ class LogisticRegressionGD:
         """
         check_number("l_rate", self.l_rate, "above 0", lambda rate: rate > 0)
         check_count("n_iter", self.n_iter)
+        check_flags(standardize=self.standardize)
         try:
             np.random.default_rng(self.random_state)
         except (TypeError, ValueError):

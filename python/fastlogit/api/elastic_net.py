@@ -16,6 +16,7 @@ from ..design.arguments import RowOptions
 from ..design.classes import ClassChoice
 from ..design.folds import FoldsLike, read_folds
 from ..design.frame import ModelFrame, prepare_formula
+from ..design.rows import rows_of
 from ..fitting.bounds import bounds_of
 from ..fitting.glm import check_terms, layout_of, names_of, penalised_model
 from ..fitting.options import Bounds, FitOptions, Standardize
@@ -23,7 +24,7 @@ from ..fitting.penalised import TOLERANCE, Objective, factors_of, numbers_of
 from ..fitting.penalised_cv import validate
 from ..model import Model
 from ..results.path import PathResult
-from ..results.training import rows_of
+from ..util.arrays import read_only
 from ..util.checks import check_count, check_number
 from ..util.errors import DataError, UnsupportedError, check_choice
 from ..util.typing import Data, Label, Link, Matrix, Vector, WeightType
@@ -174,8 +175,8 @@ def elastic_net(
         >>> path.nonzero.tolist()
         [1, 3, 4]
     """
-    options = FitOptions(link, "irls", False, 1, l1_ratio, None, tol, max_iter, threads)
-    options = options._replace(family=family, standardize=standardize, bounds=bounds)
+    options = FitOptions(link, penalty=1, l1_ratio=l1_ratio, standardize=standardize, bounds=bounds)
+    options = options.for_family(family, None, tol, max_iter, threads)
     request = _PathOptions(options, penalties, min_ratio, penalty_factors, cv, seed)
     rows = RowOptions(weights, offset, subset, request.event(event), weight_type, missing)
     table: Any = data
@@ -227,8 +228,8 @@ def elastic_net_fit(
         >>> fl.elastic_net_fit(X, y, family="multinomial", penalties=[0.1]).coef.shape
         (1, 15)
     """
-    options = FitOptions(link, "irls", False, 1, l1_ratio, None, tol, max_iter, threads)
-    options = options._replace(family=family, standardize=standardize, bounds=bounds)
+    options = FitOptions(link, penalty=1, l1_ratio=l1_ratio, standardize=standardize, bounds=bounds)
+    options = options.for_family(family, None, tol, max_iter, threads)
     request = _PathOptions(options, penalties, min_ratio, penalty_factors, cv, seed)
     rows = RowOptions(weights, offset, subset, request.event(event), weight_type, missing)
     return with_matrix(lambda frame: request.fit(frame, X), X, y, intercept, rows)
@@ -290,8 +291,8 @@ class _PathOptions:
             is_wide = count < len(factors) - frame.intercept
             penalties = int(penalties), self.min_ratio or (0.01 if is_wide else 1e-4)
         found = objective.solve(rows, penalties)
-        for values in found[:3]:
-            values.setflags(write=False)
+        for values in found.penalties, found.coefficients, found.deviances:
+            read_only(values)
         validation = None if folds is None else validate(objective, found.penalties, folds)
         described = names_of(frame, options), frame.intercept, null_deviance, frame.labelled
         equations = layout_of(frame, options).equations

@@ -26,9 +26,7 @@ def fit_formula(
     options.check()
     if isinstance(formula, str):
         if "|" in formula and options.family == "binomial" and split_absorbed(parse(formula)[1])[1]:
-            table = whole_table(
-                formula, data, rows[:3], memory, options.threads, "absorbing effects"
-            )
+            table = whole_table(formula, data, rows, memory, options.threads, "absorbing effects")
             frame = prepare_formula(formula, table, *rows, specials=("absorbed",))
             return Model.of(estimate_absorbed(frame, options))
         if memory is not None or sources.is_source(data):

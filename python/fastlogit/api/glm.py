@@ -82,18 +82,7 @@ def glm(
     """
     rows = RowOptions(weights, offset, subset, _event_for(family, event), weight_type, missing)
     options = FitOptions(
-        link,
-        solver,
-        firth,
-        penalty,
-        l1_ratio,
-        start,
-        tol,
-        max_iter,
-        threads,
-        "binomial",
-        standardize,
-        bounds,
+        link, solver, firth, penalty, l1_ratio, standardize, bounds, start, tol, max_iter, threads
     )
     return with_dispersion(fit_formula(formula, data, rows, options, memory), family)
 
@@ -139,18 +128,7 @@ def glm_fit(
     """
     rows = RowOptions(weights, offset, subset, _event_for(family, event), weight_type, missing)
     options = FitOptions(
-        link,
-        solver,
-        firth,
-        penalty,
-        l1_ratio,
-        start,
-        tol,
-        max_iter,
-        threads,
-        "binomial",
-        standardize,
-        bounds,
+        link, solver, firth, penalty, l1_ratio, standardize, bounds, start, tol, max_iter, threads
     )
     return with_dispersion(fit_matrix(X, y, intercept, rows, options), family)
 

@@ -58,6 +58,6 @@ def mixed(
             raise DataError(f"nodes must be at most {NODE_COUNTS[-1]}, not {nodes}.")
         nodes = int(nodes)
     rows = RowOptions(weights, offset, subset, event, weight_type, missing)
-    table = whole_table(formula, data, rows[:3], memory, threads, "a mixed model")
+    table = whole_table(formula, data, rows, memory, threads, "a mixed model")
     frame = prepare_formula(formula, table, *rows, specials=("random",))
     return Model.of(estimate_mixed(frame, options, nodes))

@@ -52,19 +52,8 @@ def multinomial(
         ['fulltime:(Intercept)', 'fulltime:hincome', 'parttime:(Intercept)', 'parttime:hincome']
     """
     rows = RowOptions(weights, None, subset, ClassChoice(False, reference), weight_type, missing)
-    options = FitOptions(
-        "logit",
-        "irls",
-        False,
-        penalty,
-        l1_ratio,
-        start,
-        tol,
-        max_iter,
-        threads,
-        "multinomial",
-        standardize,
-    )
+    options = FitOptions(penalty=penalty, l1_ratio=l1_ratio, standardize=standardize)
+    options = options.for_family("multinomial", start, tol, max_iter, threads)
     return fit_formula(formula, data, rows, options, memory)
 
 
@@ -103,17 +92,6 @@ def multinomial_fit(
                [0.2 , 0.2 , 0.6 ]])
     """
     rows = RowOptions(weights, None, subset, ClassChoice(False, reference), weight_type, missing)
-    options = FitOptions(
-        "logit",
-        "irls",
-        False,
-        penalty,
-        l1_ratio,
-        start,
-        tol,
-        max_iter,
-        threads,
-        "multinomial",
-        standardize,
-    )
+    options = FitOptions(penalty=penalty, l1_ratio=l1_ratio, standardize=standardize)
+    options = options.for_family("multinomial", start, tol, max_iter, threads)
     return fit_matrix(X, y, intercept, rows, options)

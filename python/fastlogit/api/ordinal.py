@@ -52,7 +52,7 @@ def ordinal(
         ['ContLow', 'Low|Medium', 'Medium|High']
     """
     rows = RowOptions(weights, offset, subset, ClassChoice(True, order=order), weight_type, missing)
-    options = FitOptions(link, "irls", False, 0, 0, start, tol, max_iter, threads, "ordinal")
+    options = FitOptions(link).for_family("ordinal", start, tol, max_iter, threads)
     return fit_formula(formula, data, rows, options, memory)
 
 
@@ -87,5 +87,5 @@ def ordinal_fit(
         ('x1', '1|2', '2|3')
     """
     rows = RowOptions(weights, offset, subset, ClassChoice(True, order=order), weight_type, missing)
-    options = FitOptions(link, "irls", False, 0, 0, start, tol, max_iter, threads, "ordinal")
+    options = FitOptions(link).for_family("ordinal", start, tol, max_iter, threads)
     return fit_matrix(X, y, True, rows, options)

@@ -27,7 +27,7 @@ def opened(path: str) -> Iterator[IO[bytes]]:
 
 @contextlib.contextmanager
 def _syncing(file: IO[bytes]) -> Iterator[None]:
-    """Send a file to the disk while it is written, so that little is left to wait for at the end."""
+    """Send a file to the disk as it is written, so that the last sync has little to wait for."""
     is_written = threading.Event()
 
     def sync() -> None:

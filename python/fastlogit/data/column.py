@@ -56,7 +56,8 @@ class TypedColumn:
 
 def library_of(value: object) -> str | None:
     """Which table library made `value`, or a class that it derives from."""
-    return _library_of_class(value.__class__)
+    cls: type = type(value)
+    return _library_of_class(cls)
 
 
 @lru_cache(maxsize=256)

@@ -45,7 +45,8 @@ class ClassChoice(NamedTuple):
                 f"an ordinal response is one column, not {outcome.name}. Give a row a class, "
                 "with its count in weights=."
             )
-        labels = self._ranked(outcome, classes) if self.is_ordinal else self._led(outcome, classes)
+        arrange = self._lowest_first if self.is_ordinal else self._reference_first
+        labels = arrange(outcome, classes)
         exprs, values = outcome.exprs, tuple(classes[label] for label in labels)
         if is_grouped:
             exprs = tuple(exprs[int(column)] for (column,) in values)
@@ -53,8 +54,7 @@ class ClassChoice(NamedTuple):
         distribution = "ordinal" if self.is_ordinal else "multinomial"
         return Response(outcome.name, tuple(labels), is_grouped, exprs, values, None, distribution)
 
-    def _led(self, outcome: Outcome, classes: Classes) -> list[Label]:
-        """The classes with the reference first."""
+    def _reference_first(self, outcome: Outcome, classes: Classes) -> list[Label]:
         has_fractions = outcome.order is None and any(type(label) is float for label in classes)
         if len(classes) > MOST_UNORDERED_CLASSES or (has_fractions and len(classes) > 20):
             raise DataError(
@@ -66,8 +66,7 @@ class ClassChoice(NamedTuple):
         first = class_named("reference", self.reference, outcome.name, list(classes))
         return [first, *(label for label in classes if label != first)]
 
-    def _ranked(self, outcome: Outcome, classes: Classes) -> list[Label]:
-        """The classes from the lowest to the highest."""
+    def _lowest_first(self, outcome: Outcome, classes: Classes) -> list[Label]:
         if self.order is None:
             if outcome.kind == "text" and not _has_declared_order(outcome):
                 raise DataError(

@@ -167,7 +167,7 @@ def read_folds(
         if codes is not None and used.all():
             # A splitter orders the groups by their values, which the codes do not keep.
             codes = table.to_numpy(groups) if isinstance(groups, str) else np.asarray(groups)
-        given = _ask(given, frame, codes, data, argument)
+        given = _splitter_pairs(given, frame, codes, data, argument)
     elif isinstance(given, Iterator):
         given = list(given)
     if isinstance(given, list | tuple) and (not given or isinstance(given[0], list | tuple)):
@@ -211,7 +211,9 @@ def _tests_of(labels: NDArray[Any], used: Mask) -> list[_Subset]:
     return [_Subset(own) for own in np.split(rows, ends) if len(own)]
 
 
-def _ask(splitter: Splitter, frame: ModelFrame, groups: Any, data: Any, argument: str) -> list[Any]:
+def _splitter_pairs(
+    splitter: Splitter, frame: ModelFrame, groups: Any, data: Any, argument: str
+) -> list[Any]:
     """A splitter's pairs. It sees every row, used or not, so its positions are the table's."""
     y = frame.y if frame.y.ndim == 1 else frame.y.argmax(axis=1)
     has_rows = isinstance(getattr(data, "shape", [None])[0], int)

@@ -17,7 +17,7 @@ from ..families.response import Response
 from ..formula.builder import PlanBuilder, PlanOptions
 from ..formula.groups import Grouping, GroupSpec
 from ..formula.specials import GroupKind
-from ..formula.statistics import Fold, compute
+from ..formula.statistics import ReadRows, compute
 from ..plan.expr import Expr, call, one_of
 from ..plan.schema import MatrixColumns, Plan
 from ..util.checks import check_flags
@@ -146,7 +146,7 @@ def prepare_formula(
     builder = PlanBuilder.start(formula, table, settings)
     external = None if settings.offset_column is not None else offset
     rows, offset_vector = select_rows(builder.selection, table, weights, external, subset, missing)
-    spec = learn(builder, _fold_of(rows), event=event, weight_type=weight_type)
+    spec = learn(builder, _reader_of(rows), event=event, weight_type=weight_type)
     check_memory(spec.plan, table.n_rows)
     frame = spec.apply(rows, offset_vector)
     frame.subset = subset if isinstance(subset, str) else subset is not None
@@ -184,20 +184,24 @@ def formula_settings(
 
 
 def learn(
-    builder: PlanBuilder, fold: Fold, *, event: object = None, weight_type: str | None = None
+    builder: PlanBuilder,
+    read_rows: ReadRows,
+    *,
+    event: object = None,
+    weight_type: str | None = None,
 ) -> DesignSpec:
     """Compute a builder's statistics, round by round, until it is a plan.
 
-    `fold` reads the rows once for each call, choosing among each chunk's by ``builder.selection``.
+    Each call of `read_rows` is one pass, over the rows that ``builder.selection`` chooses.
     """
     response_info = None
     while response_info is None or builder.plan is None:
         if response_info is None and builder.outcome is not None:
             weighted = builder.settings.weighted
             scan = ResponseScan(builder.outcome, builder.selection, weighted, event, weight_type)
-            response_info, *facts = compute([scan, *builder.statistics], fold)
+            response_info, *facts = compute([scan, *builder.statistics], read_rows)
         else:
-            facts = compute(builder.statistics, fold)
+            facts = compute(builder.statistics, read_rows)
         if facts:
             builder = builder.advance(facts)
         if builder.needs_classes and response_info is not None:
@@ -260,12 +264,8 @@ def prepare_matrix(
         response = _ZERO_OR_ONE._replace(classes=(False, True)) if y.dtype == bool else _ZERO_OR_ONE
         return ModelFrame(design_of(X, intercept), proportions, response, X, intercept)
 
-    for argument, values in {
-        "y": y,
-        "weights": weights,
-        "offset": offset,
-        "subset": subset,
-    }.items():
+    vectors = {"y": y, "weights": weights, "offset": offset, "subset": subset}
+    for argument, values in vectors.items():
         if isinstance(values, str):
             raise DataError(f"with a matrix, {argument} must be the values, not a column's name.")
     responses, outcome = response_table(y, X if labelled else None, n_rows)
@@ -278,7 +278,7 @@ def prepare_matrix(
         marks = nan_in_missing_rows(X, rows.keep, missing)
         rows.leave_out_missing(vector_table(marks, "X"), ("X",), missing)
     scan = ResponseScan(outcome, selection, weights is not None, event, weight_type)
-    (response_info,) = compute([scan], _fold_of(rows))
+    (response_info,) = compute([scan], _reader_of(rows))
     proportions, trials = response_info.response.read(rows)
     plan = Plan.for_matrix(X.names, intercept) if labelled else None
     design = design_of(X, intercept) if plan is None else X.design(plan.compiled, rows.keep)[0]
@@ -288,7 +288,7 @@ def prepare_matrix(
     return _complete(frame, rows, response_info, trials, offset_vector)
 
 
-def _fold_of(rows: Rows) -> Fold:
+def _reader_of(rows: Rows) -> ReadRows:
     return lambda statistics: [statistic.partial(rows) for statistic in statistics]
 
 

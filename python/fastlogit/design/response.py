@@ -12,7 +12,7 @@ from ..formula.levels import Tally, warn_of_twins
 from ..formula.outcome import Outcome
 from ..formula.statistics import Statistic
 from ..plan.levels import Level, label_of
-from ..util.errors import DataError, DataWarning, listing, warn
+from ..util.errors import DataError, DataWarning, counted, listing, warn
 from ..util.typing import Floats
 from .arguments import count_ones
 from .classes import ClassChoice, Classes, Proportions, class_named, classes_of
@@ -168,7 +168,7 @@ class ResponseScan(Statistic):
     def _not_two(self, answer: ResponseCounts, classes: Classes) -> DataError:
         name, _, kind, order, *_ = self.outcome
         sizes = {label: sum(map(answer.classes.__getitem__, c)) for label, c in classes.items()}
-        shown = [f"{label!r} ({n:,} row{'s' * (n > 1)})" for label, n in sizes.items()][:_COUNTED]
+        shown = [f"{label!r} ({counted(n, 'row')})" for label, n in sizes.items()][:_COUNTED]
         found = ", ".join(shown if len(shown) < _COUNTED else [*shown[:-1], "and more"])
         if len(classes) == 1:
             advice = "A model needs rows of both classes."

@@ -6,19 +6,20 @@ from ..data import sources
 from ..data.table import Table, as_table
 from ..formula.terms import lay_out
 from ..util.errors import UnsupportedError
+from .arguments import RowOptions
 
 
 def whole_table(
     formula: str,
     data: Any,
-    arguments: tuple[object, ...],
+    rows: RowOptions,
     memory: float | str | None,
     threads: int | None,
     model: str,
 ) -> Table:
-    """`data` itself, or the columns of a source that the formula and the `arguments` name.
+    """`data` itself, or the columns of a source that the formula and the other arguments name.
 
-    `arguments` is the weights, the offset and the subset. `model` names the kind in a refusal.
+    `model` names the kind in a refusal.
     """
     if not isinstance(formula, str):
         # The fit explains this mistake, which is usually a swap of the two arguments.
@@ -28,7 +29,7 @@ def whole_table(
         table.threads = threads
         return table
     source = sources.open_source(data, memory, threads)
-    named = [name for name in arguments if isinstance(name, str)]
+    named = [name for name in (rows.weights, rows.offset, rows.subset) if isinstance(name, str)]
     layout = lay_out(formula, tuple(source.names), (*named, *source.index_names))
     whole = source.select([*layout.columns, *named]).in_memory()
     if whole is None:

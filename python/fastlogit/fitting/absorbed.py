@@ -12,10 +12,10 @@ from ..design.frame import ModelFrame
 from ..likelihoods.absorbed import AbsorbedRows
 from ..results.groups import GroupEffects
 from ..results.result import FitResult
-from ..util.errors import DataError, FormulaError, UnsupportedError, listing
+from ..util.errors import DataError, FormulaError, UnsupportedError, counted, listing
 from ..util.typing import Floats
 from .bias import bias_remark
-from .grouped import counted, fit_slopes, rows_left_out
+from .grouped import fit_slopes, rows_left_out
 from .options import FitOptions
 
 # Redundant effects are from 1 to 2 in size, and known to better than this.

@@ -29,7 +29,9 @@ def fit_source(formula: str, source: Source, choices: RowOptions, options: FitOp
     full_coding = bool(options.penalty)
     settings = formula_settings(formula, weights, offset, weight_type, missing, (), full_coding)
     try:
-        layout = lay_out(formula, tuple(source.names), (*settings[1:3], *source.index_names))
+        layout = lay_out(
+            formula, tuple(source.names), (*settings.named_columns, *source.index_names)
+        )
     except FormulaError as error:
         raise FormulaError(str(error).replace("\n", source.advice() + "\n", 1)) from None
     named = [name for name in (weights, subset) if isinstance(name, str)]
@@ -64,10 +66,15 @@ def _learn(
     selection = builder.selection._replace(subset_column=choices.subset)
     chunks, sample = source.chunk_count(), list[ChunkSample]()
 
-    def fold(statistics: Sequence[Statistic]) -> Sequence[Any]:
+    def read_rows(statistics: Sequence[Statistic]) -> Sequence[Any]:
         draw = partial(ChunkSample.draw, outcome=builder.outcome, chunks=chunks)
         visit = partial(
-            _ask, source.types, selection, choices.missing, statistics, None if sample else draw
+            _partial_results,
+            source.types,
+            selection,
+            choices.missing,
+            statistics,
+            None if sample else draw,
         )
         merged: list[Any] = []
         for answers, piece in source.map(visit, f"Pass {source.reads + 1}"):
@@ -77,11 +84,11 @@ def _learn(
             merged = [statistic.merge(*pair) for statistic, *pair in pairs] or answers
         return merged
 
-    spec = learn(builder, fold, event=choices.event, weight_type=choices.weight_type)
+    spec = learn(builder, read_rows, event=choices.event, weight_type=choices.weight_type)
     return spec._replace(selection=selection), sample
 
 
-def _ask(
+def _partial_results(
     types: Types,
     selection: Selection,
     missing: str,
@@ -91,6 +98,5 @@ def _ask(
 ) -> tuple[list[Any], ChunkSample | None]:
     check_types(chunk.table, types)
     rows = selection.rows(chunk.table, missing)
-    return [statistic.partial(rows) for statistic in statistics], draw(
-        chunk, rows
-    ) if draw else None
+    partials = [statistic.partial(rows) for statistic in statistics]
+    return partials, draw(chunk, rows) if draw else None

@@ -8,8 +8,8 @@ from ..design.frame import ModelFrame
 from ..likelihoods.conditional import ConditionalRows
 from ..results.groups import GroupEffects
 from ..results.result import FitResult
-from ..util.errors import DataError, FormulaError, listing
-from .grouped import counted, fit_slopes, rows_left_out
+from ..util.errors import DataError, FormulaError, counted, listing
+from .grouped import fit_slopes, rows_left_out
 from .options import FitOptions
 
 

@@ -14,6 +14,7 @@ import numpy as np
 
 from .. import _core
 from ..results.separation import Block, Direction, Separation
+from ..util.arrays import read_only
 from ..util.typing import Floats
 
 # A sum this small beside its addends is rounding error.
@@ -34,8 +35,7 @@ def separation_of(direction: Floats, free_directions: Floats, constraints: Float
     # In the coefficients that stay finite, the direction holds only rounding error.
     inside = np.zeros(len(direction))
     inside[moved] = direction[moved]
-    inside.setflags(write=False)
-    separation = Separation(inside)
+    separation = Separation(read_only(inside))
     if free_directions.shape[1] > 1 or not len(constraints):
         coordinates = _coordinates(free_directions[moved], direction[moved])
         parts = list(_parts(free_directions, constraints, coordinates))

@@ -13,7 +13,8 @@ from .. import _core
 from ..design.frame import ModelFrame
 from ..results.residuals import row_values
 from ..results.result import FitResult
-from ..results.training import design_times
+from ..results.training import eta_at
+from ..util.arrays import read_only
 from ..util.errors import UnsupportedError
 from ..util.typing import Floats
 
@@ -50,8 +51,7 @@ def quasibinomial(model: Result) -> Result:
         )
     assert model.training is not None
     dispersion = _pearson_chi_squared(model) / model.df_residual
-    root = model.covariance_root() * math.sqrt(dispersion)
-    root.setflags(write=False)
+    root = read_only(model.covariance_root() * math.sqrt(dispersion))
     return replace(
         model,
         settings=model.settings._replace(covariance=QUASIBINOMIAL),
@@ -95,8 +95,7 @@ def _pearson_chi_squared(model: FitResult) -> float:
 
 
 def _pearson_of_chunk(coefficients: Floats, link: str, frame: ModelFrame) -> float:
-    eta = design_times(frame, coefficients)
-    eta = eta if frame.offset is None else eta + frame.offset
+    eta = eta_at(frame, coefficients)
     p, q = (_core.link_term(link, term, eta) for term in ("probability", "complement"))
     weights = np.ones(len(eta)) if frame.weights is None else frame.weights
     # A separated row is fitted exactly, and has no variance.

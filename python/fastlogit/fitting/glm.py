@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from .. import _core
 from ..design.frame import ModelFrame
+from ..design.rows import rows_of
 from ..families.base import Family
 from ..families.choice import family_of
 from ..families.layout import ParameterLayout
@@ -13,7 +14,8 @@ from ..results.parameters import Estimates, FitInfo, Statistics
 from ..results.path import Solutions
 from ..results.result import FitResult
 from ..results.thresholds import ThresholdRoot
-from ..results.training import Training, rows_of
+from ..results.training import Training
+from ..util.arrays import read_only
 from ..util.errors import FormulaError, SeparationError, UnsupportedError
 from ..util.typing import Floats
 from .bias import factor_bias_remarks
@@ -54,13 +56,13 @@ def estimate(frame: ModelFrame, options: FitOptions, rows: _core.Rows | None = N
 
     root: Floats | ThresholdRoot
     if is_sampled:
-        root = _frozen(sampling_root(rows, fit))
+        root = read_only(sampling_root(rows, fit))
     elif of_thresholds := fit.threshold_root():
         root = ThresholdRoot(fit.covariance_root(thresholds=False), *of_thresholds)
     else:
-        root = _frozen(fit.covariance_root())
+        root = read_only(fit.covariance_root())
     relations = relations_of(rows, fit, frame)
-    estimates = Estimates(layout, _frozen(fit.coefficients), root, relations, at_bound=held)
+    estimates = Estimates(layout, read_only(fit.coefficients), root, relations, at_bound=held)
     estimates = with_separation(estimates, fit.separation, frame)
     rank = layout.size - len(estimates.aliased) - len(held)
     statistics = statistics_of(frame, rows, fit.deviance, rank, fit.iterations)
@@ -92,7 +94,7 @@ def penalised_model(
     statistics = statistics._replace(rank=min(rank, statistics.rows))
     training = Training(rows, None, frame if in_memory else None, options.threads)
     described = frame.columns, frame.formula, frame.response
-    estimates = Estimates(layout, _frozen(coefficients), None, at_bound=held)
+    estimates = Estimates(layout, read_only(coefficients), None, at_bound=held)
     has_factors = bool((objective.factors[int(frame.intercept) :] != 1).any())
     settings = settings_of(frame, options)._replace(has_penalty_factors=has_factors)
     return FitResult(*described, settings, estimates, statistics, training)
@@ -174,8 +176,3 @@ def _bounds_text(bounds: Bounds) -> str:
         return None if value is None or math.isinf(value) else float(value)
 
     return repr({str(name): tuple(map(limit, pair)) for name, pair in bounds.items()})
-
-
-def _frozen(values: Floats) -> Floats:
-    values.setflags(write=False)
-    return values

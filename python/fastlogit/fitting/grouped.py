@@ -9,6 +9,7 @@ from ..likelihoods.conditional import ConditionalRows
 from ..results.parameters import AliasConstraint, Estimates
 from ..results.result import FitResult
 from ..results.training import Training
+from ..util.arrays import read_only
 from ..util.errors import SeparationError, UnsupportedError, listing
 from .glm import layout_of, settings_of, statistics_of
 from .options import FitOptions
@@ -39,14 +40,13 @@ def fit_slopes(
         raise _separation(rows, options, error.args[1]) from None
     is_sampled = frame.weight_type == "sampling"
     root = sampling_root(rows, fit) if is_sampled else fit.covariance_root()
-    coefficients, relations = fit.coefficients, []
-    coefficients.flags.writeable = root.flags.writeable = False
+    relations = []
     for _, weights in fit.dependences()[: len(fit.aliased)]:
         positions = np.flatnonzero(weights[: layout.size])
         columns = (positions + layout.omits_intercept).tolist()
         slack = 1e-9 * float(np.median(abs(weights[layout.size :]))) if n_effects else 0.0
         relations.append(AliasConstraint(columns, weights[positions].tolist(), _SHARE, slack))
-    estimates = Estimates(layout, coefficients, root, tuple(relations))
+    estimates = Estimates(layout, read_only(fit.coefficients), read_only(root), tuple(relations))
     estimates = with_separation(estimates, fit.separation, frame, _REMEDY)
     rank = layout.size - len(relations) + n_effects
     result = FitResult(
@@ -77,10 +77,5 @@ def _separation(
 
 def rows_left_out(frame: ModelFrame, result: FitResult) -> int:
     """How many of the rows that count in `frame` the fit did not use."""
-    counted = len(frame.y) if frame.weights is None else int(np.count_nonzero(frame.weights))
-    return counted - result.statistics.rows
-
-
-def counted(count: int, noun: str) -> str:
-    """Such as "1 set" or "1,204 sets"."""
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+    given = len(frame.y) if frame.weights is None else int(np.count_nonzero(frame.weights))
+    return given - result.statistics.rows

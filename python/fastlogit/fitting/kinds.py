@@ -40,8 +40,7 @@ def fit_like(frame: ModelFrame, like: FitResult, threads: int | None) -> FitResu
 def frame_with_plan(frame: ModelFrame, plan: Plan) -> ModelFrame:
     """The same rows, weights and offset under another plan of the same raw columns."""
     if isinstance(table := frame.table, Table):
-        keep = None if frame.weights is None else frame.weights > 0
-        design = table.design(plan.compiled, keep)[0]
+        design = table.design(plan.compiled, frame.keep)[0]
     else:
         places = {term.name: place for place, term in enumerate(frame.plan.terms)}
         if len(plan.terms) < len(places):
@@ -56,5 +55,5 @@ def training_with_plan(model: FitResult, training: Training, plan: Plan) -> Trai
         passes = training.passes.with_plan(plan)
         return training._replace(rows=passes.rows(), fit=None, passes=passes)
     frame = frame_with_plan(training.in_memory("a fit with other columns"), plan)
-    rows = likelihood_like(frame, model, training.threads)
+    rows = likelihood_of(frame, model, training.threads)
     return training._replace(rows=rows, fit=None, frame=frame)

@@ -10,6 +10,7 @@ from ..results.groups import GroupEffects
 from ..results.parameters import Estimates
 from ..results.result import FitResult
 from ..results.training import Training
+from ..util.arrays import read_only
 from ..util.errors import DataError, FormulaError, SeparationError, UnsupportedError, listing
 from .glm import layout_of, settings_of, statistics_of
 from .options import FitOptions
@@ -51,8 +52,8 @@ def estimate_mixed(frame: ModelFrame, options: FitOptions, nodes: int | None) ->
         ) from None
 
     relations = relations_of(rows.plain, fit.plain, frame) if fit.aliased else ()
-    fit.coefficients.flags.writeable = fit.root.flags.writeable = False
-    estimates = Estimates(layout_of(frame, options), fit.coefficients, fit.root, relations)
+    coefficients, root = read_only(fit.coefficients), read_only(fit.root)
+    estimates = Estimates(layout_of(frame, options), coefficients, root, relations)
     estimates = with_separation(estimates, fit.separation, frame, _REMEDY)
     rank = len(fit.root) - len(relations) + rows.n_variances
     statistics = statistics_of(frame, rows.plain, fit.deviance, rank, fit.iterations)
@@ -98,16 +99,13 @@ def _remarks(rows: MixedLikelihood, fit: MixedOptimum, link: str) -> Iterator[st
 
 
 def _effects(frame: ModelFrame, design: RandomDesign, found: FittedGrouping) -> GroupEffects:
-    covariance = found.factor @ found.factor.T
-    for values in (covariance, found.modes, found.errors):
-        values.flags.writeable = False
     return GroupEffects.of(
         design.grouping,
         frame.table,
-        found.modes,
+        read_only(found.modes),
         terms=design.terms,
-        covariance=covariance,
-        errors=found.errors,
+        covariance=read_only(found.factor @ found.factor.T),
+        errors=read_only(found.errors),
         blocks=tuple(map(len, design.blocks)),
         mean_variance=found.mean_variance,
     )

@@ -14,6 +14,8 @@ from ..util.typing import LINKS, Floats, Link
 Standardize: TypeAlias = bool | Literal["numeric"]
 Bounds: TypeAlias = Mapping[str, tuple[float | None, float | None]]
 
+_SCALINGS = (True, False, "numeric")
+
 
 class FitOptions(NamedTuple):
     """The arguments of a fit that say what is maximised, and how."""
@@ -23,13 +25,21 @@ class FitOptions(NamedTuple):
     firth: bool = False
     penalty: float = 0
     l1_ratio: float = 0
+    standardize: Standardize = True
+    bounds: Bounds | None = None
     start: Any = None
     tol: float | None = None
     max_iter: int | None = None
     threads: int | None = None
     family: str = "binomial"
-    standardize: Standardize = True
-    bounds: Bounds | None = None
+
+    def for_family(
+        self, family: str, start: Any, tol: float | None, max_iter: int | None, threads: int | None
+    ) -> "FitOptions":
+        """These options with a family, and with the arguments that steer every family's solver."""
+        return self._replace(
+            family=family, start=start, tol=tol, max_iter=max_iter, threads=threads
+        )
 
     def check(self) -> None:
         """Refuse what makes no sense, and what would have no effect."""
@@ -56,11 +66,7 @@ class FitOptions(NamedTuple):
             if getattr(self, name) is not None:
                 check_count(name, getattr(self, name))
         scaling: object = self.standardize
-        if not isinstance(scaling, bool | np.bool_ | str) or scaling not in (
-            True,
-            False,
-            "numeric",
-        ):
+        if not (isinstance(scaling, bool | np.bool_ | str) and scaling in _SCALINGS):
             raise DataError(f'standardize must be True, False or "numeric", not {scaling!r}.')
         if scaling in (False, "numeric") and not self.penalty:
             raise DataError("standardize says how the penalty is scaled, but no penalty was given.")
@@ -80,13 +86,8 @@ class FitOptions(NamedTuple):
         """`start` as an array. Labelled values, and an earlier model's, are matched by name."""
         start = self.start
         if isinstance(start, FitResult):
-            known = dict(
-                zip(
-                    start.names,
-                    np.nan_to_num(start.estimates.reported, posinf=0, neginf=0),
-                    strict=True,
-                )
-            )
+            finite = np.nan_to_num(start.estimates.reported, posinf=0, neginf=0)
+            known = dict(zip(start.names, finite, strict=True))
             return np.array([known.get(name, 0.0) for name in names])
         try:
             if hasattr(start, "keys"):

@@ -4,8 +4,8 @@ import numpy as np
 
 from .. import _core
 from ..design.folds import Folds
+from ..design.rows import rows_of
 from ..results.path import PathValidation
-from ..results.training import rows_of
 from ..util.errors import DataError, SeparationError
 from ..util.progress import progress
 from ..util.typing import Floats

@@ -12,7 +12,7 @@ from ..plan.schema import Term
 from ..results.likelihood import Likelihood
 from ..results.parameters import Estimates
 from ..results.separation import Direction, Separation
-from ..results.training import design_times
+from ..results.training import design_times, eta_at
 from ..util.errors import ConvergenceError, SeparationError, SeparationWarning, listing, warn
 from ..util.typing import Floats
 from .cone import separation_of
@@ -125,8 +125,7 @@ def _above_rounding(separation: Separation, coefficients: Floats, frame: ModelFr
     if len(frame.y) * len(separation.rays) > _MOST_CHECKED:
         return separation
     used = slice(None) if frame.weights is None else frame.weights > 0
-    eta = design_times(frame, coefficients)[used]
-    eta = eta if frame.offset is None else eta + frame.offset[used]
+    eta = eta_at(frame, coefficients)[used]
     sides = np.where(abs(eta) < _core.LIMIT, 0.0, np.sign(eta))
 
     def share(direction: Floats) -> float:

@@ -50,6 +50,11 @@ class PlanOptions(NamedTuple):
     keep_missing: bool = False
     weight_type: str | None = None
 
+    @property
+    def named_columns(self) -> tuple[str | None, str | None]:
+        """The columns of the weights and the offset, which a formula's ``.`` leaves out."""
+        return self.weights_column, self.offset_column
+
 
 def column_of(table: Table, name: str) -> Column:
     """A raw column as a value."""
@@ -122,7 +127,7 @@ class PlanBuilder:
                     self.groups = scope.each(lambda pair: self._group(*pair), specials)
                 with suppress(Pending):
                     self.plan = self._plan(layout)
-        self.statistics = tuple(scope.open.values())
+        self.statistics = tuple(scope.pending.values())
         self.needs_classes, self.has_estimates = scope.needs_classes, scope.has_estimates
         self.selection = Selection(
             tuple(name for name in names if name in required),
@@ -138,9 +143,9 @@ class PlanBuilder:
     @staticmethod
     def start(formula: str, table: Table, settings: PlanOptions) -> "PlanBuilder":
         """The first builder, from the names and types of the table's columns alone."""
-        layout = lay_out(formula, tuple(table.names), (*settings[1:3], *table.index_names))
+        layout = lay_out(formula, tuple(table.names), (*settings.named_columns, *table.index_names))
         check_specials(layout.specials, settings.specials)
-        table.expect([*layout.columns, *settings[1:3]])
+        table.expect([*layout.columns, *settings.named_columns])
         for message in layout.warnings:
             warn(message, DataWarning)
         if settings.weights_column is not None:
@@ -199,7 +204,7 @@ class PlanBuilder:
         try:
             counts = tuple(self._scope.each(self._number, node.args))
         except Pending:
-            if all(isinstance(statistic, Levels) for statistic in self._scope.open.values()):
+            if all(isinstance(statistic, Levels) for statistic in self._scope.pending.values()):
                 raise
             raise node.error("counts cannot depend on a summary of the rows.") from None
         if not any(name for count in counts for name in columns_of(count)):
@@ -237,7 +242,7 @@ class PlanBuilder:
 
         names = list(filled or layout.variables)
         made = scope.each(variable, names)
-        if scope.open or scope.needs_classes:
+        if scope.pending or scope.needs_classes:
             raise Pending
         if is_fixed and self.settings.offset_column is not None:
             offsets.append({"column": self.settings.offset_column})

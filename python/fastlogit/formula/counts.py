@@ -10,7 +10,7 @@ from ..plan.expr import Expr
 from ..plan.levels import Level, in_order, label_of
 from ..util.errors import DataError
 from ..util.typing import Floats
-from .groups import codes_of
+from .groups import sorted_codes
 from .levels import Levels
 from .statistics import Frequencies, Statistic
 from .values import Column, Factor, Scope
@@ -55,7 +55,7 @@ class ValueCounts(Statistic):
     classes: tuple[Expr, ...] = ()
 
     def partial(self, rows: Rows) -> dict[Level | None, Floats]:
-        codes, values = codes_of(rows.table, self.expr, rows.keep, self.label)
+        codes, values = sorted_codes(rows.table, self.expr, rows.keep, self.label)
         codes = np.minimum(codes if rows.keep is None else codes[rows.keep], len(values))
         columns: list[Any]
         if self.classes:

@@ -149,7 +149,7 @@ def _positions(column: Column, args: Call) -> tuple[Expr, list[str]]:
     return reduce_shallowly("+", addends), list(groups)
 
 
-def codes_of(column: Column, args: Call) -> Column:
+def level_numbers(column: Column, args: Call) -> Column:
     """A factor's levels as the numbers 1, 2 and so on. Any other value is out of the domain."""
     if column.factor and column.factor.is_text:
         return _labels_as_numbers(column, args)

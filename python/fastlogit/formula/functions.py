@@ -10,7 +10,7 @@ from ..plan.expr import call
 from ..plan.levels import label_of
 from . import limits
 from .arguments import Call, Function
-from .factors import codes_of
+from .factors import level_numbers
 from .operators import apply, sequence
 from .values import Column, Constant, Value
 
@@ -85,7 +85,7 @@ def _round(args: Call) -> Value:
 def _as_numeric(args: Call) -> Value:
     value = args.value("x")
     if isinstance(value, Column) and value.factor:
-        return codes_of(value, args)
+        return level_numbers(value, args)
     return Column(args.numeric("x"))
 
 

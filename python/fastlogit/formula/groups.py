@@ -1,6 +1,5 @@
 """Rows by the levels of one or more factors: groupings, and the cells of a cross that occur."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -12,7 +11,6 @@ from ..data.selection import Rows
 from ..data.table import Mask, Table, vector_table
 from ..plan.entries import VariableEntry
 from ..plan.expr import Expr
-from ..plan.levels import Level, label_of
 from ..plan.schema import Plan
 from .specials import GroupKind
 from .statistics import Statistic
@@ -56,7 +54,7 @@ class Grouping:
         levels = [first]
         for own_codes, own in others:
             pairs = vector_table(codes * float(len(own)) + own_codes, spec.name)
-            codes, cells = codes_of(pairs, {"column": spec.name}, keep, spec.name)
+            codes, cells = sorted_codes(pairs, {"column": spec.name}, keep, spec.name)
             earlier, latest = np.divmod(cells.astype(np.int64), len(own))
             levels = [*(values[earlier] for values in levels), own[latest]]
         design = None if spec.plan is None else table.design(spec.plan.compiled, keep)[0]
@@ -67,14 +65,10 @@ class Grouping:
         """How many groups there are."""
         return len(self.levels[0])
 
-    def labels(self) -> list[str]:
-        """The groups as they are shown, with ``:`` between their keys' levels."""
-        keys = zip(self.spec.keys.values(), self.levels, strict=True)
-        shown = [_labels(key, values.tolist()) for key, values in keys]
-        return list(map(":".join, zip(*shown, strict=True)))
 
-
-def codes_of(table: Table, expr: Expr, keep: Mask | None, label: str) -> tuple[Codes, NDArray[Any]]:
+def sorted_codes(
+    table: Table, expr: Expr, keep: Mask | None, label: str
+) -> tuple[Codes, NDArray[Any]]:
     """Each row's position among the sorted values of `expr`, and those values."""
     codes, values = _core.value_codes(table, expr, keep, label)
     return codes, np.array(values, object) if isinstance(values, list) else values
@@ -82,7 +76,7 @@ def codes_of(table: Table, expr: Expr, keep: Mask | None, label: str) -> tuple[C
 
 def level_codes(rows: Rows, factor: VariableEntry) -> NDArray[np.intp]:
     """Each used row's level of one of a plan's factors, which must have been learnt from them."""
-    codes, values = codes_of(rows.table, factor["expr"], rows.keep, factor["name"])
+    codes, values = sorted_codes(rows.table, factor["expr"], rows.keep, factor["name"])
     known = {value: level for level, own in enumerate(factor["levels"]) for value in own}
     levels = [known.get(value, factor.get("other", 0)) for value in [*values.tolist(), None]]
     used = codes if rows.keep is None else codes[rows.keep]
@@ -127,17 +121,10 @@ def _key_codes(
     name: str, key: Column, table: Table, keep: Mask | None
 ) -> tuple[Codes, NDArray[Any]]:
     """A key's codes and levels, in a categorical's own order if it has one."""
-    codes, values = codes_of(table, key.expr, keep, name)
+    codes, values = sorted_codes(table, key.expr, keep, name)
     if key.factor is None or not key.factor.order:
         return codes, values
     rank = {value: position for position, value in enumerate(key.factor.order)}
     order = np.argsort([rank.get(value, len(rank)) for value in values.tolist()], kind="stable")
     renumbered = np.append(np.argsort(order), NO_GROUP).astype(np.uint32)
     return renumbered.take(codes, mode="clip"), values[order]
-
-
-def _labels(key: Column, values: Sequence[Level]) -> list[str]:
-    own = {}
-    if key.factor and key.factor.order and key.factor.labels:
-        own = dict(zip(key.factor.order, key.factor.labels, strict=True))
-    return [own.get(value) or label_of(value, key.kind) for value in values]

@@ -4,6 +4,7 @@ from collections.abc import Collection, Mapping
 
 from ..plan.expr import Expr, any_missing, call, missing_test, substitute, tested_columns
 from ..plan.levels import Level
+from ..util.errors import counted
 from .arguments import Call, Function
 from .counts import CountedLevel, Counts, MissingPatterns, commonest, counted_levels, with_levels
 from .deparse import name_text
@@ -108,9 +109,7 @@ def _lump(args: Call) -> Value:
         rare += [level for level in levels if level.label == _POOL and level.size >= least]
         pool = CountedLevel(_POOL, {v: own for level in rare for v, own in level.values.items()})
         levels = [*(own for own in levels if own.size >= least and own.label != _POOL), pool]
-        done = (
-            f"pools {len(rare):,} level{'s' * (len(rare) > 1)} as {_POOL}, which a new level joins"
-        )
+        done = f"pools {counted(len(rare), 'level')} as {_POOL}, which a new level joins"
     else:
         pool = min(levels, key=lambda level: (level.size, level.label))
         done = f"found no rare level, so a new level is scored as the rarest, {pool.label}"
@@ -164,7 +163,7 @@ def keep_missing(
     complete = dict(zip(values, scope.each(filled, values), strict=True))
     indicators = {}
     for first, group in together.items():
-        rows = f"missing in {patterns[first][0]:,} row{'s' * (patterns[first][0] > 1)}"
+        rows = f"missing in {counted(patterns[first][0], 'row')}"
         if first in own_level.values():
             scope.remark(f"{first} is {rows}, so missing is a level of its own.")
             continue

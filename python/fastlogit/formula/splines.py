@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..util.errors import DataError
+from ..util.errors import DataError, counted
 from . import curves, limits
 from .arguments import Call, Function
 from .deparse import deparse
@@ -23,7 +23,7 @@ def _quantiles_of(args: Call, probabilities: list[float]) -> Quantiles:
 
 def _too_few_values(args: Call, count: int, argument: str) -> DataError:
     return DataError(
-        f"{args.label} has too few different values to place {count} knot{'s' * (count > 1)}. "
+        f"{args.label} has too few different values to place {counted(count, 'knot')}. "
         f"Lower {argument}, give the knots yourself, or make the column a factor."
     )
 

@@ -43,16 +43,16 @@ class Statistic(ABC):
         """The value, from all the rows' result, or a further statistic that will give it."""
 
 
-Fold = Callable[[Sequence[Statistic]], Sequence[Any]]
+ReadRows = Callable[[Sequence[Statistic]], Sequence[Any]]
 """Reads the rows once, and gives each statistic's merged result."""
 
 
-def compute(statistics: Sequence[Statistic], fold: Fold) -> list[Any]:
+def compute(statistics: Sequence[Statistic], read_rows: ReadRows) -> list[Any]:
     """The statistics' values, from as many reads of the rows as they need."""
     facts: list[Any] = list(statistics)
     pending: Sequence[int] = range(len(facts))
     while pending:
-        for position, answer in zip(pending, fold([facts[i] for i in pending]), strict=True):
+        for position, answer in zip(pending, read_rows([facts[i] for i in pending]), strict=True):
             facts[position] = facts[position].finalize(answer)
         pending = [i for i in pending if isinstance(facts[i], Statistic)]
     return facts

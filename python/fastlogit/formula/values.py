@@ -107,14 +107,14 @@ class Scope:
         self.trials: Expr | None = None
         self.is_in_response = True
         self.remarks: dict[str, None] = {}
-        self.open: dict[str, Statistic] = {}
+        self.pending: dict[str, Statistic] = {}
         self.needs_classes = self.has_estimates = False
-        self.numbers = 0
+        self._numbers_made = 0
 
     def spend(self, numbers: int, node: Node) -> None:
         """Count numbers that have been made, so that a short formula cannot fill memory."""
-        self.numbers += numbers
-        if self.numbers > limits.NUMBERS:
+        self._numbers_made += numbers
+        if self._numbers_made > limits.NUMBERS:
             raise node.error(
                 f"the formula's constants, breaks and knots pass the limit of {limits.NUMBERS:,} "
                 "numbers here."
@@ -125,7 +125,7 @@ class Scope:
         unknown = {key: q for q in statistics if (key := repr(q)) not in self.facts}
         if unknown:
             for key, statistic in unknown.items():
-                self.open.setdefault(key, statistic)
+                self.pending.setdefault(key, statistic)
             raise Pending
         self.has_estimates |= statistics[0].is_estimate
         return self.facts[repr(statistics[0])]

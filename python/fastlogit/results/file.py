@@ -16,6 +16,7 @@ from ..families.choice import family_of
 from ..families.layout import ParameterLayout
 from ..families.response import Response
 from ..plan.schema import MatrixColumns, Plan
+from ..util.arrays import read_only
 from ..util.atomic import atomic_path
 from ..util.checks import check_path
 from ..util.errors import FormatError
@@ -184,9 +185,7 @@ def _estimates(document: dict[str, Any], layout: ParameterLayout) -> Estimates:
         fits = values.ndim == dimensions and len(values) == width and values.dtype.kind in "if"
         if not (fits and np.isfinite(values).all()):
             raise ValueError(f"{key!r} is not finite numbers for {width} coefficients")
-        values = values.astype(np.float64, copy=False)
-        values.flags.writeable = False
-        return values
+        return read_only(values.astype(np.float64, copy=False))
 
     root, direction = numbers("covariance_root", 2), numbers("direction", 1)
     if "threshold_root" in document:

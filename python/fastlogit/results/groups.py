@@ -17,6 +17,7 @@ from ..formula.values import Column
 from ..plan.expr import Expr, columns_of
 from ..plan.levels import Level, label_of
 from ..plan.schema import INTERCEPT, Input, Plan
+from ..util.arrays import read_only
 from ..util.typing import Floats
 
 if TYPE_CHECKING:
@@ -221,9 +222,7 @@ def _matrix(rows: Any, shape: tuple[int, int]) -> Floats:
     values: Floats = np.array(rows)
     if values.shape != shape or values.dtype.kind not in "if" or not np.isfinite(values).all():
         raise ValueError(f"a grouping lacks a matrix of {shape[0]} by {shape[1]} finite numbers")
-    values = values.astype(np.float64, copy=False)
-    values.flags.writeable = False
-    return values
+    return read_only(values.astype(np.float64, copy=False))
 
 
 def _is_covariance(matrix: Floats) -> bool:

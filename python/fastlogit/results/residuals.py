@@ -12,7 +12,7 @@ from ..likelihoods.conditional import ConditionalRows
 from ..util.errors import UnsupportedError, check_choice
 from ..util.typing import Data, Floats
 from .likelihood import GroupedLikelihood
-from .training import Training, check_unchanged, design_times, training_of
+from .training import Training, check_unchanged, eta_at, training_of
 
 if TYPE_CHECKING:
     from .result import FitResult
@@ -83,8 +83,7 @@ def linear_predictors(model: FitResult, training: Training) -> Floats:
     frame = training.in_memory("a value for each row")
     check_unchanged(model, training)
     matrix = model.estimates.layout.matrix(model.estimates.coefficients)
-    eta = design_times(frame, matrix, training.threads)
-    return training.used(eta if frame.offset is None else eta + frame.offset[:, None])
+    return training.used(eta_at(frame, matrix, training.threads))
 
 
 def row_values(model: FitResult, training: Training, kind: str) -> Floats:
@@ -110,8 +109,7 @@ def _within_sets(model: FitResult, training: Training, kind: str) -> Floats:
     rows, estimates = cast(ConditionalRows, training.rows), model.estimates
     frame = rows.frame
     if kind == "link":
-        eta = design_times(frame, estimates.layout.matrix(estimates.coefficients)[:, 0].copy())
-        return eta if frame.offset is None else eta + frame.offset
+        return eta_at(frame, estimates.layout.matrix(estimates.coefficients)[:, 0].copy())
     if kind not in ("fitted", "response", "pearson"):
         raise UnsupportedError(
             f"a conditional model has no {kind} residuals: its likelihood belongs to whole sets, "

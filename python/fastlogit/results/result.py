@@ -215,8 +215,7 @@ class FitResult:
 
     @cached_property
     def _dense_root(self) -> Floats:
-        root = cast(ThresholdRoot, self.estimates.covariance_root).dense()
-        return root
+        return cast(ThresholdRoot, self.estimates.covariance_root).dense()
 
     def standard_errors(self) -> Floats:
         """`se`, always as an array."""

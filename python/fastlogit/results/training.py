@@ -19,7 +19,7 @@ from ..data.table import as_table
 from ..design.classes import event_of
 from ..design.frame import DesignSpec, ModelFrame, prepare_matrix
 from ..design.response import ResponseInfo
-from ..design.rows import rows_of as rows_of
+from ..design.rows import rows_of
 from ..likelihoods.absorbed import AbsorbedRows
 from ..likelihoods.conditional import ConditionalRows
 from ..likelihoods.grouped import OwnRows
@@ -98,8 +98,7 @@ class Training(NamedTuple):
             return values  # type: ignore[return-value]
         import pandas as pd
 
-        is_whole = frame.weights is None or len(values) == len(frame.index)
-        index = frame.index if is_whole else frame.index[frame.weights > 0]  # type: ignore[operator]
+        index = frame.index if len(values) == len(frame.index) else frame.index[frame.keep]
         return pd.Series(values, index=index, name=name, copy=False)
 
 
@@ -123,6 +122,12 @@ def design_times(frame: ModelFrame, matrix: Floats, threads: int | None = None) 
     for line, column in zip(product, matrix.T, strict=True):
         line[:] = _core.design_product(frame.design, weights, column, threads)
     return product.T
+
+
+def eta_at(frame: ModelFrame, coefficients: Floats, threads: int | None = None) -> Floats:
+    """The linear predictor, with its offset. A matrix of coefficients gives a column for each."""
+    eta = design_times(frame, coefficients, threads)
+    return eta if frame.offset is None else (eta.T + frame.offset).T
 
 
 def training_of(model: FitResult, data: Any = None, *, check: bool = True) -> Training:
@@ -154,7 +159,7 @@ def training_of(model: FitResult, data: Any = None, *, check: bool = True) -> Tr
 
 def check_unchanged(model: FitResult, training: Training, *sums: float) -> None:
     """Refuse rows that have changed. `sums`, as ``Rows.recheck`` gives them, can save a pass."""
-    if sums and _are_the_fits(model, *sums):
+    if sums and _match_the_fit(model, *sums):
         return
     with suppress(DataError):
         if _gives_the_fit(model, training):
@@ -169,11 +174,11 @@ def _gives_the_fit(model: FitResult, training: Training) -> bool:
     if training.fit is None:
         rows = cast(_core.Rows, training.rows)
         (deviance,) = _core.deviances(rows, model.estimates.coefficients[None])
-        return _are_the_fits(model, deviance)
-    return _are_the_fits(model, *training.rows.recheck(training.fit))
+        return _match_the_fit(model, deviance)
+    return _match_the_fit(model, *training.rows.recheck(training.fit))
 
 
-def _are_the_fits(model: FitResult, deviance: float, distance: float = 0.0) -> bool:
+def _match_the_fit(model: FitResult, deviance: float, distance: float = 0.0) -> bool:
     same_deviance = math.isclose(deviance, model.deviance, rel_tol=1e-10, abs_tol=1e-5)
     return same_deviance and (distance < 1e-3 or model.settings.firth)
 
@@ -186,7 +191,7 @@ def _from_data(model: FitResult, data: Any) -> Training:
             "this model's weights or offset were arrays, which data= cannot give back. "
             "Name them as columns when fitting."
         )
-    training = _reached(model, data)
+    training = _unfitted_training(model, data)
     rows, fit = training.rows, None
     differ = DataError(
         f"these are not the {model.nobs:,} rows that the model was fitted to. "
@@ -210,7 +215,8 @@ def _from_data(model: FitResult, data: Any) -> Training:
     return training
 
 
-def _reached(model: FitResult, data: Any) -> Training:
+def _unfitted_training(model: FitResult, data: Any) -> Training:
+    """`data` as the model's rows: in memory if it fits, and otherwise read in passes."""
     if model.formula is not None and sources.is_source(data):
         from ..design.chunked import Passes
 

@@ -1,7 +1,7 @@
 """A model with group effects as an ordinary plan with coefficients, for the scorer and exports."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
@@ -30,24 +30,29 @@ class Expanded(FitResult):
     groupings: tuple[GroupEffects, ...]
 
 
+def check_effects(result: FitResult, effects: Effects) -> None:
+    """Refuse a treatment of the groups that does not exist, or has no meaning for this model."""
+    check_choice("effects", effects, EFFECTS)
+    if effects != "fitted" and not result.is_mixed:
+        raise UnsupportedError(
+            f'effects="{effects}" needs random effects, which only a model of fl.mixed has.'
+        )
+
+
 def expanded(result: FitResult, effects: Effects = "fitted") -> FitResult:
     """The model that scores rows under this treatment of the groups: itself, if it has none.
 
     "fitted" gives a known group its own effects, and averages over those of a new one. "zero" sets
     random effects to 0, and "average" averages over all of them. Neither reads the groups' columns.
     """
-    if not isinstance(effects, str) or effects != "fitted":
-        check_choice("effects", effects, EFFECTS)
-        if not result.is_mixed:
-            raise UnsupportedError(
-                f'effects="{effects}" needs random effects, which only a model of fl.mixed has.'
-            )
+    check_effects(result, effects)
     if not result.groups:
         return result if result.sets is None else _relative(result)
     made: dict[str, FitResult] = vars(result).setdefault("_expanded", {})
     if effects not in made:
         is_zero = effects == "zero"
-        bare = FitResult(*(getattr(result, field.name) for field in fields(FitResult)[:6]))
+        described = result.columns, result.formula, result.response, result.settings
+        bare = FitResult(*described, result.estimates, result.statistics)
         made[effects] = bare if is_zero else _with_groups(bare, result.groups, effects == "fitted")
     return made[effects]
 

@@ -19,7 +19,7 @@ from ..results.training import Training, training_of
 from ..util.checks import check_count, check_number
 from ..util.errors import DataError, check_choice
 from ..util.typing import Data, Floats, Label, Matrix, Vector
-from .groups import Effects, expanded
+from .groups import Effects, check_effects, expanded
 from .inputs import has_names, offsets_for, rows_for
 from .scorer import UNSEEN, Unseen, compiled_scorer, core_estimates
 from .shares import predict_shares
@@ -88,7 +88,8 @@ def predict(
             likeliest is.
         unseen: What a row gets if the training data does not determine it, as with a new level or
             an empty cell of an interaction. "raise" gives an error, and "nan" a missing value.
-            "reference" takes a new level as the first, and an aliased coefficient as 0.
+            "reference" takes a new level as the first, and an aliased coefficient as 0. Under a
+            penalty, "zero" gives a new level no effect.
         effects: For a mixed model. "fitted" gives a known group its own effects, and a new group
             the average. "zero" predicts for a typical group, whose effects are 0. "average" gives
             the mean probability over all groups, or with `type="link"` the link of that.
@@ -116,7 +117,9 @@ def predict(
     if type == "terms":
         return _terms(expanded(model, effects), model, data, unseen, offset, threads)
     by_set = model.sets is not None and type in ("response", "class")
-    if data is not None and not by_set:
+    if by_set:
+        check_effects(model, effects)
+    elif data is not None:
         model = expanded(model, effects)
     if sources.is_source(data) and not by_set:
         from .chunked import predict_source
@@ -152,7 +155,7 @@ def _terms(
     if data is None:
         frame = training_of(fitted).in_memory('type="terms"')
         data, unseen = frame.table, "nan"
-        used = used if frame.weights is None else frame.weights > 0
+        used = used if frame.keep is None else frame.keep
         if model.settings.external_offset or offset is not None:
             raise DataError('with an offset that is an array, type="terms" needs the data too.')
     rows = rows_for(model, data)
@@ -252,8 +255,7 @@ def _rescored(model: FitResult, training: Training) -> Floats:
     """The linear predictor of another model of the same columns in the training rows that count."""
     frame, offset = training.in_memory("a value for each row"), None
     if frame.external_offset and frame.offset is not None:
-        keep = None if frame.weights is None else frame.weights > 0
-        of_formula = frame.table.design(model.plan.compiled, keep)[1]
+        of_formula = frame.table.design(model.plan.compiled, frame.keep)[1]
         offset = frame.offset if of_formula is None else frame.offset - of_formula
     return training.used(score_rows(model, frame.table, True, "nan", offset, training.threads)[0])
 

@@ -5,7 +5,6 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from .. import _core
 from ..data import sources
@@ -13,7 +12,7 @@ from ..data.column import index_of
 from ..data.known import inputs_of
 from ..data.selection import Selection
 from ..data.table import Mask, Table
-from ..formula.groups import NO_GROUP, Grouping
+from ..formula.groups import NO_GROUP, Codes, Grouping
 from ..results.residuals import linear_predictor
 from ..results.result import FitResult
 from ..results.training import design_times, training_of
@@ -22,7 +21,6 @@ from ..util.typing import Floats
 from .groups import expanded
 from .inputs import rows_for
 
-Codes = NDArray[np.uint32]
 Score = Callable[[FitResult, Table, Any], Floats]
 
 
@@ -48,7 +46,7 @@ def predict_shares(
 
             values[_undetermined(model, eta, sets, of_training)] = np.nan
     else:
-        table = _whole(model, data, offset)
+        table = _as_one_table(model, data, offset)
         eta, sets, index = score(model, table, offset), _sets_of(model, table), table.index
         values = _shares(eta, sets)
         if unseen != "reference" and model is not expanded(model):
@@ -76,7 +74,7 @@ def predict_shares(
     return values, index
 
 
-def _whole(model: FitResult, data: Any, offset: Any) -> Table:
+def _as_one_table(model: FitResult, data: Any, offset: Any) -> Table:
     """The rows as one table: a set may have rows in any batch of a source."""
     if sources.is_source(data):
         assert model.sets is not None

@@ -75,6 +75,11 @@ def listing(items: Sequence[object], *, most: int = 8, last: str = "and") -> str
     return f" {last} ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
 
 
+def counted(count: int, noun: str) -> str:
+    """Such as "1 set" or "1,204 sets"."""
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
 def suggestion(name: object, known: Iterable[object]) -> str:
     """A sentence, with a space before it, that offers the nearest known name; or nothing."""
     import difflib

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from numbers import Integral
 
-from ...util.checks import check_count, read_names
+from ...util.checks import check_count, check_path, read_names
 from ...util.errors import DataError, check_choice
 
 # The markers that pandas knows, less "None", which is a level more often than a gap.
@@ -75,8 +75,7 @@ def csv(
         ...     fl.glm("late ~ rate", fl.csv(path, decimal=",", numbers="rate")).names
         ('(Intercept)', 'rate')
     """
-    if not isinstance(path, str | os.PathLike):
-        raise DataError(f"path must be a file's path, not {type(path).__name__}.")
+    check_path(path)
     is_valid = isinstance(sep, str) and (
         sep == ALIGNED or (len(sep) == 1 and sep.isascii() and sep not in "\"'\r\n\0")
     )

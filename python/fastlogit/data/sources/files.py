@@ -11,7 +11,7 @@ from dataclasses import replace
 from typing import Any
 
 from ..._core import thread_count
-from ...util.errors import DataError, listing, require
+from ...util.errors import DataError, counted, listing, require
 from ..files import Csv, is_parquet
 from ..files.cells import ColumnFormat, Examples
 from ..files.folders import Keys, find_files
@@ -69,7 +69,7 @@ class Files(Stream):
     def __init__(self, files: Sequence[Any], keys: Sequence[Keys]) -> None:
         self.files, self._stamps = files, [_stamp(file.path) for file in files]
         first, others = files[0], len(files) - 1
-        self.label = first.label + f" and {others:,} more file{'s' * (others > 1)}" * (others > 0)
+        self.label = first.label + f" and {counted(others, 'more file')}" * (others > 0)
         self.names = [*first.names, *(name for name in keys[0] if name not in first.names)]
         self.index_names = first.index_names
         self.sep = first.header.sep if isinstance(self, CsvFiles) else ","

@@ -77,8 +77,8 @@ class Stream(Source):
         return self.room
 
     def read_within(self, room: float) -> Table | None:
-        """The chosen columns, unless they take more than `room` bytes, or their first rows say so."""
-        kept, shape = [], self.rough_shape()
+        """The chosen columns, unless they take over `room` bytes or, by their first rows, would."""
+        kept, shape = list[Any](), self.rough_shape()
         with progress("Reading") as advance, closing(self._batches()) as batches:
             for data in batches:
                 size = size_of(data)
