@@ -250,3 +250,25 @@ def test_names_that_differ_in_case_or_have_two_levels():
     assert_same_fit(fl.glm("y ~ x", duckdb.from_df(data).project('y, k AS "X", x')), expected)
     nested = pd.DataFrame({("x", "mean"): data.x, ("y", ""): data.y})
     np.testing.assert_allclose(fl.glm("y ~ .", nested).coef, expected.coef)
+
+
+@pytest.mark.parametrize("memory", [None, 0])
+def test_an_order_that_parquet_lost_is_not_guessed(tmp_path, memory):
+    """The odds of the class that was declared last are 1 to 3 where x is 0, and 3 to 1 at 1."""
+    data = pd.DataFrame(
+        {"x": [0] * 4 + [1] * 4, "y": pd.Categorical([2, 2, 2, 1, 2, 1, 1, 1], [2, 1])}
+    )
+    data["flag"] = pd.Categorical(2 - data.y.astype(int), [1, 0])
+    data.to_parquet(path := tmp_path / "a.parquet")
+    with pytest.raises(fl.DataError, match=r"Parquet does not keep.*event=2 or event=1"):
+        fl.glm("y ~ x", path, memory=memory)
+    with pytest.raises(fl.DataError, match=r"Parquet does not keep.*order="):
+        fl.ordinal("y ~ x", path, memory=memory)
+    for model in (
+        fl.glm("y ~ x", data),
+        fl.glm("y ~ x", path, event=1, memory=memory),
+        fl.glm("factor(y, levels = c(2, 1)) ~ x", path, memory=memory),
+        fl.glm("flag ~ x", path, memory=memory),
+        fl.ordinal("y ~ x", path, order=[2, 1], memory=memory),
+    ):
+        assert model.coef["x"] == pytest.approx(np.log(9))

@@ -38,13 +38,16 @@ class TypedColumn:
     """Lists a categorical's levels, which a prediction never needs."""
     ordered: bool = False
     is_date: bool = False
+    is_order_lost: bool = False
 
     def type(self) -> ColumnType:
         kind = self.values.kind
         if self.levels is None:
             return ColumnType(kind, None, False, self.is_date)
         levels = self.levels() if kind == "text" else map(float, self.levels())
-        return ColumnType(kind, tuple(dict.fromkeys(levels)), self.ordered)
+        return ColumnType(
+            kind, tuple(dict.fromkeys(levels)), self.ordered, False, self.is_order_lost
+        )
 
     def take(self, rows: NDArray[Any]) -> TypedColumn:
         """These rows, with the same type."""
@@ -157,7 +160,7 @@ def from_arrow(values: Any, name: str, field: Any = None) -> TypedColumn:
         return TypedColumn(column, partial(_declared_levels, values, name, ordered), ordered)
     if column.kind == "number" and (is_coded or is_declared):
         # Parquet keeps no dictionary of numbers, and so no order but their own.
-        return TypedColumn(column, partial(_sorted_levels, values))
+        return TypedColumn(column, partial(_sorted_levels, values), is_order_lost=is_declared)
     return TypedColumn(column)
 
 

@@ -20,6 +20,8 @@ class ColumnType(NamedTuple):
     """Whether those levels are ranked."""
     is_date: bool = False
     """Whether the text stands for dates, which may be levels but are no factor by default."""
+    is_order_lost: bool = False
+    """Whether `order` is merely sorted, because a file did not keep the one that was declared."""
 
     def covers(self, other: ColumnType) -> bool:
         """Whether a plan that is made for this type is right for a part that has the other."""

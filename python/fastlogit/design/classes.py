@@ -68,6 +68,9 @@ class ClassChoice(NamedTuple):
 
     def _lowest_first(self, outcome: Outcome, classes: Classes) -> list[Label]:
         if self.order is None:
+            if outcome.is_order_lost:
+                advice = f"List {listing(list(classes))} from lowest to highest in order=[...]."
+                raise lost_order_error(outcome.name, advice)
             if outcome.kind == "text" and not _has_declared_order(outcome):
                 raise DataError(
                     f"the response {outcome.name} is text with no declared order. List "
@@ -121,6 +124,14 @@ def class_named(argument: str, given: object, response: str, classes: Sequence[L
             f"{listing(classes)}.{suggestion(wanted, classes)}"
         )
     return classes[classes.index(wanted)]
+
+
+def lost_order_error(response: str, advice: str) -> DataError:
+    """The refusal to guess the order of classes, where that decides the coefficients' signs."""
+    return DataError(
+        f"the response {response} was saved as a categorical of numbers, whose order Parquet does "
+        f"not keep. {advice}"
+    )
 
 
 def _has_declared_order(outcome: Outcome) -> bool:

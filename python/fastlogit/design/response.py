@@ -15,7 +15,7 @@ from ..plan.levels import Level, label_of
 from ..util.errors import DataError, DataWarning, counted, listing, warn
 from ..util.typing import Floats
 from .arguments import count_ones
-from .classes import ClassChoice, Classes, Proportions, class_named, classes_of
+from .classes import ClassChoice, Classes, Proportions, class_named, classes_of, lost_order_error
 from .weights import WeightSummary
 
 # Only so many values of a two-class response are counted: enough to show in an error.
@@ -160,6 +160,10 @@ class ResponseScan(Statistic):
         is_reversed = (other, event) == (1, 0)
         if self.event is not None and self.event is not Proportions.ANY:
             is_reversed = class_named("event", self.event, name, (other, event)) == other
+        elif self.outcome.is_order_lost and {other, event} != {0, 1}:
+            raise lost_order_error(
+                name, f"Name the event, with event={event!r} or event={other!r}."
+            )
         if is_reversed:
             other, event = event, other
         values = classes[other], classes[event]

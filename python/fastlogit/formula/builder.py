@@ -62,8 +62,8 @@ def column_of(table: Table, name: str) -> Column:
 
 
 def _column(name: str, own: ColumnType) -> Column:
-    factor = None if own.order is None else Factor(own.order, ordered=own.ordered)
-    return Column({"column": name}, own.kind, factor)
+    factor = Factor(own.order, ordered=own.ordered, is_order_lost=own.is_order_lost)
+    return Column({"column": name}, own.kind, None if own.order is None else factor)
 
 
 def _refuse_dates(layout: ExpandedFormula, types: dict[str, ColumnType]) -> None:
@@ -84,7 +84,8 @@ def outcome_of(name: str, column: Column) -> Outcome:
     """A response of one column."""
     factor = column.factor or Factor()
     is_ranked = factor.listed or (factor.ordered and factor.order is not None)
-    return Outcome(name, (column.expr,), column.kind, factor.order, factor.labels, is_ranked)
+    levels = factor.order, factor.labels, is_ranked, factor.is_order_lost
+    return Outcome(name, (column.expr,), column.kind, *levels)
 
 
 class PlanBuilder:

@@ -38,7 +38,7 @@ def _rearranged(factor: Factor, order: list[Level]) -> Factor:
     labels = None
     if factor.labels and factor.order:
         labels = tuple(map(dict(zip(factor.order, factor.labels, strict=True)).__getitem__, order))
-    return factor._replace(order=tuple(order), labels=labels)
+    return factor._replace(order=tuple(order), labels=labels, is_order_lost=False)
 
 
 def _with_levels(column: Column, args: Call) -> Column:

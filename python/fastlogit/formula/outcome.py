@@ -17,3 +17,5 @@ class Outcome(NamedTuple):
     """Of the values in `order`, or of the columns of counts."""
     is_ranked: bool = False
     """Whether the levels were declared to run from low to high."""
+    is_order_lost: bool = False
+    """As in `ColumnType`."""

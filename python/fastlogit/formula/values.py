@@ -54,6 +54,8 @@ class Factor(NamedTuple):
     is_monotone: bool = False
     is_text: bool = False
     """Whether it came from ``as.character``, so that its labels and not its codes are numbers."""
+    is_order_lost: bool = False
+    """As in `ColumnType`."""
 
 
 class Column(NamedTuple):

@@ -99,9 +99,9 @@ def empty_table(names: Sequence[str], types: Types, index_names: Sequence[str] =
     """A table with a source's names and types, and no rows."""
 
     def fetch(name: str) -> TypedColumn:
-        kind, order, ordered, is_date = types[name]
+        kind, order, *traits = types[name]
         values = to_column([_EXAMPLES[kind]], name).values.take(np.zeros(0, np.intp))
-        return TypedColumn(values, None if order is None else lambda: order, ordered, is_date)
+        return TypedColumn(values, None if order is None else lambda: order, *traits)
 
     table = Table(names, 0, fetch)
     table.index_names = index_names
