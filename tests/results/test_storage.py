@@ -17,6 +17,7 @@ import fastlogit as fl
 from fastlogit.results.file import to_json
 from fastlogit.storage import from_json
 from fastlogit.util.atomic import atomic_path
+from reference import r_answers
 from serving import RECORD, customers, model, numbers
 
 KINDS = ["formula", "aliased", "separated", "penalised", "matrix"]
@@ -67,6 +68,14 @@ def test_the_files_of_every_format_version_still_open(path):
         assert loaded.names == refitted.names
     assert_allclose(loaded.coef, refitted.coef, rtol=1e-4)
     assert_allclose(*(each.scorer().score(ANY_RECORD) for each in (loaded, refitted)), rtol=1e-4)
+
+
+@pytest.mark.parametrize("family", ["multinomial", "ordinal", "conditional", "absorbed", "mixed"])
+def test_the_saved_file_of_every_family_still_predicts_as_r_does(family):
+    """These files are never written again either."""
+    loaded, r = fl.load(KEPT / f"v2/families/{family}.json"), r_answers("saved")[family]
+    assert_allclose(loaded.predict(r["rows"]), r["predictions"], rtol=1e-5)
+    assert loaded.formula in str(loaded.summary())
 
 
 def test_pickles_of_the_first_release_still_open():
