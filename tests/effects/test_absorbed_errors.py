@@ -50,3 +50,25 @@ def test_clusters_of_whole_levels_give_no_interval_for_a_probability():
     assert curve["probability"].notna().all()
     assert curve[["se", "lower", "upper"]].isna().all(axis=None)
     assert "no intervals" in str(curve)
+
+
+def test_errors_stay_clustered_when_the_rows_are_passed_again(tmp_path):
+    dummies = fl.glm("homeless ~ age + factor(g)", DATA)
+    model = fl.glm("homeless ~ age | g", DATA)
+
+    def error(own, **rows):
+        return own.marginal_effects(**rows).loc["age", "se"]
+
+    def loaded(own):
+        own.save(tmp_path / "model.json")
+        return fl.load(tmp_path / "model.json")
+
+    clustered = model.robust(cluster="c")
+    expected = pytest.approx(error(dummies.robust(cluster="c")), rel=1e-5)
+    assert error(clustered, data=DATA[::-1]) == expected
+    assert error(loaded(clustered).robust(cluster="c", data=DATA)) == expected
+    by_row = pytest.approx(error(dummies.robust("HC1")), rel=1e-5)
+    assert error(loaded(model.robust("HC1")), data=DATA) == by_row
+    for without_labels in (loaded(clustered), model.robust(cluster=DATA["c"].to_numpy())):
+        with pytest.raises(fl.UnsupportedError, match="Call robust again"):
+            without_labels.marginal_effects(data=DATA[::-1])

@@ -10,6 +10,7 @@ import numpy as np
 from ..data.matrix import nan_in_missing_rows
 from ..data.selection import Selection, as_vector
 from ..data.table import Table, as_table
+from ..inference.sandwich import with_training_rows
 from ..results.result import FitResult
 from ..results.training import training_of
 from ..scoring.inputs import offsets_for, rows_for
@@ -36,7 +37,7 @@ def grid_of(
             "odds_ratios(), or write the factors as terms, as in y ~ x + factor(firm)."
         )
     if data is not None and has_fixed_effects(model):
-        model, data = replace(model, training=training_of(model, data)), None
+        model, data = with_training_rows(model, data), None
     grid = _training_rows(model) if data is None else _new_rows(model, data, weights, offset)
     return placed(_with_fixed_effects(grid) if has_fixed_effects(model) else grid, at)
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 from itertools import combinations
 from typing import Any, Literal, NamedTuple, TypeVar
 
@@ -15,7 +14,7 @@ from ..fitting.refits import exact_fit
 from ..fitting.sandwich import Bread, row_meat
 from ..results.likelihood import Optimum
 from ..results.result import FitResult
-from ..results.training import Training
+from ..results.training import Training, training_of
 from ..util.errors import DataError, UnsupportedError, check_choice
 from ..util.typing import Data, Floats, Vector
 from .clusters import CellScores, ClusterLabels, Partition, cells_in, cells_of
@@ -33,6 +32,22 @@ _UNDERSTATED = (
     "Some combinations of the coefficients are decided within single clusters, as when the model "
     "has a term for the clusters. Clustered errors say nothing of those."
 )
+
+
+class SandwichOptions(NamedTuple):
+    """The arguments of :func:`robust`, with which another fit gets the same kind of covariance."""
+
+    type: Literal["HC0", "HC1", "HC2", "HC3"]
+    cluster: Any = None
+    strata: Any = None
+
+    def __call__(self, model: Result) -> Result:
+        return robust(model, self.type, cluster=self.cluster, strata=self.strata)
+
+    def name_columns(self, training: Training) -> bool:
+        """Whether any clusters and strata are columns, and so do not depend on the rows' order."""
+        labels = [way.labels for way in ways_of(self.cluster, training)]
+        return all(isinstance(own, str | None) for own in (*labels, self.strata))
 
 
 class _Sandwich(NamedTuple):
@@ -91,15 +106,15 @@ def robust(
     if strata is not None:
         if type != "HC0" or len(ways) > 1:
             raise DataError("a survey's design takes one cluster and no correction but HC0.")
-        units = ways or [rows_as_units(model, training)]
-        cells = cells_of(training, fit, model.link, [ClusterLabels("strata", strata), *units], True)
+        groupings = survey_groupings(model, training, strata, ways)
+        cells = cells_of(training, fit, model.link, groupings, all_rows=True)
         found = _stratified(cells, bread, rank)
     elif not ways:
         found = _by_row(model, training, fit, bread, power)
     elif power:
         found = _adjusted(model, training, fit, bread, ways, power)
     else:
-        found = _clustered(cells_of(training, fit, model.link, ways, False), bread)
+        found = _clustered(cells_of(training, fit, model.link, ways, all_rows=False), bread)
     root = found.root * (math.sqrt((size - bool(ways)) / (size - rank)) if type == "HC1" else 1)
     root.setflags(write=False)
 
@@ -107,14 +122,22 @@ def robust(
     within = "" if strata is None else "stratified" + _named([strata])
     covariance = ", ".join(filter(None, [type, by, within, found.counts]))
     remarks = [text for text in model.settings.remarks if text not in (_CLIPPED, _UNDERSTATED)]
-    again = partial(robust, type=type, cluster=cluster, strata=strata)
     return replace(
         model,
         settings=model.settings._replace(covariance=covariance, remarks=(*remarks, *found.remarks)),
         estimates=model.estimates._replace(covariance_root=root),
         statistics=model.statistics._replace(df_tests=found.df, clusters=found.clusters),
-        training=training._replace(with_covariance=again),
+        training=training._replace(with_covariance=SandwichOptions(type, cluster, strata)),
     )
+
+
+def with_training_rows(model: Result, data: Any) -> Result:
+    """The model holding `data` as its training rows, with its clusters where those are columns."""
+    training = training_of(model, data)
+    again = model.training.with_covariance if model.training else None
+    if isinstance(again, SandwichOptions) and not again.name_columns(training):
+        again = None
+    return replace(model, training=training._replace(with_covariance=again))
 
 
 def ways_of(cluster: Any, training: Training) -> list[ClusterLabels]:
@@ -137,7 +160,14 @@ def _named(groupings: Sequence[Any]) -> str:
     return f" by {' and '.join(map(str, names))}" if all(names) else ""
 
 
-def rows_as_units(model: FitResult, training: Training) -> ClusterLabels:
+def survey_groupings(
+    model: FitResult, training: Training, strata: Any, ways: list[ClusterLabels]
+) -> list[ClusterLabels]:
+    """A survey's strata and then its primary units, which without clusters are its rows."""
+    return [ClusterLabels("strata", strata), *(ways or [_rows_as_units(model, training)])]
+
+
+def _rows_as_units(model: FitResult, training: Training) -> ClusterLabels:
     if model.settings.weight_type == "frequency":
         raise DataError(
             "these weights were taken for counts, but with strata and no cluster each row is one "
@@ -196,7 +226,7 @@ def _adjusted(
     if len(ways) > 1:
         raise UnsupportedError("HC2 and HC3 correct one way of clustering. Use HC0 or HC1.")
     frame = training.in_memory("clustered HC2 or HC3, unlike HC0 and HC1,")
-    clusters = cells_in(frame, ways, False)[0]
+    clusters = cells_in(frame, ways, all_rows=False)[0]
     count = _several(clusters.size)
     meat = adjusted_meat(model, training, fit, clusters, power)
     root = bread._replace(axes=np.eye(len(meat))).sandwich_root(meat)
@@ -223,6 +253,7 @@ def _stratified(cells: CellScores, bread: Bread, rank: int) -> _Sandwich:
 
 
 def stratified_meat(cells: CellScores) -> Floats:
+    """The sum over the strata of their units' outer products, about the stratum's mean."""
     strata = cells.groupings[0]
     sizes = np.bincount(strata.codes, minlength=strata.size)
     others = np.maximum(sizes - 1, 1)

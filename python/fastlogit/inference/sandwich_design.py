@@ -10,9 +10,11 @@ from ..fitting.refits import exact_fit
 from ..fitting.sandwich import own_scores
 from ..likelihoods.grouped import prior_weights
 from ..results.result import FitResult
+from ..results.training import Training
+from ..util.errors import UnsupportedError
 from ..util.typing import Floats
-from .clusters import CellScores, ClusterLabels, Scores, cells_in
-from .sandwich import clustered_meat, rows_as_units, stratified_meat, ways_of
+from .clusters import CellScores, Scores, cells_in
+from .sandwich import SandwichOptions, clustered_meat, stratified_meat, survey_groupings, ways_of
 
 
 class SandwichDesign:
@@ -22,12 +24,10 @@ class SandwichDesign:
         assert model.training is not None
         self._model, training = model, model.training
         self._frame = frame = training.in_memory("robust errors of effects")
-        # A fit with sampling weights has HC0 without a call of `robust`.
-        self._given = getattr(training.with_covariance, "keywords", {})
-        ways, strata = ways_of(self._given.get("cluster"), training), self._given.get("strata")
-        if strata is not None:
-            ways = [ClusterLabels("strata", strata), *(ways or [rows_as_units(model, training)])]
-        self._is_stratified = strata is not None
+        self._options = options = _options_of(model, training)
+        ways, self._is_stratified = ways_of(options.cluster, training), options.strata is not None
+        if self._is_stratified:
+            ways = survey_groupings(model, training, options.strata, ways)
         self._cells = cells_in(frame, ways, self._is_stratified) if ways else None
 
     def holds_whole(self, codes: NDArray[np.intp], count: int) -> bool:
@@ -57,7 +57,7 @@ class SandwichDesign:
             scores = Scores(None, (self._scores @ by_slope + sums)[:, None])
             meat = stratified_meat if self._is_stratified else clustered_meat
             variance = meat(CellScores(scores, is_used, groups)).item()
-        if self._given.get("type") == "HC1":
+        if self._options.type == "HC1":
             size, rank = self._model.statistics.sample_size, self._model.statistics.rank
             variance *= (size - (self._cells is not None)) / (size - rank)
         return variance if variance >= 0 else math.nan
@@ -68,3 +68,16 @@ class SandwichDesign:
         training, fit = exact_fit(self._model, None)
         cells = (None, 0) if self._cells is None else self._cells[0]
         return own_scores(training.rows, fit, *cells) @ fit.covariance_root().T
+
+
+def _options_of(model: FitResult, training: Training) -> SandwichOptions:
+    if isinstance(training.with_covariance, SandwichOptions):
+        return training.with_covariance
+    # Sampling weights give HC0 without a call of `robust`, and a loaded model keeps only the name.
+    if (covariance := model.settings.covariance) in ("HC0", "HC1"):
+        return SandwichOptions("HC0" if covariance == "HC0" else "HC1")
+    raise UnsupportedError(
+        f"with absorbed effects, the errors of averages ({covariance}) need each row's cluster and "
+        "stratum, which data= does not give back. Call robust again with those and with data=, "
+        "and then leave data= out of this call."
+    )

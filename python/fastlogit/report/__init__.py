@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Any
 
 from ..effects.rows import holds_rows
+from ..inference.sandwich import with_training_rows
 from ..results.result import FitResult
 from ..results.training import training_of
 from ..util.atomic import atomic_path
@@ -71,7 +71,7 @@ def html_of(
     other_rows = None
     if data is not None:
         try:
-            model = replace(model, training=training_of(model, data))
+            model = with_training_rows(model, data)
         except UnsupportedError:
             # They may well be the training rows, but this model cannot take them back.
             other_rows = data

@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from typing import Any, Literal
 
 from ..effects import wording
@@ -16,8 +15,8 @@ from ..effects.odds import require_logit
 from ..effects.predictors import read_units
 from ..effects.rows import holds_rows
 from ..effects.variables import By
+from ..inference.sandwich import with_training_rows
 from ..results.result import FitResult
-from ..results.training import training_of
 from ..text import numbers
 from ..text.paper import PaperTable
 from ..util.checks import check_flags, check_names, check_number, check_share, read_dict
@@ -125,7 +124,7 @@ def _with_rows(model: FitResult, data: Any) -> FitResult:
     """The model, holding `data` as its training rows if it is of a kind that can."""
     if data is not None:
         with suppress(UnsupportedError):
-            return replace(model, training=training_of(model, data))
+            return with_training_rows(model, data)
     return model
 
 
