@@ -49,6 +49,8 @@ def test_fits_are_feglms(r):
     for clustered in r["clustered"]:
         found = model.robust("HC0", cluster=clustered["by"])
         assert_allclose(found.se, clustered["se"], rtol=1e-4)
+        found = model.robust("HC1", cluster=clustered["by"])
+        assert_allclose(found.se, clustered["HC1"], rtol=1e-4)
 
 
 @pytest.mark.parametrize("link", ["logit", "probit", "cloglog"])

@@ -26,10 +26,14 @@ absorbed <- function(formula, name, link = "logit", clusters = list()) {
   # No correction but G / (G - 1) for each way of clustering.
   errors <- function(kind) unname(sqrt(diag(vcov(
     fit, kind, ssc = ssc(FALSE, G.adj = !is.character(kind), G.df = "conventional")))))
+  # The correction for the number of parameters, with every absorbed effect counted.
+  corrected <- function(kind) unname(sqrt(diag(vcov(
+    fit, kind, ssc = ssc(K.fixef = "full", G.df = "conventional")))))
   list(formula = formula, data = name, link = link,
        coef = as.list(coef(fit)), se = errors("iid"), HC0 = errors("hetero"),
        log_likelihood = as.numeric(logLik(fit)), nobs = nobs(fit),
-       clustered = lapply(clusters, function(by) list(by = I(by), se = errors(reformulate(by)))))
+       clustered = lapply(clusters, function(by) list(
+         by = I(by), se = errors(reformulate(by)), HC1 = corrected(reformulate(by)))))
 }
 
 answers <- list(
