@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from typing import cast
 
 import numpy as np
 
@@ -21,6 +22,8 @@ _TOLERANCE = 1e-5
 _MOST_FITS = 200
 # A diverging coefficient has no standard error. This much of the way to its limit stands in.
 _SHARE_OF_DIRECTION = 1 / 32
+# A separated row has no weight to steer by at its limit, so starts lie this share of the way back.
+_RETREAT = 0.75
 
 
 class Profiles:
@@ -84,8 +87,6 @@ class _Held:
 
     def fit(self, position: int, value: float, start: Floats | None = None) -> Optimum | None:
         """None if no fit is found."""
-        # A start at the limit of a separation has no weight left to steer by.
-        start = None if self.refits.full.separation else start
         try:
             return self.refits.fit(start, fixed=[(position, value)], omitted=self.omitted)
         except ConvergenceError:
@@ -95,6 +96,14 @@ class _Held:
         """The square root of the rise in deviance."""
         rise = math.nan if fit is None else fit.objective - self.refits.full.objective
         return 0.0 if rise < 0 else math.sqrt(rise)
+
+
+def _start_from(fit: Optimum) -> Floats:
+    """A fit's coefficients, with any that diverge short of their limit."""
+    if fit.separation is None:
+        return fit.coefficients
+    direction, *_ = cast(tuple[Floats, ...], fit.separation)
+    return fit.coefficients - _RETREAT * direction
 
 
 def _without_separated_rows(held: _Held) -> _Held:
@@ -139,7 +148,7 @@ class _Side:
 
     def __init__(self, held: _Held, position: int, side: int, z: float) -> None:
         self.held, self.position, self.z = held, position, z
-        self.centre, root = held.refits.full.coefficients, held.refits.root
+        self.centre, root = _start_from(held.refits.full), held.refits.root
         # The others follow this coefficient along their regression on it.
         self.slope = side * (root @ root[position]) / math.hypot(*root[position])
         self.bend = np.zeros(len(self.centre))
@@ -155,7 +164,7 @@ class _Side:
         fit = self.held.fit(self.position, self.value(distance), straight + distance**2 * self.bend)
         if fit is not None:
             # Later starts lie on the parabola through this fit.
-            self.bend = (fit.coefficients - straight) / distance**2
+            self.bend = (_start_from(fit) - straight) / distance**2
         return self.held.height(fit)
 
 
