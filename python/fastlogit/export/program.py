@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
-from itertools import pairwise
+from itertools import combinations, pairwise
 
 import numpy as np
 
@@ -107,13 +107,20 @@ def softmax(predictors: Predictors, classes: int) -> list[Step]:
         matrix = np.pad(layout.matrix(flat), ((0, 0), (references, 0)))
         return np.asarray(matrix[:, j] - matrix[:, k])
 
+    # What raises the log odds of one class against another lowers those of the reverse pair.
+    pairs = {}
+    if separation is not None:
+        for j, k in combinations(range(classes), 2):
+            up, down = moves(walk, separation, partial(by_column, j, k))
+            pairs[j, k], pairs[k, j] = (up, down), (down, up)
+
     results = []
     for k in range(classes):
         odds, is_beaten, is_disputed = [], [], []
         for j in (j for j in range(classes) if j != k):
             log_odds = walk.subtract(etas[j], etas[k])
             if separation is not None:
-                up, down = moves(walk, separation, partial(by_column, j, k))
+                up, down = pairs[j, k]
                 is_beaten.append(step("and", up, step("not", down)))
                 is_disputed.append(step("and", up, down))
                 log_odds = at_limit(walk, log_odds, up, down)
