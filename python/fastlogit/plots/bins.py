@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from ..effects import wording
 from ..results.result import FitResult
 from ..scorecard.bins import bins as bin_table
 from ..util.errors import DataError, listing
@@ -42,7 +43,7 @@ def bins(model: FitResult, variable: str | None = None, *, ax: Axes | None = Non
     ax.axhline(table["events"].sum() / table["count"].sum(), **canvas.GUIDE)
     # Only intervals lie along a scale, so only they are joined.
     ax.plot(places, np.where(table["lower"].notna(), rates, np.nan), color=canvas.EVENT)
-    event = canvas.plain(f"rate of {model.response.name} = {model.response.event}")
+    event = canvas.plain(f"rate of {wording.event_of(model)}")
     ax.plot(places, rates, "o", color=canvas.EVENT, label=event)
     labels = (
         textwrap.shorten(own, 28, placeholder="…") for own in table.index.get_level_values("bin")

@@ -51,6 +51,8 @@ def section(model: FitResult, test: Any) -> Iterator[str]:
         "The population stability index from the training rows to the test rows. Under 0.1 is "
         "usually read as stable, and over 0.25 as a large shift."
     )
+    if model.settings.weight_type or model.response.grouped:
+        yield page.note("Each row counts once here, whatever its weight or its trials.")
     yield page.frame(drift.to_frame())
 
 

@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from ..text.frame import ResultTable
 
 Factor = dict[str, Any]
+ENDS = ("lower", "upper")
 
 
 def bins(model: FitResult, variable: str | None = None) -> ResultTable:
@@ -57,7 +58,7 @@ def bins(model: FitResult, variable: str | None = None) -> ResultTable:
                 f"the model has bins of {listing(list(factors))}, but not {variable!r}."
             )
         factors = {spelt[found]: factors[spelt[found]]}
-    heading = f"Bins, with the rate of {model.response.name} = {model.response.event}"
+    heading = f"Bins, with the rate of {event_in_words(model)}"
     totals = (
         f"{name} {information_values(own['counts']).sum():.3f}" for name, own in factors.items()
     )
@@ -65,7 +66,10 @@ def bins(model: FitResult, variable: str | None = None) -> ResultTable:
     return table._described(heading, [f"Information value: {', '.join(totals)}."], hidden=ENDS)
 
 
-ENDS = ("lower", "upper")
+def event_in_words(model: FitResult) -> str:
+    """The event whose rates and odds a table of bins or points gives."""
+    response = model.response
+    return "a success" if response.grouped else f"{response.name} = {response.event}"
 
 
 def binned_factors(model: FitResult) -> dict[str, Factor]:

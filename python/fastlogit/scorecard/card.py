@@ -20,7 +20,7 @@ from ..scoring.terms import term_values
 from ..util.checks import check_count, check_flags, check_number
 from ..util.errors import DataError, UnsupportedError, check_choice, listing
 from ..util.typing import Data, Floats, Vector
-from .bins import ENDS, level_table, short_names, with_whole_counts
+from .bins import ENDS, event_in_words, level_table, short_names, with_whole_counts
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -251,8 +251,8 @@ def scorecard(
         terms.append(entry | {"parts": [part | {"coding": "full"}], "columns": columns})
     base = round(points - per_log_odds * (math.log(odds) + riskiest))
     coded = Plan(plan.data | {"terms": terms}).only(range(len(terms)), intercept=True)
-    event = f"{model.response.name} = {model.response.event}"
-    return Scorecard(coded, np.array([base, *values], float), (points, odds, pdo), event)
+    scale = points, odds, pdo
+    return Scorecard(coded, np.array([base, *values], float), scale, event_in_words(model))
 
 
 def _check_is_a_table(model: FitResult) -> None:
