@@ -23,6 +23,7 @@ from ..inference import goodness, influence
 from ..inference.likelihood import anova, lr_test
 from ..inference.parallel import parallel_test
 from ..inference.variances import icc
+from ..metrics.multiclass import MOST_SHOWN
 from ..plots.caterpillar import MOST_LABELS
 from ..plots.forest import height_of
 from ..results.residuals import fitted
@@ -224,7 +225,8 @@ def validation(model: FitResult, test: Any, other_rows: Any, threshold: float) -
         "Gains": plots.gains,
     }
     if isinstance(result, MulticlassEvaluation):
-        pictures = {"ROC curves": plots.roc, "Confusion matrix": plots.confusion_matrix}
+        pictures = {"ROC curves": plots.roc} if len(result.classes) <= MOST_SHOWN else {}
+        pictures["Confusion matrix"] = plots.confusion_matrix
     yield page.side_by_side(
         _if_possible(partial(page.picture, partial(draw, result), name, (_THIRD[0],) * 2))
         for name, draw in pictures.items()
