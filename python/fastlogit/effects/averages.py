@@ -74,6 +74,9 @@ def at_values(grid: ReferenceGrid, predictor: Predictor, values: Sequence[Any]) 
     if (direction := model.estimates.direction) is not None:
         # Rows near the boundary of a separating number have not yet reached their limit.
         is_open |= abs(means.jacobian[:, : len(direction)] @ direction) > 1e-5
+        # A probability that separation sends to 0 or 1 is there exactly, and not merely near.
+        is_at_limit = np.minimum(means.values, 1 - means.values) < 100 * support.AT_LIMIT
+        means = Estimand(np.where(is_at_limit, means.values.round(), means.values), means.jacobian)
     return means.undetermined(is_open).without_errors(has_no_error)
 
 
@@ -97,19 +100,20 @@ def slope(grid: ReferenceGrid, predictor: Predictor) -> Estimand:
 def line_slopes(grid: ReferenceGrid, columns: list[int], scales: Floats) -> Estimand:
     """:func:`slope` for straight lines in no interaction, which share their passes."""
     model, eta = grid.model, grid.whole.eta
-    extras, directions = _extras(model), np.eye(eta.shape[1])
-    rates = _coefficients(model)[columns] * scales[:, None]
+    extras, rates = _extras(model), _coefficients(model)[columns] * scales[:, None]
+    # A slope is linear in its direction. So the passes follow each line, or if there are fewer
+    # equations each of those, of which every line is a mix.
+    is_by_line = len(columns) < eta.shape[1]
+    units = np.eye(min(rates.shape))
+    mixes, directions = (units, rates) if is_by_line else (rates, units)
 
     def of_class(k: int) -> _Sums:
-        """The slope along each equation. That of a line is a combination of these."""
         densities = grid.weights @ model.family.gradient(eta, extras, k).by_eta
-        by_equation = _Sums.stack(
-            [
-                _sums(grid, density, model.family.slope_gradient(eta, extras, k, along[None]))
-                for density, along in zip(densities, directions, strict=True)
-            ]
-        )
-        sums = _Sums(*(np.tensordot(rates, part, 1) for part in by_equation))
+        by_direction = [
+            _sums(grid, densities @ along, model.family.slope_gradient(eta, extras, k, along[None]))
+            for along in directions
+        ]
+        sums = _Sums(*(np.tensordot(mixes, part, 1) for part in _Sums.stack(by_direction)))
         if model.offers("standard_errors"):
             sums.by_column[np.arange(len(columns)), :, columns] += np.outer(scales, densities)
         return sums

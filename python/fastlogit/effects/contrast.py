@@ -16,7 +16,7 @@ from ..text import numbers
 from ..util.checks import check_flags, check_names, check_share, read_names
 from ..util.errors import DataError, check_choice, listing
 from ..util.typing import Data, Floats, Label, Matrix, Vector
-from . import averages, support, typical, wording
+from . import averages, typical, wording
 from .absorbed import delta_method
 from .curve import on_link_scale
 from .grid import ReferenceGrid
@@ -106,7 +106,7 @@ def contrast(
     if cells[:, later].size * len(model.names) > _MOST_ENTRIES:
         raise DataError(f"that would be {cells[:, later].size:,} comparisons. Choose some values=.")
     own, reference = cells[:, later].ravel(), cells[:, earlier].ravel()
-    scaled = _on_scale(model, means, scale)
+    scaled = _on_scale(means, scale)
     effects = scaled[own] - scaled[reference]
     groups: list[Any] = list(subgroups)
     table = {"probability": means.values[own], "reference": means.values[reference]}
@@ -213,14 +213,10 @@ def _pairs(labels: list[str], pairs: str) -> tuple[list[str], list[int], list[in
     return named, [later for _, later in chosen], [earlier for earlier, _ in chosen]
 
 
-def _on_scale(model: FitResult, means: Estimand, scale: Scale) -> Estimand:
+def _on_scale(means: Estimand, scale: Scale) -> Estimand:
     """The probabilities on the scale where the contrast is a difference."""
     if scale == "difference":
         return means
-    if model.estimates.diverging:
-        # A probability that separation sends to 0 or 1 is there exactly, and not merely near.
-        is_at_limit = np.minimum(means.values, 1 - means.values) < 100 * support.AT_LIMIT
-        means = replace(means, values=np.where(is_at_limit, means.values.round(), means.values))
     if scale == "odds_ratio":
         return on_link_scale(means, "logit")
     with np.errstate(divide="ignore"):

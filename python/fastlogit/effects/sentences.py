@@ -68,7 +68,7 @@ class Narrator:
         if comparison.is_part:
             return f"{subject} {_PARTS[comparison.kind]}, so no row of it is a variable's effect."
         if not math.isfinite(value):
-            return self._why_not(comparison, value)
+            return self._why_not(comparison, outcome, value)
         ratio = numbers.ratio(math.exp(min(value, 709)))
         event = wording.odds_of(self._model, outcome)
         if self._held and self._held.issuperset(comparison.columns):
@@ -90,11 +90,11 @@ class Narrator:
             said = f"where {wording.where(comparison.where)}, {said} Elsewhere the ratio differs."
         return said[0].upper() + said[1:] + self._better_unit(comparison, value, error)
 
-    def _why_not(self, comparison: Comparison, value: float) -> str:
+    def _why_not(self, comparison: Comparison, outcome: str, value: float) -> str:
         estimates = self._model.estimates
-        name = comparison.name + (
-            f", where {wording.where(comparison.where)}," * bool(comparison.where)
-        )
+        name = f"{outcome}:{comparison.name}" if outcome else comparison.name
+        if comparison.where:
+            name += f", where {wording.where(comparison.where)},"
         is_aliased = any(set(own.columns) & set(comparison.columns) for own in estimates.relations)
         if math.isinf(value) or not is_aliased:
             return f"{name} has no finite estimate, because some rows are perfectly predicted."
@@ -109,9 +109,7 @@ class Narrator:
         key = wording.where(group)
         if key not in self._starts:
             self._starts[key] = self._start(group) if self._has_probabilities else None
-        if (before := self._starts[key]) is None:
-            return ""
-        if not value:
+        if (before := self._starts[key]) is None or not value:
             return ""
         after = 1 / (1 + (1 / before - 1) * math.exp(min(-value, 709)))
         size = min(abs(after - before) or 1, before, 1 - before)
