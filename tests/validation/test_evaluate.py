@@ -11,7 +11,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.svm import LinearSVC
 
 import fastlogit as fl
-from fastlogit.validation.evaluation import evaluation_of, part_of
+from fastlogit.validation.evaluation import chunk_of, evaluation_of
 from fastlogit.validation.outcomes import EvaluationChunk
 from reference import r_answers, tutorial_split
 
@@ -122,7 +122,7 @@ def test_chunks_join_to_the_whole(model):
         w=np.r_[np.ones(300), np.full(32, 0.5)], glu=TEST["glu"].where(TEST.index > 9)
     )
     chunks = [data[:0], data[:10], data[10:300], data[300:]]
-    parts = [pickle.loads(pickle.dumps(part_of(model, chunk, weights="w"))) for chunk in chunks]
+    parts = [pickle.loads(pickle.dumps(chunk_of(model, chunk, weights="w"))) for chunk in chunks]
     joined = evaluation_of(EvaluationChunk.join(parts), model.response)
     assert str(joined) == str(model.evaluate(data, weights="w"))
 

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from ..inference import estimand
+from ..inference.common import score_and_information
 from ..inference.estimand import Estimand, WaldTests
 from ..inference.sandwich_design import SandwichDesign
 from ..results.result import FitResult
-from ..util.typing import Floats
 from .grid import ReferenceGrid
 from .rows import grid_of
 
@@ -28,7 +28,8 @@ def delta_method(grid: ReferenceGrid, averages: Estimand, level: float) -> WaldT
     assert model.training is not None
     fitted, frame = grid_of(model, "average"), model.training.in_memory("effects")
     prior = np.ones(len(frame.y)) if frame.weights is None else frame.weights
-    information = prior * _information(grid, fitted.whole.eta)
+    per_trial = score_and_information(model.link, fitted.whole.eta[:, 0], frame.y)
+    scores, information = (prior * values for values in per_trial)
     rows = np.arange(len(prior))
     dummies: Any = sparse.hstack(
         [
@@ -40,7 +41,6 @@ def delta_method(grid: ReferenceGrid, averages: Estimand, level: float) -> WaldT
     hessian = dummies.T @ sparse.diags_array(information) @ dummies
     scaling = sparse.diags_array(1 / hessian.diagonal().clip(min=1e-300))
     design = SandwichDesign(model) if _has_sandwich(model) else None
-    scores = prior * _scores(grid, fitted.whole.eta, frame.y)
 
     by_slope, variances = averages.jacobian[:, :size].copy(), np.full(len(averages.values), np.nan)
     for k in np.flatnonzero(np.isfinite(averages.jacobian).all(axis=1)):
@@ -63,26 +63,8 @@ def clusters_hide_levels(grid: ReferenceGrid) -> bool:
     if not (grid.fixed_effects and _has_sandwich(grid.model)):
         return False
     design = SandwichDesign(grid.model)
-    return any(design.holds_whole(*factor) for factor in grid.fixed_effects)
+    return any(design.holds_whole_levels(codes) for codes, _ in grid.fixed_effects)
 
 
 def _has_sandwich(model: FitResult) -> bool:
     return model.settings.covariance.startswith("HC")
-
-
-def _scores(grid: ReferenceGrid, eta: Floats, y: Floats) -> Floats:
-    """The derivative of one trial's log likelihood in its linear predictor."""
-    family = grid.model.family
-    q, p = family.probabilities(eta, np.zeros(0)).T
-    density = family.link_term("density", eta[:, 0])
-    scores: Floats = (y * q - (1 - y) * p) * density / (p * q).clip(min=1e-300)
-    return scores
-
-
-def _information(grid: ReferenceGrid, eta: Floats) -> Floats:
-    """The Fisher information of one trial about its linear predictor."""
-    family = grid.model.family
-    variances = family.probabilities(eta, np.zeros(0)).prod(axis=1)
-    squares = family.link_term("density", eta[:, 0]) ** 2
-    information: Floats = squares / variances.clip(min=1e-300)
-    return information

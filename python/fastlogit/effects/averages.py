@@ -70,7 +70,8 @@ def at_values(grid: ReferenceGrid, predictor: Predictor, values: Sequence[Any]) 
     if not (model.estimates.relations or model.estimates.diverging):
         return means
     repeats = len(reported_classes(model))
-    is_open, has_no_error = (np.repeat(x, repeats) for x in support.judge(grid, predictor, values))
+    by_value = support.undetermined_values(grid, predictor, values)
+    is_open, has_no_error = (np.repeat(flags, repeats) for flags in by_value)
     if (direction := model.estimates.direction) is not None:
         # Rows near the boundary of a separating number have not yet reached their limit.
         is_open |= abs(means.jacobian[:, : len(direction)] @ direction) > 1e-5

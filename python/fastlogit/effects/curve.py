@@ -98,11 +98,10 @@ def effect_curve(
     points = [value for _, value in axes[variable]]
     means = [averages.at_values(own, along, points) for own in grids or [grid]]
     labels = {name: [label for label, _ in axis] for name, axis in axes.items()}
-    levels_of_index: Any = [
-        *labels.values(),
-        *([list(classes.values())] if len(classes) > 1 else []),
-    ]
-    names = [*labels, model.response.name][: len(levels_of_index)]
+    names, levels_of_index = list(labels), list[Any](labels.values())
+    if len(classes) > 1:
+        names.append(model.response.name)
+        levels_of_index.append(list(classes.values()))
     index: Any = pd.MultiIndex.from_product(levels_of_index, names=names)
     is_binned = any(columns[name].is_weight_of_evidence for name in groups)
     table = _with_intervals(grid, Estimand.stack(means).without_errors(is_binned), level)

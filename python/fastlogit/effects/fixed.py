@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from ..inference.variances import grouping_named
 from ..results.result import FitResult
-from ..util.errors import DataError, UnsupportedError, listing
+from ..util.errors import UnsupportedError
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -40,12 +41,9 @@ def fixed_effects(model: FitResult, name: str | None = None) -> pd.Series[float]
         raise UnsupportedError(
             f"this model absorbs no effects, as y ~ x | firm would in fl.glm.{advice}"
         )
-    by_name = {grouping.name: grouping for grouping in model.groups}
-    if name is None and len(by_name) == 1:
-        (name,) = by_name
-    if not isinstance(name, str) or name.replace("^", ":") not in by_name:
-        raise DataError(f"name must be one of the absorbed factors: {listing(list(by_name))}.")
-    grouping = by_name[name.replace("^", ":")]
+    grouping = grouping_named(
+        model.groups, name.replace("^", ":") if isinstance(name, str) else name
+    )
     effects = grouping.effects[:, 0].copy()
     for position, _ in model.estimates.diverging:
         if position in grouping.shifts:

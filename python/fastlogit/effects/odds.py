@@ -74,7 +74,7 @@ def odds_ratios(
     table["comparison"] = [comparison.description for comparison in found.comparisons]
     table["sentence"] = [narrator.sentence(*row) for row in found.rows()]
     heading = f"Odds ratios for {wording.odds_of(model)}, {found.basis}."
-    notes = [*_advice(found, at, by), narrator.note, *wording.weights_of(model)]
+    notes = [*_advice(found, at, by), narrator.note, *wording.weights_note(model)]
     notes += wording.bins_without_errors(model, found.without_errors)
     result = ResultTable(table, index=found.names)
     result._comparisons = found.by_row(label_text(model.classes[0]))

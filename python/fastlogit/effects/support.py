@@ -30,7 +30,9 @@ def is_determined(grid: ReferenceGrid) -> bool:
     return not np.isnan(_least_probabilities(grid.model, table)).any()
 
 
-def judge(grid: ReferenceGrid, predictor: Predictor, values: Sequence[Any]) -> tuple[Mask, Mask]:
+def undetermined_values(
+    grid: ReferenceGrid, predictor: Predictor, values: Sequence[Any]
+) -> tuple[Mask, Mask]:
     """For each value of a predictor: is its average undetermined, and does it lack a Wald error?
 
     A value lacks one if it sends rows to a probability of 0 or 1 that another value does not.

@@ -11,6 +11,7 @@ from ..util.errors import listing
 from ..util.typing import Floats, Label
 from .grid import ReferenceGrid
 from .predictors import Setting
+from .rows import has_fixed_effects
 
 
 def event_of(model: FitResult) -> str:
@@ -71,7 +72,7 @@ def wald_intervals(model: FitResult, level: float) -> str:
     return f"{numbers.percent(level)} Wald intervals" + (f" (errors: {errors})" if errors else "")
 
 
-def weights_of(model: FitResult) -> list[str]:
+def weights_note(model: FitResult) -> list[str]:
     """A sentence on the kind of weights, if the model has any."""
     kind = model.settings.weight_type
     if kind == "frequency":
@@ -83,8 +84,8 @@ def weights_of(model: FitResult) -> list[str]:
 
 def basis_of_averages(model: FitResult) -> list[str]:
     """Notes on the weights and the fixed effects behind an average."""
-    notes = weights_of(model)
-    if not all(group.is_random for group in model.groups):
+    notes = weights_note(model)
+    if has_fixed_effects(model):
         notes.append("The average is over the rows that the fit kept, with their fixed effects.")
     return notes
 

@@ -88,10 +88,8 @@ def code(step: Step, args: list[pl.Expr]) -> pl.Expr:
             return pl.col(detail.name).cast(dtype, strict=False)
         case "typed":
             # An expression can see a column's type only by failing to select the column.
-            text, number = (
-                cs.string(include_categorical=True) | cs.enum(),
-                cs.numeric() | cs.boolean(),
-            )
+            text = cs.string(include_categorical=True) | cs.enum()
+            number = cs.numeric() | cs.boolean()
             column = cs.by_name(detail.name) & (text if detail.kind == "text" else number)
             return pl.any_horizontal(column.is_not_null(), False)
         case "absent":

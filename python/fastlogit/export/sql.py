@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 from ..plan.schema import Input, Plan
@@ -309,13 +310,10 @@ class PostgreSQL(Dialect):
 
     def parsed(self, name: str, kind: str) -> str:
         # A cast of other text, or of a number that overflows, would abort the query.
-        text, number = (
-            f"{name}::text",
-            "^[-+]?([0-9]{1,99}[.]?|[.][0-9])[0-9]{0,99}(e[-+]?[0-9]{1,2})?$",
-        )
-        truths = f"WHEN lower({text}) = 'true' THEN 1 WHEN lower({text}) = 'false' THEN 0 " * (
-            kind == "logical"
-        )
+        text, truths = f"{name}::text", ""
+        number = "^[-+]?([0-9]{1,99}[.]?|[.][0-9])[0-9]{0,99}(e[-+]?[0-9]{1,2})?$"
+        if kind == "logical":
+            truths = f"WHEN lower({text}) = 'true' THEN 1 WHEN lower({text}) = 'false' THEN 0 "
         return f"CASE {truths}WHEN {text} ~* '{number}' THEN {text}::float8 END"
 
     def typed(self, name: str, is_text: bool) -> str:
@@ -341,10 +339,11 @@ DIALECTS = {"duckdb": DuckDB, "sqlite": SQLite, "postgresql": PostgreSQL, "postg
 
 def expression(model: FitResult, dialect: str, type: str, table: str | None, unseen: str) -> str:
     """One expression, a list of them with names, or with `table` a whole query."""
-    return spelt(lambda target: translate(model, target, type, unseen), model.plan, dialect, table)
+    program_for = partial(translate, model, type=type, unseen=unseen)
+    return program_as_sql(program_for, model.plan, dialect, table)
 
 
-def spelt(
+def program_as_sql(
     program_for: Callable[[Target], Program], plan: Plan, dialect: str, table: str | None
 ) -> str:
     """The SQL of any program over a plan's raw columns."""

@@ -119,10 +119,8 @@ class Walk(Arithmetic):
             counts = [len(variables[at]["levels"]) for at in own]
             cross = crossed([self.finder(variables[at]) for at in own], counts, levels)
             finders = [*(finders[at] for at in others), cross]
-            variables, codings = (
-                [variables[at] for at in others],
-                [*(codings[at] for at in others), "full"],
-            )
+            variables = [variables[at] for at in others]
+            codings = [*(codings[at] for at in others), "full"]
         else:
             table = weights.reshape(widths, order="F")
         axes = {axis: finder for axis, finder in enumerate(finders) if finder is not None}

@@ -7,9 +7,11 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 import numpy as np
 
+from .. import _core
 from ..data.selection import Vector, read_vector
 from ..data.table import Table
 from ..design.frame import ModelFrame
+from ..likelihoods.grouped import prior_weights
 from ..plan.names import find_name
 from ..plan.schema import Term
 from ..results.result import FitResult
@@ -120,10 +122,17 @@ def weights_of(training: Training) -> Floats:
 
 def repeats_of(training: Training) -> Floats:
     """How many independent rows each row that counts stands for."""
-    frame, weights = training.in_memory("a value for each row"), weights_of(training)
-    if frame.weight_type != "frequency":
-        return np.ones(len(weights))
-    return weights if frame.trials is None else weights / training.used(frame.trials)
+    frame = training.in_memory("a value for each row")
+    repeats = prior_weights(frame) if frame.weight_type == "frequency" else None
+    return training.used(np.ones(len(frame.y)) if repeats is None else repeats)
+
+
+def score_and_information(link: str, eta: Floats, y: Floats) -> tuple[Floats, Floats]:
+    """The score and the Fisher information of one binary trial about its linear predictor."""
+    terms = "probability", "complement", "density"
+    p, q, density = (_core.link_term(link, term, eta) for term in terms)
+    ratio = np.divide(density, p * q, out=np.zeros(len(eta)), where=p * q > 0)
+    return ratio * (y * q - (1 - y) * p), ratio * density
 
 
 def vector_of(values: Any, argument: str, frame: ModelFrame) -> Vector:

@@ -116,10 +116,8 @@ def vif(model: FitResult, *, data: Data | None = None) -> Frame:
     root, aliased = model.covariance_root(), model.estimates.aliased
     is_own = model.settings.covariance == "model" or model.statistics.imputations is not None
     if not plan.intercept:
-        plan, layout = (
-            Plan(plan.data | {"intercept": True}),
-            layout._replace(width=layout.width + 1),
-        )
+        plan = Plan(plan.data | {"intercept": True})
+        layout = layout._replace(width=layout.width + 1)
         refits = Refits(model, data)
         refits = refits.on(training_with_plan(model, refits.training, plan))
         root, aliased = refits.root, refits.full.aliased

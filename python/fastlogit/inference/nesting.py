@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 
 from .. import _core
-from ..results.likelihood import Codes
+from ..design.random import have_same_groups
+from ..likelihoods.grouped import lies_within
 from ..results.result import FitResult
 from ..results.training import Training, design_times
 from ..util.errors import DataError, UnsupportedError
@@ -99,15 +101,8 @@ def _has_groupings_of(outer: Training, inner: Training, are_sets: bool) -> bool:
         [rows.used(grouping.codes) for grouping in rows.in_memory("this test").groupings]
         for rows in (inner, outer)
     )
-
-    def determines(finer: Codes, coarser: Codes) -> bool:
-        match = np.zeros(finer.max() + 1, coarser.dtype)
-        match[finer] = coarser
-        return bool((match[finer] == coarser).all())
-
-    return all(
-        any(determines(b, a) and (not are_sets or determines(a, b)) for b in others) for a in own
-    )
+    is_matched: Callable[..., bool] = have_same_groups if are_sets else lies_within
+    return all(any(is_matched(other, codes) for other in others) for codes in own)
 
 
 def _has_same_columns(

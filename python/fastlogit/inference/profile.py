@@ -38,7 +38,7 @@ class Profiles:
             )
         self._model, self._signs = model, dict(model.estimates.diverging)
         self._aliased = set(model.estimates.aliased)
-        self._all_rows = _Held(Refits(model, data), model.estimates.aliased)
+        self._all_rows = _ProfileFits(Refits(model, data), model.estimates.aliased)
         self._overlap = _without_separated_rows(self._all_rows)
 
     def bounds(self, positions: Sequence[int], level: float) -> Floats:
@@ -60,8 +60,8 @@ class Profiles:
         if position in self._signs:
             sign = self._signs[position]
             return self._all_rows.height(self._all_rows.fit(position, 0.0)) if sign else 0.0
-        held = self._overlap
-        return held.height(held.fit(position, 0.0, held.refits.start_without([position])))
+        fits = self._overlap
+        return fits.height(fits.fit(position, 0.0, fits.refits.start_without([position])))
 
     def _bound(self, position: int, side: int, z: float) -> float:
         if position in self._aliased:
@@ -71,7 +71,7 @@ class Profiles:
         try:
             if sign is None:
                 return _Side(self._overlap, position, side, z).bound()
-            return _only_bound(self._all_rows, position, z)
+            return _finite_bound(self._all_rows, position, z)
         except ConvergenceError:
             raise ConvergenceError(
                 f"the profile of {self._model.names[position]!r} could not be followed to its "
@@ -79,7 +79,7 @@ class Profiles:
             ) from None
 
 
-class _Held:
+class _ProfileFits:
     """Fits with one coefficient held. Aliased columns stay out, or they would take its place."""
 
     def __init__(self, refits: Refits, omitted: Sequence[int]) -> None:
@@ -106,35 +106,35 @@ def _start_from(fit: Optimum) -> Floats:
     return fit.coefficients - _RETREAT * direction
 
 
-def _without_separated_rows(held: _Held) -> _Held:
+def _without_separated_rows(fits: _ProfileFits) -> _ProfileFits:
     """The fits that profile the finite coefficients of a separated model.
 
     Whatever such a coefficient is, the separated rows can still be fitted perfectly. So they add
     nothing to its profile, and the other rows give it by quick fits from warm starts.
     """
-    refits = held.refits
+    refits = fits.refits
     model, training, frame = refits.model, refits.training, refits.training.frame
     if not refits.full.separation or frame is None or not model.offers("leverage"):
-        return held
+        return fits
     is_kept = training.leverage(refits.full) > 0
     frame = replace(
         frame, weights=np.where(is_kept, 1.0 if frame.weights is None else frame.weights, 0.0)
     )
     rows = likelihood_like(frame, model, training.threads)
     try:
-        overlap = refits.on(training._replace(rows=rows, frame=frame), omitted=held.omitted)
+        overlap = refits.on(training._replace(rows=rows, frame=frame), omitted=fits.omitted)
     except (ConvergenceError, DataError, SeparationError):
-        return held
-    return _Held(overlap, sorted({*held.omitted, *overlap.full.aliased}))
+        return fits
+    return _ProfileFits(overlap, sorted({*fits.omitted, *overlap.full.aliased}))
 
 
-def _only_bound(held: _Held, position: int, z: float) -> float:
+def _finite_bound(fits: _ProfileFits, position: int, z: float) -> float:
     """The finite bound of a diverging coefficient. The search starts at 0, where fits are easy."""
 
     def height(value: float) -> float:
-        return held.height(held.fit(position, value))
+        return fits.height(fits.fit(position, value))
 
-    direction, first = held.refits.model.estimates.direction, height(0)
+    direction, first = fits.refits.model.estimates.direction, height(0)
     if direction is None or math.isnan(first):
         raise ConvergenceError
     if abs(first - z) < _TOLERANCE:
@@ -146,9 +146,9 @@ def _only_bound(held: _Held, position: int, z: float) -> float:
 class _Side:
     """One side of a finite coefficient's profile. Distances are in standard errors."""
 
-    def __init__(self, held: _Held, position: int, side: int, z: float) -> None:
-        self.held, self.position, self.z = held, position, z
-        self.centre, root = _start_from(held.refits.full), held.refits.root
+    def __init__(self, fits: _ProfileFits, position: int, side: int, z: float) -> None:
+        self.fits, self.position, self.z = fits, position, z
+        self.centre, root = _start_from(fits.refits.full), fits.refits.root
         # The others follow this coefficient along their regression on it.
         self.slope = side * (root @ root[position]) / math.hypot(*root[position])
         self.bend = np.zeros(len(self.centre))
@@ -161,11 +161,11 @@ class _Side:
 
     def height(self, distance: float) -> float:
         straight = self.centre + distance * self.slope
-        fit = self.held.fit(self.position, self.value(distance), straight + distance**2 * self.bend)
+        fit = self.fits.fit(self.position, self.value(distance), straight + distance**2 * self.bend)
         if fit is not None:
             # Later starts lie on the parabola through this fit.
             self.bend = (_start_from(fit) - straight) / distance**2
-        return self.held.height(fit)
+        return self.fits.height(fit)
 
 
 def root_of(height: Callable[[float], float], z: float, distance: float) -> float:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import combinations
 from typing import Any, Literal, NamedTuple, TypeVar
 
@@ -34,7 +34,8 @@ _UNDERSTATED = (
 )
 
 
-class SandwichOptions(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class SandwichOptions:
     """The arguments of :func:`robust`, with which another fit gets the same kind of covariance."""
 
     type: Literal["HC0", "HC1", "HC2", "HC3"]

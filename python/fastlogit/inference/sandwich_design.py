@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from ..fitting.refits import exact_fit
 from ..fitting.sandwich import own_scores
-from ..likelihoods.grouped import prior_weights
+from ..likelihoods.grouped import lies_within, root_frequencies
 from ..results.result import FitResult
 from ..results.training import Training
 from ..util.errors import UnsupportedError
@@ -30,26 +30,23 @@ class SandwichDesign:
             ways = survey_groupings(model, training, options.strata, ways)
         self._cells = cells_in(frame, ways, self._is_stratified) if ways else None
 
-    def holds_whole(self, codes: NDArray[np.intp], count: int) -> bool:
+    def holds_whole_levels(self, codes: NDArray[np.intp]) -> bool:
         """Whether each level of a factor lies in one cluster, where its scores sum to 0."""
         if self._cells is None:
             return False
         (cells, _, ways), weights = self._cells, self._frame.weights
         used = slice(None) if weights is None else weights > 0
-        for way in [cells] if self._is_stratified else ways:
-            clusters = cells.codes[used] if way is cells else way.codes[cells.codes[used]]
-            of_level = np.zeros(count, clusters.dtype)
-            of_level[codes[used]] = clusters
-            if (of_level[codes[used]] == clusters).all():
-                return True
-        return False
+        units = cells.codes[used]
+        clusterings = [units] if self._is_stratified else [way.codes[units] for way in ways]
+        return any(lies_within(codes[used], clusters) for clusters in clusterings)
 
     def variance(self, by_slope: Floats, by_row: Floats) -> float:
-        """The variance of a quantity, from its Jacobian in the slopes and each row's other pull."""
+        """The variance of a quantity, from its Jacobian in the slopes and each row's influence.
+
+        `by_row` is the part of each row's influence that passes through the absorbed effects.
+        """
         if self._cells is None:
-            repeats = prior_weights(self._frame)
-            if repeats is not None and self._frame.weight_type == "frequency":
-                by_row = by_row / np.sqrt(np.where(repeats > 0, repeats, 1.0))
+            by_row = by_row / root_frequencies(self._frame)
             variance = float(np.sum((self._scores @ by_slope + by_row) ** 2))
         else:
             cells, is_used, groups = self._cells
@@ -64,7 +61,7 @@ class SandwichDesign:
 
     @cached_property
     def _scores(self) -> Floats:
-        """Each cell's or row's pull on the slopes."""
+        """Each cell's or row's influence on the slopes."""
         training, fit = exact_fit(self._model, None)
         cells = (None, 0) if self._cells is None else self._cells[0]
         return own_scores(training.rows, fit, *cells) @ fit.covariance_root().T

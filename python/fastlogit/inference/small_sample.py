@@ -8,7 +8,6 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
-from .. import _core
 from ..data.split import stable_order
 from ..results.likelihood import Codes, Optimum
 from ..results.residuals import linear_predictor
@@ -17,7 +16,7 @@ from ..results.training import Training, design_times
 from ..util.errors import UnsupportedError
 from ..util.typing import Floats
 from .clusters import Partition
-from .common import WHOLE_LEVERAGE, repeats_of, weights_of
+from .common import WHOLE_LEVERAGE, repeats_of, score_and_information, weights_of
 
 # The corrections hold a number for each row and coefficient.
 _MOST_NUMBERS = 1 << 28
@@ -41,7 +40,7 @@ def adjusted_meat(
             "or HC1, which have no limit."
         )
     eta = linear_predictor(model, training)
-    scores, information = _score_and_information(model.link, eta, training.used(frame.y))
+    scores, information = score_and_information(model.link, eta, training.used(frame.y))
     # Separated rows have no leverage, and no part in the covariance.
     leverage = training.used(training.leverage(fit))
     repeats = repeats * (leverage > 0)
@@ -90,14 +89,6 @@ def _times(matrices: Floats, vectors: Floats) -> Floats:
 
 def _sum_rows(matrices: Floats, weights: Floats) -> Floats:
     return (weights[:, None] @ matrices)[:, 0]
-
-
-def _score_and_information(link: str, eta: Floats, y: Floats) -> tuple[Floats, Floats]:
-    p, q, density = (
-        _core.link_term(link, t, eta) for t in ("probability", "complement", "density")
-    )
-    ratio = np.divide(density, p * q, out=np.zeros(len(eta)), where=p * q > 0)
-    return ratio * (y * q - (1 - y) * p), ratio * density
 
 
 def _equal_clusters(codes: Codes, width: int) -> Iterator[NDArray[np.intp]]:

@@ -29,8 +29,8 @@ Result = TypeVar("Result", bound=FitResult)
 _LEAST_GAIN = 1e-7
 
 
-class _Visit(NamedTuple):
-    """A model on the way."""
+class _Candidate(NamedTuple):
+    """A model that the search has fitted."""
 
     terms: tuple[Variables, ...]
     deviance: float
@@ -97,8 +97,8 @@ def step(
     if direction == "forward" and scope is None:
         first = tuple(term for term in first if any(term <= kept for kept in lower))
 
-    price = 2 if criterion == "aic" else math.log(model.statistics.sample_size)
-    search = _Search(refits, space, price)
+    cost = 2 if criterion == "aic" else math.log(model.statistics.sample_size)
+    search = _Search(refits, space, cost)
     here, change = search.visit(first, None), "start"
     while True:
         if trace:
@@ -151,21 +151,21 @@ def _addable(terms: Sequence[Variables], upper: list[Variables]) -> list[Variabl
 
 
 class _Search:
-    def __init__(self, refits: Refits, space: SearchScope, price: float) -> None:
-        self.refits, self.space, self.price = refits, space, price
-        self.been: set[frozenset[Variables]] = set()
+    def __init__(self, refits: Refits, space: SearchScope, cost: float) -> None:
+        self.refits, self.space, self.cost = refits, space, cost
+        self.visited: set[frozenset[Variables]] = set()
 
-    def score(self, visit: _Visit) -> float:
-        return visit.deviance + self.price * visit.rank
+    def score(self, visit: _Candidate) -> float:
+        return visit.deviance + self.cost * visit.rank
 
     def next_from(
-        self, here: _Visit, drops: list[Variables], adds: list[Variables]
-    ) -> _Visit | None:
+        self, here: _Candidate, drops: list[Variables], adds: list[Variables]
+    ) -> _Candidate | None:
         """The best model one term away, if it is better."""
-        self.been.add(frozenset(here.terms))
+        self.visited.add(frozenset(here.terms))
         options = [tuple(term for term in here.terms if term != drop) for drop in drops]
         options += [(*here.terms, add) for add in adds]
-        options = [terms for terms in options if frozenset(terms) not in self.been]
+        options = [terms for terms in options if frozenset(terms) not in self.visited]
         visits = self.refits.each(lambda terms: self.visit(terms, here), options, "Trying terms")
         # As in R, a term that adds nothing to the others goes first.
         for visit in reversed(visits):
@@ -174,7 +174,7 @@ class _Search:
         best = min(visits, key=self.score, default=here)
         return best if self.score(best) < self.score(here) - _LEAST_GAIN else None
 
-    def visit(self, terms: tuple[Variables, ...], near: _Visit | None) -> _Visit:
+    def visit(self, terms: tuple[Variables, ...], near: _Candidate | None) -> _Candidate:
         """Fit these terms: on the first model's design if that has their columns."""
         refits, space = self.refits, self.space
         model, layout = refits.model, refits.model.estimates.layout
@@ -201,4 +201,4 @@ class _Search:
         rank = unlisted + layout.size - len({*omitted, *fit.aliased})
         values = dict(zip(names, layout.matrix(fit.coefficients), strict=True))
         values[""] = layout.extras(fit.coefficients)
-        return _Visit(terms, fit.deviance, rank, {} if fit.separation else values)
+        return _Candidate(terms, fit.deviance, rank, {} if fit.separation else values)

@@ -8,8 +8,9 @@ from numpy.typing import NDArray
 
 from .. import _core
 from ..design.frame import ModelFrame
+from ..design.rows import rows_of
 from ..util.typing import Floats
-from .grouped import OwnRows, prior_weights, restricted
+from .grouped import OwnRows, restricted, root_frequencies
 
 
 class AbsorbedRows(OwnRows):
@@ -17,8 +18,8 @@ class AbsorbedRows(OwnRows):
 
     def __init__(self, frame: ModelFrame, link: str, threads: int | None = None) -> None:
         factors = [(grouping.codes, grouping.count) for grouping in frame.groupings]
-        seen = frame.design, frame.y, frame.weights, frame.offset
-        self.core = _core.Absorbed(seen, factors, link, threads)
+        rows = frame.design, frame.y, frame.weights, frame.offset
+        self.core = _core.Absorbed(rows, factors, link, threads)
         self.given, self.frame = frame, restricted(frame, self.core.kept())
         self.link, self.threads = link, threads
 
@@ -31,11 +32,7 @@ class AbsorbedRows(OwnRows):
 
     @cached_property
     def _baseline(self) -> tuple[float, float, int, float]:
-        return self._binomial(self.frame).baseline()
-
-    def _binomial(self, frame: ModelFrame) -> _core.Rows:
-        arrays = frame.y, frame.weights, frame.offset, frame.trials
-        return _core.Rows(frame.design, *arrays, self.link, self.threads)
+        return rows_of(self.frame, self.link, self.threads).baseline()
 
     def given_effects(self, fit: _core.GroupedFit) -> _core.Rows:
         """The rows as a binomial model's, with the fitted effects added to the offset."""
@@ -44,7 +41,7 @@ class AbsorbedRows(OwnRows):
         slopes = np.append(0.0, fit.coefficients)
         own = _core.design_product(frame.design, weights, slopes, self.threads)
         offset = np.where(weights > 0, self.core.linear_predictor(fit) - own, 0.0)
-        return self._binomial(replace(frame, offset=offset))
+        return rows_of(replace(frame, offset=offset), self.link, self.threads)
 
     def scores(
         self, fit: _core.GroupedFit, clusters: NDArray[np.uint32] | None, count: int
@@ -54,7 +51,5 @@ class AbsorbedRows(OwnRows):
             return self.core.scores(fit, (clusters, count))
         count = len(self.frame.y)
         scores = self.core.scores(fit, (np.arange(count, dtype=np.uint32), count))
-        repeats = prior_weights(self.frame)
-        if repeats is not None and self.frame.weight_type == "frequency":
-            scores /= np.sqrt(np.where(repeats > 0, repeats, 1.0))[:, None]
+        scores /= root_frequencies(self.frame)[:, None]
         return scores

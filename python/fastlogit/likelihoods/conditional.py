@@ -22,8 +22,8 @@ class ConditionalRows(OwnRows):
         (sets,) = frame.groupings
         self.codes, self.threads = sets.codes, threads
         self.set_weights, counts = _weights_of(frame)
-        seen = frame.design, frame.y, counts, frame.offset
-        self._rows = seen, (sets.codes, sets.count), self.set_weights
+        rows = frame.design, frame.y, counts, frame.offset
+        self._rows = rows, (sets.codes, sets.count), self.set_weights
         self.core = _core.Conditional(self._rows, threads)
         self.informative = self.core.informative()
         self.given = self.frame = frame

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from .. import _core
 from ..data.table import Mask
@@ -60,3 +61,17 @@ def prior_weights(frame: ModelFrame) -> Floats | None:
         return frame.weights
     is_used = frame.weights > 0
     return np.divide(frame.weights, frame.trials, np.zeros(len(is_used)), where=is_used)
+
+
+def root_frequencies(frame: ModelFrame) -> Floats:
+    """What divides each row's weighted score, so that its square is the sum over its repeats."""
+    if frame.weight_type != "frequency" or (repeats := prior_weights(frame)) is None:
+        return np.ones(len(frame.y))
+    return np.sqrt(np.where(repeats > 0, repeats, 1.0))
+
+
+def lies_within(finer: NDArray[Any], coarser: NDArray[Any]) -> bool:
+    """Whether the rows of each group of one coding all have the same code in another."""
+    match = np.zeros(finer.max() + 1, coarser.dtype)
+    match[finer] = coarser
+    return bool((match[finer] == coarser).all())

@@ -31,7 +31,7 @@ class UnboundedError(ConvergenceError):
     """A variance grew too large for its integral to be approximated."""
 
 
-class Shape(NamedTuple):
+class ParameterShape(NamedTuple):
     """The core's parameters are the coefficients, and then entries of a covariance root."""
 
     coefficients: int
@@ -52,7 +52,9 @@ class Maximum(NamedTuple):
     iterations: int
 
 
-def maximise(core: _core.Marginal, start: Floats, shape: Shape, nodes: int | None) -> Maximum:
+def maximise(
+    core: _core.Marginal, start: Floats, shape: ParameterShape, nodes: int | None
+) -> Maximum:
     """Climb by quasi-Newton steps, until the exact Hessian confirms a maximum.
 
     `nodes` is None for as many as the answer needs.

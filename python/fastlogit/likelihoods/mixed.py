@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import accumulate
 from typing import NamedTuple
 
@@ -11,8 +11,9 @@ import numpy as np
 from .. import _core
 from ..design.frame import ModelFrame
 from ..design.random import RandomDesign, random_designs
+from ..design.rows import rows_of
 from ..util.typing import Floats
-from .marginal import Shape, maximise
+from .marginal import ParameterShape, maximise
 
 LATENT_VARIANCES = {"logit": math.pi**2 / 3, "probit": 1.0, "cloglog": math.pi**2 / 6}
 """The variance of the latent error that each link stands for."""
@@ -86,7 +87,7 @@ class MixedLikelihood:
         self, frame: ModelFrame, link: str, nodes: int | None, threads: int | None
     ) -> None:
         self._frame, self._link, self._threads = frame, link, threads
-        self.plain, self.designs = self._rows(frame.offset), random_designs(frame, threads)
+        self.plain, self.designs = rows_of(frame, link, threads), random_designs(frame, threads)
         self.is_scalar = sum(len(design.columns) for design in self.designs) == 1
         self.nodes = nodes if self.is_scalar else 1
         is_laplace_by_default = nodes is None and not self.is_scalar
@@ -118,13 +119,13 @@ class MixedLikelihood:
         threads = threads or self._threads
         plain = self.plain.fit(fixed=fixed, omitted=omitted, threads=threads)
         plain_root = plain.covariance_root()
-        rank, factor = plain_root.shape[1], _Factor(self.designs, self._shares, held)
+        rank, factor = plain_root.shape[1], _CovarianceRoot(self.designs, self._shares, held)
         core = _core.Marginal(
             self.plain, plain, factor.groupings, factor.free, factor.held, threads
         )
         diagonal = [rank + position for position in factor.diagonal]
         best = maximise(
-            core, factor.start(core, rank), Shape(rank, diagonal, self._widest), self.nodes
+            core, factor.start(core, rank), ParameterShape(rank, diagonal, self._widest), self.nodes
         )
 
         at = best.parameters
@@ -151,12 +152,7 @@ class MixedLikelihood:
         for design, found in zip(self.designs, fit.groupings, strict=True):
             for column, modes in zip(design.columns, found.modes.T, strict=True):
                 offset += column * modes[design.codes]
-        return self._rows(offset)
-
-    def _rows(self, offset: Floats | None) -> _core.Rows:
-        frame = self._frame
-        arrays = frame.y, frame.weights, offset, frame.trials
-        return _core.Rows(frame.design, *arrays, self._link, self._threads)
+        return rows_of(replace(frame, offset=offset), self._link, self._threads)
 
     def baseline(self) -> tuple[float, float, int, float]:
         """As for the rows without random effects, whose null model has none either."""
@@ -168,7 +164,7 @@ class MixedLikelihood:
         return fit.deviance + deviance - fit.plain.deviance, distance
 
 
-class _Factor:
+class _CovarianceRoot:
     """The triangular root Λ of the working effects' covariance, over all the groupings' columns."""
 
     def __init__(self, designs: list[RandomDesign], shares: Floats, held: HeldSd | None) -> None:

@@ -1,1 +1,1 @@
-"""Judging predictions and models."""
+"""Measures of predictions, from arrays alone."""

@@ -2,7 +2,7 @@
 
 from ..util import habits as _habits
 from .bins import bins
-from .caterpillar import caterpillar as caterpillar
+from .caterpillar import caterpillar
 from .curves import calibration, decision_curve, gains, ks, lift, precision_recall, roc
 from .data import class_counts, response_against
 from .effects import effect
@@ -17,6 +17,7 @@ __all__ = [
     "binned_residuals",
     "bins",
     "calibration",
+    "caterpillar",
     "class_counts",
     "coefficient_path",
     "confusion_matrix",

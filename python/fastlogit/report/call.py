@@ -48,7 +48,7 @@ def call_of(model: FitResult) -> str:
 
 
 def _function_of(model: FitResult) -> str:
-    if any(group.is_random for group in model.groups):
+    if model.is_mixed:
         return "mixed"
     return "glm" if model.family.name == "binomial" else model.family.name
 

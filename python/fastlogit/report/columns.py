@@ -45,7 +45,7 @@ class Columns(NamedTuple):
 
     name: str
     model: FitResult
-    layout: TableOptions
+    options: TableOptions
     found: LogOdds
     comparisons: list[Comparison]
     estimates: list[list[tuple[str, str]]]
@@ -58,7 +58,7 @@ class Columns(NamedTuple):
 
     @property
     def p_values(self) -> Literal["variable", "row", False]:
-        return self.layout.p_values if self.found.p_values is not None else False
+        return self.options.p_values if self.found.p_values is not None else False
 
     @property
     def outcomes(self) -> list[str]:
@@ -71,8 +71,8 @@ class Columns(NamedTuple):
         return len(self.cells(None, None))
 
     def headings(self, level: float) -> list[str]:
-        measure = "Odds ratio" if self.layout.exponentiate else "Coefficient"
-        if self.name in ("Crude", "Adjusted") and self.layout.exponentiate:
+        measure = "Odds ratio" if self.options.exponentiate else "Coefficient"
+        if self.name in ("Crude", "Adjusted") and self.options.exponentiate:
             measure = f"{self.name} OR"
         elif self.name:
             measure = self.name
@@ -101,7 +101,7 @@ class Columns(NamedTuple):
         """What the estimates, the intervals and the tests are."""
         model, found = self.model, self.found
         measure = (
-            "Odds ratios" if self.layout.exponentiate else f"{model.link.title()} coefficients"
+            "Odds ratios" if self.options.exponentiate else f"{model.link.title()} coefficients"
         )
         sentences = [
             f"{measure} for {wording.odds_of(model)}{wording.within(model)}, {found.basis}."
@@ -114,7 +114,7 @@ class Columns(NamedTuple):
         elif self.p_values and found.method == "wald":
             sentences.append("The p-values are Wald's.")
         sentences += ["The fit is Firth's."] * model.settings.firth
-        return " ".join([*sentences, *wording.weights_of(model)])
+        return " ".join([*sentences, *wording.weights_note(model)])
 
     def _has_own_test(self, comparison: Comparison) -> bool:
         return len(self.outcomes) == 1 and (comparison.is_part or comparison.name == INTERCEPT)
@@ -126,30 +126,30 @@ class Columns(NamedTuple):
 
 
 def model_columns(
-    name: str, model: FitResult, layout: TableOptions, level: float, method: Method | None
+    name: str, model: FitResult, options: TableOptions, level: float, method: Method | None
 ) -> Columns:
     """Estimate and test what the table shows of one model."""
-    units = {own: layout.units[own] for own in numeric_names(model.plan) if own in layout.units}
-    point = {own: layout.point[own] for own, _ in model.plan.inputs if own in layout.point}
-    rows = observed_rows(model, layout.data)
-    every = comparisons_of(model, layout.by, units, read_point(model, point), rows)
-    comparisons = [own for own in every if layout.intercept or own.name != INTERCEPT]
+    units = {own: options.units[own] for own in numeric_names(model.plan) if own in options.units}
+    point = {own: options.point[own] for own, _ in model.plan.inputs if own in options.point}
+    rows = observed_rows(model, options.data)
+    every = comparisons_of(model, options.by, units, read_point(model, point), rows)
+    comparisons = [own for own in every if options.intercept or own.name != INTERCEPT]
     found = estimate(model, comparisons, level, method, None)
-    texts = [_texts(found, row, layout) for row in range(len(found.values))]
+    texts = [_texts(found, row, options) for row in range(len(found.values))]
     estimates = [texts[row :: len(comparisons)] for row in range(len(comparisons))]
     tests: tuple[Any, Any] = {}, {}
     test: Test = "lr" if found.method == "profile" else "wald" if method else default_test(model)
-    if layout.p_values == "variable" and found.p_values is not None:
+    if options.p_values == "variable" and found.p_values is not None:
         tests = _variable_tests(model, found, test), _interaction_tests(model, found, test)
-    return Columns(name, model, layout, found, comparisons, estimates, *tests, test)
+    return Columns(name, model, options, found, comparisons, estimates, *tests, test)
 
 
-def crude_columns(adjusted: Columns, layout: TableOptions, level: float) -> Columns:
+def crude_columns(adjusted: Columns, options: TableOptions, level: float) -> Columns:
     """The columns of the models that each have one variable's main effects alone."""
     model, method = adjusted.model, adjusted.found.method
     if model.training is not None:
         model.training.in_memory("crude=True")
-    terms, layout = model.plan.terms, layout._replace(intercept=False)
+    terms, options = model.plan.terms, options._replace(intercept=False)
     main_effects = dict.fromkeys(
         tuple(terms[at].name for at in predictor.terms if len(terms[at].variables) == 1)
         for predictor in raw_predictors(model.plan).values()
@@ -158,20 +158,20 @@ def crude_columns(adjusted: Columns, layout: TableOptions, level: float) -> Colu
         name="Crude", comparisons=[], estimates=[], tests={}, interactions={}, is_crude=True
     )
     for names in filter(None, main_effects):
-        own = model_columns("", submodel(model, names), layout, level, method)
+        own = model_columns("", submodel(model, names), options, level, method)
         crude.comparisons.extend(own.comparisons)
         crude.estimates.extend(own.estimates)
         crude.tests.update(own.tests)
     return crude
 
 
-def _texts(found: LogOdds, row: int, layout: TableOptions) -> tuple[str, str]:
+def _texts(found: LogOdds, row: int, options: TableOptions) -> tuple[str, str]:
     figures = np.array([found.values[row], *([] if found.bounds is None else found.bounds[row])])
     with np.errstate(over="ignore"):
-        value, *bounds = (np.exp(figures) if layout.exponentiate else figures).tolist()
+        value, *bounds = (np.exp(figures) if options.exponentiate else figures).tolist()
     own = found.comparisons[row]
     mark = PART if own.is_part or (own.kind == "baseline" and own.level) else ""
-    text = mark + numbers.with_interval(value, bounds, layout.digits, layout.exponentiate)
+    text = mark + numbers.with_interval(value, bounds, options.digits, options.exponentiate)
     return text, "" if found.p_values is None else numbers.journal_p_value(found.p_values[row])
 
 

@@ -9,7 +9,7 @@ from ..util.errors import listing
 def notes(model: FitResult) -> list[str]:
     """What R's layout leaves unsaid, as sentences."""
     settings, estimates = model.settings, model.estimates
-    sentences = [_direction(model), *wording.weights_of(model)]
+    sentences = [_direction(model), *wording.weights_note(model)]
     if settings.weight_type == "sampling":
         sentences.append("Deviances and AIC support no tests.")
     if errors := wording.errors_of(model):

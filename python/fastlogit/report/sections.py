@@ -32,12 +32,15 @@ from ..util.errors import ConvergenceError, DataError, UnsupportedError
 from ..validation.evaluation import Evaluation, evaluate, on_training_rows
 from ..validation.multiclass import MulticlassEvaluation
 from . import page
-from .summary import summary
+from .summary import is_plain_glm, summary
 
 _THIRD, _HALF = (3.35, 2.9), (5.05, 3.4)
 _MOST_CURVES, _MOST_LINES, _MOST_LEVELS, _INFLUENTIAL = 12, 60, 30, 5
 _NO_ROWS = "This needs the training rows, which the model does not hold. Pass them as data."
-_FLATTER = "so they flatter the model. Pass test rows to see how it does on new ones."
+_ON_TRAINING_ROWS = (
+    "These figures are for the training rows, so they flatter the model. Pass test rows to see how "
+    "it does on new ones."
+)
 
 
 def _if_possible(make: Callable[[], str]) -> str:
@@ -149,10 +152,10 @@ def diagnostics(model: FitResult) -> Iterator[str]:
     if not holds_rows(model):
         yield page.note(_NO_ROWS)
         return
-    is_plain = model.family.name == "binomial" and not model.groups
-    kinds: dict[Any, str] = {"mcfadden": "McFadden", "nagelkerke": "Nagelkerke"} | (
-        {"tjur": "Tjur"} if is_plain else {}
-    )
+    is_plain = is_plain_glm(model)
+    kinds: dict[Any, str] = {"mcfadden": "McFadden", "nagelkerke": "Nagelkerke"}
+    if is_plain:
+        kinds["tjur"] = "Tjur"
 
     def r_squared() -> str:
         figures = (f"{name} {goodness.pseudo_r2(model, kind):.3f}" for kind, name in kinds.items())
@@ -212,7 +215,7 @@ def validation(model: FitResult, test: Any, other_rows: Any, threshold: float) -
         yield page.note(_whose_rows(model, result, are_test_rows=test is not None))
     elif holds_rows(model):
         result = on_training_rows(model, threshold)
-        yield page.note(f"These figures are for the training rows, {_FLATTER}")
+        yield page.note(_ON_TRAINING_ROWS)
     else:
         yield page.note("This needs rows with a response. Pass them as test.")
         return
@@ -242,7 +245,7 @@ def _whose_rows(
     if is_as_many and holds_rows(model):
         own_loss = on_training_rows(model, 0.5).log_loss
     if is_as_many and math.isclose(result.log_loss, own_loss, rel_tol=1e-7):
-        return f"These figures are for the training rows, {_FLATTER}"
+        return _ON_TRAINING_ROWS
     if are_test_rows:
         return "These figures are for the rows that were passed as test."
     return (

@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..effects.rows import holds_rows
+from ..inference import variances
 from ..results.groups import GroupEffects
 from ..results.residuals import row_values
 from ..results.result import FitResult
@@ -116,8 +117,8 @@ def brief(model: FitResult) -> str:
         "",
     ]
     if model.is_mixed:
-        names = [f"{own.name}:{column}" for own in model.groups for column in own.columns]
-        sds = rformat.numbers([sd for own in model.groups for sd in own.sds.tolist()], 4)
+        by_name = variances.sd(model)
+        names, sds = by_name.index.tolist(), rformat.numbers(by_name.tolist(), 4)
         lines += ["Standard deviations of random effects:", *rformat.named_vector(names, sds)]
         return "\n".join([*lines, "", *_criteria(model), *_missing_lines(model)])
     lines += [
@@ -143,7 +144,7 @@ def _fit(model: FitResult, digits: int, scipen: int) -> list[str]:
     if model.family.name == "binomial":
         family, size = "quasi" * (dispersion != 1) + "binomial", rformat.number(dispersion, 7)
         lines += [f"(Dispersion parameter for {family} family taken to be {size})", ""]
-    solver = "Fisher Scoring" if _is_plain(model) and not model.settings.penalty else "solver"
+    solver = "Fisher Scoring" if is_plain_glm(model) and not model.settings.penalty else "solver"
     solver = "gradient descent" if model.settings.solver == "gd" else solver
     return [
         *lines,
@@ -164,7 +165,7 @@ def _criteria(model: FitResult) -> list[str]:
     return rformat.named_vector(names, [*cells, str(model.df_residual)])
 
 
-def _is_plain(model: FitResult) -> bool:
+def is_plain_glm(model: FitResult) -> bool:
     """Whether R's `glm` would fit this model."""
     return model.family.name == "binomial" and not model.groups
 
@@ -186,18 +187,15 @@ def _groups(model: FitResult, digits: int, scipen: int) -> list[_Part]:
 
 def _variances(group: GroupEffects, digits: int, scipen: int) -> list[list[str]]:
     """A row for each random effect, with its correlations with those before it in its block."""
-    if group.covariance is None:
-        return []
-    variances = group.covariance.diagonal()
-    deviations, ends = np.sqrt(variances), np.cumsum(group.blocks)
-    with np.errstate(invalid="ignore", divide="ignore"):
-        correlations = group.covariance / np.outer(deviations, deviations)
     rows = []
-    for k, name in enumerate(group.columns):
-        first = ends[ends <= k].max(initial=0)
-        figures = (rformat.number(own[k], digits, scipen) for own in (variances, deviations))
-        earlier = [f"{r:.2f}".replace("nan", "NA") for r in correlations[k, first:k]]
-        rows.append(["" if k else group.name, name, *figures, *earlier])
+    for block in group.block_columns:
+        for k in block:
+            sd = float(group.sds[k])
+            figures = (rformat.number(value, digits, scipen) for value in (sd**2, sd))
+            earlier = (
+                f"{r:.2f}".replace("nan", "NA") for r in group.correlations[k, block.start : k]
+            )
+            rows.append(["" if k else group.name, group.columns[k], *figures, *earlier])
     return rows
 
 
@@ -208,7 +206,7 @@ def _missing_lines(model: FitResult) -> list[str]:
 
 def _residuals(model: FitResult, digits: int, scipen: int) -> list[str]:
     """Nothing unless the training rows are in memory and unchanged."""
-    if not (holds_rows(model) and _is_plain(model)) or model.settings.intercept_shift:
+    if not (holds_rows(model) and is_plain_glm(model)) or model.settings.intercept_shift:
         return []
     with suppress(DataError):
         values = row_values(model, training_of(model, check=False), "deviance")

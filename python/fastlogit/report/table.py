@@ -91,12 +91,12 @@ def table(
 
     tests: Any = "row" if is_by_row or by == "coefficient" else "variable"
     shown = intercept, exponentiate, int(digits), p_values and tests
-    layout = TableOptions(by, units, point, *shown, data)
+    options = TableOptions(by, units, point, *shown, data)
     named = {name: _with_rows(model, data) for name, model in named.items()}
-    columns = [model_columns(name, own, layout, level, method) for name, own in named.items()]
+    columns = [model_columns(name, own, options, level, method) for name, own in named.items()]
     if crude:
         adjusted = columns[0]._replace(name=columns[0].name or "Adjusted")
-        columns = [crude_columns(adjusted, layout, level), adjusted]
+        columns = [crude_columns(adjusted, options, level), adjusted]
     are_comparable = have_same_rows(list(named.values()))
     tally = _counts(columns[0].model, counts, are_comparable)
 
@@ -184,7 +184,7 @@ def _figures(model: FitResult, are_comparable: bool) -> dict[str, str]:
         figures["Clusters"] = f"{model.statistics.clusters:,}"
     for group in model.groups:
         figures[f"Groups of {group.name}"] = f"{group.count:,}"
-        deviations = () if group.covariance is None else group.covariance.diagonal() ** 0.5
+        deviations = group.sds if group.is_random else ()
         for name, deviation in zip(group.columns, deviations, strict=False):
             figures[f"SD of {name} by {group.name}"] = f"{deviation:.2f}"
     has_likelihood = model.settings.weight_type != "sampling" and not model.settings.penalty

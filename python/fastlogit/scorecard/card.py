@@ -192,7 +192,7 @@ class Scorecard:
             >>> card.to_sql("sqlite", table="loans").startswith("SELECT")
             True
         """
-        from ..export.sql import spelt
+        from ..export.sql import program_as_sql
 
         check_choice("unseen", unseen, ("nan", "reference"))
 
@@ -201,7 +201,7 @@ class Scorecard:
             total = walk.linear_predictor(self.values)
             return Program(walk.guards, {"points": total}, "points")
 
-        return spelt(program, self.plan, dialect, table)
+        return program_as_sql(program, self.plan, dialect, table)
 
     def _parts(self, data: Data, unseen: Unseen) -> tuple[Floats, Any]:
         """Each variable's points, as variables × rows, and the rows' index."""

@@ -9,7 +9,8 @@ import textwrap
 from dataclasses import dataclass
 
 from ..util.atomic import atomic_path
-from ..util.errors import DataError, check_choice, require
+from ..util.checks import check_path
+from ..util.errors import check_choice, require
 from ..util.typing import PathLike
 from . import markup, rformat
 
@@ -160,6 +161,5 @@ class PaperTable:
 
 def ending_of(path: PathLike) -> str:
     """The end of a file's name, such as ".html", in lower case."""
-    if not isinstance(path, str | os.PathLike):
-        raise DataError(f"path must be a file's path, not {path!r}.")
+    check_path(path)
     return os.path.splitext(path)[1].lower()

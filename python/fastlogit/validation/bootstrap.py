@@ -57,7 +57,7 @@ def validate(model: FitResult, bootstrap: int = 200, *, seed: Seed = None) -> pd
     kept or the penalty, is not chosen again, so the optimism of that choice is not counted.
 
     Args:
-        bootstrap: How many resamples to draw. Counts and trials are resampled as their people.
+        bootstrap: How many resamples to draw. A row of counts is resampled as its single trials.
         seed: Makes the resamples repeatable.
 
     Returns:
@@ -215,11 +215,8 @@ def _line(y: Floats, eta: Floats, weights: Floats | None, link: str) -> tuple[fl
     if link != "logit":
         eta = _core.link_term(link, "other_loss", eta) - _core.link_term(link, "event_loss", eta)
     if not (is_finite := np.isfinite(eta)).all():
-        y, eta, weights = (
-            y[is_finite],
-            eta[is_finite],
-            None if weights is None else weights[is_finite],
-        )
+        y, eta = y[is_finite], eta[is_finite]
+        weights = None if weights is None else weights[is_finite]
     with suppress(ConvergenceError, DataError, SeparationError):
         rows = _core.Rows(design_of(eta[:, None], True), y, weights, None, None, "logit", 1)
         fit = rows.fit("irls", np.array([0.0, 1.0]))

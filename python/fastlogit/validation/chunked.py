@@ -15,7 +15,7 @@ from ..util.checks import check_share
 from ..util.errors import UnsupportedError
 from ..util.typing import Data
 from .bins import Bins
-from .evaluation import Evaluation, evaluate, evaluation_of, part_of, weight_type_of
+from .evaluation import Evaluation, chunk_of, evaluate, evaluation_of, weight_type_of
 from .multiclass import MulticlassEvaluation
 from .outcomes import EvaluationChunk
 
@@ -68,7 +68,7 @@ def evaluate_source(
 def _part(
     model: FitResult, options: dict[str, Any], threshold: float | None, chunk: Chunk
 ) -> EvaluationChunk | Bins:
-    part = part_of(model, chunk.table, **options)
+    part = chunk_of(model, chunk.table, **options)
     return part if threshold is None else Bins.of(part, threshold)
 
 

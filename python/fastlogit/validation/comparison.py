@@ -83,9 +83,10 @@ def compare(
     columns = {default_weights(model, source, None) for model in own} - {None}
     if weights is None and len(columns) > 1:
         raise DataError(f"the models have the weights {listing(sorted(columns))}. Pass weights=.")
-    weights = (
-        next(iter(columns), None) if weights is None else None if weights is False else weights
-    )
+    if weights is None:
+        weights = next(iter(columns), None)
+    elif weights is False:
+        weights = None
     for model in own if isinstance(source, Table) else ():
         source.expect([*response.columns, y, weights], expanded(model).plan)
     is_binary = len(response.classes) == 2

@@ -217,7 +217,7 @@ def evaluation_of_class(whole: MulticlassEvaluation, position: int, threshold: f
     return Evaluation(sample, float(threshold), *figures, f"class {label} of {whole.description}")
 
 
-def part_of(
+def chunk_of(
     model: FitResult,
     data: Any,
     y: Any = None,
@@ -292,6 +292,6 @@ def evaluate(
 
         options = {"y": y, "weights": weights, "offset": offset, "unseen": unseen}
         return evaluate_source(model, data, threshold, weight_type, **options)
-    part = part_of(model, data, y, weights, offset, unseen)
+    part = chunk_of(model, data, y, weights, offset, unseen)
     kind = weight_type_of(model, part, weights, weight_type)
     return evaluation_of(part, model.response, threshold, kind)

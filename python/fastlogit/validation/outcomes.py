@@ -13,6 +13,7 @@ from ..design.arguments import response_table
 from ..design.folds import whole_if_near
 from ..design.frame import ModelFrame
 from ..families.response import Response, as_level
+from ..likelihoods.grouped import prior_weights
 from ..metrics.inputs import total
 from ..metrics.losses import log_loss_terms
 from ..results.result import FitResult
@@ -36,9 +37,8 @@ class Outcomes(NamedTuple):
     @classmethod
     def of(cls, frame: ModelFrame, rows: Any) -> "Outcomes":
         """Those of some rows that a fit uses."""
-        trials, weights = None if frame.trials is None else frame.trials[rows], None
-        if frame.weight_type is not None and frame.weights is not None:
-            weights = frame.weights[rows] / (1 if trials is None else trials)
+        columns = frame.trials, prior_weights(frame)
+        trials, weights = (None if values is None else values[rows] for values in columns)
         return cls(frame.y[rows], trials, weights)
 
 
