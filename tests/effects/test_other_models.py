@@ -211,6 +211,13 @@ def test_a_sentence_names_the_class_that_has_no_finite_estimate(jobs):
     assert "no finite" not in sentences["manage:gendermale"]
 
 
+def test_firth_is_not_advised_for_a_model_that_cannot_have_it(jobs):
+    for refused in (lambda: jobs.wald_test("gender"), lambda: fl.pool([jobs, jobs])):
+        with pytest.raises(fl.UnsupportedError, match="separation") as caught:
+            refused()
+        assert "firth" not in str(caught.value)
+
+
 def test_a_probability_at_its_limit_is_exactly_zero(jobs):
     women = jobs.effect_curve("gender").loc["female", "probability"]
     assert women["custodial"] == 0

@@ -93,6 +93,11 @@ def table_of_tests(
     return table_of(model, key, labels, **columns, **more, statistic=statistic, p_value=p_value)
 
 
+def is_plain_glm(model: FitResult) -> bool:
+    """Whether the model is of two classes and has no groups, so that R's `glm` would fit it."""
+    return model.family.name == "binomial" and not model.groups
+
+
 def positions_of(model: FitResult, terms: Iterable[Term]) -> list[int]:
     """The positions of these terms' coefficients, in all the model's equations."""
     return [at for term in terms for at in model.estimates.layout.positions(term.columns)]

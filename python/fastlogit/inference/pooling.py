@@ -15,7 +15,7 @@ from ..results.imputation import missing_share, pooled_df
 from ..results.result import FitResult
 from ..util.errors import DataError, UnsupportedError, listing
 from ..util.typing import Floats
-from .common import Frame, table_of
+from .common import Frame, is_plain_glm, table_of
 
 
 def pooled(models: Sequence[FitResult]) -> FitResult:
@@ -106,7 +106,8 @@ def _mean_effects(groupings: Sequence[GroupEffects]) -> GroupEffects:
     within = (np.array([own.errors for own in groupings]) ** 2).mean(axis=0)
     errors = np.sqrt(within + (1 + 1 / len(effects)) * effects.var(axis=0, ddof=1))
     covariance = np.array([own.covariance for own in groupings]).mean(axis=0)
-    return replace(pooled, errors=errors, covariance=covariance)
+    mean_variance = fmean(own.mean_variance for own in groupings)
+    return replace(pooled, errors=errors, covariance=covariance, mean_variance=mean_variance)
 
 
 def _check_poolable(model: FitResult, number: int) -> None:
@@ -114,11 +115,12 @@ def _check_poolable(model: FitResult, number: int) -> None:
     if model.statistics.imputations is not None:
         raise DataError(f"model {number} is already pooled. Pool all the single fits at once.")
     estimates = model.estimates
+    or_firth = ", or fit every table with firth=True" * is_plain_glm(model)
     if open_ended := sorted(set(estimates.inestimable).difference(estimates.aliased)):
         raise UnsupportedError(
             f"model {number} has no standard error for "
             f"{listing([model.names[at] for at in open_ended])}, so Rubin's rules do not apply. "
-            "Under separation, fit every table with firth=True, or merge levels."
+            f"Under separation, merge levels{or_firth}."
         )
 
 

@@ -14,7 +14,7 @@ from ..results.result import FitResult
 from ..util.checks import check_flags
 from ..util.errors import DataError, UnsupportedError, listing
 from ..util.typing import Floats
-from .common import Frame, HypothesisTest, slope_positions, table_of
+from .common import Frame, HypothesisTest, is_plain_glm, slope_positions, table_of
 from .estimand import Estimand, delta_method, limits_of, linear
 from .hypotheses import combination_of, equations_of, zero_rows
 
@@ -54,9 +54,10 @@ def wald_test(
     weights, values = equations[:, :-1], equations[:, -1]
     unknown = [model.names[j] for j in model.estimates.inestimable if weights[:, j].any()]
     if unknown and not _is_finite(model, weights):
+        remedies = "drop1, lr_test or firth=True" if is_plain_glm(model) else "drop1 or lr_test"
         raise UnsupportedError(
             f"there is no finite estimate of {listing(unknown)}, and so no Wald test. Leave "
-            "aliased columns out of it. Under separation, use drop1, lr_test or firth=True."
+            f"aliased columns out of it. Under separation, use {remedies}."
         )
     if hypothesis is not None and len(weights):
         weights, values = _independent(weights, values)

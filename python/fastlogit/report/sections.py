@@ -20,6 +20,7 @@ from ..effects.odds import odds_ratios
 from ..effects.predictors import raw_predictors, read_units
 from ..effects.rows import holds_rows
 from ..inference import goodness, influence
+from ..inference.common import is_plain_glm
 from ..inference.likelihood import anova, lr_test
 from ..inference.parallel import parallel_test
 from ..inference.variances import icc
@@ -32,7 +33,7 @@ from ..util.errors import ConvergenceError, DataError, UnsupportedError
 from ..validation.evaluation import Evaluation, evaluate, on_training_rows
 from ..validation.multiclass import MulticlassEvaluation
 from . import page
-from .summary import is_plain_glm, summary
+from .summary import summary
 
 _THIRD, _HALF = (3.35, 2.9), (5.05, 3.4)
 _MOST_CURVES, _MOST_LINES, _MOST_LEVELS, _INFLUENTIAL = 12, 60, 30, 5

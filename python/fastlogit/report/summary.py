@@ -13,6 +13,7 @@ import numpy as np
 
 from ..effects.rows import holds_rows
 from ..inference import variances
+from ..inference.common import is_plain_glm
 from ..results.groups import GroupEffects
 from ..results.residuals import row_values
 from ..results.result import FitResult
@@ -163,11 +164,6 @@ def _criteria(model: FitResult) -> list[str]:
     cells = [f"{value:.1f}".replace("nan", "NA") for value in values]
     names = ["AIC", "BIC", "logLik", "-2*log(L)", "df.resid"]
     return rformat.named_vector(names, [*cells, str(model.df_residual)])
-
-
-def is_plain_glm(model: FitResult) -> bool:
-    """Whether R's `glm` would fit this model."""
-    return model.family.name == "binomial" and not model.groups
 
 
 def _groups(model: FitResult, digits: int, scipen: int) -> list[_Part]:
