@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import math
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -52,16 +52,16 @@ FUNCTIONS: dict[str, Callable[..., pl.Expr]] = {
 
 
 def expression(model: FitResult, type: str, unseen: str) -> pl.Expr:
-    @functools.cache
-    def spell(step: Step) -> pl.Expr:
-        if step.op == "scope":
-            fields = pl.struct(spell(own.args[0]).alias(own.detail) for own in step.args[1:])
-            return fields.struct.with_fields(result=spell(step.args[0])).struct.field("result")
-        return code(step, [spell(arg) for arg in step.args])
-
-    guards, results, name = translate(model, TARGET, type, unseen)
+    guards, results, name, shared = translate(model, TARGET, type, unseen)
+    spell = speller({})
     if list(results) == [name]:
         value = spell(results[name])
+    elif shared := [step for step in shared if not step.is_constant]:
+        # Polars would otherwise compute these again in every place that reads them.
+        fields = {step: f"shared_{number}" for number, step in enumerate(shared)}
+        from_fields = speller(fields)
+        by_class = pl.struct(from_fields(own).alias(label) for label, own in results.items())
+        value = in_scope((spell(step).alias(field) for step, field in fields.items()), by_class)
     else:
         value = pl.struct(spell(result).alias(label) for label, result in results.items())
     if guards:
@@ -69,6 +69,26 @@ def expression(model: FitResult, type: str, unseen: str) -> pl.Expr:
     elif not model.plan.inputs:
         value = pl.repeat(value, pl.len())
     return value.alias(name) if list(results) == [name] else value.struct.unnest()
+
+
+def speller(fields: Mapping[Step, str]) -> Callable[[Step], pl.Expr]:
+    """A function from steps to expressions, which reads some steps from these fields of a scope."""
+
+    @functools.cache
+    def spell(step: Step) -> pl.Expr:
+        if step in fields:
+            return pl.field(fields[step])
+        if step.op == "scope":
+            named = (spell(own.args[0]).alias(own.detail) for own in step.args[1:])
+            return in_scope(named, spell(step.args[0]))
+        return code(step, [spell(arg) for arg in step.args])
+
+    return spell
+
+
+def in_scope(fields: Iterable[pl.Expr], body: pl.Expr) -> pl.Expr:
+    """The value of `body`, which reads these expressions by ``pl.field``."""
+    return pl.struct(fields).struct.with_fields(result=body).struct.field("result")
 
 
 def code(step: Step, args: list[pl.Expr]) -> pl.Expr:

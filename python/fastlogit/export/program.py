@@ -55,7 +55,8 @@ def translate(model: FitResult, target: Target, type: str, unseen: str) -> Progr
         else softmax(predictors, len(model.classes))
     )
     names = [label_text(label) for label in model.classes]
-    return Program(walk.guards, dict(zip(names, results, strict=True)), "probability")
+    by_class = dict(zip(names, results, strict=True))
+    return Program(walk.guards, by_class, "probability", predictors.etas)
 
 
 class Predictors:

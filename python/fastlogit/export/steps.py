@@ -106,6 +106,8 @@ class Program(NamedTuple):
     results: dict[str, Step]
     """One value, or one for each class or equation, by name."""
     name: str
+    shared: Sequence[Step] = ()
+    """The steps that many of the results read, which a target may compute just once."""
 
 
 def constant(value: Step | float | str) -> Step:
