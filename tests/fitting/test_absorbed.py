@@ -83,7 +83,7 @@ def test_effects_have_the_references_that_dummies_have():
     a, b = model.fixed_effects("a"), model.fixed_effects("b")
     assert_allclose(a, coef.iloc[0] + np.r_[0, coef.filter(like="(a)")], atol=1e-4)
     assert_allclose(b, np.r_[0, coef.filter(like="(b)")], atol=1e-4)
-    with pytest.raises(fl.DataError, match="'a' and 'b'"):
+    with pytest.raises(fl.DataError, match="'a' or 'b'"):
         model.fixed_effects()
 
 
