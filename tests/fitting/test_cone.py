@@ -155,3 +155,23 @@ def test_training_rows_keep_their_fit_beside_a_sentinel_in_a_polynomial():
             assert_allclose(model.predict(data), model.fitted, atol=1e-4)
     assert len(refusals) < 30
     assert all("penalty" in message for message in refusals)
+
+
+@pytest.mark.parametrize("fit", [fl.multinomial, fl.ordinal])
+def test_training_rows_of_many_classes_keep_their_deviance_beside_a_sentinel(fit):
+    refusals = []
+    for seed in range(40):
+        rng = np.random.default_rng(seed)
+        data = pd.DataFrame({"x": rng.normal(size=90)})
+        data["h"] = np.minimum(rng.zipf(1.8, 90), 5)
+        data["y"] = np.digitize(rng.logistic(size=90) + 2 * data.x, [-1, 1])
+        data.loc[0, "x"] = 9999
+        try:
+            model = fit("y ~ poly(x, 2) * C(h)", data)
+        except (fl.ConvergenceError, fl.SeparationError) as error:
+            refusals.append(str(error))
+        else:
+            own = np.asarray(model.predict(data))[np.arange(90), data.y]
+            assert_allclose(-2 * np.log(own).sum(), model.deviance, atol=1e-3)
+    assert len(refusals) < 20
+    assert all("penalty" in message for message in refusals)

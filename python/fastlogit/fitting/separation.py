@@ -4,18 +4,16 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from .. import _core
 from ..design.frame import ModelFrame
 from ..families.choice import family_of
 from ..families.layout import ParameterLayout
 from ..plan.schema import Term
 from ..results.likelihood import Likelihood
 from ..results.parameters import Estimates
-from ..results.separation import Direction, Separation
-from ..results.training import design_times, eta_at
 from ..util.errors import ConvergenceError, SeparationError, SeparationWarning, listing, warn
 from ..util.typing import Floats
 from .cone import separation_of
+from .rounding import above_rounding
 
 _REMEDIES = {
     "binomial": "Fit with firth=True or a penalty",
@@ -24,10 +22,6 @@ _REMEDIES = {
 }
 # Finding which of more terms than this are needed would take too many refits.
 _MOST_PRUNED = 8
-# The edges are checked against the rows only while that takes a fraction of a second.
-_MOST_CHECKED = 20_000_000
-# A direction whose addends are smaller than this has digits to spare.
-_SAFE_ADDENDS = 1e6
 
 
 def complete_separation(
@@ -79,8 +73,9 @@ def with_separation(
     if found is None:
         return estimates
     separation = separation_of(*found)
-    if frame.response.distribution == "binomial" and not estimates.layout.omits_intercept:
-        separation = _above_rounding(separation, estimates.coefficients, frame)
+    # The rows of an absorbed or conditional model are judged with their groups.
+    if frame.response.distribution == "ordinal" or not estimates.layout.omits_intercept:
+        separation = above_rounding(separation, estimates.coefficients, estimates.layout, frame)
     estimates = estimates._replace(separation=separation)
     places = (estimates.layout.locate(position) for position, _ in estimates.diverging)
     is_diverging = np.zeros(len(frame.names), dtype=bool)
@@ -114,38 +109,3 @@ def _classes_apart(estimates: Estimates) -> list[int]:
     is_tied = np.asarray(np.isclose(moves[:, None], moves, rtol=1e-6, atol=0).all(axis=2))
     largest = is_tied[is_tied.sum(axis=1).argmax()]
     return np.flatnonzero(~largest | (largest.sum() == 1)).tolist()
-
-
-def _above_rounding(separation: Separation, coefficients: Floats, frame: ModelFrame) -> Separation:
-    """The same cone, with any direction shortened whose rounding would misjudge a training row.
-
-    Where an outlier makes the columns nearly collinear, the directions keep few digits. A cone that
-    would still misjudge a row is refused.
-    """
-    if len(frame.y) * len(separation.rays) > _MOST_CHECKED:
-        return separation
-    used = slice(None) if frame.weights is None else frame.weights > 0
-    eta = eta_at(frame, coefficients)[used]
-    sides = np.where(abs(eta) < _core.LIMIT, 0.0, np.sign(eta))
-
-    def share(direction: Floats) -> float:
-        moves = design_times(frame, direction)[used]
-        error = np.where(sides == 0, abs(moves), -sides * moves).max(initial=0.0)
-        allowed = _core.RAY_TOLERANCE[1] / 2
-        return float(allowed / max(error, allowed))
-
-    def shortened(ray: Direction) -> Direction:
-        own = np.bincount(ray.positions, ray.weights, len(coefficients)).astype(float)
-        return Direction.of(own * share(own))
-
-    has_digits = (abs(design_times(frame, abs(separation.direction))[used]) < _SAFE_ADDENDS).all()
-    direction = separation.direction * share(separation.direction)
-    separation = separation._replace(
-        direction=direction, rays=tuple(map(shortened, separation.rays))
-    )
-    if not has_digits and len(frame.y) * len(coefficients) <= _MOST_CHECKED:
-        rows = design_times(frame, np.eye(len(coefficients)))[used]
-        limits = separation.limits(rows, are_rows=True)
-        if ((limits != 0) & (np.sign(limits) != sides)).any():
-            raise ConvergenceError(_core.TOO_FEW_DIGITS)
-    return separation
