@@ -47,23 +47,25 @@ pub(crate) struct RowDerivatives {
 
 impl RowDerivatives {
     /// Takes the derivatives at `eta`, which is overwritten, and gives the loss. `y` is the share
-    /// of events, or a line of shares for each class.
+    /// of events, or a line of shares for each class. Without `damping`, only the score is taken.
     pub fn take(
         &mut self,
         predictors: Predictors,
         (y, weights): (&[f64], &[f64]),
         eta: &mut [f64],
-        damping: Damping,
+        damping: Option<Damping>,
     ) -> f64 {
         self.score.resize(eta.len(), 0.0);
-        self.own.resize(eta.len(), 0.0);
-        let by_score = damping.by_score.max(LEAST_CURVATURE);
-        let floor =
-            |score: f64, weight: f64| (by_score * score.abs()).max(damping.by_weight * weight);
+        let Damping { by_weight, by_score } = damping.unwrap_or(Damping::NONE);
+        // The classes share the floor, as they do a row's curvature.
+        let (by_weight, by_score) =
+            (by_weight / predictors.count() as f64, by_score.max(LEAST_CURVATURE));
+        let floor = |score: f64, weight: f64| (by_score * score.abs()).max(by_weight * weight);
         if let Predictors::Binomial(link) = predictors {
+            self.own.resize(eta.len(), 0.0);
             let (score, own) = (&mut self.score, &mut self.own);
             let loss = weigh_rows(link, Information::Observed, (y, weights), eta, score, own);
-            if damping != Damping::NONE {
+            if damping.is_some_and(|damping| damping != Damping::NONE) {
                 vectorized!(
                     for ((own, &score), &weight) in own.iter_mut().zip(&*score).zip(weights) {
                         *own = own.max(floor(score, weight));
@@ -73,8 +75,12 @@ impl RowDerivatives {
             return loss;
         }
         let loss = softmax(y, weights, eta, &mut self.score);
-        self.shared.resize(eta.len(), 0.0);
-        self.diagonal.resize(eta.len(), 0.0);
+        if damping.is_none() {
+            return loss;
+        }
+        for lines in [&mut self.own, &mut self.shared, &mut self.diagonal] {
+            lines.resize(eta.len(), 0.0);
+        }
         let (len, roots) = (weights.len(), weights.iter().map(|w| w.sqrt()).collect::<Vec<f64>>());
         for first in (0..eta.len()).step_by(len) {
             let [own, shared, diagonal] = [&mut self.own, &mut self.shared, &mut self.diagonal]

@@ -1,15 +1,28 @@
 //! An information matrix that is reused after the point where it was taken.
 
 use super::objective::{Point, Solve};
-use crate::Result;
 use crate::linalg::simd::Level;
 use crate::pass::add_scaled;
+use crate::{Result, vectorized};
 
 /// After a step that moves a linear predictor further, old secants describe another function.
 const LOCAL_MOVE: f64 = 0.3;
 
 /// A step, and the fall in the gradient that it caused.
-pub(crate) type Secant = (Vec<f64>, Vec<f64>);
+pub(crate) struct Secant {
+    step: Vec<f64>,
+    fall: Vec<f64>,
+    /// Their product.
+    curvature: f64,
+}
+
+impl Secant {
+    /// `None` unless the curvature is positive, as BFGS needs.
+    pub fn new(step: Vec<f64>, fall: Vec<f64>) -> Option<Self> {
+        let curvature = dot(&step, &fall);
+        (curvature > 0.0).then_some(Self { step, fall, curvature })
+    }
+}
 
 /// A factorised information matrix, corrected by the steps since (limited-memory BFGS).
 pub(crate) struct Curvature<F> {
@@ -54,9 +67,7 @@ impl<F: Solve> Curvature<F> {
         self.drift += to.movement.largest;
         let mut fall = from.gradient.clone();
         add_scaled(&mut fall, -1.0, &to.gradient);
-        if dot(&step, &fall) > 0.0 {
-            self.secants.push((step, fall));
-        }
+        self.secants.extend(Secant::new(step, fall));
     }
 
     /// The corrected inverse times `gradient`.
@@ -78,16 +89,15 @@ pub(crate) fn corrected_solve(
 ) -> Result<Vec<f64>> {
     let mut rest = vector.to_vec();
     let mut shares = Vec::with_capacity(secants.len());
-    for (step, fall) in secants.iter().rev() {
-        let curvature = dot(step, fall);
+    for Secant { step, fall, curvature } in secants.iter().rev() {
         let share = dot(step, &rest) / curvature;
-        add_scaled(&mut rest, -share, fall);
-        shares.push((share, curvature));
+        vectorized!(add_scaled(&mut rest, -share, fall));
+        shares.push(share);
     }
     let mut solution = solve(&rest)?;
-    for ((step, fall), (share, curvature)) in secants.iter().zip(shares.into_iter().rev()) {
+    for (Secant { step, fall, curvature }, share) in secants.iter().zip(shares.into_iter().rev()) {
         let correction = share - dot(fall, &solution) / curvature;
-        add_scaled(&mut solution, correction, step);
+        vectorized!(add_scaled(&mut solution, correction, step));
     }
     Ok(solution)
 }

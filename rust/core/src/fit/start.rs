@@ -72,7 +72,8 @@ fn rule_for(problem: &Problem, at: &Position, options: &Options) -> Rule {
         return Rule::AsR;
     }
     let is_tiny = totals.rows * at.first_extra().pow(2) < TINY_INFORMATION;
-    let information_is_cheap = is_tiny || problem.rows.hessian_cost(&at.basis) < CHEAP_INFORMATION;
+    let information_is_cheap =
+        is_tiny || problem.rows.information_cost(&at.basis) < CHEAP_INFORMATION;
     Rule::LookAhead { information_is_cheap }
 }
 

@@ -9,7 +9,7 @@ use super::simd::Level;
 use super::{Factorised, Symmetric, add_scaled, triangle};
 use crate::runtime::memory;
 use crate::runtime::pool::Workers;
-use crate::{Error, Result};
+use crate::{Error, Result, vectorized};
 
 /// A column is suspect if earlier ones explain all but this share of its sum of squares.
 pub(crate) const SUSPECT_PIVOT: f64 = 1e-6;
@@ -155,12 +155,12 @@ impl Cholesky {
     }
 
     fn forward(&self, values: &mut [f64]) {
-        for at in 0..values.len() {
+        vectorized!(for at in 0..values.len() {
             let (column, (value, below)) =
                 (self.lower.col_as_slice(at), values[at..].split_at_mut(1));
             value[0] /= column[at];
             add_scaled(below, -value[0], &column[at + 1..]);
-        }
+        })
     }
 
     /// Uses as much of `lower` as there are values.
@@ -181,9 +181,9 @@ impl Cholesky {
             .map(|(&column, scale)| vector[column] * scale)
             .collect();
         let (lead, rest) = values.split_at_mut(self.lead());
-        lead.iter()
-            .enumerate()
-            .for_each(|(at, value)| add_scaled(rest, -value, self.border.col_as_slice(at)));
+        vectorized!(for (at, value) in lead.iter().enumerate() {
+            add_scaled(rest, -value, self.border.col_as_slice(at));
+        });
         self.forward(rest);
         self.backward(rest);
         for (at, value) in lead.iter_mut().enumerate() {

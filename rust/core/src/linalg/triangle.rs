@@ -53,7 +53,17 @@ fn factorise_corner(mut corner: MatMut<f64>, least_pivot: f64) {
         let (earlier, rest) = done.split_at_mut(j * size);
         let column = &mut rest[j..size];
         column.iter_mut().zip(j..).for_each(|(value, i)| *value = corner[(i, j)]);
-        earlier.chunks_exact(size).for_each(|other| add_scaled(column, -other[j], &other[j..]));
+        // Four columns at a time save most of the stores.
+        let mut fours = earlier.chunks_exact(4 * size);
+        for four in &mut fours {
+            let [a, b, c, d] = [0, 1, 2, 3].map(|k| &four[k * size + j..][..column.len()]);
+            for i in 0..column.len() {
+                column[i] -= a[0] * a[i] + b[0] * b[i] + (c[0] * c[i] + d[0] * d[i]);
+            }
+        }
+        for other in fours.remainder().chunks_exact(size) {
+            add_scaled(column, -other[j], &other[j..]);
+        }
         let pivot = if column[0] > least_pivot { column[0].sqrt() } else { IGNORED_PIVOT };
         column.iter_mut().for_each(|value| *value /= pivot);
         column[0] = pivot;

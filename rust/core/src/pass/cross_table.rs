@@ -105,6 +105,10 @@ pub(super) fn tabulate(
     workers.map(tasks.into_iter(), |(factors, first, sums)| {
         let mut own = vec![];
         for (rows, weights) in tiles {
+            if shares == 1 {
+                for_each_cell(factors, rows.clone(), weights, |cell, weight| sums[cell] += weight);
+                continue;
+            }
             // Picking out the task's own rows first avoids a branch that cannot be predicted.
             own.resize(rows.len(), (0, 0.0));
             let mut count = 0;

@@ -175,6 +175,7 @@ impl Gram {
     fn add_indexed(&mut self, tile: &Tile, weights: &[f64], part: Part, scratch: &mut Aligned) {
         let (width, rows) = (tile.dense().1, weights.len());
         let line = width.next_multiple_of(GROUP);
+        let has_intercept = tile.observations.design.layout().has_intercept();
         let (dense_rows, own) = scratch.first(rows * (line + 1)).split_at_mut(rows * line);
         // Whatever lies in the padding is added to padding, which nothing reads.
         tile.transpose_dense(dense_rows, line);
@@ -200,7 +201,12 @@ impl Gram {
             };
             let codes = factor.codes(tile.rows.clone());
             add_rows(&mut self.mixed[slots.start * line..], codes, weights, dense_rows, line);
-            factor.add_transposed(tile.rows.clone(), weights, &mut self.levels[slots]);
+            // An indicator's square is its product with the intercept.
+            if has_intercept && factor.multipliers(0..0).is_none() && slots.len() <= rows {
+                slots.for_each(|slot| self.levels[slot] = self.mixed[slot * line]);
+            } else {
+                factor.add_transposed(tile.rows.clone(), weights, &mut self.levels[slots]);
+            }
         }
         let Some((sparse, table)) = tile.sparse().zip(self.tables.first_mut()) else { return };
         for row in tile.counted_rows() {

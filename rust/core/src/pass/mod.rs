@@ -33,7 +33,7 @@ pub(crate) use moments::{ColumnMoments, CrossProducts};
 pub(crate) use movement::Movement;
 pub use observations::Observations;
 pub(crate) use products::{
-    HessianProduct, Losses, Second, Slopes, SlopesSum, Spreads, gather, pairs, spread,
+    HessianProduct, Losses, Moments, Second, Slopes, Spreads, gather, gather_moments, pairs, spread,
 };
 pub(crate) use reader::{Reading, triple_dot};
 pub use remote::{Transport, serve};
@@ -47,6 +47,7 @@ pub(crate) use uncertain::UncertainRows;
 pub(crate) use crate::family::binomial::{Information, weigh_rows};
 
 use crate::data::design::Layout;
+use crate::family::Family;
 pub(crate) use crate::linalg::{add_scaled, add_to};
 use crate::runtime::pool::Workers;
 use crate::{Error, Result};
@@ -64,6 +65,15 @@ pub(crate) trait Pass: Sync {
     /// Whether the sum holds a [`Gram`], which decides how finely the rows are split.
     fn is_quadratic(&self) -> bool {
         false
+    }
+
+    /// About how many numbers the sum holds.
+    fn size(&self, basis: &Basis) -> usize {
+        if self.is_quadratic() {
+            Hessian::size(basis)
+        } else {
+            basis.family.flat_len(basis.slots())
+        }
     }
 
     /// Whether a quadratic pass's [`Pass::hessian`] can be shared among tasks on the same rows.
@@ -136,6 +146,16 @@ impl<'a> Rows<'a> {
             Place::Remote(.., sample) => sample.as_ref()?.thinned(1),
         };
         Some(Self(Place::Memory(memory)))
+    }
+
+    /// [`Rows::hessian_cost`] with the Hessian's factorisation, whose largest factor is nearly free.
+    pub(crate) fn information_cost(&self, basis: &Basis) -> f64 {
+        let Some(memory) = self.memory() else { return 1.0 };
+        let levels = self.layout().factors().iter().map(|slots| slots.len()).max().unwrap_or(0);
+        let lead = if basis.family == Family::Binomial { levels as f64 } else { 0.0 };
+        let rest = (basis.family.equations() * basis.width()) as f64 - lead;
+        let pass = memory.observations.design.rows() as f64 * memory.cycles_per_row(basis, false);
+        self.hessian_cost(basis) + rest * rest * (rest + 3.0 * lead) / 50.0 / pass
     }
 
     /// How many passes without a Hessian take as long as one with it.

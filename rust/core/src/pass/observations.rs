@@ -80,10 +80,7 @@ impl<'a> Memory<'a> {
             ));
         }
         let numbers = design.rows() / self.stride * (basis.dense_width() + 3);
-        let sum = match pass.is_quadratic() {
-            true => Hessian::size(basis),
-            false => basis.family.flat_len(basis.slots()),
-        };
+        let sum = pass.size(basis);
         let chunks = self.chunks(basis, pass.is_quadratic(), sum);
         // Postponing keeps a weight for each row and Gram, so it is only for a single Gram.
         if P::HAS_PARTS && pass.is_quadratic() && basis.family.equations() == 1 {
@@ -142,11 +139,7 @@ impl<'a> Memory<'a> {
             }
             Some(sum)
         });
-        let merged = joined.reduce(|mut sum, later| {
-            P::merge(&mut sum, later);
-            sum
-        });
-        Ok(merged.unwrap_or_else(|| pass.zero(basis)))
+        chunks.merge(self.workers, joined.collect(), P::merge)
     }
 
     /// Large Hessians allow few chunks, so threads that would idle take a part of one instead.

@@ -9,12 +9,24 @@ use crate::linalg::simd::Level;
 
 /// From each equation's working columns to its slots.
 pub(crate) fn spread(basis: &Basis, by_column: &[f64]) -> Vec<f64> {
-    by_column.chunks(basis.width()).flat_map(|part| basis.spread(part)).collect()
+    end_to_end(by_column.chunks(basis.width()).map(|part| basis.spread(part)))
 }
 
 /// The reverse of [`spread`].
 pub(crate) fn gather(basis: &Basis, by_slot: &[f64]) -> Vec<f64> {
-    by_slot.chunks(basis.slots()).flat_map(|part| basis.gather(part)).collect()
+    end_to_end(by_slot.chunks(basis.slots()).map(|part| basis.gather(part)))
+}
+
+/// Unlike `flatten`, this does not copy a lone vector, nor the others a number at a time.
+fn end_to_end(mut parts: impl Iterator<Item = Vec<f64>>) -> Vec<f64> {
+    let mut all = parts.next().unwrap_or_default();
+    parts.for_each(|part| all.extend_from_slice(&part));
+    all
+}
+
+/// The sums and the sums of squares, by working column.
+pub(crate) fn gather_moments(basis: &Basis, by_slot: &[[f64; 2]]) -> [Vec<f64>; 2] {
+    [0, 1].map(|power| basis.gather(&Vec::from_iter(by_slot.iter().map(|sums| sums[power]))))
 }
 
 /// The pairs of equations in a symmetric matrix's lower triangle.
@@ -52,13 +64,19 @@ pub(crate) struct SlopesSum {
     pub loss: f64,
     pub score: Vec<f64>,
     pub grams: Vec<Gram>,
-    /// Each slot's sum and sum of squares, weighted by the traces.
-    pub moments: [Vec<f64>; 2],
-    /// The sum of the rows' Hessians, of which only the lower triangle is filled.
-    pub row_hessians: Vec<f64>,
+    pub moments: Moments,
     /// Each tile's first row and its derivatives, if they are kept.
     #[serde(skip)]
     tiles: Vec<(usize, RowDerivatives)>,
+}
+
+/// What a preconditioner needs to know of the Hessian.
+#[derive(Default, Serialize, Deserialize)]
+pub(crate) struct Moments {
+    /// Each slot's sum and sum of squares, weighted by the traces of the rows' Hessians.
+    pub by_slot: Vec<[f64; 2]>,
+    /// The sum of the rows' Hessians, of which only the lower triangle is filled.
+    pub row_hessians: Vec<f64>,
 }
 
 impl Slopes {
@@ -83,12 +101,16 @@ impl Slopes {
     }
 
     pub fn run(&self, rows: &mut Rows, basis: &Basis) -> Result<SlopesSum> {
-        let grams =
-            if self.second == Second::Hessian { self.reading.predictors.count().pow(2) } else { 0 };
-        crate::runtime::memory::require::<f64>(
-            grams * Gram::size(basis) + 8 * self.coefficients.len(),
-        )?;
+        crate::runtime::memory::require::<f64>(2 * self.size(basis) + 6 * self.coefficients.len())?;
         self.reading.fold(rows, basis, self)
+    }
+
+    fn grams(&self) -> usize {
+        match self.second {
+            Second::Nothing | Second::ForProducts { .. } => 0,
+            Second::Traces => 1,
+            Second::Hessian => pairs(self.reading.predictors.count()).count(),
+        }
     }
 
     fn derivatives(&self, tile: &Tile, eta: &mut [f64]) -> (f64, RowDerivatives) {
@@ -96,7 +118,8 @@ impl Slopes {
         self.reading.of(tile).product(&self.coefficients, eta);
         add_to(eta, tile.offset());
         let y = if let Predictors::Binomial(_) = predictors { tile.y() } else { tile.shares() };
-        (rows.take(predictors, (y, tile.weights()), eta, self.damping), rows)
+        let damping = (self.second != Second::Nothing).then_some(self.damping);
+        (rows.take(predictors, (y, tile.weights()), eta, damping), rows)
     }
 }
 
@@ -105,20 +128,16 @@ impl Pass for Slopes {
 
     fn zero(&self, basis: &Basis) -> SlopesSum {
         let count = self.reading.predictors.count();
-        let (grams, slots) = match self.second {
-            Second::Nothing => (0, 0),
-            Second::ForProducts { with_moments, .. } => {
-                (0, usize::from(with_moments) * basis.slots())
-            }
-            Second::Traces => (1, 0),
-            Second::Hessian => (pairs(count).count(), 0),
-        };
+        let with_moments = matches!(self.second, Second::ForProducts { with_moments: true, .. });
+        let slots = if with_moments { basis.slots() } else { 0 };
         SlopesSum {
             loss: 0.0,
             score: vec![0.0; self.coefficients.len()],
-            grams: (0..grams).map(|_| Gram::zeros(basis)).collect(),
-            moments: [(); 2].map(|()| vec![0.0; slots]),
-            row_hessians: vec![0.0; count * count],
+            grams: (0..self.grams()).map(|_| Gram::zeros(basis)).collect(),
+            moments: Moments {
+                by_slot: vec![[0.0; 2]; slots],
+                row_hessians: vec![0.0; count * count],
+            },
             tiles: vec![],
         }
     }
@@ -144,12 +163,13 @@ impl Pass for Slopes {
             Second::ForProducts { keeps_rows, with_moments } => {
                 if with_moments {
                     rows.traces(weights);
-                    reader.add_moments(weights, &mut sum.moments);
-                }
-                let ones = vec![1.0; len];
-                for (k, l) in pairs(count) {
-                    rows.entry((k, l), weights);
-                    sum.row_hessians[l * count + k] += Level::current().dot(weights, &ones);
+                    reader.add_moments(weights, &mut sum.moments.by_slot);
+                    let ones = vec![1.0; len];
+                    for (k, l) in pairs(count) {
+                        rows.entry((k, l), weights);
+                        sum.moments.row_hessians[l * count + k] +=
+                            Level::current().dot(weights, &ones);
+                    }
                 }
                 rows.score = vec![];
                 sum.tiles.extend(keeps_rows.then_some((tile.rows.start, rows)));
@@ -161,13 +181,17 @@ impl Pass for Slopes {
         sum.loss += later.loss;
         add_to(&mut sum.score, &later.score);
         sum.grams.iter_mut().zip(&later.grams).for_each(|(gram, later)| gram.merge(later));
-        sum.moments.iter_mut().zip(&later.moments).for_each(|(sum, later)| add_to(sum, later));
-        add_to(&mut sum.row_hessians, &later.row_hessians);
+        Spreads::merge(&mut sum.moments.by_slot, later.moments.by_slot);
+        add_to(&mut sum.moments.row_hessians, &later.moments.row_hessians);
         sum.tiles.extend(later.tiles);
     }
 
     fn is_quadratic(&self) -> bool {
-        matches!(self.second, Second::Traces | Second::Hessian)
+        self.grams() > 0
+    }
+
+    fn size(&self, basis: &Basis) -> usize {
+        self.grams() * Gram::size(basis) + self.coefficients.len()
     }
 }
 
@@ -182,12 +206,10 @@ pub(crate) struct HessianProduct {
 }
 
 impl HessianProduct {
-    pub fn new(at: Slopes, found: &mut SlopesSum) -> Self {
-        Self { at, direction: vec![], tiles: std::mem::take(&mut found.tiles) }
-    }
-
-    pub fn point(&self) -> &Slopes {
-        &self.at
+    pub fn new(at: &Slopes, found: Option<&mut SlopesSum>) -> Self {
+        let at = at.with(Second::ForProducts { keeps_rows: false, with_moments: false });
+        let tiles = found.map(|found| std::mem::take(&mut found.tiles)).unwrap_or_default();
+        Self { at, direction: vec![], tiles }
     }
 
     pub fn run(&self, rows: &mut Rows, basis: &Basis) -> Result<Vec<f64>> {
@@ -251,28 +273,28 @@ pub(crate) struct Spreads {
 }
 
 impl Pass for Spreads {
-    type Sum = [Vec<f64>; 2];
+    type Sum = Vec<[f64; 2]>;
 
     fn zero(&self, basis: &Basis) -> Self::Sum {
-        [(); 2].map(|()| vec![0.0; basis.slots()])
+        vec![[0.0; 2]; basis.slots()]
     }
 
     fn add(&self, tile: &Tile, scratch: &mut Scratch, sum: &mut Self::Sum) {
         if self.centres.is_empty() {
             return self.reading.of(tile).add_moments(tile.weights(), sum);
         }
-        let (([values], _), mut unit) = (scratch.lines(tile.len()), vec![0.0; sum[0].len()]);
+        let (([values], _), mut unit) = (scratch.lines(tile.len()), vec![0.0; sum.len()]);
         for &(slot, centre) in &self.centres {
             unit[slot] = 1.0;
             tile.product(&unit, values);
             unit[slot] = 0.0;
             values.iter_mut().for_each(|value| *value -= centre);
-            sum[0][slot] += Level::current().dot(values, tile.weights());
-            sum[1][slot] += triple_dot(values, tile.weights(), values);
+            sum[slot][0] += Level::current().dot(values, tile.weights());
+            sum[slot][1] += triple_dot(values, tile.weights(), values);
         }
     }
 
     fn merge(sum: &mut Self::Sum, later: Self::Sum) {
-        sum.iter_mut().zip(&later).for_each(|(sum, later)| add_to(sum, later));
+        add_to(sum.as_flattened_mut(), later.as_flattened());
     }
 }

@@ -4,16 +4,14 @@
 
 use std::sync::Arc;
 
-use faer::linalg::matmul::matmul;
-use faer::{Accum, MatMut, MatRef, Par};
 use serde::{Deserialize, Serialize};
 
 use super::remote::Remote;
 use super::{Basis, Pass, Rows, Scratch, Tile, add_to};
 use crate::data::design::Standardisation;
 use crate::family::predictors::Predictors;
-use crate::linalg::simd::Level;
 use crate::linalg::simd::linear::Columns;
+use crate::linalg::simd::{Aligned, Level, Strided};
 use crate::{Result, vectorized};
 
 /// A matrix is centred after its products are taken, which loses digits if a centre is further
@@ -24,9 +22,14 @@ const FURTHEST_CENTRE: f64 = 100.0;
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Reading {
     pub predictors: Predictors,
-    /// The standardisation of each dense column, if the matrix is read in place.
     #[serde(skip)]
-    in_place: Option<Arc<[Standardisation]>>,
+    in_place: Option<Arc<Standardised>>,
+}
+
+/// How the columns of a matrix that is read in place are standardised.
+struct Standardised {
+    centres: Vec<f64>,
+    scales: Vec<f64>,
 }
 
 impl Reading {
@@ -42,7 +45,12 @@ impl Reading {
         };
         let allows =
             packed.is_some() && basis.width() > 1 && basis.standardisation.iter().all(is_mild);
-        Self { predictors, in_place: allows.then(|| basis.standardisation[..].into()) }
+        let standardised = || {
+            let own = &basis.standardisation[usize::from(basis.layout().has_intercept())..];
+            let (centres, scales) = own.iter().map(|by| (by.centre, by.scale)).unzip();
+            Arc::new(Standardised { centres, scales })
+        };
+        Self { predictors, in_place: allows.then(standardised) }
     }
 
     /// Runs a pass that reads the design through [`Reading::of`] this reading.
@@ -56,18 +64,11 @@ impl Reading {
     pub fn of<'t>(&'t self, tile: &'t Tile) -> Reader<'t> {
         let design = tile.observations.design;
         let matrix = self.in_place.as_deref().zip(design.packed()).map(|(by, packed)| {
-            let values = packed.values;
-            let by = &by[usize::from(design.layout().has_intercept())..];
-            let whole = match packed.is_by_rows {
-                true => MatRef::from_row_major_slice(values, design.rows(), by.len()),
-                false => MatRef::from_column_major_slice(values, design.rows(), by.len()),
-            };
             let (stride, first) = match packed.is_by_rows {
-                true => (by.len(), tile.rows.start * by.len()),
+                true => (by.scales.len(), tile.rows.start * by.scales.len()),
                 false => (design.rows(), tile.rows.start),
             };
-            let runs = Runs { values: &values[first..], stride, are_rows: packed.is_by_rows };
-            (whole.subrows(tile.rows.start, tile.rows.len()), runs, by)
+            (Runs { values: &packed.values[first..], stride, are_rows: packed.is_by_rows }, by)
         });
         Reader { tile, matrix, count: self.predictors.count() }
     }
@@ -95,8 +96,8 @@ impl<P: Pass> Pass for WithoutCopy<'_, P> {
 /// Vectors by slot, and lines by row, lie end to end with one for each predictor.
 pub(crate) struct Reader<'t> {
     tile: &'t Tile<'t>,
-    /// The tile's part of the matrix, without the intercept, in two forms.
-    matrix: Option<(MatRef<'t, f64>, Runs<'t>, &'t [Standardisation])>,
+    /// The tile's part of the matrix, without the intercept.
+    matrix: Option<(Runs<'t>, &'t Standardised)>,
     count: usize,
 }
 
@@ -105,100 +106,95 @@ impl Reader<'_> {
     pub fn product(&self, by_slot: &[f64], lines: &mut [f64]) {
         let (len, slots) = (self.tile.len(), by_slot.len() / self.count);
         let each = by_slot.chunks(slots).zip(lines.chunks_mut(len));
-        let Some((x, runs, by)) = self.matrix else {
+        let Some((runs, by)) = self.matrix else {
             return each.for_each(|(by_slot, line)| self.tile.product(by_slot, line));
         };
-        let mut raw = Vec::with_capacity(by_slot.len());
-        for (by_slot, line) in each {
-            let (intercept, slopes) = by_slot.split_at(slots - by.len());
-            raw.extend(slopes.iter().zip(by).map(|(slope, by)| slope * by.scale));
-            let shift: f64 =
-                raw[raw.len() - by.len()..].iter().zip(by).map(|(b, by)| b * by.centre).sum();
-            line.fill(intercept.iter().sum::<f64>() - shift);
+        let mut raw = vec![0.0; self.count * by.scales.len()];
+        for ((by_slot, line), raw) in each.zip(raw.chunks_mut(by.scales.len())) {
+            let (intercept, slopes) = by_slot.split_at(slots - by.scales.len());
+            let each = raw.iter_mut().zip(slopes).zip(&by.scales);
+            vectorized!(each.for_each(|((raw, slope), scale)| *raw = slope * scale));
+            line.fill(intercept.iter().sum::<f64>() - Level::current().dot(raw, &by.centres));
         }
-        if self.count == 1 {
-            return runs.add_product(runs.are_rows, &raw, &mut lines[..x.nrows()]);
+        // A fit starts with no slopes.
+        if raw.iter().all(|&slope| slope == 0.0) {
+            return;
         }
-        let raw = MatRef::from_column_major_slice(&raw, by.len(), self.count);
-        let out = MatMut::from_column_major_slice_mut(lines, len, self.count);
-        matmul(out.subrows_mut(0, x.nrows()), Accum::Add, x, raw, 1.0, Par::Seq);
+        let raw = Columns { values: &raw, stride: by.scales.len(), rows: by.scales.len() };
+        let out = Strided { values: lines, stride: len };
+        runs.add_product(runs.are_rows, (raw, self.count), (out, self.tile.rows.len()));
     }
 
     /// `by_slot += X' lines`, for any number of lines.
     pub fn add_transposed(&self, lines: &[f64], by_slot: &mut [f64]) {
         let (len, count) = (self.tile.len(), lines.len() / self.tile.len());
         let each = by_slot.chunks_mut(by_slot.len() / count).zip(lines.chunks(len));
-        let Some((x, runs, by)) = self.matrix else {
+        let Some((runs, by)) = self.matrix else {
             return each.for_each(|(by_slot, line)| self.tile.add_transposed(line, by_slot));
         };
-        let (mut raw, ones) = (vec![0.0; by.len() * count], vec![1.0; len]);
-        if count == 1 {
-            runs.add_product(!runs.are_rows, &lines[..x.nrows()], &mut raw);
-        } else {
-            let out = MatMut::from_column_major_slice_mut(&mut raw, by.len(), count);
-            let right = MatRef::from_column_major_slice(lines, len, count).subrows(0, x.nrows());
-            matmul(out, Accum::Replace, x.transpose(), right, 1.0, Par::Seq);
-        }
-        for ((by_slot, line), raw) in each.zip(raw.chunks(by.len().max(1))) {
-            let (intercept, slopes) = by_slot.split_at_mut(by_slot.len() - by.len());
+        let (mut raw, ones) = (vec![0.0; by.scales.len() * count], vec![1.0; len]);
+        let right = Columns { values: lines, stride: len, rows: self.tile.rows.len() };
+        let out = Strided { values: &mut raw[..], stride: by.scales.len() };
+        runs.add_product(!runs.are_rows, (right, count), (out, by.scales.len()));
+        for ((by_slot, line), raw) in each.zip(raw.chunks(by.scales.len().max(1))) {
+            let (intercept, slopes) = by_slot.split_at_mut(by_slot.len() - by.scales.len());
             let total = Level::current().dot(line, &ones);
             add_to(intercept, &[total]);
-            for ((sum, raw), by) in slopes.iter_mut().zip(raw).zip(by) {
-                *sum += (raw - by.centre * total) * by.scale;
-            }
+            let each = slopes.iter_mut().zip(raw).zip(&by.centres).zip(&by.scales);
+            vectorized!(for (((sum, raw), centre), scale) in each {
+                *sum += (raw - centre * total) * scale;
+            });
         }
     }
 
-    /// Adds each slot's weighted sum, and its weighted sum of squares.
-    pub fn add_moments(&self, weights: &[f64], [sums, squares]: &mut [Vec<f64>; 2]) {
-        let Some((x, runs, by)) = self.matrix else {
+    /// Adds each slot's weighted sum, and its weighted sum of squares. They lie side by side, so
+    /// that a sparse entry touches one line of the cache.
+    pub fn add_moments(&self, weights: &[f64], moments: &mut [[f64; 2]]) {
+        let Some((runs, by)) = self.matrix else {
             let (x, width) = self.tile.dense();
-            let first_dense = squares.len() - width;
-            Level::current().add_dots(x, weights, &mut sums[first_dense..]);
-            for (j, square) in squares[first_dense..].iter_mut().enumerate() {
-                *square += triple_dot(x.column(j), x.column(j), weights);
+            let (indexed, dense) = moments.split_at_mut(moments.len() - width);
+            for (j, moments) in dense.iter_mut().enumerate() {
+                let sum = Level::current().dot(x.column(j), weights);
+                add_to(moments, &[sum, triple_dot(x.column(j), x.column(j), weights)]);
             }
-            let (sums, squares) = (&mut sums[..first_dense], &mut squares[..first_dense]);
-            for row in self.tile.counted_rows().take_while(|_| first_dense > 0) {
+            let has_entries = !indexed.is_empty();
+            for row in self.tile.counted_rows().take_while(|_| has_entries) {
                 let weight = weights[row];
                 self.tile.indexed_entries(
                     row,
                     #[inline(always)]
                     |slot, x| {
-                        sums[slot] += weight * x;
-                        squares[slot] += weight * x * x;
+                        let [sum, square] = indexed[slot];
+                        indexed[slot] = [sum + weight * x, square + weight * x * x];
                     },
                 );
             }
             return;
         };
-        self.add_transposed(weights, sums);
-        let (centres, mut raw) =
-            (by.iter().map(|by| by.centre).collect::<Vec<_>>(), vec![0.0; by.len()]);
-        let (rows, width) = x.shape();
+        let (rows, width) = (self.tile.rows.len(), by.scales.len());
+        let [mut firsts, mut seconds] = [(); 2].map(|()| vec![0.0; width]);
         if runs.are_rows {
             vectorized!(for (row, weight) in runs.values.chunks(width).zip(&weights[..rows]) {
-                let (raw, row, centres) = (&mut raw[..width], &row[..width], &centres[..width]);
-                for j in 0..width {
-                    raw[j] += weight * (row[j] - centres[j]) * (row[j] - centres[j]);
+                let each = firsts.iter_mut().zip(&mut seconds).zip(row).zip(&by.centres);
+                for (((first, second), x), centre) in each {
+                    let weighted = weight * (x - centre);
+                    (*first, *second) = (*first + weighted, *second + weighted * (x - centre));
                 }
             });
         } else {
             let mut centred = vec![0.0; rows];
-            for ((raw, column), centre) in
-                raw.iter_mut().zip(runs.values.chunks(runs.stride)).zip(&centres)
-            {
-                vectorized!(centred.iter_mut().zip(column).for_each(|(to, x)| *to = x - centre));
-                *raw = triple_dot(&centred, &centred, weights);
+            for (j, column) in runs.values.chunks(runs.stride).take(width).enumerate() {
+                let each = centred.iter_mut().zip(column);
+                vectorized!(each.for_each(|(to, x)| *to = x - by.centres[j]));
+                firsts[j] = Level::current().dot(&centred, weights);
+                seconds[j] = triple_dot(&centred, &centred, weights);
             }
         }
-        let (intercept, slopes) = squares.split_at_mut(sums.len() - by.len());
-        intercept.copy_from_slice(&sums[..intercept.len()]);
-        slopes
-            .iter_mut()
-            .zip(raw)
-            .zip(by)
-            .for_each(|((sum, raw), by)| *sum += raw * by.scale.powi(2));
+        let (intercept, slopes) = moments.split_at_mut(moments.len() - width);
+        add_to(intercept.as_flattened_mut(), &[weights.iter().sum(); 2]);
+        for (j, (moments, scale)) in slopes.iter_mut().zip(&by.scales).enumerate() {
+            add_to(moments, &[firsts[j] * scale, seconds[j] * scale * scale]);
+        }
     }
 }
 
@@ -211,35 +207,45 @@ struct Runs<'t> {
 }
 
 impl Runs<'_> {
-    /// Adds to `out` the dot product of each run with `vector` or, if not `by_dots`, the sum of
-    /// the runs weighted by it. The kernels take whole vectors. So they read on past each run's
-    /// end, unless that would leave the matrix, and then the ends are left to a plain loop.
-    fn add_product(self, by_dots: bool, vector: &[f64], out: &mut [f64]) {
-        let (len, count) =
-            if by_dots { (vector.len(), out.len()) } else { (out.len(), vector.len()) };
+    /// For each of the vectors, adds to a line of `out` its dot product with each run or, if not
+    /// `by_dots`, the sum of the runs weighted by it. The kernels take whole vectors. So they read
+    /// on past each run's end, unless that would leave the matrix, and then the ends are left to a
+    /// plain loop.
+    fn add_product(
+        self,
+        by_dots: bool,
+        (vectors, lines): (Columns, usize),
+        (out, size): (Strided<&mut [f64]>, usize),
+    ) {
+        let (len, count) = if by_dots { (vectors.rows, size) } else { (size, vectors.rows) };
         let has_room = count.saturating_sub(1) * self.stride + len + 8 <= self.values.len();
         let rows = if has_room { len.next_multiple_of(8) } else { len / 8 * 8 };
         let whole = Columns { values: self.values, stride: self.stride, rows };
-        let (ends, mut sum, level) = (rows..len, vec![0.0; rows], Level::current());
+        let (mut padded, level) = (Aligned::zeros(lines * rows), Level::current());
+        for (line, out) in out.values.chunks_mut(out.stride).enumerate() {
+            let vector = vectors.column(line);
+            for (end, run) in (rows..len).flat_map(|end| (0..count).map(move |run| (end, run))) {
+                let (from, to) = if by_dots { (end, run) } else { (run, end) };
+                out[to] += self.values[run * self.stride + end] * vector[from];
+            }
+        }
         if by_dots {
-            let mut padded = sum;
-            add_to(&mut padded, vector);
-            match self.are_rows {
-                true => level.add_dots_from_memory(whole, &padded, out),
-                false => level.add_dots(whole, &padded, out),
+            for line in 0..lines {
+                add_to(&mut padded[line * rows..][..rows], vectors.column(line));
             }
-            for end in ends {
-                (0..out.len())
-                    .for_each(|run| out[run] += self.values[run * self.stride + end] * vector[end]);
-            }
-        } else {
-            level.combine(whole, vector, &mut sum);
-            vectorized!(add_to(out, &sum));
-            for end in ends {
-                out[end] += (0..vector.len())
-                    .map(|run| self.values[run * self.stride + end] * vector[run])
-                    .sum::<f64>();
-            }
+            let vectors = Columns { values: &padded, stride: rows, rows };
+            return match (lines, self.are_rows) {
+                (1, true) => level.add_dots_from_memory(whole, &padded, &mut out.values[..size]),
+                (1, false) => level.add_dots(whole, &padded, &mut out.values[..size]),
+                _ => level.add_cross((whole, count), (vectors, lines), out),
+            };
+        }
+        match (Strided { values: &mut padded[..], stride: rows }) {
+            sums if lines == 1 => level.combine(whole, vectors.column(0), sums.values),
+            sums => level.add_combinations((whole, count), (vectors, lines), sums),
+        }
+        for (line, out) in out.values.chunks_mut(out.stride).enumerate() {
+            vectorized!(add_to(&mut out[..size], &padded[line * rows..][..rows]));
         }
     }
 }

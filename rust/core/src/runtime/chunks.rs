@@ -1,7 +1,7 @@
 //! How a loop is cut into jobs for the threads.
 //!
 //! The cuts depend on the shape of the data and never on the number of threads, and the chunks'
-//! sums are merged in order. So a result has the same bits on any machine.
+//! sums are merged in a fixed order. So a result has the same bits on any machine.
 
 use std::ops::Range;
 
@@ -14,6 +14,8 @@ const SMALLEST_CHUNK: f64 = 2e5;
 const MOST_CHUNKS: usize = 64;
 /// A chunk must do this many cycles of work for each number that it has to clear and merge.
 const CYCLES_PER_SUMMED_NUMBER: f64 = 32.0;
+/// Merging fewer numbers does not repay waking a thread.
+const SMALLEST_SHARED_MERGE: usize = 1 << 16;
 /// The chunks' sums may always hold this many numbers between them.
 const LEAST_ROOM: f64 = 4e6;
 
@@ -54,19 +56,38 @@ impl Chunks {
         (0..self.count).map(move |chunk| start(chunk)..start(chunk + 1))
     }
 
-    /// Runs `work` on each chunk's units, and merges each sum into that of the chunks before it.
+    /// Runs `work` on each chunk's units, and merges their sums. `merge` gets the later second.
     /// The sums' memory is checked here, so `work` may allocate its own plainly.
     pub fn fold<S: Send>(
         self,
         workers: &Workers,
         work: impl Fn(Range<usize>) -> Result<S> + Sync,
-        merge: impl Fn(&mut S, S),
+        merge: impl Fn(&mut S, S) + Sync,
     ) -> Result<S> {
         memory::require::<f64>(self.sum.saturating_mul(self.count))?;
-        let mut sums = workers.map(self.ranges(), work)?;
-        let mut total = sums.remove(0);
-        sums.into_iter().for_each(|later| merge(&mut total, later));
-        Ok(total)
+        self.merge(workers, workers.map(self.ranges(), work)?, merge)
+    }
+
+    /// Merges the chunks' sums in pairs, and then those in pairs, so that threads can share that.
+    pub fn merge<S: Send>(
+        self,
+        workers: &Workers,
+        mut sums: Vec<S>,
+        merge: impl Fn(&mut S, S) + Sync,
+    ) -> Result<S> {
+        while sums.len() > 1 {
+            let mut each = sums.into_iter();
+            let pairs = Vec::from_iter(std::iter::from_fn(|| each.next().zip(each.next())));
+            let join = |(mut sum, later)| {
+                merge(&mut sum, later);
+                Ok(sum)
+            };
+            sums = match pairs.len() * self.sum >= SMALLEST_SHARED_MERGE {
+                true => workers.map(pairs.into_iter(), join)?,
+                false => pairs.into_iter().map(join).collect::<Result<_>>()?,
+            };
+        }
+        Ok(sums.remove(0))
     }
 }
 

@@ -5,6 +5,8 @@ use std::sync::Arc;
 
 use crate::{Error, Result, vectorized};
 
+const FEW_LEVELS: usize = 32;
+
 /// A column for each level, which holds 1, or the row's multiplier, in that level's rows.
 #[derive(Debug, Clone)]
 pub struct Factor {
@@ -74,12 +76,26 @@ impl Factor {
 
     /// `by_level += X' weights`.
     pub(crate) fn add_transposed(&self, rows: Range<usize>, weights: &[f64], by_level: &mut [f64]) {
-        let pairs = weights.iter().zip(self.codes(rows.clone()));
+        let codes = self.codes(rows.clone());
+        let pairs = weights.iter().zip(codes);
         match self.multipliers(rows) {
+            None if self.levels <= FEW_LEVELS => add_in_turns(codes, weights, by_level),
             None => pairs.for_each(|(weight, &code)| by_level[code as usize] += weight),
             Some(values) => pairs
                 .zip(values)
                 .for_each(|((weight, &code), x)| by_level[code as usize] += x * weight),
         }
     }
+}
+
+/// Where neighbouring rows often share a level, each addition would wait for the one before it. So
+/// rows take turns among four sums for each level.
+fn add_in_turns(codes: &[u32], weights: &[f64], by_level: &mut [f64]) {
+    let mut sums = [[0.0; 4]; FEW_LEVELS];
+    let (codes, weights) = (codes.as_chunks::<4>(), weights[..codes.len()].as_chunks::<4>());
+    for (codes, weights) in codes.0.iter().zip(weights.0) {
+        (0..4).for_each(|turn| sums[codes[turn] as usize % FEW_LEVELS][turn] += weights[turn]);
+    }
+    codes.1.iter().zip(weights.1).for_each(|(&code, weight)| sums[code as usize][0] += weight);
+    by_level.iter_mut().zip(sums).for_each(|(sum, [a, b, c, d])| *sum += (a + b) + (c + d));
 }

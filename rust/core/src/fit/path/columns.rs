@@ -4,6 +4,7 @@ use super::block::{block_cost, working_block};
 use super::loss::{Loss, Proposal, Subproblem};
 use super::quadratic::{self, Effort, Hessian, MOST_SWEEPS};
 use super::store::{Column, Store};
+use super::stored::Matrix;
 use crate::Result;
 use crate::family::predictors::{Damping, Predictors, RowDerivatives};
 use crate::fit::curvature::dot;
@@ -27,6 +28,9 @@ pub(super) struct ByColumns<'s> {
     gradient_cost: usize,
     spent: usize,
     last_sweeps: usize,
+    is_damped: bool,
+    /// A working set and its block of the Hessian, which serves the short step after its own too.
+    block: Option<(Vec<usize>, Matrix)>,
 }
 
 impl<'s> ByColumns<'s> {
@@ -67,6 +71,8 @@ impl<'s> ByColumns<'s> {
             gradient_cost: cost * predictors.count(),
             spent: 0,
             last_sweeps: 0,
+            is_damped: false,
+            block: None,
         })
     }
 
@@ -79,18 +85,24 @@ impl<'s> ByColumns<'s> {
 
 impl Loss for ByColumns<'_> {
     fn evaluate(&mut self, coefficients: &[f64], damping: Damping) -> Result<f64> {
+        self.is_damped = damping != Damping::NONE;
         let mut eta = vec![0.0; self.predictors.count() * self.store.rows];
         for (position, &value) in coefficients.iter().enumerate().filter(|(_, b)| **b != 0.0) {
             let (column, first) = self.store.locate(position);
             column.add_to(value, &mut eta[first..][..self.store.rows]);
         }
         add_to(&mut eta, &self.offset);
-        Ok(self.rows.take(self.predictors, (&self.y, &self.weights), &mut eta, damping))
+        Ok(self.rows.take(self.predictors, (&self.y, &self.weights), &mut eta, Some(damping)))
     }
 
-    fn score(&mut self, working: Option<&[usize]>, score: &mut [f64]) -> Result<bool> {
+    fn score(
+        &mut self,
+        working: Option<&[usize]>,
+        may_grow: bool,
+        score: &mut [f64],
+    ) -> Result<bool> {
         // The columns outside the working set never get more time than those in it.
-        if let Some(working) = working.filter(|_| self.spent < self.gradient_cost) {
+        if let Some(working) = working.filter(|_| !may_grow || self.spent < self.gradient_cost) {
             working.iter().for_each(|&position| score[position] = self.score_of(position));
             return Ok(false);
         }
@@ -107,8 +119,16 @@ impl Loss for ByColumns<'_> {
     }
 
     /// Sweeps over the columns. The working set's block of the Hessian is formed once the sweeps
-    /// have cost as much as it would, or at once if the last step's did.
+    /// have cost as much as it would, or at once if the last step's cost half as much.
     fn solve(&mut self, problem: &Subproblem) -> Result<Proposal> {
+        let strict = Effort { start: None, strictness: 0.1, most_sweeps: MOST_SWEEPS };
+        if let Some((members, block)) = self.block.take().filter(|_| !self.is_damped) {
+            let places = problem.working.iter().map(|at| members.binary_search(at).ok());
+            if let Some(places) = places.collect::<Option<Vec<_>>>() {
+                let block = block.block(&places)?;
+                return Ok(quadratic::minimise(&block, problem, &strict, self.workers)?.0);
+            }
+        }
         let columns = problem.working.iter().map(|&at| self.store.locate(at)).collect();
         let hessian = WorkingSet { columns, rows: self.store.rows, derivatives: &self.rows };
         let sweep =
@@ -118,9 +138,9 @@ impl Loss for ByColumns<'_> {
         let factorising = if size * size < 2.0 * sweep as f64 { 0.0 } else { size.powi(3) / 8.0 };
         let cost = block_cost(&hessian).saturating_add(factorising as usize);
         let patience = (cost / sweep + 1).min(MOST_SWEEPS);
-        let mut effort = Effort { start: None, strictness: 1.0, most_sweeps: patience };
+        let effort = Effort { start: None, strictness: 1.0, most_sweeps: patience };
         let mut found = None;
-        if self.last_sweeps < patience || patience == MOST_SWEEPS {
+        if 2 * self.last_sweeps < patience || patience == MOST_SWEEPS {
             let (proposal, sweeps) = quadratic::minimise(&hessian, problem, &effort, self.workers)?;
             (self.last_sweeps, self.spent) = (sweeps, self.spent + (sweeps + 2) * sweep);
             if sweeps < patience || patience == MOST_SWEEPS {
@@ -128,10 +148,14 @@ impl Loss for ByColumns<'_> {
             }
             found = Some(proposal.values);
         }
-        effort = Effort { start: found.as_deref(), strictness: 0.1, most_sweeps: MOST_SWEEPS };
+        let effort = Effort { start: found.as_deref(), ..strict };
         let block = working_block(&hessian, self.workers)?;
         self.spent += (patience + 2) * sweep;
-        Ok(quadratic::minimise(&block, problem, &effort, self.workers)?.0)
+        let (proposal, _) = quadratic::minimise(&block, problem, &effort, self.workers)?;
+        if !self.is_damped && !problem.is_volatile(&proposal) {
+            self.block = Some((problem.working.to_vec(), block));
+        }
+        Ok(proposal)
     }
 }
 

@@ -1,16 +1,18 @@
-//! The loss of a wide ridge, whose steps preconditioned conjugate gradients find from passes.
+//! The loss of a wide ridge, whose Hessian is too large to store.
+//!
+//! Where [`Guesses`] gain too slowly, or could end the fit, conjugate gradients refine them.
 
+use super::guesses::{Guesses, KEPT_SECANTS};
 use super::loss::{Loss, Proposal, Subproblem, entries};
+use super::penalty::Penalty;
 use super::preconditioner::{Correlations, Preconditioner};
 use crate::Result;
 use crate::family::Family;
 use crate::family::predictors::Damping;
 use crate::fit::Problem;
-use crate::fit::curvature::{Secant, corrected_solve, dot};
+use crate::fit::curvature::{Secant, dot};
 use crate::linalg::add_scaled;
-use crate::pass::{
-    Basis, HessianProduct, Reading, Rows, Second, Slopes, SlopesSum, gather, spread,
-};
+use crate::pass::{Basis, HessianProduct, Moments, Reading, Rows, Second, Slopes, gather, spread};
 
 /// For one Newton step. What is left undone falls to the next.
 const MOST_PRODUCTS: usize = 1000;
@@ -18,19 +20,23 @@ const MOST_PRODUCTS: usize = 1000;
 const WIDEST_CORRELATIONS: usize = 4000;
 /// A sample of this many rows for each dense column shows their correlations well enough.
 const SAMPLED_FOR_EACH: usize = 40;
-/// This many of the latest products correct the next step's preconditioner.
-const KEPT_PRODUCTS: usize = 8;
 /// About as many products as any fit needs.
 const FEWEST_PRODUCTS: f64 = 8.0;
 /// Near the minimum the Hessian's diagonal changes slowly, and serves for this many steps.
 const STEPS_PER_DIAGONAL: i32 = 3;
+/// A step is long if it promises the first share of the objective, and short if under the second.
+const LONG_STEP: f64 = 2e-2;
+const SHORT_STEP: f64 = 2e-3;
 
 pub(super) struct ByProducts<'s, 'p> {
     rows: &'s mut Rows<'p>,
     basis: &'s Basis,
     reading: Reading,
-    /// The last evaluation, and what it found.
-    last: Option<(HessianProduct, SlopesSum)>,
+    /// The pass of the last evaluation, its score, and its rows' Hessians if it kept them.
+    point: Slopes,
+    score: Vec<f64>,
+    product: Option<HessianProduct>,
+    moments: Moments,
     correlations: Option<Correlations>,
     /// The correlations are taken from one row in this many.
     stride: usize,
@@ -39,9 +45,14 @@ pub(super) struct ByProducts<'s, 'p> {
     /// The products since the correlations were last taken. They are taken again at the price, so
     /// that neither they nor the lack of them can waste more than half of the time.
     spent: f64,
-    secants: Vec<Secant>,
-    /// The evaluations since the diagonal was summed.
+    inverse: Option<Preconditioner>,
+    guesses: Guesses,
+    /// The sum of the ridges for which those two hold.
+    ridge: f64,
+    /// The evaluations since the moments were summed.
     age: i32,
+    /// Whether the next evaluation sums them, or `None` until the next step is proposed.
+    wants_moments: Option<bool>,
 }
 
 impl<'s, 'p> ByProducts<'s, 'p> {
@@ -62,107 +73,152 @@ impl<'s, 'p> ByProducts<'s, 'p> {
         Self {
             rows,
             basis,
+            point: Slopes::new(&reading, basis, &[], Damping::NONE, Second::Nothing),
             reading,
-            last: None,
+            score: vec![],
+            product: None,
+            moments: Moments::default(),
             correlations: None,
             stride,
             price,
             spent: FEWEST_PRODUCTS,
-            secants: vec![],
-            age: STEPS_PER_DIAGONAL,
+            inverse: None,
+            ridge: f64::NAN,
+            guesses: Guesses::default(),
+            age: 0,
+            wants_moments: None,
         }
     }
-}
 
-impl Loss for ByProducts<'_, '_> {
-    fn evaluate(&mut self, coefficients: &[f64], damping: Damping) -> Result<f64> {
-        // Far from the minimum the Hessian changes too much for old products to help.
-        if damping != Damping::NONE {
-            self.secants.clear();
-        }
-        let with_moments = damping != Damping::NONE || self.age + 1 >= STEPS_PER_DIAGONAL;
-        self.age = if with_moments { 0 } else { self.age + 1 };
-        let second = Second::ForProducts { keeps_rows: self.rows.memory().is_some(), with_moments };
-        let pass = Slopes::new(&self.reading, self.basis, coefficients, damping, second);
-        let earlier = self.last.take().filter(|_| !with_moments).map(|(_, sum)| sum.moments);
+    /// Runs the last evaluation's pass, with or without the rows' Hessians and their moments.
+    fn run(&mut self, for_products: bool, with_moments: bool) -> Result<f64> {
+        let keeps_rows = for_products && self.rows.memory().is_some();
+        let second = Second::ForProducts { keeps_rows, with_moments };
+        let pass =
+            self.point.with(if keeps_rows || with_moments { second } else { Second::Nothing });
+        self.product = None;
         let mut sum = pass.run(self.rows, self.basis)?;
-        sum.moments = earlier.unwrap_or(sum.moments);
-        Ok(self.last.insert((HessianProduct::new(pass, &mut sum), sum)).1.loss)
-    }
-
-    fn score(&mut self, _: Option<&[usize]>, score: &mut [f64]) -> Result<bool> {
-        if let Some((_, sum)) = &self.last {
-            score.copy_from_slice(&gather(self.basis, &sum.score));
+        self.product = keeps_rows.then(|| HessianProduct::new(&pass, Some(&mut sum)));
+        self.score = gather(self.basis, &sum.score);
+        if with_moments {
+            self.moments = sum.moments;
         }
-        Ok(true)
+        Ok(sum.loss)
     }
 
-    fn solve(&mut self, problem: &Subproblem) -> Result<Proposal> {
-        let (basis, Some((product, sum))) = (self.basis, &mut self.last) else {
-            unreachable!("a step follows an evaluation")
-        };
+    /// Renews the preconditioner if the penalty, the diagonal or the correlations have changed.
+    fn precondition(&mut self, penalty: &Penalty) -> Result<Preconditioner> {
+        let ridge = penalty.0.iter().map(|term| term.l2).sum();
+        if std::mem::replace(&mut self.ridge, ridge) != ridge {
+            (self.inverse, self.guesses) = (None, Guesses::default());
+        }
         if self.spent >= self.price {
             let mut sample = self.rows.thinned(self.stride).filter(|_| self.stride > 1);
             let rows = sample.as_mut().unwrap_or(self.rows);
-            self.correlations = Some(Correlations::new(rows, basis, product.point())?);
+            self.correlations = Some(Correlations::new(rows, self.basis, &self.point)?);
             // Needing them again shows that they were poor, and the sample may be the cause.
             self.stride = self.stride.div_ceil(2);
-            self.spent = -3.0 * FEWEST_PRODUCTS;
+            (self.spent, self.inverse) = (-3.0 * FEWEST_PRODUCTS, None);
         }
-        let penalty = problem.penalty;
-        let inverse = Preconditioner::new(
-            sum,
-            basis,
-            self.correlations.as_ref(),
-            penalty,
-            self.rows.threads(),
-        )?;
-        let mut values = problem.origin.to_vec();
-        let each = problem.score.iter().zip(&values).zip(penalty.terms());
-        let mut residual: Vec<f64> = each.map(|((score, b), term)| score - term.l2 * b).collect();
-        let mut secants = std::mem::take(&mut self.secants);
-        let precondition =
-            |vector: &[f64]| corrected_solve(&secants, vector, |rest| Ok(inverse.times(rest)));
-        let (mut direction, mut newer) = (precondition(&residual)?, vec![]);
+        if let Some(inverse) = self.inverse.take().filter(|_| self.age > 0) {
+            return Ok(inverse);
+        }
+        let correlations = self.correlations.as_ref();
+        Preconditioner::new(&self.moments, self.basis, correlations, penalty, self.rows.threads())
+    }
+
+    /// Newton's step by conjugate gradients, whose first direction is the guess.
+    fn refine(
+        &mut self,
+        problem: &Subproblem,
+        inverse: &Preconditioner,
+        mut residual: Vec<f64>,
+        mut direction: Vec<f64>,
+    ) -> Result<Vec<f64>> {
+        if self.product.is_none() && self.rows.memory().is_some() {
+            self.run(true, false)?;
+        }
+        let mut product =
+            self.product.take().unwrap_or_else(|| HessianProduct::new(&self.point, None));
+        let (mut step, mut newer) = (vec![0.0; residual.len()], vec![]);
         let mut size = dot(&residual, &direction);
         let goal = problem.goal(size);
         for count in 1..=MOST_PRODUCTS {
-            product.direction = spread(basis, &direction);
-            let mut image = gather(basis, &product.run(self.rows, basis)?);
-            for ((image, step), term) in image.iter_mut().zip(&direction).zip(penalty.terms()) {
-                *image += term.l2 * step;
-            }
+            product.direction = spread(self.basis, &direction);
+            let mut image = gather(self.basis, &product.run(self.rows, self.basis)?);
+            problem.penalty.add_ridge(1.0, &direction, &mut image);
             self.spent += 1.0;
             let curvature = dot(&direction, &image);
             if curvature.is_nan() || curvature <= 0.0 {
                 break;
             }
-            add_scaled(&mut values, size / curvature, &direction);
+            add_scaled(&mut step, size / curvature, &direction);
             add_scaled(&mut residual, -size / curvature, &image);
-            let mut next = precondition(&residual)?;
+            let mut next = self.guesses.step(inverse, &residual)?;
             let last_size = std::mem::replace(&mut size, dot(&residual, &next));
             add_scaled(&mut next, size / last_size, &direction);
-            let secant = (std::mem::replace(&mut direction, next), image);
-            newer.extend((count <= KEPT_PRODUCTS).then_some(secant));
+            let direction = std::mem::replace(&mut direction, next);
+            newer.extend(Secant::new(direction, image).filter(|_| count <= KEPT_SECANTS));
             if size <= goal || count as f64 > 2.0 * self.price.max(FEWEST_PRODUCTS) {
                 break;
             }
         }
-        secants.append(&mut newer);
-        self.secants = secants.split_off(secants.len().saturating_sub(KEPT_PRODUCTS));
+        self.guesses.keep(newer);
+        self.product = Some(product);
+        Ok(step)
+    }
+}
+
+impl Loss for ByProducts<'_, '_> {
+    fn evaluate(&mut self, coefficients: &[f64], damping: Damping) -> Result<f64> {
+        // A second evaluation for one step shows that it was too long.
+        self.guesses.has_overshot |= self.guesses.was_taken && self.wants_moments.is_none();
+        let with_moments = self.wants_moments.take().unwrap_or(true);
+        self.age = if with_moments { 0 } else { self.age + 1 };
+        self.point = Slopes::new(&self.reading, self.basis, coefficients, damping, Second::Nothing);
+        // A binomial row's Hessian comes with its score, so it is always kept.
+        let is_cheap = self.reading.predictors.count() == 1;
+        self.run(is_cheap || !self.guesses.was_taken, with_moments)
+    }
+
+    fn score(&mut self, _: Option<&[usize]>, _: bool, score: &mut [f64]) -> Result<bool> {
+        score.copy_from_slice(&self.score);
+        Ok(true)
+    }
+
+    fn has_guessed(&self) -> bool {
+        self.guesses.was_taken
+    }
+
+    fn solve(&mut self, problem: &Subproblem) -> Result<Proposal> {
+        let inverse = self.precondition(problem.penalty)?;
+        let mut residual = problem.score.to_vec();
+        problem.penalty.add_ridge(-1.0, problem.origin, &mut residual);
+        self.guesses.arrive(problem.origin, &residual);
+        let mut step = self.guesses.step(&inverse, &residual)?;
+        let size = dot(&residual, &step);
+        let is_guess = self.guesses.take(size, problem, self.correlations.is_some());
+        if !is_guess {
+            step = self.refine(problem, &inverse, residual, step)?;
+        }
+        self.spent += 1.0;
         // A step can divide a column's curvature by about e, and an old diagonal must allow for it.
         let share = 3f64.powi(-self.age);
         let proposal = Proposal {
-            values: problem.working.iter().map(|&at| values[at]).collect(),
+            values: problem.working.iter().map(|&at| problem.origin[at] + step[at]).collect(),
             diagonal: problem
                 .working
                 .iter()
                 .map(|&at| share * inverse.hessian_diagonal(at))
                 .collect(),
         };
-        if problem.is_volatile(&proposal) {
-            (self.age, self.secants) = (STEPS_PER_DIAGONAL, vec![]);
+        let (is_volatile, promise) = (problem.is_volatile(&proposal), size / problem.objective);
+        if is_volatile {
+            self.guesses.forget();
         }
+        let is_old = self.age + 1 >= STEPS_PER_DIAGONAL && (promise > SHORT_STEP || !is_guess);
+        self.wants_moments = Some(is_volatile || promise > LONG_STEP || is_old);
+        self.inverse = Some(inverse);
         Ok(proposal)
     }
 }

@@ -23,11 +23,21 @@ pub(super) trait Loss {
     fn evaluate(&mut self, coefficients: &[f64], damping: Damping) -> Result<f64>;
 
     /// Writes the log likelihood's gradient, for the working set if one is given and that saves
-    /// time. Returns whether it wrote every entry.
-    fn score(&mut self, working: Option<&[usize]>, score: &mut [f64]) -> Result<bool>;
+    /// time. `may_grow` says that the set is likely to lack some. Returns whether it wrote all.
+    fn score(
+        &mut self,
+        working: Option<&[usize]>,
+        may_grow: bool,
+        score: &mut [f64],
+    ) -> Result<bool>;
 
     /// Minimises the loss's quadratic model plus the penalty.
     fn solve(&mut self, problem: &Subproblem) -> Result<Proposal>;
+
+    /// Whether the last step was guessed, without a look at the Hessian.
+    fn has_guessed(&self) -> bool {
+        false
+    }
 
     /// Whether every step is exact, and sees every coefficient's score.
     fn is_exact(&self) -> bool {
@@ -58,6 +68,11 @@ impl Subproblem<'_> {
         (share * share * residual).max(self.negligible)
     }
 
+    /// Whether a step of this gain is short enough, or nearly so, to be taken for the last.
+    pub fn could_end(&self, gain: f64) -> bool {
+        gain <= 1e4 * self.negligible
+    }
+
     /// Whether a column has the huge curvature that a few sentinels give. That can vanish in one
     /// short step, so nothing about this Hessian may be kept for the next.
     pub fn is_volatile(&self, proposal: &Proposal) -> bool {
@@ -72,20 +87,22 @@ pub(super) struct Proposal {
     pub diagonal: Vec<f64>,
 }
 
-/// The way that suits the design's shape. `is_smooth` says that there is no lasso and no bound.
+/// The way that suits the design's shape. `is_smooth` says that there is no lasso and no bound,
+/// and `is_path` that one Hessian would serve many penalties.
 pub(super) fn choose<'s>(
     problem: &'s mut Problem,
     (basis, reading): (&'s Basis, Reading),
-    is_smooth: bool,
+    (is_smooth, is_path): (bool, bool),
     workers: &'s Workers,
 ) -> Result<Box<dyn Loss + 's>> {
     let size = reading.predictors.count() * basis.width();
+    let products = reading.predictors.count() * entries(problem);
     let widest = match (problem.rows.memory().is_some(), is_smooth) {
-        (true, true) => NARROW,
+        (true, true) if !is_path => NARROW,
+        // Factorising the Hessian must take no longer than a pass or two.
+        (true, true) => ((30.0 * products as f64).cbrt() as usize).max(NARROW),
         // A sweep over the Hessian must be shorter than a sweep over the columns.
-        (true, false) => (reading.predictors.count() * entries(problem) / 2)
-            .isqrt()
-            .clamp(NARROW, WIDEST_LASSO_HESSIAN),
+        (true, false) => (products / 2).isqrt().clamp(NARROW, WIDEST_LASSO_HESSIAN),
         (false, true) => WIDEST_REMOTE_RIDGE_HESSIAN,
         (false, false) => MOST_COLUMNS,
     };

@@ -10,12 +10,13 @@
 //! | --- | --- | --- |
 //! | narrow | [`stored`] | coordinate descent ([`quadratic`]), then the [`active_set`] method |
 //! | wide, with a lasso or bounds | read from [`columns`] | the same, on a working set |
-//! | wide ridge | known by its products | [`conjugate`] gradients |
+//! | wide ridge | known by its products | [`guesses`], or [`conjugate`] gradients |
 
 mod active_set;
 mod block;
 mod columns;
 mod conjugate;
+mod guesses;
 mod loss;
 mod newton;
 mod penalty;
@@ -45,6 +46,8 @@ const LEAST_L1_RATIO: f64 = 1e-3;
 const FEWEST_PENALTIES: usize = 5;
 const MOST_EXPLAINED: f64 = 0.999;
 const LEAST_GAIN: f64 = 1e-5;
+/// This many penalties repay a Hessian that one would not.
+const LONG_PATH: usize = 8;
 /// A design of this many numbers is fitted in about a millisecond.
 const SMALL: usize = 20_000;
 const WIDEST_RANK_CHECK: usize = 1000;
@@ -121,7 +124,9 @@ impl Problem<'_> {
         let (unit, null) = (frame.unit_penalty(net, totals.weight), self.null_coefficients(size)?);
         let is_smooth = net.l1_ratio == 0.0 && !has_bounds;
         let is_small = (1..=SMALL).contains(&(predictors.count() * loss::entries(self)));
-        let loss = loss::choose(self, (&frame.basis, frame.reading.clone()), is_smooth, workers)?;
+        let is_path = !matches!(&net.penalties, Penalties::Given(few) if few.len() < LONG_PATH);
+        let reading = (&frame.basis, frame.reading.clone());
+        let loss = loss::choose(self, reading, (is_smooth, is_path), workers)?;
         // Where more digits cost next to nothing, a fit goes well past a loose tolerance.
         let (tolerance, strictness) = match (net.gradient_tolerance, is_small, loss.is_exact()) {
             (Some(_), true, _) => (1e-3 * net.tolerance, 1e-10),

@@ -15,8 +15,12 @@ const FEWEST_NEW: usize = 200;
 const MOST_NEW: usize = 1000;
 /// A new penalty's working set takes those whose score is this near the lasso's threshold.
 const NEAR_THRESHOLD: f64 = 0.9;
+/// After a step, it keeps only those that are this near.
+const AT_THRESHOLD: f64 = 0.98;
 /// Once a step gains less than this share of the objective, the Hessian is no longer damped.
 const UNDAMPED: f64 = 1e-5;
+/// A run of this many guessed steps gains about as much as a Newton step, and counts as one.
+const GUESSES: usize = 4;
 /// A step of this relative length that is no shorter than the last is rounding.
 const ROUNDING: f64 = 1e-9;
 
@@ -64,6 +68,8 @@ pub(super) struct Newton<'s> {
     /// Whether the score is up to date outside the working set too.
     is_complete: bool,
     is_damped: bool,
+    /// Whether the last penalty's minimum has foretold the working set, as far as is known.
+    is_on_path: bool,
     /// The share of the usual damping that steps have needed.
     caution: f64,
     working: Vec<usize>,
@@ -88,6 +94,7 @@ impl<'s> Newton<'s> {
             score: vec![],
             is_complete: false,
             is_damped: false,
+            is_on_path: false,
             caution: 1.0,
             working: vec![],
             miss: vec![],
@@ -100,14 +107,14 @@ impl<'s> Newton<'s> {
         self.coefficients = start.iter().zip(penalty.terms()).map(|(&b, t)| t.clamp(b)).collect();
         self.score.resize(start.len(), 0.0);
         self.value = self.loss.evaluate(&self.coefficients, self.damping(remote, remote))?;
-        (self.is_complete, self.is_damped) = (false, remote > 0.0);
+        (self.is_complete, self.is_damped, self.is_on_path) = (false, remote > 0.0, false);
         Ok(self.value + penalty.value(&self.coefficients))
     }
 
     /// The log likelihood's whole gradient.
     pub fn score(&mut self) -> Result<&[f64]> {
         if !self.is_complete {
-            self.is_complete = self.loss.score(None, &mut self.score)?;
+            self.is_complete = self.loss.score(None, true, &mut self.score)?;
         }
         if all_finite(&self.score) { Ok(&self.score) } else { Err(Error::NotFinite) }
     }
@@ -116,7 +123,7 @@ impl<'s> Newton<'s> {
     pub fn minimise(&mut self, penalty: &Penalty, stop: Stop) -> Result<Solution> {
         self.score()?;
         self.choose_working_set(penalty, NEAR_THRESHOLD);
-        let (mut iterations, mut last_length) = (0, f64::INFINITY);
+        let (mut iterations, mut guesses, mut last_length) = (0, 0, f64::INFINITY);
         let mut objective = self.value + penalty.value(&self.coefficients);
         let (last_miss, mut first_step) = (std::mem::take(&mut self.miss), None);
         loop {
@@ -156,14 +163,21 @@ impl<'s> Newton<'s> {
                     }
                     objective = self.advance(penalty, target, (objective, gain))?;
                     let working = Some(&self.working[..]).filter(|_| !is_spread);
-                    self.is_complete = self.loss.score(working, &mut self.score)?;
+                    self.is_complete =
+                        self.loss.score(working, !self.is_on_path, &mut self.score)?;
                     if self.is_complete {
                         self.choose_working_set(
                             penalty,
                             if self.loss.is_exact() { NEAR_THRESHOLD } else { 1.0 },
                         );
+                    } else if self.is_on_path {
+                        let (at, score) = (&self.coefficients, &self.score);
+                        self.working.retain(|&k| {
+                            at[k] != 0.0 || score[k].abs() >= AT_THRESHOLD * penalty.term(k).l1
+                        });
                     }
-                    (iterations, last_length) = (iterations + 1, length);
+                    guesses = if self.loss.has_guessed() { guesses % GUESSES + 1 } else { 0 };
+                    (iterations, last_length) = (iterations + usize::from(guesses <= 1), length);
                     continue;
                 }
             }
@@ -173,8 +187,10 @@ impl<'s> Newton<'s> {
                     self.miss =
                         target.iter().zip(first).map(|(to, from)| (to - from) / gain).collect();
                 }
+                self.is_on_path = true;
                 return Ok(self.solution(target, iterations, true));
             }
+            self.is_on_path = false;
         }
     }
 
@@ -232,6 +248,7 @@ impl<'s> Newton<'s> {
         let is_new = |&(_, position): &(f64, usize)| self.working.binary_search(&position).is_err();
         let room = (GROWTH * working.len()).clamp(FEWEST_NEW, MOST_NEW).max(working.len() / 4);
         if violators.len() > room {
+            self.is_on_path &= violators.iter().filter(|own| own.0 > 1.0).count() <= room;
             violators.select_nth_unstable_by(room, |a, b| b.0.total_cmp(&a.0).then(a.1.cmp(&b.1)));
             violators.truncate(room);
         }

@@ -123,6 +123,14 @@ impl Penalty {
         sum
     }
 
+    /// Adds `sign` times the ridge's gradient at `coefficients`.
+    pub fn add_ridge(&self, sign: f64, coefficients: &[f64], sum: &mut [f64]) {
+        for (sum, values) in sum.chunks_mut(self.0.len()).zip(coefficients.chunks(self.0.len())) {
+            let each = sum.iter_mut().zip(values).zip(&self.0);
+            each.for_each(|((sum, value), term)| *sum += sign * term.l2 * value);
+        }
+    }
+
     /// The multiple of the lasso's part that just holds every penalised coefficient at 0.
     pub fn least_to_zero(&self, score: &[f64]) -> f64 {
         let penalised = score.iter().zip(self.terms()).filter(|(_, term)| term.l1 > 0.0);

@@ -10,8 +10,9 @@ use super::penalty::Penalty;
 use crate::fit::curvature::dot;
 use crate::linalg::cholesky::{Cholesky, Diagonal};
 use crate::linalg::{Upper, add_scaled};
-use crate::pass::{Basis, Rows, Second, Slopes, SlopesSum};
+use crate::pass::{Basis, Moments, Rows, Second, Slopes, gather_moments};
 use crate::runtime::memory;
+use crate::runtime::pool::Workers;
 use crate::{Error, Result};
 
 /// This share of the diagonal is added to it, so that dependent columns leave it invertible.
@@ -56,34 +57,37 @@ enum System {
 
 impl Preconditioner {
     pub fn new(
-        sum: &SlopesSum,
+        Moments { by_slot, row_hessians }: &Moments,
         basis: &Basis,
         correlations: Option<&Correlations>,
         penalty: &Penalty,
         threads: Option<usize>,
     ) -> Result<Self> {
-        let by_column: Vec<f64> =
-            basis.gather(&sum.moments[1]).iter().map(|g| g.max(1e-300)).collect();
+        let [sums, squares] = gather_moments(basis, by_slot);
+        let by_column: Vec<f64> = squares.iter().map(|square| square.max(1e-300)).collect();
         if !by_column.iter().all(|square| square.is_finite()) {
             return Err(Error::Data("a predictor is too large to square: rescale it".into()));
         }
-        let count = sum.row_hessians.len().isqrt();
-        let trace = sum.row_hessians.iter().step_by(count + 1).sum::<f64>().max(1e-300);
-        let eigen = MatRef::from_column_major_slice(&sum.row_hessians, count, count)
+        let count = row_hessians.len().isqrt();
+        let trace = row_hessians.iter().step_by(count + 1).sum::<f64>().max(1e-300);
+        let eigen = MatRef::from_column_major_slice(row_hessians, count, count)
             .self_adjoint_eigen(Side::Lower)
             .map_err(|_| Error::NotFinite)?;
-        let with_ones = basis.layout().has_intercept().then(|| basis.gather(&sum.moments[0]));
+        let with_ones = basis.layout().has_intercept().then_some(sums);
+        let threads_of_each = if count > 1 { Some(1) } else { threads };
         let system = |k: usize| {
             let eigenvalue = (eigen.S()[k] / trace).max(LEAST_EIGENVALUE);
             let diagonal = by_column.iter().map(|square| eigenvalue * square).collect();
             let system = match correlations {
-                Some(correlations) => System::correlated(diagonal, correlations, penalty, threads)?,
+                Some(correlations) => {
+                    System::correlated(diagonal, correlations, penalty, threads_of_each)?
+                }
                 None => System::centred(diagonal, with_ones.as_deref(), eigenvalue, penalty),
             };
             Ok((eigen.U().col(k).iter().copied().collect(), system))
         };
-        let systems = (0..count).map(system).collect::<Result<_>>()?;
-        let by_equation = sum.row_hessians.iter().step_by(count + 1).map(|m| m / trace).collect();
+        let systems = Workers::new(threads).map(0..count, system)?;
+        let by_equation = row_hessians.iter().step_by(count + 1).map(|m| m / trace).collect();
         Ok(Self { by_column, by_equation, systems })
     }
 

@@ -6,7 +6,7 @@ use super::penalty::{Penalty, Term};
 use crate::data::table::all_finite;
 use crate::family::predictors::Predictors;
 use crate::fit::{Options, Problem};
-use crate::pass::{Basis, Reading, Spreads};
+use crate::pass::{Basis, Reading, Spreads, gather_moments};
 use crate::{Error, Result};
 
 /// A variance below this share of the mean square has lost too many of its digits.
@@ -124,7 +124,7 @@ fn raw_moments(
     centres: Vec<(usize, f64)>,
 ) -> Result<Vec<(f64, f64)>> {
     let pass = Spreads { reading: reading.clone(), centres };
-    let [sums, squares] = reading.fold(&mut problem.rows, basis, &pass)?.map(|s| basis.gather(&s));
+    let [sums, squares] = gather_moments(basis, &reading.fold(&mut problem.rows, basis, &pass)?);
     match (all_finite(&sums), all_finite(&squares), problem.totals.weight) {
         (false, ..) => Err(Error::NotFinite),
         (_, false, _) => Err(Error::Data("a predictor is too large to square: rescale it".into())),

@@ -10,6 +10,9 @@ use crate::runtime::memory;
 use crate::runtime::pool::Workers;
 use crate::{Result, vectorized};
 
+/// A Hessian that takes as long as this many passes is kept even far from the minimum.
+const DEAR_HESSIAN: f64 = 8.0;
+
 /// A symmetric matrix, with both its triangles.
 #[derive(Default)]
 pub(super) struct Matrix {
@@ -26,7 +29,7 @@ impl Matrix {
         &self.values[at * self.width..][..self.width]
     }
 
-    fn block(&self, members: &[usize]) -> Result<Self> {
+    pub fn block(&self, members: &[usize]) -> Result<Self> {
         let mut values = memory::with_capacity(members.len().pow(2))?;
         members.iter().for_each(|&i| values.extend(members.iter().map(|&j| self.row(i)[j])));
         Ok(Self { values, width: members.len() })
@@ -107,7 +110,9 @@ impl<'s, 'p> ByHessian<'s, 'p> {
 impl Loss for ByHessian<'_, '_> {
     fn evaluate(&mut self, coefficients: &[f64], damping: Damping) -> Result<f64> {
         let (basis, is_damped) = (self.basis, damping != Damping::NONE);
-        let is_stale = std::mem::replace(&mut self.is_stale, true) || self.was_damped;
+        // Damping overstates the curvature, so a damped Hessian must not judge the last steps.
+        let is_overstated = self.was_damped && !(is_damped && self.hessian_cost > DEAR_HESSIAN);
+        let is_stale = std::mem::replace(&mut self.is_stale, true) || is_overstated;
         let second = if is_stale { Second::Hessian } else { Second::Nothing };
         let pass = Slopes::new(&self.reading, basis, coefficients, damping, second);
         let sum = pass.run(self.rows, basis)?;
@@ -133,7 +138,7 @@ impl Loss for ByHessian<'_, '_> {
         Ok(sum.loss)
     }
 
-    fn score(&mut self, _: Option<&[usize]>, score: &mut [f64]) -> Result<bool> {
+    fn score(&mut self, _: Option<&[usize]>, _: bool, score: &mut [f64]) -> Result<bool> {
         score.copy_from_slice(&self.score);
         Ok(true)
     }
@@ -153,8 +158,8 @@ impl Loss for ByHessian<'_, '_> {
         let (length, cost) = ((square / problem.objective).sqrt(), self.hessian_cost);
         let rate = length / std::mem::replace(&mut self.last_length, length);
         let is_slow = rate > (0.01 * cost * cost).min(0.5) && rate < 10.0;
-        self.is_stale =
-            cost < 1.5 || is_slow || length > 0.01 * cost || problem.is_volatile(&proposal);
+        let is_far = length > 0.01 * cost && cost <= DEAR_HESSIAN;
+        self.is_stale = cost < 1.5 || is_slow || is_far || problem.is_volatile(&proposal);
         Ok(proposal)
     }
 

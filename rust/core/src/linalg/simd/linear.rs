@@ -4,7 +4,7 @@ use std::array::from_fn;
 
 use pulp::Simd;
 
-use super::{Level, Strided, prefetch, with_simd};
+use super::{Level, prefetch, with_simd};
 
 /// Columns are padded with zeros to a multiple of this many rows, so kernels have no tails.
 pub const PADDING: usize = 16;
@@ -25,7 +25,11 @@ impl<'a> Columns<'a> {
 
     /// `N` columns from `first`, as vectors. The last column stands in for any past `count`.
     #[inline(always)]
-    fn group<S: Simd, const N: usize>(self, first: usize, count: usize) -> [&'a [S::f64s]; N] {
+    pub(super) fn group<S: Simd, const N: usize>(
+        self,
+        first: usize,
+        count: usize,
+    ) -> [&'a [S::f64s]; N] {
         let mut group: [&[S::f64s]; N] = [&[]; N];
         for (k, column) in group.iter_mut().enumerate() {
             *column = S::as_simd_f64s(self.column((first + k).min(count - 1))).0;
@@ -56,19 +60,6 @@ impl Level {
         let ahead = x.stride * (1024 / x.rows.max(1)).next_multiple_of(5).max(5);
         let fetch = |at: *const f64| prefetch(at.wrapping_add(ahead));
         with_simd!(self, |simd| add_dots(simd, x, weights, out, fetch))
-    }
-
-    /// [`Level::add_dots`] for several columns of weights, each with its line of `out`.
-    pub fn add_cross(
-        self,
-        x: (Columns, usize),
-        weights: (Columns, usize),
-        out: Strided<&mut [f64]>,
-    ) {
-        with_simd!(self, |simd| match registers(simd) {
-            32 => add_cross::<_, GRAM_PANEL>(simd, x, weights, out),
-            _ => add_cross::<_, 3>(simd, x, weights, out),
-        })
     }
 
     /// Adds `X' diag(weights) X` to the entries `[i * count + j]` of `out` with `j ≥ i`.
@@ -185,27 +176,6 @@ fn add_dots<S: Simd>(
             |row| columns.iter().for_each(|own| on_read(own.as_ptr().wrapping_add(row).cast())),
         );
         out.iter_mut().zip(sums).for_each(|(out, sum)| *out += sum);
-    }
-}
-
-#[inline(always)]
-fn add_cross<S: Simd, const N: usize>(
-    simd: S,
-    (x, count): (Columns, usize),
-    (weights, lines): (Columns, usize),
-    out: Strided<&mut [f64]>,
-) {
-    for top in (0..lines).step_by(N) {
-        let band = weights.group::<S, N>(top, lines);
-        for left in (0..count).step_by(N) {
-            let sums = products::<S, N, N>(simd, band, x.group::<S, N>(left, count), |_| ());
-            for (line, sums) in (top..lines).zip(&sums) {
-                crate::linalg::add_to(
-                    &mut out.values[line * out.stride..][left..count.min(left + N)],
-                    &sums[..N.min(count - left)],
-                );
-            }
-        }
     }
 }
 
@@ -327,7 +297,7 @@ fn add_block<const M: usize, const N: usize>(out: &mut [f64], stride: usize, sum
 
 /// The dot product of each of `a` with each of `b`.
 #[inline(always)]
-fn products<S: Simd, const M: usize, const N: usize>(
+pub(super) fn products<S: Simd, const M: usize, const N: usize>(
     simd: S,
     a: [&[S::f64s]; M],
     b: [&[S::f64s]; N],
@@ -363,11 +333,11 @@ fn totals<S: Simd, const M: usize, const N: usize>(
 }
 
 #[cfg(test)]
-mod tests {
+pub(super) mod tests {
     use super::*;
 
     /// Small whole numbers, whose sums are exact in any order.
-    fn whole_numbers(len: usize, seed: usize) -> Vec<f64> {
+    pub fn whole_numbers(len: usize, seed: usize) -> Vec<f64> {
         (0..len).map(|i| ((i * i + seed * i + seed) % 19) as f64 - 9.0).collect()
     }
 

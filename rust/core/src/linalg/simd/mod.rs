@@ -6,6 +6,7 @@
 mod aligned;
 pub mod linear;
 pub mod math;
+mod matrices;
 mod transpose;
 
 use std::sync::LazyLock;
