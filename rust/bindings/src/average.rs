@@ -5,9 +5,9 @@ use fastlogit::internals::runtime::pool::Workers;
 use numpy::{IntoPyArray, PyReadonlyArray1};
 use pyo3::prelude::*;
 
+use crate::arrays::Vector;
 use crate::design::Design;
 use crate::error::detached;
-use crate::rows::Vector;
 
 fn with_rows<T: Send>(
     design: &Design,

@@ -3,18 +3,16 @@
 use fastlogit::internals::infer::clusters::{self, Request};
 use fastlogit::internals::pass::Observations;
 use fastlogit::internals::runtime::pool::Workers;
-use numpy::{IntoPyArray, PyArray1, PyArray2, PyReadonlyArray1, PyReadonlyArrayDyn};
+use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1, PyReadonlyArrayDyn};
 use pyo3::prelude::*;
 
+use crate::arrays::{Floats, Matrix, Vector};
 use crate::design::Design;
 use crate::error::{detached, to_python};
 use crate::fit::Fit;
 use crate::link::parse_link;
-use crate::rows::Vector;
 
-type Floats<'py> = PyReadonlyArray1<'py, f64>;
 type Positions<'py> = Bound<'py, PyArray1<i64>>;
-type Matrix<'py> = Bound<'py, PyArray2<f64>>;
 type Compressed<'py> = (Vector<'py>, Positions<'py>, Positions<'py>);
 
 #[pyfunction]

@@ -4,19 +4,17 @@ use fastlogit::internals::data::groups;
 use fastlogit::internals::infer::{residuals, robust};
 use fastlogit::internals::pass::Sandwich;
 use fastlogit::internals::runtime::pool::Workers;
-use numpy::{IntoPyArray, PyArray1, PyArray2, PyArrayMethods, PyReadonlyArray1};
+use numpy::{IntoPyArray, PyArray1, PyArrayMethods};
 use pyo3::prelude::*;
 use serde::Deserialize;
 use serde::de::value::{Error, StrDeserializer};
 
+use crate::arrays::{Floats, Matrix, Vector};
 use crate::column::Column;
 use crate::error::{data_error, detached};
 use crate::fit::Fit;
-use crate::rows::{Rows, Vector};
+use crate::rows::Rows;
 use crate::table::Keep;
-
-type Floats<'py> = PyReadonlyArray1<'py, f64>;
-type Matrix<'py> = Bound<'py, PyArray2<f64>>;
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(row_values, module)?)?;

@@ -1,11 +1,17 @@
 use fastlogit::internals::fit;
-use numpy::{IntoPyArray, PyArray2, ToPyArray};
+use numpy::{IntoPyArray, ToPyArray};
 use pyo3::prelude::*;
 
+use crate::arrays::{Matrix, Vector};
 use crate::error::detached;
-use crate::rows::Vector;
 
-type Matrix<'py> = Bound<'py, PyArray2<f64>>;
+/// A separation's direction, its free directions and their constraints.
+pub type SeparationArrays<'py> = (Vector<'py>, Matrix<'py>, Matrix<'py>);
+
+pub fn separation_arrays<'py>(py: Python<'py>, found: &fit::Separation) -> SeparationArrays<'py> {
+    let (free, constraints) = (&found.free_directions, &found.constraints);
+    (found.direction.to_pyarray(py), free.to_pyarray(py), constraints.to_pyarray(py))
+}
 
 /// The solver's result.
 #[pyclass(frozen, module = "fastlogit._core")]
@@ -23,15 +29,9 @@ impl Fit {
         self.0.aliased.clone()
     }
 
-    /// The direction, the free directions and their constraints.
     #[getter]
-    fn separation<'py>(&self, py: Python<'py>) -> Option<(Vector<'py>, Matrix<'py>, Matrix<'py>)> {
-        let found = self.0.separation.as_ref()?;
-        Some((
-            found.direction.to_pyarray(py),
-            found.free_directions.to_pyarray(py),
-            found.constraints.to_pyarray(py),
-        ))
+    fn separation<'py>(&self, py: Python<'py>) -> Option<SeparationArrays<'py>> {
+        self.0.separation.as_ref().map(|found| separation_arrays(py, found))
     }
 
     #[getter]

@@ -7,16 +7,15 @@ use fastlogit::internals::fit::grouped::{
 use fastlogit::internals::pass::Observations;
 use fastlogit::internals::runtime::memory;
 use fastlogit::internals::runtime::pool::Workers;
-use numpy::{IntoPyArray, PyArray1, PyArray2, PyReadonlyArray1, ToPyArray};
+use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1, ToPyArray};
 use pyo3::prelude::*;
 
+use crate::arrays::{Floats, Matrix, Vector};
 use crate::design::Design;
 use crate::error::{data_error, detached};
+use crate::fit::{SeparationArrays, separation_arrays};
 use crate::link::parse_link;
-use crate::rows::Vector;
 
-type Floats<'py> = PyReadonlyArray1<'py, f64>;
-type Matrix<'py> = Bound<'py, PyArray2<f64>>;
 type Mask<'py> = Bound<'py, PyArray1<bool>>;
 /// The codes and the number of levels.
 type Coded<'py> = (PyReadonlyArray1<'py, u32>, usize);
@@ -88,12 +87,9 @@ impl GroupedFit {
         self.slopes().aliased.iter().map(|own| own.column).collect()
     }
 
-    /// The direction, the free directions and their constraints.
     #[getter]
-    fn separation<'py>(&self, py: Python<'py>) -> Option<(Vector<'py>, Matrix<'py>, Matrix<'py>)> {
-        let found = self.slopes().separation.as_ref()?;
-        let (free, constraints) = (&found.free_directions, &found.constraints);
-        Some((found.direction.to_pyarray(py), free.to_pyarray(py), constraints.to_pyarray(py)))
+    fn separation<'py>(&self, py: Python<'py>) -> Option<SeparationArrays<'py>> {
+        self.slopes().separation.as_ref().map(|found| separation_arrays(py, found))
     }
 
     #[getter]

@@ -1,5 +1,6 @@
 //! The Python module `fastlogit._core`: conversion, and nothing else.
 
+mod arrays;
 mod average;
 mod borrow;
 mod cell;

@@ -4,8 +4,8 @@ use pyo3::prelude::*;
 use serde::Deserialize;
 use serde::de::value::{Error, StrDeserializer};
 
+use crate::arrays::Vector;
 use crate::error::data_error;
-use crate::rows::Vector;
 
 fn parse<'a, T: Deserialize<'a>>(name: &'a str) -> PyResult<T> {
     T::deserialize(StrDeserializer::<Error>::new(name))

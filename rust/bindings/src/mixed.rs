@@ -2,14 +2,14 @@
 
 use fastlogit::internals::fit::mixed::{self, Grouping, Node, Pattern};
 use fastlogit::internals::runtime::pool::Workers;
-use numpy::{IntoPyArray, PyArray2, PyArray3, PyReadonlyArray1, PyReadonlyArray2};
+use numpy::{IntoPyArray, PyArray3, PyReadonlyArray1, PyReadonlyArray2};
 use pyo3::prelude::*;
 
+use crate::arrays::{Matrix, Vector};
 use crate::error::detached;
 use crate::fit::Fit;
-use crate::rows::{Rows, Vector};
+use crate::rows::Rows;
 
-type Matrix<'py> = Bound<'py, PyArray2<f64>>;
 /// The codes, the number of levels and the columns.
 type GroupingArrays<'py> = (PyReadonlyArray1<'py, u32>, usize, Vec<PyReadonlyArray1<'py, f64>>);
 

@@ -3,7 +3,8 @@ use fastlogit::internals::runtime::pool::Workers;
 use numpy::{IntoPyArray, PyReadonlyArray1, PyReadonlyArray2};
 use pyo3::prelude::*;
 
-use crate::rows::{Rows, Vector};
+use crate::arrays::Vector;
+use crate::rows::Rows;
 
 /// The penalties, all their coefficients in turn, the deviances, the iterations, and which converged.
 type Path<'py> = (Vector<'py>, Vector<'py>, Vector<'py>, Vec<usize>, Vec<bool>);

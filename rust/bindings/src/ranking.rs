@@ -8,9 +8,9 @@ use numpy::{
 };
 use pyo3::prelude::*;
 
+use crate::arrays::Floats;
 use crate::error::{detached, to_python};
 
-type Floats<'py> = PyReadonlyArray1<'py, f64>;
 type Flags<'py> = PyReadonlyArray1<'py, u8>;
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {

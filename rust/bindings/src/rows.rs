@@ -8,18 +8,17 @@ use fastlogit::internals::family::link::Link;
 use fastlogit::internals::fit::{Method, Options, Problem, check_size};
 use fastlogit::internals::pass::{self, Observations, Totals, Transport};
 use fastlogit::internals::runtime::pool::Workers;
-use numpy::{IntoPyArray, PyArray1, PyArrayDyn, PyReadonlyArray1};
+use numpy::{IntoPyArray, PyArrayDyn, PyReadonlyArray1};
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
 
+use crate::arrays::Vector;
 use crate::borrow::Owners;
 use crate::design::Design;
 use crate::error::{data_error, detached, interrupt_with, to_python};
 use crate::fit::Fit;
 use crate::link::parse_link;
 use crate::score::RelationFields;
-
-pub type Vector<'py> = Bound<'py, PyArray1<f64>>;
 
 #[pyclass(frozen, module = "fastlogit._core")]
 pub struct Rows {

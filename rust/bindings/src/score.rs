@@ -18,12 +18,12 @@ use pyo3::prelude::*;
 use pyo3::types::{IntoPyDict, PyDict, PyFloat, PyList, PyString, PyTuple};
 
 use self::separation::Separation;
+use crate::arrays::{Floats, Vector};
 use crate::borrow::Owners;
 use crate::cell::{cell, unusable};
 use crate::design::Design;
 use crate::error::{data_error, detached, to_python};
 use crate::link::parse_link;
-use crate::rows::Vector;
 use crate::table::{Fetched, Plan};
 
 type Object<'py> = Bound<'py, PyAny>;
@@ -43,7 +43,6 @@ fn with_estimates<T>(
     given: &Bound<'_, PyTuple>,
     work: impl FnOnce(Estimates<'_>) -> PyResult<T>,
 ) -> PyResult<T> {
-    type Floats<'py> = PyReadonlyArray1<'py, f64>;
     let (coefficients, fields, separation): (Floats, Vec<RelationFields>, Option<Object>) =
         given.get_slice(0, 3).extract()?;
     let head = family_of(given)?

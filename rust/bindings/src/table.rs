@@ -13,6 +13,7 @@ use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyList};
 
+use crate::arrays::Vector;
 use crate::borrow::Owners;
 use crate::cell::to_object;
 use crate::column::Column;
@@ -20,7 +21,6 @@ use crate::design::Design;
 use crate::error::{data_error, detached, to_python};
 
 pub type Keep<'py> = Option<PyReadonlyArray1<'py, bool>>;
-type Floats<'py> = Bound<'py, PyArray1<f64>>;
 
 /// Some columns of a Python `Table`, and what else the core needs of it.
 pub struct Fetched<'a> {
@@ -198,7 +198,7 @@ impl Plan {
         &self,
         table: &Bound<'py, PyAny>,
         keep: Keep<'py>,
-    ) -> PyResult<(Design, Option<Floats<'py>>)> {
+    ) -> PyResult<(Design, Option<Vector<'py>>)> {
         let py = table.py();
         let fetched = Fetched::for_inputs(table, self.compiled.inputs(), &keep)?;
         let (design, offset) =

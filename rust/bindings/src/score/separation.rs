@@ -5,8 +5,8 @@ use fastlogit::internals::score::{self, Block, Cone, Direction};
 use numpy::{IntoPyArray, PyReadonlyArray1, PyReadonlyArray2};
 use pyo3::prelude::*;
 
+use crate::arrays::Vector;
 use crate::error::{data_error, detached};
-use crate::rows::Vector;
 
 /// Python's `Separation`, or the bare direction that a scorer pickled by release 0.1.0 holds.
 pub struct Separation {

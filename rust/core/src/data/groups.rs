@@ -5,8 +5,9 @@ use foldhash::HashMap;
 use crate::data::table::{
     Column, Encoding, JOB_ROWS, Reader, Symbols, Text, Value, exact_position, ranges,
 };
+use crate::linalg::add_to;
 use crate::metrics::ranking::{Index, LANES, key_of};
-use crate::pass::add_to;
+use crate::runtime::memory;
 use crate::runtime::pool::Workers;
 use crate::{Error, Result};
 
@@ -95,4 +96,30 @@ pub fn binned_sums(
     let mut total = vec![0.0; bins * width];
     parts.iter().for_each(|part| add_to(&mut total, part));
     Ok(total)
+}
+
+/// Sets of levels that can be joined (union-find). A set's root is its highest level.
+pub(crate) struct DisjointSets {
+    parents: Vec<usize>,
+}
+
+impl DisjointSets {
+    pub fn new(levels: usize) -> Result<Self> {
+        Ok(Self { parents: memory::collect(0..levels)? })
+    }
+
+    pub fn root(&mut self, mut level: usize) -> usize {
+        while self.parents[level] != level {
+            self.parents[level] = self.parents[self.parents[level]];
+            level = self.parents[level];
+        }
+        level
+    }
+
+    /// Joins two levels' sets. If they were apart, gives the root that is lost and the one kept.
+    pub fn join(&mut self, a: usize, b: usize) -> Option<(usize, usize)> {
+        let (a, b) = (self.root(a), self.root(b));
+        self.parents[a.min(b)] = a.max(b);
+        (a != b).then_some((a.min(b), a.max(b)))
+    }
 }

@@ -1,8 +1,7 @@
 //! An information matrix that is reused after the point where it was taken.
 
 use super::objective::{Point, Solve};
-use crate::linalg::simd::Level;
-use crate::pass::add_scaled;
+use crate::linalg::{add_scaled, dot};
 use crate::{Result, vectorized};
 
 /// After a step that moves a linear predictor further, old secants describe another function.
@@ -35,10 +34,6 @@ pub(crate) struct Curvature<F> {
     /// and so no variance, is off by a larger share than this.
     pub drift: f64,
     secants: Vec<Secant>,
-}
-
-pub(crate) fn dot(a: &[f64], b: &[f64]) -> f64 {
-    Level::current().dot(a, b)
 }
 
 impl<F: Solve> Curvature<F> {

@@ -13,7 +13,6 @@ use std::collections::BTreeMap;
 
 use faer::Mat;
 
-use super::curvature::dot;
 use super::objective::Solve;
 use super::problem::{Position, Problem};
 use super::rank::{MOST_ROUNDS, too_collinear};
@@ -21,8 +20,8 @@ use super::thresholds::Eliminated;
 use crate::Result;
 use crate::linalg::cholesky::{Cholesky, Diagonal, SUSPECT_PIVOT};
 use crate::linalg::tridiagonal::Tridiagonal;
-use crate::linalg::{Upper, add_scaled};
-use crate::pass::{Basis, Hessian, InformationProducts};
+use crate::linalg::{Upper, add_scaled, dot};
+use crate::pass::{Basis, Hessian, InformationProducts, root_by_slot};
 use crate::runtime::memory;
 
 /// Information below this share of the gradient's scale gives steps that are only rounding error.
@@ -196,14 +195,10 @@ impl Factorisation {
         Ok((root, rank))
     }
 
-    /// For a binomial model: see [`Cholesky::inverse_root_by_slot`].
+    /// For a binomial model: see [`root_by_slot`].
     pub fn inverse_root_by_slot(&self, basis: &Basis) -> Result<Mat<f64>> {
         let (root, rank) = self.partial_root()?;
-        let mut by_slot = memory::matrix(rank, basis.slots())?;
-        for (column, line) in root.chunks_exact(rank.max(1)).enumerate() {
-            by_slot.col_as_slice_mut(basis.working_slot(column)).copy_from_slice(line);
-        }
-        Ok(by_slot)
+        root_by_slot(&root, rank, basis)
     }
 
     /// For a binomial model: see [`Cholesky::inverse_by_slot`].

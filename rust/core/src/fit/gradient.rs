@@ -1,10 +1,9 @@
 //! Gradient descent: the textbook's, and an accelerated one that picks its own steps.
 
-use super::curvature::dot;
 use super::problem::{Position, Problem};
 use super::{Options, separation};
 use crate::data::design::Standardisation;
-use crate::pass::add_scaled;
+use crate::linalg::{add_scaled, dot};
 use crate::{Error, Result};
 
 /// The gradient at which the accelerated descent stops, for standardised columns and the mean loss.

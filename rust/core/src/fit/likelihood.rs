@@ -9,7 +9,8 @@ use super::stop::Rule;
 use super::{Options, rank, start};
 use crate::family::link::Link;
 use crate::family::{Family, ordinal};
-use crate::pass::{Information, Likelihood, add_scaled};
+use crate::linalg::{add_scaled, dot};
+use crate::pass::{Information, Likelihood};
 use crate::{Error, Result};
 
 /// A maximum of the likelihood.
@@ -121,7 +122,7 @@ pub(crate) fn maximise(problem: &mut Problem, at: Position, options: &Options) -
     if stop.rule != Rule::AsR {
         let step = curvature.solve(&point.gradient)?;
         add_scaled(&mut at.coefficients, 1.0, &step);
-        deviance -= super::curvature::dot(&step, &point.gradient).max(0.0);
+        deviance -= dot(&step, &point.gradient).max(0.0);
     }
     let retraced = stop.rule == Rule::AsR && at.basis.replacements().is_empty();
     let optimum = Optimum {

@@ -1,8 +1,7 @@
 //! Step control: a step is shortened until it lowers the deviance.
 
-use super::curvature::dot;
 use super::objective::Point;
-use crate::pass::add_scaled;
+use crate::linalg::{add_scaled, dot};
 use crate::{Error, Result};
 
 const MOST_TRIALS: usize = 60;

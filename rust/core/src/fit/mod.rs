@@ -73,6 +73,26 @@ impl Options {
             stable: false,
         }
     }
+
+    /// The `size` coefficients to start from, and whether each is estimated.
+    fn start_and_free(&self, size: usize) -> Result<(Vec<f64>, Vec<bool>)> {
+        let mut start = self.start.clone().unwrap_or_else(|| vec![0.0; size]);
+        let omitted = self.omitted.iter().map(|&position| (position, 0.0));
+        let held = self.fixed.iter().copied().chain(omitted);
+        if start.len() != size
+            || !start.iter().all(|value| value.is_finite())
+            || !held.clone().all(|(position, value)| position < size && value.is_finite())
+        {
+            let message =
+                format!("start must hold {size} finite numbers, one for each coefficient");
+            return Err(Error::Data(message));
+        }
+        let mut is_free = vec![true; size];
+        for (position, value) in held {
+            (start[position], is_free[position]) = (value, false);
+        }
+        Ok((start, is_free))
+    }
 }
 
 impl Default for Options {

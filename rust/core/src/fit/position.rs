@@ -40,23 +40,10 @@ impl Position {
     pub fn new(problem: &Problem, options: &Options) -> Result<Self> {
         let (family, layout) = (problem.family, problem.rows.layout());
         let (width, hidden) = (layout.width(), family.hidden());
-        let size = family.flat_len(width) - hidden;
-        let mut original = options.start.clone().unwrap_or_else(|| vec![0.0; size]);
-        let omitted = options.omitted.iter().map(|&position| (position, 0.0));
-        let held = options.fixed.iter().copied().chain(omitted);
-        if original.len() != size
-            || !original.iter().all(|value| value.is_finite())
-            || !held.clone().all(|(position, value)| position < size && value.is_finite())
-        {
-            return Err(Error::Data(format!(
-                "start must hold {size} finite numbers, one for each coefficient"
-            )));
-        }
+        let (mut original, mut is_free) =
+            options.start_and_free(family.flat_len(width) - hidden)?;
         original.splice(..0, vec![0.0; hidden]);
-        let mut is_free = vec![true; original.len()];
-        for (position, value) in held {
-            (original[hidden + position], is_free[hidden + position]) = (value, false);
-        }
+        is_free.splice(..0, vec![true; hidden]);
         let first_extra = family.equations() * width;
         // The thresholds can take up a shift of the intercept only if all of them can move.
         if hidden > 0 {

@@ -6,8 +6,9 @@
 use super::factorisation::Factorisation;
 use super::problem::{Dependence, Position, Problem, View};
 use crate::family::Family;
+use crate::linalg::add_scaled;
 use crate::linalg::cholesky::{Cholesky, Diagonal};
-use crate::pass::{Basis, CrossProducts, Gram, MarginProducts, add_scaled};
+use crate::pass::{Basis, CrossProducts, Gram, MarginProducts};
 use crate::{Error, Result};
 
 /// A column is aliased if what remains of it is this small beside the raw columns that cancelled.

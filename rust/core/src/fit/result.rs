@@ -3,11 +3,11 @@
 use ndarray::Array2;
 
 use super::Options;
-use super::curvature::dot;
 use super::factorisation::Factorisation;
 use super::likelihood::Optimum;
 use super::limit::{Separation, go_to_limit};
 use super::problem::{Dependence, Position, Problem};
+use crate::linalg::dot;
 use crate::{Error, Result};
 
 /// R takes its covariance one step before the estimate. That is kept, so that printed digits

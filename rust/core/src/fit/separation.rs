@@ -8,14 +8,13 @@
 //! An outlier, an offset or a thin-tailed link can leave rows no weight before the steps have shown
 //! that. So where a fit stalls beside rows that are all but certain, those are examined directly.
 
-use super::curvature::dot;
 use super::factorisation::Factorisation;
 use super::objective::Point;
 use super::problem::{Position, Problem};
 use super::{Options, limit, rank};
 use crate::family::link::Link;
-use crate::linalg::{add_scaled, cone};
-use crate::pass::{ColumnMoments, Margins, Movement, Separator};
+use crate::linalg::{add_scaled, cone, dot};
+use crate::pass::{ColumnMoments, Margins, Movement, ROUNDING, Separator};
 use crate::{Error, Result};
 
 /// A row this near to certain may be separated without the steps having shown it.
@@ -27,8 +26,6 @@ const STALLED: f64 = 1e-10;
 /// The standard error of a coefficient that rests on rows of negligible weight. The true one is
 /// astronomical, and often beyond the range of a float.
 const HUGE_ERROR: f64 = 1e8;
-/// Along a direction that moves the separated rows by about 1, less than this is rounding.
-const ROUNDING: f64 = 1e-7;
 
 /// Looks out for separation, at no cost while steps behave.
 #[derive(Default)]
@@ -55,13 +52,13 @@ impl Watch {
 
     /// Notes the step that led to `at`, before any change of basis.
     pub fn record(&mut self, problem: &Problem, at: &Position, step: &[f64], to: &Point) {
-        let Movement { largest, right_way, wrong_way, worst_misfit, farthest, .. } = to.movement;
+        let Movement { largest, worst_misfit, farthest, .. } = to.movement;
         self.wait = self.wait.saturating_sub(1);
         self.is_perfect = worst_misfit == 0.0;
         let may_check = largest > 0.01 && self.wait == 0 && at.rank_is_known;
-        self.guess = (may_check && wrong_way < 0.02 * right_way.min(1.0)).then(|| Separator {
+        self.guess = (may_check && to.movement.is_creeping()).then(|| Separator {
             direction: at.combination(step),
-            threshold: (10.0 * wrong_way).max(ROUNDING),
+            threshold: to.movement.separating_rise(),
             lower_tail: None,
         });
         self.has_stalled = may_check

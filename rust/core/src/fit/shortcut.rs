@@ -6,7 +6,8 @@
 use super::curvature::Curvature;
 use super::factorisation::Factorisation;
 use super::problem::{Position, Problem};
-use crate::pass::{Remainder, add_scaled};
+use crate::linalg::add_scaled;
+use crate::pass::Remainder;
 use crate::{Error, Result};
 
 /// A sample needs about this many rows of the rarer class for each coefficient, to leave a second

@@ -1,6 +1,6 @@
 //! Where Newton's method starts. A start changes how many passes a fit takes, never its answer.
 
-use super::curvature::{Curvature, dot};
+use super::curvature::Curvature;
 use super::factorisation::Factorisation;
 use super::likelihood::{LogLikelihood, factorise};
 use super::newton::Newton;
@@ -12,7 +12,8 @@ use super::{Options, rank};
 use crate::family::Family;
 use crate::family::link::Link;
 use crate::linalg::cholesky::{Cholesky, Diagonal};
-use crate::pass::{Hessian, Information, add_scaled};
+use crate::linalg::{add_scaled, dot};
+use crate::pass::{Hessian, Information};
 use crate::{Error, Result};
 
 /// Data up to this size follows R step by step.

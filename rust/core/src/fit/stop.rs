@@ -1,8 +1,8 @@
 //! When Newton's method may stop, and when it needs the information again.
 
-use super::curvature::dot;
 use super::line_search::Taken;
 use super::objective::Point;
+use crate::linalg::dot;
 
 /// How far a linear predictor may be from where the covariance was taken. Standard errors are then
 /// off by at most half this share.

@@ -3,11 +3,10 @@
 use faer::linalg::matmul::matmul;
 use faer::{Accum, MatMut, MatRef, Par};
 
-use super::curvature::dot;
 use super::problem::Position;
 use crate::Result;
-use crate::linalg::add_scaled;
 use crate::linalg::tridiagonal::Tridiagonal;
+use crate::linalg::{add_scaled, dot};
 use crate::pass::Hessian;
 use crate::runtime::memory;
 

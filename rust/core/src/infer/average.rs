@@ -3,7 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use crate::data::design::Design;
-use crate::pass::{Basis, Observations, Pass, Rows, Scratch, Tile, add_to};
+use crate::linalg::add_to;
+use crate::pass::{Basis, Observations, Pass, Rows, Scratch, Tile};
 use crate::runtime::pool::Workers;
 use crate::{Error, Result};
 

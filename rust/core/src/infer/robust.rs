@@ -6,6 +6,7 @@ use super::clusters::ScoreColumns;
 use crate::family::Family;
 use crate::fit::{Fit, Problem};
 use crate::linalg::cholesky::{Cholesky, Diagonal};
+use crate::linalg::dot;
 use crate::pass::{Information, Meat, Sandwich, hat_values};
 use crate::runtime::memory;
 use crate::{Error, Result};
@@ -26,7 +27,7 @@ pub fn at_estimate(problem: &mut Problem, fit: &Fit) -> Result<(Fit, f64, f64)> 
         }
     }
     let step = exact.factor.solve(&view.gradient);
-    let distance = step.iter().zip(&view.gradient).map(|(a, b)| a * b).sum::<f64>().sqrt();
+    let distance = dot(&step, &view.gradient).sqrt();
     Ok((exact, view.deviance, distance))
 }
 

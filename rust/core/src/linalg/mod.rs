@@ -8,7 +8,7 @@ pub(crate) mod tridiagonal;
 
 use std::ops::Range;
 
-use crate::Result;
+use crate::{Result, vectorized};
 
 /// A symmetric matrix in any storage, as a factorisation reads it.
 pub(crate) trait Symmetric: Sync {
@@ -56,6 +56,35 @@ impl Symmetric for Upper<'_> {
     fn entry(&self, i: usize, j: usize) -> f64 {
         self.values[i.min(j) * self.width + i.max(j)]
     }
+}
+
+pub(crate) fn dot(a: &[f64], b: &[f64]) -> f64 {
+    simd::Level::current().dot(a, b)
+}
+
+/// `Σ a b c`, over the length of `a`.
+pub(crate) fn triple_dot(a: &[f64], b: &[f64], c: &[f64]) -> f64 {
+    let (b, c, whole) = (&b[..a.len()], &c[..a.len()], a.len() / 32 * 32);
+    vectorized!({
+        let mut sums = [0.0; 32];
+        let [x, y, z] = [a.as_chunks::<32>().0, b.as_chunks().0, c.as_chunks().0];
+        for group in 0..whole / 32 {
+            for (k, sum) in sums.iter_mut().enumerate() {
+                *sum = (x[group][k] * y[group][k]).mul_add(z[group][k], *sum);
+            }
+        }
+        // Seeing the total, the compiler would keep the sums in narrower vectors.
+        let mut sums = std::hint::black_box(sums);
+        for row in whole..a.len() {
+            sums[row - whole] += a[row] * b[row] * c[row];
+        }
+        for half in [16, 8, 4, 2, 1] {
+            for k in 0..half {
+                sums[k] += sums[k + half];
+            }
+        }
+        sums[0]
+    })
 }
 
 /// `sum += more`.

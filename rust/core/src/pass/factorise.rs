@@ -61,21 +61,10 @@ impl Cholesky {
         Self::of(&ByColumn::new(gram, basis), columns, changes, threads)
     }
 
-    /// The transpose of [`Cholesky::inverse_root`], with a column for each slot.
-    pub fn inverse_root_by_slot(&self, basis: &Basis) -> Result<Mat<f64>> {
-        let (root, rank) = (self.inverse_root()?, self.rank());
-        let mut by_slot = memory::matrix(rank, basis.slots())?;
-        for column in 0..basis.width() {
-            by_slot
-                .col_as_slice_mut(basis.working_slot(column))
-                .copy_from_slice(&root[column * rank..][..rank]);
-        }
-        Ok(by_slot)
-    }
-
     /// The inverse as a square with a line for each slot, as passes take it.
     pub fn inverse_by_slot(&self, basis: &Basis) -> Result<Vec<f64>> {
-        let (by_slot, slots) = (self.inverse_root_by_slot(basis)?, basis.slots());
+        let (by_slot, slots) =
+            (root_by_slot(&self.inverse_root()?, self.rank(), basis)?, basis.slots());
         let mut inverse = memory::zeros(slots * slots)?;
         let to = MatMut::from_column_major_slice_mut(&mut inverse, slots, slots);
         // The axes that belong to one level each add only to the diagonal.
@@ -86,4 +75,14 @@ impl Cholesky {
         }
         Ok(inverse)
     }
+}
+
+/// The transpose of a root that has `rank` numbers for each working column, with a column for each
+/// slot.
+pub(crate) fn root_by_slot(root: &[f64], rank: usize, basis: &Basis) -> Result<Mat<f64>> {
+    let mut by_slot = memory::matrix(rank, basis.slots())?;
+    for (column, line) in root.chunks_exact(rank.max(1)).enumerate() {
+        by_slot.col_as_slice_mut(basis.working_slot(column)).copy_from_slice(line);
+    }
+    Ok(by_slot)
 }

@@ -3,10 +3,11 @@
 use serde::{Deserialize, Serialize};
 
 use super::cross_table::{CrossTable, Weighted, tabulate};
-use super::{Basis, Tile, add_to};
+use super::{Basis, Tile};
 use crate::data::design::Factor;
 use crate::linalg::simd::linear::{GRAM_PANEL, gram_group};
 use crate::linalg::simd::{Aligned, Level};
+use crate::linalg::{add_scaled, add_to};
 use crate::runtime::pool::Workers;
 use crate::{Result, vectorized};
 
@@ -213,7 +214,7 @@ impl Gram {
             let entries = sparse.row(tile.rows.start + row);
             for (slot, value) in entries.clone().filter(|entry| part.owns(entry.0)) {
                 let weight = weights[row] * value;
-                super::add_scaled(
+                add_scaled(
                     &mut self.mixed[slot * line..][..width],
                     weight,
                     &dense_rows[row * line..],

@@ -7,7 +7,9 @@ use crate::family::Side;
 use crate::linalg::cone::Generators;
 
 /// A separated margin ends at least this far out, where every link is within 2e-22 of its limit.
-const LIMIT_MARGIN: f64 = 50.0;
+pub(crate) const LIMIT_MARGIN: f64 = 50.0;
+/// Along a direction that moves the separated rows by about 1, less than this is rounding.
+pub(crate) const ROUNDING: f64 = 1e-7;
 /// A sum this small beside its addends is rounding error.
 const CANCELLED: f64 = 1e-10;
 

@@ -25,17 +25,19 @@ mod uncertain;
 
 pub(crate) use basis::{Basis, Separator};
 pub(crate) use extents::Extents;
+pub(crate) use factorise::root_by_slot;
 pub(crate) use gram::Gram;
 pub(crate) use hessian::{Hessian, InformationProducts};
 pub(crate) use likelihood::{Likelihood, NullLikelihood, Remainder};
-pub(crate) use margins::{Constraints, MarginProducts, Margins};
+pub(crate) use margins::{Constraints, LIMIT_MARGIN, MarginProducts, Margins, ROUNDING};
 pub(crate) use moments::{ColumnMoments, CrossProducts};
 pub(crate) use movement::Movement;
 pub use observations::Observations;
 pub(crate) use products::{
-    HessianProduct, Losses, Moments, Second, Slopes, Spreads, gather, gather_moments, pairs, spread,
+    Evaluation, HessianProduct, Losses, Moments, Second, Spreads, gather, gather_moments, pairs,
+    spread,
 };
-pub(crate) use reader::{Reading, triple_dot};
+pub(crate) use reader::Reading;
 pub use remote::{Transport, serve};
 pub use sandwich::Sandwich;
 pub(crate) use sandwich::{BiasAdjustment, Meat, hat_values};
@@ -48,7 +50,6 @@ pub(crate) use crate::family::binomial::{Information, weigh_rows};
 
 use crate::data::design::Layout;
 use crate::family::Family;
-pub(crate) use crate::linalg::{add_scaled, add_to};
 use crate::runtime::pool::Workers;
 use crate::{Error, Result};
 pub(crate) use observations::Memory;

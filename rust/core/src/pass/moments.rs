@@ -2,7 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Basis, Gram, Pass, Scratch, Tile, add_to};
+use super::{Basis, Gram, Pass, Scratch, Tile};
+use crate::linalg::add_to;
 use crate::linalg::simd::Level;
 
 /// `X' X` over the rows that count, and their number. Every row has the same say, so that the

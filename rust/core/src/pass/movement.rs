@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::Tile;
+use super::margins::ROUNDING;
 use crate::family::Family;
 use crate::family::binomial::margin;
 use crate::linalg::simd::Aligned;
@@ -88,6 +89,16 @@ impl Movement {
         let [largest, right_way, wrong_way, overshoot, worst_misfit, farthest] =
             most.map(|bits| f64::from_bits(bits as u64));
         Self { largest, right_way, wrong_way, overshoot, worst_misfit, farthest }
+    }
+
+    /// Whether some rows moved towards their class and hardly any away, as under separation.
+    pub fn is_creeping(self) -> bool {
+        self.largest > 0.01 && self.wrong_way < 0.02 * self.right_way.min(1.0)
+    }
+
+    /// A margin that such a step raised by more than this is taken to be separated.
+    pub fn separating_rise(self) -> f64 {
+        (10.0 * self.wrong_way).max(ROUNDING)
     }
 
     /// Whether a few rows were thrown far out, which the deviance of many others can hide.

@@ -2,10 +2,11 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Basis, Gram, Pass, Reading, Rows, Scratch, Tile, add_to, triple_dot};
+use super::{Basis, Gram, Pass, Reading, Rows, Scratch, Tile};
 use crate::Result;
 use crate::family::predictors::{Damping, Predictors, RowDerivatives};
 use crate::linalg::simd::Level;
+use crate::linalg::{add_to, triple_dot};
 
 /// From each equation's working columns to its slots.
 pub(crate) fn spread(basis: &Basis, by_column: &[f64]) -> Vec<f64> {
@@ -34,7 +35,7 @@ pub(crate) fn pairs(count: usize) -> impl Iterator<Item = (usize, usize)> {
     (0..count).flat_map(|k| (0..=k).map(move |l| (k, l)))
 }
 
-/// What [`Slopes`] sums of the second derivatives.
+/// What [`Evaluation`] sums of the second derivatives.
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub(crate) enum Second {
     Nothing,
@@ -51,7 +52,7 @@ pub(crate) enum Second {
 
 /// The loss and its derivatives.
 #[derive(Clone, Serialize, Deserialize)]
-pub(crate) struct Slopes {
+pub(crate) struct Evaluation {
     reading: Reading,
     /// By slot, as are the sums.
     coefficients: Vec<f64>,
@@ -60,7 +61,7 @@ pub(crate) struct Slopes {
 }
 
 #[derive(Serialize, Deserialize)]
-pub(crate) struct SlopesSum {
+pub(crate) struct EvaluationSum {
     pub loss: f64,
     pub score: Vec<f64>,
     pub grams: Vec<Gram>,
@@ -79,7 +80,7 @@ pub(crate) struct Moments {
     pub row_hessians: Vec<f64>,
 }
 
-impl Slopes {
+impl Evaluation {
     pub fn new(
         reading: &Reading,
         basis: &Basis,
@@ -100,7 +101,7 @@ impl Slopes {
         pass
     }
 
-    pub fn run(&self, rows: &mut Rows, basis: &Basis) -> Result<SlopesSum> {
+    pub fn run(&self, rows: &mut Rows, basis: &Basis) -> Result<EvaluationSum> {
         crate::runtime::memory::require::<f64>(2 * self.size(basis) + 6 * self.coefficients.len())?;
         self.reading.fold(rows, basis, self)
     }
@@ -123,14 +124,14 @@ impl Slopes {
     }
 }
 
-impl Pass for Slopes {
-    type Sum = SlopesSum;
+impl Pass for Evaluation {
+    type Sum = EvaluationSum;
 
-    fn zero(&self, basis: &Basis) -> SlopesSum {
+    fn zero(&self, basis: &Basis) -> EvaluationSum {
         let count = self.reading.predictors.count();
         let with_moments = matches!(self.second, Second::ForProducts { with_moments: true, .. });
         let slots = if with_moments { basis.slots() } else { 0 };
-        SlopesSum {
+        EvaluationSum {
             loss: 0.0,
             score: vec![0.0; self.coefficients.len()],
             grams: (0..self.grams()).map(|_| Gram::zeros(basis)).collect(),
@@ -142,7 +143,7 @@ impl Pass for Slopes {
         }
     }
 
-    fn add(&self, tile: &Tile, scratch: &mut Scratch, sum: &mut SlopesSum) {
+    fn add(&self, tile: &Tile, scratch: &mut Scratch, sum: &mut EvaluationSum) {
         let (count, len, reader) =
             (self.reading.predictors.count(), tile.len(), self.reading.of(tile));
         let ([lines], panel) = scratch.lines(count * len);
@@ -177,7 +178,7 @@ impl Pass for Slopes {
         }
     }
 
-    fn merge(sum: &mut SlopesSum, later: SlopesSum) {
+    fn merge(sum: &mut EvaluationSum, later: EvaluationSum) {
         sum.loss += later.loss;
         add_to(&mut sum.score, &later.score);
         sum.grams.iter_mut().zip(&later.grams).for_each(|(gram, later)| gram.merge(later));
@@ -198,7 +199,7 @@ impl Pass for Slopes {
 /// The Hessian at a point, times a direction. Both are by slot.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct HessianProduct {
-    at: Slopes,
+    at: Evaluation,
     pub direction: Vec<f64>,
     /// What the point's pass kept. Rows that are not in memory work it out again.
     #[serde(skip)]
@@ -206,7 +207,7 @@ pub(crate) struct HessianProduct {
 }
 
 impl HessianProduct {
-    pub fn new(at: &Slopes, found: Option<&mut SlopesSum>) -> Self {
+    pub fn new(at: &Evaluation, found: Option<&mut EvaluationSum>) -> Self {
         let at = at.with(Second::ForProducts { keeps_rows: false, with_moments: false });
         let tiles = found.map(|found| std::mem::take(&mut found.tiles)).unwrap_or_default();
         Self { at, direction: vec![], tiles }
@@ -243,7 +244,7 @@ impl Pass for HessianProduct {
 
 /// The loss at each of many points, from one read of the rows.
 #[derive(Serialize, Deserialize)]
-pub(crate) struct Losses(pub Vec<Slopes>);
+pub(crate) struct Losses(pub Vec<Evaluation>);
 
 impl Pass for Losses {
     type Sum = Vec<f64>;

@@ -7,11 +7,12 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::remote::Remote;
-use super::{Basis, Pass, Rows, Scratch, Tile, add_to};
+use super::{Basis, Pass, Rows, Scratch, Tile};
 use crate::data::design::Standardisation;
 use crate::family::predictors::Predictors;
 use crate::linalg::simd::linear::Columns;
 use crate::linalg::simd::{Aligned, Level, Strided};
+use crate::linalg::{add_to, triple_dot};
 use crate::{Result, vectorized};
 
 /// A matrix is centred after its products are taken, which loses digits if a centre is further
@@ -248,29 +249,4 @@ impl Runs<'_> {
             vectorized!(add_to(&mut out[..size], &padded[line * rows..][..rows]));
         }
     }
-}
-
-/// `Σ a b c`, over the length of `a`.
-pub(crate) fn triple_dot(a: &[f64], b: &[f64], c: &[f64]) -> f64 {
-    let (b, c, whole) = (&b[..a.len()], &c[..a.len()], a.len() / 32 * 32);
-    vectorized!({
-        let mut sums = [0.0; 32];
-        let [x, y, z] = [a.as_chunks::<32>().0, b.as_chunks().0, c.as_chunks().0];
-        for group in 0..whole / 32 {
-            for (k, sum) in sums.iter_mut().enumerate() {
-                *sum = (x[group][k] * y[group][k]).mul_add(z[group][k], *sum);
-            }
-        }
-        // Seeing the total, the compiler would keep the sums in narrower vectors.
-        let mut sums = std::hint::black_box(sums);
-        for row in whole..a.len() {
-            sums[row - whole] += a[row] * b[row] * c[row];
-        }
-        for half in [16, 8, 4, 2, 1] {
-            for k in 0..half {
-                sums[k] += sums[k + half];
-            }
-        }
-        sums[0]
-    })
 }

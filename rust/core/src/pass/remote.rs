@@ -35,7 +35,7 @@ remote_passes! {
     Survey, NullLikelihood, Likelihood, CrossProducts, ColumnMoments,
     Margins, MarginProducts, InformationProducts, Constraints,
     Meat, BiasAdjustment, UncertainRows,
-    Slopes, HessianProduct, Losses, Spreads,
+    Evaluation, HessianProduct, Losses, Spreads,
 }
 
 /// Carries a request to every part of the rows.

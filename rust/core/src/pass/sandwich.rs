@@ -2,9 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Basis, Gram, Pass, Scratch, Tile, add_to};
-use crate::family::Family;
+use super::{Basis, Gram, Pass, Scratch, Tile, pairs};
 use crate::family::link::{Link, for_link};
+use crate::linalg::add_to;
 use crate::linalg::simd::Aligned;
 use crate::vectorized;
 
@@ -34,7 +34,7 @@ const WHOLE_LEVERAGE: f64 = 1.0 - 1e-7;
 
 #[derive(Serialize, Deserialize)]
 pub(crate) struct MeatSum {
-    /// One for each of [`equation_pairs`].
+    /// One for each of the equations' [`pairs`].
     grams: Vec<Gram>,
     /// For each extra parameter, its products with the slots, with itself and with the extra before.
     extras: Vec<f64>,
@@ -43,15 +43,11 @@ pub(crate) struct MeatSum {
     rows: usize,
 }
 
-fn equation_pairs(family: Family) -> impl Iterator<Item = (usize, usize)> {
-    (0..family.equations()).flat_map(|a| (0..=a).map(move |b| (a, b)))
-}
-
 impl MeatSum {
     /// Calls `visit` for one of each symmetric pair of entries, by flat slot.
     pub fn entries(&self, basis: &Basis, mut visit: impl FnMut(usize, usize, f64)) {
         let slots = basis.slots();
-        for ((a, b), gram) in equation_pairs(basis.family).zip(&self.grams) {
+        for ((a, b), gram) in pairs(basis.family.equations()).zip(&self.grams) {
             let mut visit = |i, j, product| visit(a * slots + i, b * slots + j, product);
             (0..slots).for_each(|slot| visit(slot, slot, gram.diagonal(slot)));
             gram.off_diagonal(|i, j, product| {
@@ -118,7 +114,7 @@ impl Pass for Meat {
 
     fn zero(&self, basis: &Basis) -> MeatSum {
         MeatSum {
-            grams: equation_pairs(basis.family).map(|_| Gram::zeros(basis)).collect(),
+            grams: pairs(basis.family.equations()).map(|_| Gram::zeros(basis)).collect(),
             extras: vec![0.0; basis.family.extras() * (basis.slots() + 2)],
             exact_row: None,
             rows: 0,
@@ -134,7 +130,7 @@ impl Pass for Meat {
 
         let (rows, panel) = tile.derivatives(self.link, &self.coefficients, scratch);
         let line = |index: usize| &rows.scores[index * len..][..len];
-        for ((a, b), gram) in equation_pairs(family).zip(&mut sum.grams) {
+        for ((a, b), gram) in pairs(family.equations()).zip(&mut sum.grams) {
             let scores = line(a).iter().zip(line(b)).zip(&divisors);
             vectorized!(for (product, ((a, b), divisor)) in products.iter_mut().zip(scores) {
                 *product = if *a == 0.0 { 0.0 } else { a / divisor * b };

@@ -9,9 +9,9 @@ use super::problem::{Position, Problem};
 use super::stop::Stop;
 use super::{Options, rank};
 use crate::Result;
-use crate::linalg::Factorised;
 use crate::linalg::cholesky::{Cholesky, Diagonal};
-use crate::pass::{BiasAdjustment, Information, add_to};
+use crate::linalg::{Factorised, add_to};
+use crate::pass::{BiasAdjustment, Information};
 
 /// Steps shrink only linearly, so the last must be far below the error allowed, in standard errors.
 const LAST_STEP: f64 = 1e-6;

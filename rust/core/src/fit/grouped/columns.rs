@@ -6,16 +6,16 @@
 
 use std::collections::BTreeMap;
 
-use ndarray::{Array2, ArrayViewMut1};
+use ndarray::ArrayViewMut1;
 
-use super::Dependence;
+use super::{Dependence, Slopes};
+use crate::fit::objective::Point;
+use crate::fit::rank::ALIASED;
 use crate::linalg::cholesky::{Cholesky, Diagonal, SUSPECT_PIVOT};
 use crate::linalg::{Factorised, Symmetric, Upper, add_scaled};
 use crate::{Error, Result};
 
-/// A column is aliased if what remains of it is this small beside the raw columns that cancelled.
-const ALIASED: f64 = 1e-12;
-/// Beside those columns, a part of a dependence that is this small is rounding error.
+/// Beside the raw columns that cancelled, a part of a dependence that is this small is rounding error.
 const ROUNDING: f64 = 1e-9;
 /// Each round of replacements gains at least five digits for one more column.
 pub(super) const MOST_ROUNDS: usize = 30;
@@ -139,14 +139,22 @@ impl WorkingColumns {
         original
     }
 
-    /// A root of the original slopes' covariance.
-    pub fn covariance_root(&self, factor: &Cholesky) -> Result<Array2<f64>> {
+    /// The original slopes at a maximum, where `factor` is that of the information.
+    pub fn finish(&mut self, at: &Point, factor: &Cholesky, iterations: usize) -> Result<Slopes> {
         let mut root = factor.root(0..self.width)?;
         for mut axis in root.columns_mut() {
             let original = self.to_original(&axis.to_vec());
             axis.iter_mut().zip(original).for_each(|(value, original)| *value = original);
         }
-        Ok(root)
+        Ok(Slopes {
+            coefficients: self.to_original(&at.coefficients)[..self.width].to_vec(),
+            covariance_root: root,
+            aliased: std::mem::take(&mut self.aliased),
+            diverging: vec![],
+            separation: None,
+            deviance: at.deviance.max(0.0),
+            iterations,
+        })
     }
 
     /// Turns a score of the working slopes into one of the original slopes.

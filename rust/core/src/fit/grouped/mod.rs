@@ -69,19 +69,7 @@ fn by_lane<const N: usize>(value: impl Fn(usize) -> f64) -> [f64; N] {
 
 /// The starting slopes, and the columns that are free.
 fn start_of(options: &Options, width: usize) -> Result<(Vec<f64>, Vec<usize>)> {
-    let mut start = options.start.clone().unwrap_or_else(|| vec![0.0; width]);
-    let omitted = options.omitted.iter().map(|&column| (column, 0.0));
-    let held: Vec<_> = options.fixed.iter().copied().chain(omitted).collect();
-    let mut values = start.iter().chain(held.iter().map(|(_, value)| value));
-    let exist = start.len() == width && held.iter().all(|&(column, _)| column < width);
-    if !(exist && values.all(|value| value.is_finite())) {
-        let message = format!("start must hold {width} finite numbers, one for each coefficient");
-        return Err(Error::Data(message));
-    }
-    let mut is_free = vec![true; width];
-    for (column, value) in held {
-        (start[column], is_free[column]) = (value, false);
-    }
+    let (start, is_free) = options.start_and_free(width)?;
     Ok((start, (0..width).filter(|&column| is_free[column]).collect()))
 }
 

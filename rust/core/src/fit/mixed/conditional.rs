@@ -37,7 +37,7 @@ pub struct Predictor {
 }
 
 /// The penalised loss h(u), which is the rows' loss plus u'u / 2, at some u.
-pub struct Conditional {
+pub struct PenalisedLoss {
     pub effects: Vec<f64>,
     pub value: f64,
     pub gradient: Vec<f64>,
@@ -96,20 +96,20 @@ impl Part {
         lines
     }
 
-    pub fn conditional(&self, predictor: &Predictor, effects: Vec<f64>) -> Conditional {
+    pub fn penalised_loss(&self, predictor: &Predictor, effects: Vec<f64>) -> PenalisedLoss {
         let mut eta = predictor.offset.clone();
         self.structure.add_product(&predictor.design, &effects, &mut eta);
         let [losses, slopes, curvatures] = self.weigh(&eta);
         let mut gradient = effects.clone();
         self.structure.add_transposed(&predictor.design, &slopes, &mut gradient);
         let value = sum(&losses) + Level::current().dot(&effects, &effects) / 2.0;
-        Conditional { effects, value, gradient, eta, losses, slopes, curvatures }
+        PenalisedLoss { effects, value, gradient, eta, losses, slopes, curvatures }
     }
 
     pub fn precision(
         &self,
         predictor: &Predictor,
-        at: &Conditional,
+        at: &PenalisedLoss,
         workers: &Workers,
     ) -> Result<Precision> {
         Precision::new(&self.structure, &predictor.design, &at.curvatures, workers)
@@ -121,7 +121,7 @@ impl Part {
         predictor: &Predictor,
         search: &'s mut Search,
         workers: &Workers,
-    ) -> Result<(Conditional, &'s Precision)> {
+    ) -> Result<(PenalisedLoss, &'s Precision)> {
         // The last mode may belong to a wild trial step, and then it is a worse start than 0.
         let (mode, precision) = match self.minimise(predictor, std::mem::take(search), workers) {
             Err(Error::Convergence(_)) => self.minimise(predictor, Search::default(), workers),
@@ -138,10 +138,10 @@ impl Part {
         predictor: &Predictor,
         Search { mut effects, precision }: Search,
         workers: &Workers,
-    ) -> Result<(Conditional, Precision)> {
+    ) -> Result<(PenalisedLoss, Precision)> {
         effects.resize(self.structure.count(), 0.0);
         let is_costly = self.structure.later_count > CHEAP_LATER_EFFECTS;
-        let mut at = self.conditional(predictor, effects);
+        let mut at = self.penalised_loss(predictor, effects);
         let (mut kept, mut last_decrement) = (precision.filter(|_| is_costly), f64::INFINITY);
         let mut share = 1.0;
         for _ in 0..MOST_PASSES {
@@ -159,7 +159,7 @@ impl Part {
                 continue;
             }
             let moved = map([&at.effects, &step], |[effect, step]| effect - share * step);
-            let next = self.conditional(predictor, moved);
+            let next = self.penalised_loss(predictor, moved);
             if next.value <= at.value * (1.0 + 1e-12) {
                 (at, share, last_decrement) = (next, f64::min(1.0, 2.0 * share), decrement);
                 kept = is_costly.then_some(precision);

@@ -5,7 +5,7 @@
 //! weights in H, at the cost of one more solve and of the entries of H⁻¹ where H is nonzero.
 
 use super::Parameters;
-use super::conditional::{Conditional, Part, Predictor};
+use super::conditional::{Part, PenalisedLoss, Predictor};
 use super::lines::{Line, add, add_product, map, product, sum};
 use super::precision::Precision;
 use super::quadrature::{Node, integrate};
@@ -19,7 +19,7 @@ use crate::runtime::pool::Workers;
 pub struct Expansion<'a> {
     pub part: &'a Part,
     pub predictor: &'a Predictor,
-    pub mode: &'a Conditional,
+    pub mode: &'a PenalisedLoss,
     pub precision: &'a Precision,
 }
 
@@ -113,7 +113,7 @@ impl Expansion<'_> {
         for (line, before) in moved.design.iter_mut().zip(&predictor.design) {
             add(line, [before], |[value]| value);
         }
-        let after = &part.conditional(&moved, effects);
+        let after = &part.penalised_loss(&moved, effects);
         let cubes = map([&mode.curvatures, &after.eta, &mode.eta], |[weight, to, from]| {
             weight * (to - from) * (to - from) * (to - from)
         });

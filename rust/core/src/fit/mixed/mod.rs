@@ -22,9 +22,8 @@ mod structure;
 use faer::Mat;
 use ndarray::{Array2, Array3, ArrayView2};
 
-use super::curvature::dot;
 use super::{Fit, Problem};
-use crate::linalg::{add_scaled, add_to};
+use crate::linalg::{add_scaled, add_to, dot};
 use crate::runtime::chunks::{Chunks, Cost, split};
 use crate::runtime::memory;
 use crate::runtime::pool::Workers;

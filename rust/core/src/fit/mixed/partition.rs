@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use super::Grouping;
 use crate::Result;
+use crate::data::groups::DisjointSets;
 use crate::runtime::memory;
 
 /// A part of this many rows stays in the cache while its modes are found.
@@ -28,14 +29,14 @@ impl Partition {
         let mut sizes = memory::zeros::<usize>(first.levels)?;
         counted().for_each(|row| sizes[first.codes[row] as usize] += 1);
 
-        let mut sets = Components::new(groupings)?;
+        let mut components = Components::new(groupings)?;
         if groupings.len() > 1 {
-            counted().for_each(|row| sets.join_row(groupings, row));
+            counted().for_each(|row| components.join_row(groupings, row));
         }
         // Groups of one size are neighbours, so that the processor predicts their loops.
         let mut keys = memory::with_capacity(first.levels)?;
         for (level, &size) in sizes.iter().enumerate().filter(|(_, size)| **size > 0) {
-            let component = if groupings.len() > 1 { sets.root(level) } else { 0 };
+            let component = if groupings.len() > 1 { components.sets.root(level) } else { 0 };
             keys.push((component as u32, size as u32, level as u32));
         }
         keys.sort_unstable();
@@ -49,7 +50,7 @@ impl Partition {
             if groupings.len() > 1 && following.is_some_and(|key| key.0 == component) {
                 continue;
             }
-            effects += sets.later_effects[component as usize];
+            effects += components.later_effects[component as usize];
             if following.is_none() || row_end - row_start >= ROWS || effects >= LATER_EFFECTS {
                 parts.push((group_start..position + 1, row_start..row_end));
                 (group_start, row_start, effects) = (position + 1, row_end, 0);
@@ -67,42 +68,30 @@ impl Partition {
     }
 }
 
-/// The sets of levels that rows connect, by union-find over the levels of all the groupings.
+/// The sets of levels that rows connect, over the levels of all the groupings.
 struct Components {
-    parents: Vec<usize>,
+    sets: DisjointSets,
     /// At each root, the number of effects in its set that are not of the first grouping.
     later_effects: Vec<usize>,
 }
 
 impl Components {
     fn new(groupings: &[Grouping]) -> Result<Self> {
-        let parents = memory::collect(0..groupings.iter().map(|grouping| grouping.levels).sum())?;
-        let mut later_effects = memory::with_capacity(parents.len())?;
+        let levels = groupings.iter().map(|grouping| grouping.levels).sum();
+        let mut later_effects = memory::with_capacity(levels)?;
         for (index, grouping) in groupings.iter().enumerate() {
             let width = if index == 0 { 0 } else { grouping.columns.len() };
             later_effects.resize(later_effects.len() + grouping.levels, width);
         }
-        Ok(Self { parents, later_effects })
-    }
-
-    fn root(&mut self, mut level: usize) -> usize {
-        while self.parents[level] != level {
-            self.parents[level] = self.parents[self.parents[level]];
-            level = self.parents[level];
-        }
-        level
+        Ok(Self { sets: DisjointSets::new(levels)?, later_effects })
     }
 
     fn join_row(&mut self, groupings: &[Grouping], row: usize) {
-        let mut root = self.root(groupings[0].codes[row] as usize);
-        let mut first_level = groupings[0].levels;
+        let (own, mut first_level) = (groupings[0].codes[row] as usize, groupings[0].levels);
         for grouping in &groupings[1..] {
-            let other = self.root(first_level + grouping.codes[row] as usize);
-            if other != root {
-                let (kept, joined) = (root.max(other), root.min(other));
-                self.parents[joined] = kept;
-                self.later_effects[kept] += self.later_effects[joined];
-                root = kept;
+            let other = first_level + grouping.codes[row] as usize;
+            if let Some((lost, kept)) = self.sets.join(own, other) {
+                self.later_effects[kept] += self.later_effects[lost];
             }
             first_level += grouping.levels;
         }

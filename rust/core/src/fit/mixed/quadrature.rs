@@ -1,6 +1,6 @@
 //! Adaptive Gauss-Hermite quadrature over one effect for each group (Liu and Pierce, 1994).
 
-use super::conditional::{Conditional, Part, Predictor};
+use super::conditional::{Part, PenalisedLoss, Predictor};
 use super::lines::{Line, add, add_product, map, product};
 use crate::family::link::for_link;
 use crate::linalg::simd::math::{exp, ln};
@@ -32,7 +32,7 @@ pub struct Averages {
 pub fn integrate(
     part: &Part,
     predictor: &Predictor,
-    mode: &Conditional,
+    mode: &PenalisedLoss,
     variances: &[f64],
     nodes: &[Node],
 ) -> Averages {
@@ -78,7 +78,7 @@ pub fn integrate(
 /// Each row's slope of the loss at a node, and the loss's rise from the mode.
 fn weigh_node(
     part: &Part,
-    mode: &Conditional,
+    mode: &PenalisedLoss,
     reach: &[f64],
     position: f64,
     rises: &mut [f64],

@@ -10,9 +10,11 @@ use crate::Result;
 use crate::family::Family;
 use crate::family::predictors::Damping;
 use crate::fit::Problem;
-use crate::fit::curvature::{Secant, dot};
-use crate::linalg::add_scaled;
-use crate::pass::{Basis, HessianProduct, Moments, Reading, Rows, Second, Slopes, gather, spread};
+use crate::fit::curvature::Secant;
+use crate::linalg::{add_scaled, dot};
+use crate::pass::{
+    Basis, Evaluation, HessianProduct, Moments, Reading, Rows, Second, gather, spread,
+};
 
 /// For one Newton step. What is left undone falls to the next.
 const MOST_PRODUCTS: usize = 1000;
@@ -33,7 +35,7 @@ pub(super) struct ByProducts<'s, 'p> {
     basis: &'s Basis,
     reading: Reading,
     /// The pass of the last evaluation, its score, and its rows' Hessians if it kept them.
-    point: Slopes,
+    point: Evaluation,
     score: Vec<f64>,
     product: Option<HessianProduct>,
     moments: Moments,
@@ -73,7 +75,7 @@ impl<'s, 'p> ByProducts<'s, 'p> {
         Self {
             rows,
             basis,
-            point: Slopes::new(&reading, basis, &[], Damping::NONE, Second::Nothing),
+            point: Evaluation::new(&reading, basis, &[], Damping::NONE, Second::Nothing),
             reading,
             score: vec![],
             product: None,
@@ -175,7 +177,8 @@ impl Loss for ByProducts<'_, '_> {
         self.guesses.has_overshot |= self.guesses.was_taken && self.wants_moments.is_none();
         let with_moments = self.wants_moments.take().unwrap_or(true);
         self.age = if with_moments { 0 } else { self.age + 1 };
-        self.point = Slopes::new(&self.reading, self.basis, coefficients, damping, Second::Nothing);
+        self.point =
+            Evaluation::new(&self.reading, self.basis, coefficients, damping, Second::Nothing);
         // A binomial row's Hessian comes with its score, so it is always kept.
         let is_cheap = self.reading.predictors.count() == 1;
         self.run(is_cheap || !self.guesses.was_taken, with_moments)

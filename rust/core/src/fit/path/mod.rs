@@ -31,7 +31,7 @@ use crate::family::Family;
 use crate::family::link::Link;
 use crate::family::predictors::{Damping, Predictors};
 use crate::linalg::cholesky::{Cholesky, Diagonal};
-use crate::pass::{Basis, CrossProducts, Losses, Reading, Rows, Second, Slopes, Survey};
+use crate::pass::{Basis, CrossProducts, Evaluation, Losses, Reading, Rows, Second, Survey};
 use crate::runtime::memory;
 use crate::runtime::pool::Workers;
 use crate::{Error, Result};
@@ -233,7 +233,7 @@ impl Rows<'_> {
         let reading = Reading::by_tiles(predictors_of(family, link)?);
         let points = path.chunks_exact((reading.predictors.count() * basis.width()).max(1));
         let points =
-            points.map(|at| Slopes::new(&reading, &basis, at, Damping::NONE, Second::Nothing));
+            points.map(|at| Evaluation::new(&reading, &basis, at, Damping::NONE, Second::Nothing));
         memory::require::<f64>(path.len())?;
         let saturated = self.fold(&basis, &Survey)?.saturated_loss;
         let losses = self.fold(&basis, &Losses(points.collect()))?;

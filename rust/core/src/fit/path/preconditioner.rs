@@ -7,10 +7,9 @@
 use faer::{MatRef, Side};
 
 use super::penalty::Penalty;
-use crate::fit::curvature::dot;
 use crate::linalg::cholesky::{Cholesky, Diagonal};
-use crate::linalg::{Upper, add_scaled};
-use crate::pass::{Basis, Moments, Rows, Second, Slopes, gather_moments};
+use crate::linalg::{Upper, add_scaled, dot};
+use crate::pass::{Basis, Evaluation, Moments, Rows, Second, gather_moments};
 use crate::runtime::memory;
 use crate::runtime::pool::Workers;
 use crate::{Error, Result};
@@ -24,7 +23,7 @@ const LEAST_EIGENVALUE: f64 = 1e-6;
 pub(super) struct Correlations(Vec<f64>);
 
 impl Correlations {
-    pub fn new(rows: &mut Rows, basis: &Basis, at: &Slopes) -> Result<Self> {
+    pub fn new(rows: &mut Rows, basis: &Basis, at: &Evaluation) -> Result<Self> {
         let sum = at.with(Second::Traces).run(rows, basis)?;
         memory::require::<f64>(basis.width().pow(2))?;
         let (mut values, width) = (sum.grams[0].to_matrix(basis), basis.width());

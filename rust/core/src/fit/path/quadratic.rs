@@ -7,8 +7,7 @@
 use super::loss::{Proposal, Subproblem};
 use super::penalty::Term;
 use crate::Result;
-use crate::fit::curvature::dot;
-use crate::linalg::add_scaled;
+use crate::linalg::{add_scaled, dot};
 use crate::runtime::pool::Workers;
 
 /// This share of the diagonal is added to it, so that dependent columns still give a step.

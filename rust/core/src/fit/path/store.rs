@@ -1,9 +1,8 @@
 //! A copy of the design by columns. Factors and sparse columns stay sparse.
 
-use crate::fit::curvature::dot;
 use crate::linalg::simd::{Aligned, Strided};
-use crate::linalg::{add_scaled, sparse_sum};
-use crate::pass::{Basis, Memory, Tile, triple_dot};
+use crate::linalg::{add_scaled, dot, sparse_sum, triple_dot};
+use crate::pass::{Basis, Memory, Tile};
 use crate::runtime::memory;
 use crate::{Error, Result, vectorized};
 

@@ -3,9 +3,8 @@
 use super::loss::{Loss, Proposal, Subproblem};
 use super::quadratic::{self, Effort, Hessian, MOST_SWEEPS};
 use crate::family::predictors::Damping;
-use crate::fit::curvature::dot;
-use crate::linalg::add_scaled;
-use crate::pass::{Basis, Reading, Rows, Second, Slopes, gather, pairs};
+use crate::linalg::{add_scaled, dot};
+use crate::pass::{Basis, Evaluation, Reading, Rows, Second, gather, pairs};
 use crate::runtime::memory;
 use crate::runtime::pool::Workers;
 use crate::{Result, vectorized};
@@ -114,7 +113,7 @@ impl Loss for ByHessian<'_, '_> {
         let is_overstated = self.was_damped && !(is_damped && self.hessian_cost > DEAR_HESSIAN);
         let is_stale = std::mem::replace(&mut self.is_stale, true) || is_overstated;
         let second = if is_stale { Second::Hessian } else { Second::Nothing };
-        let pass = Slopes::new(&self.reading, basis, coefficients, damping, second);
+        let pass = Evaluation::new(&self.reading, basis, coefficients, damping, second);
         let sum = pass.run(self.rows, basis)?;
         let mut step = std::mem::replace(&mut self.coefficients, coefficients.to_vec());
         let mut fall = std::mem::replace(&mut self.score, gather(basis, &sum.score));

@@ -1,7 +1,8 @@
 //! The linear predictor of a fit's own rows, to the bits that a scorer gives them.
 
 use crate::data::design::Layout;
-use crate::pass::{Tile, add_to};
+use crate::linalg::add_to;
+use crate::pass::Tile;
 use crate::vectorized;
 
 enum Block {

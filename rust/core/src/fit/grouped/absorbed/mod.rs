@@ -16,7 +16,6 @@ use self::effects::ByLevel;
 use self::objective::{EXACT, LogLikelihood};
 use self::pass::Loss;
 use self::rows::{LANES, SortedRows};
-use self::separation::LIMIT_MARGIN;
 use super::columns::WorkingColumns;
 use super::gather::NOWHERE;
 use super::{Slopes, maximise, start_of, stop_for};
@@ -26,7 +25,7 @@ use crate::fit::Options;
 use crate::fit::newton::not_converged;
 use crate::fit::objective::{Objective, Solve};
 use crate::linalg::add_to;
-use crate::pass::Observations;
+use crate::pass::{LIMIT_MARGIN, Observations};
 use crate::runtime::memory;
 use crate::runtime::pool::Workers;
 use crate::{Error, Result};
@@ -103,7 +102,7 @@ impl Absorbed {
         if self.rows.len() == 0 {
             return Err(Error::Data("no level has both outcomes".into()));
         }
-        let first = match self.climb(options, None, true, workers) {
+        let first = match self.run_newton(options, None, true, workers) {
             Ok((fit, farthest)) if farthest < self.link.quantile(1.0 - NEARLY_CERTAIN) => {
                 return Ok(fit);
             }
@@ -112,10 +111,10 @@ impl Absorbed {
         };
         let Some(separated) = self.separated(&start_of(options, self.rows.width)?.1, workers)?
         else {
-            return first.map_or_else(|| Ok(self.climb(options, None, false, workers)?.0), Ok);
+            return first.map_or_else(|| Ok(self.run_newton(options, None, false, workers)?.0), Ok);
         };
         let rest = separated.options_for_rest(options);
-        let mut fit = self.climb(&rest, Some(&separated.rows), false, workers)?.0;
+        let mut fit = self.run_newton(&rest, Some(&separated.rows), false, workers)?.0;
         let eta = self.eta(&fit)?;
         let misfits = (0..eta.len()).filter(|&row| separated.rows[row]);
         let misfit = misfits.map(|row| -margin(self.rows.y(row), eta[row])).fold(0.0, f64::max);
@@ -125,7 +124,7 @@ impl Absorbed {
     }
 
     /// One run of Newton's method. Also gives how far on its own side the best-fitted row lies.
-    fn climb(
+    fn run_newton(
         &self,
         options: &Options,
         separated: Option<&[bool]>,
@@ -151,15 +150,7 @@ impl Absorbed {
         let factor = blocks.slopes;
         let LogLikelihood { working, mut columns, regressions, movement, .. } = objective;
         let coefficients = columns.to_original(&point.coefficients);
-        let slopes = Slopes {
-            coefficients: coefficients[..self.rows.width].to_vec(),
-            covariance_root: columns.covariance_root(&factor)?,
-            aliased: std::mem::take(&mut columns.aliased),
-            diverging: vec![],
-            separation: None,
-            deviance: point.deviance.max(0.0),
-            iterations,
-        };
+        let slopes = columns.finish(&point, &factor, iterations)?;
         let fit =
             AbsorbedFit { slopes, coefficients, separated: None, columns, working, regressions };
         Ok((fit, movement.farthest))

@@ -202,16 +202,11 @@ impl<'a> Objective for LogLikelihood<'a> {
     }
 
     fn take_limit(&mut self) -> Result<Option<Point>> {
-        match self.is_watchful && is_creeping(self.movement) {
+        match self.is_watchful && self.movement.is_creeping() {
             true => Err(suspicion()),
             false => Ok(None),
         }
     }
-}
-
-/// Whether a step moved some rows towards their class, and hardly any away.
-pub(super) fn is_creeping(movement: Movement) -> bool {
-    movement.largest > 0.01 && movement.wrong_way < 0.02 * movement.right_way.min(1.0)
 }
 
 /// The largest factor by which collinearity inflates a variance, and so an error of the information.

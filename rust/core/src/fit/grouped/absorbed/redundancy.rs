@@ -4,48 +4,32 @@ use super::Absorbed;
 use super::effects::Equations;
 use super::rows::SortedRows;
 use crate::Result;
+use crate::data::groups::DisjointSets;
 use crate::runtime::memory;
 use crate::runtime::pool::Workers;
 
 /// A row whose [`null_effects`] sum to less than this is determined.
 pub(super) const NULL_TOLERANCE: f64 = 1e-6;
 
-/// The sets of levels that rows connect, by union-find.
-struct Components {
-    parents: Vec<usize>,
-    /// The number of sets that hold a level of the second factor.
-    count: usize,
-}
-
-impl Components {
-    /// Of the `first` and `second` factors. With `is_count_enough`, it stops at one set.
-    fn new(
-        rows: &SortedRows,
-        counted: impl Iterator<Item = (usize, usize)>,
-        (first, second): (usize, usize),
-        is_count_enough: bool,
-    ) -> Result<Self> {
-        let mut sets =
-            Self { parents: memory::collect(0..rows.levels())?, count: rows.factors[second].len() };
-        for row in counted {
-            let [a, b] = [first, second].map(|k| sets.root(rows.effects(row).nth(k).unwrap_or(0)));
-            // The second factor's levels come later, and a root is always its set's latest level.
-            sets.parents[a.min(b)] = a.max(b);
-            sets.count -= usize::from(a != b && rows.factors[second].contains(&a));
-            if is_count_enough && sets.count == 1 {
-                break;
-            }
+/// The sets of levels of two factors that rows connect, and how many hold a level of the second.
+/// With `is_count_enough`, it stops at one set.
+fn components(
+    rows: &SortedRows,
+    counted: impl Iterator<Item = (usize, usize)>,
+    (first, second): (usize, usize),
+    is_count_enough: bool,
+) -> Result<(DisjointSets, usize)> {
+    let (mut sets, mut count) = (DisjointSets::new(rows.levels())?, rows.factors[second].len());
+    for row in counted {
+        let [a, b] = [first, second].map(|k| rows.effects(row).nth(k).unwrap_or(0));
+        // The second factor's levels come later, so a set that has any has one as its root.
+        let lost = sets.join(a, b).filter(|(lost, _)| rows.factors[second].contains(lost));
+        count -= usize::from(lost.is_some());
+        if is_count_enough && count == 1 {
+            break;
         }
-        Ok(sets)
     }
-
-    fn root(&mut self, mut level: usize) -> usize {
-        while self.parents[level] != level {
-            self.parents[level] = self.parents[self.parents[level]];
-            level = self.parents[level];
-        }
-        level
-    }
+    Ok((sets, count))
 }
 
 /// The rank of the factors' dummies. Each factor loses a level for each set that it forms with an
@@ -53,11 +37,11 @@ impl Components {
 pub(super) fn rank(rows: &SortedRows) -> Result<usize> {
     let mut rank = rows.levels();
     for second in 1..rows.factors.len() {
-        let counts =
-            (0..second).map(|first| Components::new(rows, rows.all(), (first, second), true));
-        rank -= counts
-            .map(|sets| Ok(sets?.count))
-            .try_fold(0, |most, count: Result<_>| count.map(|count| count.max(most)))?;
+        let mut most = 0;
+        for first in 0..second {
+            most = most.max(components(rows, rows.all(), (first, second), true)?.1);
+        }
+        rank -= most;
     }
     Ok(rank)
 }
@@ -80,7 +64,7 @@ pub(super) fn null_effects(
     let Absorbed { rows, shares, .. } = model;
     let counted = rows.all().filter(|&(row, _)| separated.is_none_or(|all| !all[row]));
     if rows.others() == 1 {
-        let mut sets = Components::new(rows, counted, (0, 1), false)?;
+        let (mut sets, _) = components(rows, counted, (0, 1), false)?;
         let sign = |level: usize| if level < rows.groups() { 1.0 } else { -1.0 };
         return memory::collect((0..rows.levels()).map(|at| sign(at) * irregular(sets.root(at))));
     }

@@ -15,7 +15,7 @@ use crate::{Error, Result};
 
 /// Columns are summed by level, and solved for, this many at a time.
 pub(super) const LANES: usize = 8;
-const MOST_CHUNKS: usize = 16;
+const MOST_CHUNKS: usize = 32;
 
 pub(super) struct SortedRows {
     pub width: usize,

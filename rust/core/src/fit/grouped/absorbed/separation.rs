@@ -10,7 +10,7 @@ use std::collections::BTreeMap;
 use ndarray::Array2;
 
 use super::Absorbed;
-use super::objective::{LogLikelihood, is_creeping};
+use super::objective::LogLikelihood;
 use super::pass::Loss;
 use super::redundancy::{NULL_TOLERANCE, null_effects};
 use crate::family::binomial::margin;
@@ -20,15 +20,12 @@ use crate::fit::newton::Newton;
 use crate::fit::objective::{Objective, Solve};
 use crate::fit::{Options, Separation};
 use crate::linalg::cone::Generators;
-use crate::linalg::{add_scaled, add_to};
+use crate::linalg::{add_scaled, add_to, dot};
+use crate::pass::{LIMIT_MARGIN, ROUNDING};
 use crate::runtime::memory;
 use crate::runtime::pool::Workers;
 use crate::{Error, Result};
 
-/// Along a direction that moves the separated rows by about 1, less than this is rounding.
-const ROUNDING: f64 = 1e-7;
-/// A separated row's η ends at least this far out.
-pub(super) const LIMIT_MARGIN: f64 = 50.0;
 const MOST_STEPS: usize = 80;
 /// Of a level that is wholly separated, this many rows of each class are paired. Leaving some
 /// pairs out can only turn a sign into "undetermined".
@@ -147,13 +144,12 @@ impl Absorbed {
             newton.advance(&mut objective, step.clone())?;
             let movement = newton.point.movement;
             let is_perfect = movement.worst_misfit == 0.0;
-            if is_perfect || (is_creeping(movement) && iteration >= next_check) {
+            if is_perfect || (movement.is_creeping() && iteration >= next_check) {
                 step = objective.columns.to_original(&step);
                 if is_perfect {
                     step = objective.columns.to_original(&newton.point.coefficients);
                 }
-                let threshold =
-                    if is_perfect { 0.0 } else { ROUNDING.max(10.0 * movement.wrong_way) };
+                let threshold = if is_perfect { 0.0 } else { movement.separating_rise() };
                 let marked = self.marked(&step, threshold, separated)?.0;
                 if !marked.contains(&false) {
                     let parts = step.iter().zip(&objective.columns.spreads);
@@ -258,10 +254,6 @@ impl Absorbed {
         }
         Ok(margins)
     }
-}
-
-fn dot(a: &[f64], b: &[f64]) -> f64 {
-    a.iter().zip(b).map(|(a, b)| a * b).sum()
 }
 
 /// A sum of the stages' directions that takes every margin to the limit. A later direction can

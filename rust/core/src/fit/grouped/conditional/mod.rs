@@ -250,17 +250,18 @@ impl Conditional {
         if self.0.batches.is_empty() {
             return Err(Error::Data("no set has both outcomes".into()));
         }
-        match climb(&self.0, options, true, workers) {
+        match run_newton(&self.0, options, true, workers) {
             Err(Error::Convergence(_)) => (),
             found => return found,
         }
         let absorbed = Absorbed::new(matched.seen, &[matched.sets], Link::Logit, workers)?;
         let Some(separated) = absorbed.separated(&start_of(options, self.0.width)?.1, workers)?
         else {
-            return climb(&self.0, options, false, workers);
+            return run_newton(&self.0, options, false, workers);
         };
         let rest = Sets::new(matched, Some(&absorbed.in_design_order(&separated.rows)?), workers)?;
-        let mut fit = climb(&Arc::new(rest), &separated.options_for_rest(options), false, workers)?;
+        let mut fit =
+            run_newton(&Arc::new(rest), &separated.options_for_rest(options), false, workers)?;
         let (mut whole, at) =
             (LogLikelihood::new(&self.0, vec![], false, workers), &fit.slopes.coefficients);
         let misfit = whole.evaluate(at.clone(), Some(at), false)?.movement.worst_misfit;
@@ -270,7 +271,7 @@ impl Conditional {
 }
 
 /// One run of Newton's method.
-fn climb(
+fn run_newton(
     sets: &Arc<Sets>,
     options: &Options,
     is_watchful: bool,
@@ -285,22 +286,13 @@ fn climb(
     let factor = factor.filter(|own| own.vanished.is_empty()).ok_or(not_converged(iterations))?;
     let at = objective.with_offset(&point.coefficients);
     let LogLikelihood { mut columns, working, .. } = objective;
-    let covariance_root = columns.covariance_root(&factor)?;
-    let variances = covariance_root.rows().into_iter().map(|own| own.dot(&own));
+    let slopes = columns.finish(&point, &factor, iterations)?;
+    let variances = slopes.covariance_root.rows().into_iter().map(|own| own.dot(&own));
     let has_faded =
         |(variance, spread): (f64, &f64)| variance * spread * spread * LITTLE_INFORMATION > 1.0;
     if is_watchful && variances.zip(&columns.spreads).any(has_faded) {
         return Err(suspicion());
     }
-    let slopes = Slopes {
-        coefficients: columns.to_original(&point.coefficients),
-        covariance_root,
-        aliased: std::mem::take(&mut columns.aliased),
-        diverging: vec![],
-        separation: None,
-        deviance: point.deviance.max(0.0),
-        iterations,
-    };
     Ok(ConditionalFit { slopes, sets: sets.clone(), columns, working, at })
 }
 
