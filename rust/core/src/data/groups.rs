@@ -1,10 +1,7 @@
 //! Rows in groups: by their labels, or by the range that a number lies in.
 
-use foldhash::HashMap;
-
-use crate::data::table::{
-    Column, Encoding, JOB_ROWS, Reader, Symbols, Text, Value, exact_position, ranges,
-};
+use crate::data::numbering::{EXACT_INTEGERS, Level, NO_CODE, number};
+use crate::data::table::{Column, Encoding, JOB_ROWS, Reader, Symbols, Text, Value, ranges};
 use crate::linalg::add_to;
 use crate::metrics::ranking::{Index, LANES, key_of};
 use crate::runtime::memory;
@@ -12,7 +9,7 @@ use crate::runtime::pool::Workers;
 use crate::{Error, Result};
 
 /// The code of a row that is in no group.
-pub const NO_GROUP: u32 = u32::MAX;
+pub const NO_GROUP: u32 = NO_CODE;
 
 /// Numbers the labels of the kept rows in order of first appearance, and counts them. A row that
 /// is missing or not kept gets [`NO_GROUP`].
@@ -27,39 +24,27 @@ pub fn codes_of(
             symbols.intern(Text::new(text));
         }
     }
-    let mut codes = vec![NO_GROUP; labels.rows()];
-    // Symbols, and most numeric labels, are small whole numbers, which need no hashing.
-    let (mut small, mut others) = (vec![], HashMap::default());
-    let (mut count, mut largest) = (0, 0f64);
-    Reader::new(labels, Encoding::Symbols(&symbols)).blocks(0..codes.len(), |first, values| {
-        for (row, &label) in (first..).zip(values) {
-            if label.is_nan() || keep.is_some_and(|keep| keep.get(row) != Some(&true)) {
-                continue;
-            }
-            // Adding 0 makes -0 the same label as 0.
-            let (label, place) = (label + 0.0, exact_position(label + 0.0));
-            let code = if place < codes.len() {
-                if place >= small.len() {
-                    small.resize(place + 1, NO_GROUP);
-                }
-                &mut small[place]
-            } else {
-                largest = largest.max(label.abs());
-                others.entry(label.to_bits()).or_insert(NO_GROUP)
-            };
-            if *code == NO_GROUP {
-                (*code, count) = (count, count + 1);
-            }
-            codes[row] = *code;
-        }
-    });
-    if largest >= 2f64.powi(53) {
+    let mut values = memory::zeros(labels.rows())?;
+    let reader = Reader::new(labels, Encoding::Symbols(&symbols));
+    workers.map(values.chunks_mut(JOB_ROWS).enumerate(), |(job, values)| {
+        reader.read(job * JOB_ROWS, values);
+        let kept = (job * JOB_ROWS..).map(|row| keep.is_none_or(|all| all.get(row) == Some(&true)));
+        values
+            .iter_mut()
+            .zip(kept)
+            .for_each(|(x, is_kept)| *x = if is_kept { *x } else { f64::NAN });
+        Ok(())
+    })?;
+    let by_appearance = |levels: &mut [Level]| levels.sort_unstable_by_key(|own| own.first_row);
+    let (codes, levels) = number(&values, by_appearance, workers)?;
+    let largest = levels.iter().fold(0.0, |most: f64, level| most.max(level.value.abs()));
+    if largest >= EXACT_INTEGERS {
         return Err(Error::Data(format!(
             "a group's label is as large as {largest:e}, and such numbers cannot be told apart. \
-             Convert the labels to text."
+             Convert the labels to text, or for a CSV file use fl.csv(path, text=...)."
         )));
     }
-    Ok((codes, count as usize))
+    Ok((codes, levels.len()))
 }
 
 /// For each bin of `x`, its weight and then the weighted sum of each column. A bin holds what is

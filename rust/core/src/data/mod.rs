@@ -3,5 +3,6 @@
 pub mod design;
 pub mod fingerprint;
 pub mod groups;
+pub mod numbering;
 pub mod plan;
 pub mod table;

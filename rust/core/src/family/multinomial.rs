@@ -53,10 +53,13 @@ pub(crate) fn softmax(shares: &[f64], weights: &[f64], eta: &mut [f64], scores: 
         }
         // The likeliest class has odds 1. The others' odds are summed apart, to keep their digits.
         for (eta, shares) in eta.chunks_exact_mut(len).zip(shares.chunks_exact(len)) {
+            // Short loops overlap more rows than one long one.
             for row in 0..len {
-                let gap = eta[row] - top[row];
-                eta[row] = exp(gap);
-                losses[row] -= shares[row] * gap;
+                eta[row] -= top[row];
+                losses[row] -= shares[row] * eta[row];
+            }
+            eta.iter_mut().for_each(|gap| *gap = exp(*gap));
+            for row in 0..len {
                 rest[row] += if eta[row] == 1.0 { 0.0 } else { eta[row] };
                 ties[row] += if eta[row] == 1.0 { 1.0 } else { 0.0 };
             }

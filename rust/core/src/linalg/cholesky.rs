@@ -5,8 +5,8 @@ use std::ops::Range;
 use faer::Mat;
 use ndarray::{Array2, s};
 
-use super::simd::Level;
-use super::{Factorised, Symmetric, add_scaled, triangle};
+use super::{Factorised, Symmetric, add_scaled, dot, triangle};
+use crate::runtime::chunks::{Chunks, Cost, split};
 use crate::runtime::memory;
 use crate::runtime::pool::Workers;
 use crate::{Error, Result, vectorized};
@@ -17,6 +17,8 @@ pub(crate) const SUSPECT_PIVOT: f64 = 1e-6;
 const SUSPECT_INFLATION: f64 = 1e9;
 /// Copying fewer entries does not repay waking a thread.
 const ENTRIES_PER_TASK: usize = 1 << 14;
+/// A product with a factor that is too large for the cache takes about this long.
+const CYCLES_PER_ENTRY: f64 = 2.0;
 /// A smaller diagonal block is not worth moving to the front.
 const SMALLEST_LEAD: usize = 32;
 
@@ -167,8 +169,7 @@ impl Cholesky {
     fn backward(&self, values: &mut [f64]) {
         for at in (0..values.len()).rev() {
             let column = self.lower.col_as_slice(at);
-            values[at] = (values[at] - Level::current().dot(&values[at + 1..], &column[at + 1..]))
-                / column[at];
+            values[at] = (values[at] - dot(&values[at + 1..], &column[at + 1..])) / column[at];
         }
     }
 
@@ -181,14 +182,25 @@ impl Cholesky {
             .map(|(&column, scale)| vector[column] * scale)
             .collect();
         let (lead, rest) = values.split_at_mut(self.lead());
-        vectorized!(for (at, value) in lead.iter().enumerate() {
-            add_scaled(rest, -value, self.border.col_as_slice(at));
+        let (border, workers) = (&self.border, Workers::new(self.threads));
+        let cycles = (rest.len() * lead.len()) as f64 * CYCLES_PER_ENTRY;
+        let strips = Chunks::new(lead.len(), Cost { cycles, sum: rest.len(), room: 0.0 });
+        let products = workers.map_all(strips.ranges(), |columns| {
+            let mut sum = vec![0.0; rest.len()];
+            vectorized!(columns.for_each(|at| add_scaled(
+                &mut sum,
+                lead[at],
+                border.col_as_slice(at)
+            )));
+            sum
         });
+        products.iter().for_each(|product| add_scaled(rest, -1.0, product));
         self.forward(rest);
         self.backward(rest);
-        for (at, value) in lead.iter_mut().enumerate() {
-            *value -= Level::current().dot(rest, self.border.col_as_slice(at));
-        }
+        let parts = split(lead, strips.ranges().map(|columns| columns.len()));
+        workers.map_all(strips.ranges().zip(parts), |(columns, lead)| {
+            columns.zip(lead).for_each(|(at, value)| *value -= dot(rest, border.col_as_slice(at)));
+        });
         let mut solution = vec![0.0; self.width];
         for ((&column, scale), value) in self.order.iter().zip(&self.scales).zip(values) {
             solution[column] = value * scale;
@@ -244,19 +256,27 @@ impl Cholesky {
     /// `R` such that the inverse is `R R'`: a line of [`Cholesky::rank`] numbers for each column.
     pub fn inverse_root(&self) -> Result<Vec<f64>> {
         let (lead, rank) = (self.lead(), self.rank());
-        let inverse = triangle::invert(
-            self.lower.as_ref(),
-            self.border.as_ref(),
-            &Workers::new(self.threads),
-        )?;
+        let workers = Workers::new(self.threads);
+        let inverse = triangle::invert(self.lower.as_ref(), self.border.as_ref(), &workers)?;
         let mut root = memory::zeros(self.width * rank)?;
-        for (position, (&column, &scale)) in self.order.iter().zip(&self.scales).enumerate() {
-            let line = &mut root[column * rank..][..rank];
-            if position < lead {
-                line[position] = scale;
+        let mut positions = vec![None; self.width];
+        self.order.iter().enumerate().for_each(|(at, &column)| positions[column] = Some(at));
+        let lines = ENTRIES_PER_TASK.div_ceil(rank.max(1));
+        let tasks = root.chunks_mut(lines * rank.max(1)).zip(positions.chunks(lines));
+        workers.map(tasks, |(root, positions)| {
+            for (line, &position) in root.chunks_mut(rank).zip(positions) {
+                let Some(position) = position else { continue };
+                if position < lead {
+                    line[position] = self.scales[position];
+                }
+                add_scaled(
+                    &mut line[lead..],
+                    self.scales[position],
+                    inverse.col_as_slice(position),
+                );
             }
-            add_scaled(&mut line[lead..], scale, inverse.col_as_slice(position));
-        }
+            Ok(())
+        })?;
         Ok(root)
     }
 }

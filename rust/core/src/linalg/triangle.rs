@@ -79,9 +79,11 @@ pub(crate) fn invert(
 ) -> Result<Mat<f64>> {
     let (size, lead) = (lower.nrows(), border.ncols());
     let entry = |i, j: usize| if j < lead { -border[(i, j)] } else { f64::from(i + lead == j) };
-    memory::require::<f64>(size * (lead + size))?;
-    let mut inverse = Mat::from_fn(size, lead + size, entry);
-    workers.map(strips(inverse.as_mut(), SOLVED_STRIP).into_iter(), |(first, strip)| {
+    let mut inverse = memory::matrix(size, lead + size)?;
+    workers.map(strips(inverse.as_mut(), SOLVED_STRIP).into_iter(), |(first, mut strip)| {
+        for (j, column) in (first..).zip(strip.rb_mut().col_iter_mut()) {
+            column.iter_mut().enumerate().for_each(|(i, value)| *value = entry(i, j));
+        }
         let top = first.saturating_sub(lead);
         solve_lower_triangular_in_place(
             lower.get(top.., top..),

@@ -6,7 +6,7 @@ use super::{Basis, Gram, Pass, Reading, Rows, Scratch, Tile};
 use crate::Result;
 use crate::family::predictors::{Damping, Predictors, RowDerivatives};
 use crate::linalg::simd::Level;
-use crate::linalg::{add_to, triple_dot};
+use crate::linalg::{add_scaled, add_to, triple_dot};
 
 /// From each equation's working columns to its slots.
 pub(crate) fn spread(basis: &Basis, by_column: &[f64]) -> Vec<f64> {
@@ -51,10 +51,13 @@ pub(crate) enum Second {
 }
 
 /// The loss and its derivatives.
+///
+/// Only differences between classes matter, and their scores sum to 0. So the products with the
+/// design leave out the first class.
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Evaluation {
     reading: Reading,
-    /// By slot, as are the sums.
+    /// By slot, as are the sums. They are relative to any first class, which has none.
     coefficients: Vec<f64>,
     damping: Damping,
     second: Second,
@@ -88,8 +91,12 @@ impl Evaluation {
         damping: Damping,
         second: Second,
     ) -> Self {
-        Self { reading: reading.clone(), coefficients: spread(basis, at), damping, second }
-            .with(second)
+        let mut coefficients = spread(basis, at);
+        if reading.predictors.count() > 1 && !at.is_empty() {
+            let first: Vec<f64> = coefficients.drain(..basis.slots()).collect();
+            coefficients.chunks_mut(first.len()).for_each(|own| add_scaled(own, -1.0, &first));
+        }
+        Self { reading: reading.clone(), coefficients, damping, second }.with(second)
     }
 
     /// At the same point. Cross-products need the tiles' copies of the columns.
@@ -103,7 +110,17 @@ impl Evaluation {
 
     pub fn run(&self, rows: &mut Rows, basis: &Basis) -> Result<EvaluationSum> {
         crate::runtime::memory::require::<f64>(2 * self.size(basis) + 6 * self.coefficients.len())?;
-        self.reading.fold(rows, basis, self)
+        let mut sum = self.reading.fold(rows, basis, self)?;
+        if self.skipped() > 0 {
+            let mut first = vec![0.0; basis.slots()];
+            sum.score.chunks(first.len()).for_each(|own| add_scaled(&mut first, -1.0, own));
+            sum.score.splice(..0, first);
+        }
+        Ok(sum)
+    }
+
+    fn skipped(&self) -> usize {
+        usize::from(self.reading.predictors.count() > 1)
     }
 
     fn grams(&self) -> usize {
@@ -116,7 +133,9 @@ impl Evaluation {
 
     fn derivatives(&self, tile: &Tile, eta: &mut [f64]) -> (f64, RowDerivatives) {
         let (predictors, mut rows) = (self.reading.predictors, RowDerivatives::default());
-        self.reading.of(tile).product(&self.coefficients, eta);
+        let (first, others) = eta.split_at_mut(self.skipped() * tile.len());
+        first.fill(0.0);
+        self.reading.of(tile).product(&self.coefficients, others);
         add_to(eta, tile.offset());
         let y = if let Predictors::Binomial(_) = predictors { tile.y() } else { tile.shares() };
         let damping = (self.second != Second::Nothing).then_some(self.damping);
@@ -149,7 +168,7 @@ impl Pass for Evaluation {
         let ([lines], panel) = scratch.lines(count * len);
         let (loss, mut rows) = self.derivatives(tile, lines);
         sum.loss += loss;
-        reader.add_transposed(&rows.score, &mut sum.score);
+        reader.add_transposed(&rows.score[self.skipped() * len..], &mut sum.score);
         let weights = &mut lines[..len];
         match self.second {
             Second::Nothing => (),

@@ -71,7 +71,7 @@ impl Reading {
             };
             (Runs { values: &packed.values[first..], stride, are_rows: packed.is_by_rows }, by)
         });
-        Reader { tile, matrix, count: self.predictors.count() }
+        Reader { tile, matrix }
     }
 }
 
@@ -99,18 +99,18 @@ pub(crate) struct Reader<'t> {
     tile: &'t Tile<'t>,
     /// The tile's part of the matrix, without the intercept.
     matrix: Option<(Runs<'t>, &'t Standardised)>,
-    count: usize,
 }
 
 impl Reader<'_> {
     /// `lines = X by_slot`.
     pub fn product(&self, by_slot: &[f64], lines: &mut [f64]) {
-        let (len, slots) = (self.tile.len(), by_slot.len() / self.count);
+        let (len, count) = (self.tile.len(), lines.len() / self.tile.len());
+        let slots = by_slot.len() / count;
         let each = by_slot.chunks(slots).zip(lines.chunks_mut(len));
         let Some((runs, by)) = self.matrix else {
             return each.for_each(|(by_slot, line)| self.tile.product(by_slot, line));
         };
-        let mut raw = vec![0.0; self.count * by.scales.len()];
+        let mut raw = vec![0.0; count * by.scales.len()];
         for ((by_slot, line), raw) in each.zip(raw.chunks_mut(by.scales.len())) {
             let (intercept, slopes) = by_slot.split_at(slots - by.scales.len());
             let each = raw.iter_mut().zip(slopes).zip(&by.scales);
@@ -123,7 +123,7 @@ impl Reader<'_> {
         }
         let raw = Columns { values: &raw, stride: by.scales.len(), rows: by.scales.len() };
         let out = Strided { values: lines, stride: len };
-        runs.add_product(runs.are_rows, (raw, self.count), (out, self.tile.rows.len()));
+        runs.add_product(runs.are_rows, (raw, count), (out, self.tile.rows.len()));
     }
 
     /// `by_slot += X' lines`, for any number of lines.

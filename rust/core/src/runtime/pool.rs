@@ -1,6 +1,7 @@
 //! Threads: a pool that survives `fork`, a cap per call, and interruption.
 
 use std::cell::Cell;
+use std::convert::Infallible;
 use std::ptr;
 use std::sync::atomic::{AtomicBool, AtomicPtr, Ordering};
 use std::sync::{Mutex, OnceLock, PoisonError};
@@ -61,7 +62,24 @@ impl Workers {
         jobs: impl ExactSizeIterator<Item = J> + Send,
         work: impl Fn(J) -> Result<T> + Sync,
     ) -> Result<Vec<T>> {
-        let run = |job| self.checkpoint().and_then(|()| work(job));
+        self.share_out(jobs, |job| self.checkpoint().and_then(|()| work(job)))
+    }
+
+    /// [`Workers::map`] for brief jobs that cannot fail, and are not interrupted.
+    pub fn map_all<J: Send, T: Send>(
+        &self,
+        jobs: impl ExactSizeIterator<Item = J> + Send,
+        work: impl Fn(J) -> T + Sync,
+    ) -> Vec<T> {
+        let Ok(results) = self.share_out(jobs, |job| Ok::<T, Infallible>(work(job)));
+        results
+    }
+
+    fn share_out<J: Send, T: Send, E: Send>(
+        &self,
+        jobs: impl ExactSizeIterator<Item = J> + Send,
+        run: impl Fn(J) -> Result<T, E> + Sync,
+    ) -> Result<Vec<T>, E> {
         let threads = if jobs.len() > 1 { self.count().min(jobs.len()) } else { 1 };
         let Some(helpers) = (threads > 1).then(|| Pool::current().helpers()).flatten() else {
             return jobs.map(run).collect();

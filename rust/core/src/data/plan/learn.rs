@@ -8,17 +8,14 @@ use super::compiled::Operand;
 use super::program::Program;
 use super::scan::{Scan, Strings};
 use super::{Expr, Input, Kind, Literal, Unseen};
+use crate::data::numbering::{EXACT_INTEGERS, Level, number};
 use crate::data::table::{BLOCK_ROWS, JOB_ROWS, Table, exact_position, position, ranges};
+use crate::runtime::memory;
 use crate::runtime::pool::Workers;
 use crate::{Error, Result};
 
 /// Values below this, as most symbols and responses are, are counted without hashing.
 const SMALL_VALUES: usize = 1 << 13;
-/// From here on, neighbouring integers become the same `f64`.
-pub(super) const EXACT_INTEGERS: f64 = (1u64 << 53) as f64;
-
-/// The code of a row that is missing or not kept.
-pub const NO_CODE: u32 = u32::MAX;
 
 /// A value, how many rows have it, and the first that does.
 #[derive(Debug, Clone, PartialEq)]
@@ -45,7 +42,7 @@ impl Table<'_, '_> {
     }
 
     /// Numbers the values of `expr` in rising order, text ignoring case. Gives each row's code, or
-    /// [`NO_CODE`], and each code's value.
+    /// `NO_CODE`, and each code's value.
     pub fn codes(
         &self,
         expr: &Expr,
@@ -56,25 +53,23 @@ impl Table<'_, '_> {
         let of = program.levels(expr).map_err(|why| cannot_compute(label, &why))?;
         program.tells_all_text_apart |= of.is_text;
         let scan = Scan::new(&program, *self, Strings::Code, workers)?;
-        let mut values = vec![0.0; self.rows];
+        let mut values = memory::zeros(self.rows)?;
         fill(&scan, of.register, label, &mut values, workers)?;
-        let (mut codes, distinct) = codes_by_appearance(&values);
-        if let Some(row) = values.iter().position(|x| x.abs() >= EXACT_INTEGERS) {
-            return Err(too_large_for_levels(label, values[row], self.first_row + row));
-        }
-        let mut order: Vec<usize> = (0..distinct.len()).collect();
-        let text = |code: usize| scan.symbols.text(position(distinct[code])).into_owned();
-        let levels = if of.is_text {
-            order.sort_by_cached_key(|&code| (text(code).to_lowercase(), Reverse(text(code))));
-            order.iter().map(|&code| Literal::Text(text(code))).collect()
-        } else {
-            order.sort_unstable_by(|&a, &b| distinct[a].total_cmp(&distinct[b]));
-            order.iter().map(|&code| Literal::Number(distinct[code])).collect()
+        let text = |level: &Level| scan.symbols.text(position(level.value)).into_owned();
+        let arrange = |levels: &mut [Level]| match of.is_text {
+            true => levels.sort_by_cached_key(|own| (text(own).to_lowercase(), Reverse(text(own)))),
+            false => levels.sort_unstable_by(|a, b| a.value.total_cmp(&b.value)),
         };
-        let mut ranks = vec![0; order.len()];
-        order.iter().enumerate().for_each(|(rank, &code)| ranks[code] = rank as u32);
-        codes.iter_mut().for_each(|code| *code = *ranks.get(*code as usize).unwrap_or(&NO_CODE));
-        Ok((codes, levels))
+        let (codes, levels) = number(&values, arrange, workers)?;
+        let huge = levels.iter().filter(|level| level.value.abs() >= EXACT_INTEGERS);
+        if let Some(level) = huge.min_by_key(|level| level.first_row) {
+            return Err(too_large_for_levels(label, level.value, self.first_row + level.first_row));
+        }
+        let literal = |level: &Level| match of.is_text {
+            true => Literal::Text(text(level)),
+            false => Literal::Number(level.value),
+        };
+        Ok((codes, levels.iter().map(literal).collect()))
     }
 
     /// The values of `expr` in the kept rows that are not missing, in order of first appearance.
@@ -154,37 +149,10 @@ fn fill(
     Ok(())
 }
 
-/// Numbers the values in order of first appearance, and gives the value of each number.
-fn codes_by_appearance(values: &[f64]) -> (Vec<u32>, Vec<f64>) {
-    // Symbols, and most identifiers, are whole numbers in a narrow range, which need no hashing.
-    let least = values.iter().fold(f64::INFINITY, |least, &x| if x < least { x } else { least });
-    let (origin, room) = (least.floor(), 2 * values.len());
-    let (mut near, mut far, mut distinct) = (vec![], HashMap::default(), vec![]);
-    let codes = values.iter().map(|&x| {
-        if x.is_nan() {
-            return NO_CODE;
-        }
-        // Adding 0 makes -0 the same value as 0.
-        let (x, place) = (x + 0.0, exact_position(x - origin));
-        let code = if place < room && origin + place as f64 == x {
-            near.resize(near.len().max(place + 1), NO_CODE);
-            &mut near[place]
-        } else {
-            far.entry(x.to_bits()).or_insert(NO_CODE)
-        };
-        if *code == NO_CODE {
-            *code = distinct.len() as u32;
-            distinct.push(x);
-        }
-        *code
-    });
-    (codes.collect(), distinct)
-}
-
 fn too_large_for_levels(label: &str, x: f64, row: usize) -> Error {
     Error::Data(format!(
         "'{label}' is {x:e} in row {row}, and numbers that large cannot be told apart as levels. \
-         Convert the column to text."
+         Convert the column to text, or for a CSV file use fl.csv(path, text=...)."
     ))
 }
 

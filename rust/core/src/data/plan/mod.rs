@@ -17,5 +17,5 @@ pub(crate) use compiled::Strand;
 pub use compiled::{CompiledPlan, Unseen};
 pub use fault::in_row;
 pub use json::from_json;
-pub use learn::{Distinct, NO_CODE};
+pub use learn::Distinct;
 pub use schema::*;

@@ -2,9 +2,9 @@
 
 use foldhash::HashMap;
 
-use super::learn::EXACT_INTEGERS;
 use super::step::{Lookup, Register, Step};
 use super::{Expr, Function, Input, Kind, Literal};
+use crate::data::numbering::EXACT_INTEGERS;
 use crate::data::table::{Symbols, Text, Value};
 
 /// What is wrong with an expression or a plan.

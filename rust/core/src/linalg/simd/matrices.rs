@@ -110,6 +110,8 @@ fn combine<S: Simd, const M: usize, const N: usize>(
     for (j, factors) in factors.chunks_exact(lines).enumerate() {
         let values = S::as_simd_f64s(&x.values[j * x.stride + first..][..len]).0;
         let factors = &factors[top..][..N];
+        // The bands take turns to fetch the two lines of memory that a later column's block has.
+        prefetch(values.as_ptr().cast::<f64>().wrapping_add(COMBINED * x.stride + top % 2 * 8));
         // In the other order, the compiler runs out of registers.
         for k in 0..M {
             for i in 0..N {

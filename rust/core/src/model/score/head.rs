@@ -81,7 +81,7 @@ impl LastStep {
         linear: bool,
         entries: impl Fn(usize) -> E,
         out: &mut [f64],
-    ) -> std::result::Result<(), Disputed<'_>> {
+    ) -> Result<(), Disputed<'_>> {
         let (rows, width) = (eta.len() / self.head.equations(), self.head.outputs(linear));
         let is_missing: Vec<bool> = eta[..rows].iter().map(|eta| eta.is_nan()).collect();
         for line in eta.chunks_exact_mut(rows).skip(1) {
@@ -124,7 +124,7 @@ impl LastStep {
         eta: &[f64],
         entries: impl Fn(usize) -> E,
         out: &mut [f64],
-    ) -> std::result::Result<(), Disputed<'_>> {
+    ) -> Result<(), Disputed<'_>> {
         let (mut below, mut from) = (vec![0.0; eta.len()], vec![1.0; eta.len()]);
         for (k, threshold) in self.thresholds.iter().enumerate() {
             let mut at_most: Vec<f64> = eta.iter().map(|eta| threshold - eta).collect();
@@ -156,7 +156,7 @@ impl LastStep {
         by_class: &mut [f64],
         row: usize,
         entries: impl Fn() -> E,
-    ) -> std::result::Result<(), Disputed<'a>> {
+    ) -> Result<(), Disputed<'a>> {
         let classes = self.head.outputs(false);
         let (rows, first) = (by_class.len() / classes, classes - self.head.equations());
         let (mut is_out, mut disputes) = (vec![false; classes], vec![]);
@@ -183,7 +183,7 @@ impl LastStep {
         &self,
         values: &mut [f64],
         weights: impl Fn(usize) -> E,
-    ) -> std::result::Result<(), Disputed<'_>> {
+    ) -> Result<(), Disputed<'_>> {
         let Some(mut judge) = self.separation.as_ref().map(Support::judge) else { return Ok(()) };
         for (row, value) in values.iter_mut().enumerate() {
             judge.settle(value, weights(row)).map_err(|why| (row, why))?;

@@ -168,11 +168,7 @@ impl Scorer {
 
     /// Gives how far the separating direction moves the record.
     #[inline(always)]
-    fn settle(
-        &self,
-        eta: &mut f64,
-        registers: &[f64],
-    ) -> std::result::Result<f64, Undetermined<'_>> {
+    fn settle(&self, eta: &mut f64, registers: &[f64]) -> Result<f64, Undetermined<'_>> {
         let Some(support) = &self.support else { return Ok(0.0) };
         support.judge().settle(eta, self.entries(&self.checked, |register| registers[register]))
     }

@@ -219,7 +219,7 @@ impl<'a> Judge<'a> {
         &mut self,
         eta: &mut f64,
         entries: impl Iterator<Item = (usize, f64)>,
-    ) -> std::result::Result<f64, Undetermined<'a>> {
+    ) -> Result<f64, Undetermined<'a>> {
         if eta.is_nan() {
             return Ok(0.0);
         }
@@ -238,7 +238,7 @@ impl<'a> Judge<'a> {
     }
 
     /// What a row that the directions disagree on gets: an error, or else NaN.
-    pub fn dispute(&self) -> std::result::Result<f64, Undetermined<'a>> {
+    pub fn dispute(&self) -> Result<f64, Undetermined<'a>> {
         let Support { sums, relations, unseen, .. } = self.support;
         if *unseen == Unseen::Raise {
             Err(Undetermined::Disputed(&sums[*relations]))
