@@ -1,7 +1,9 @@
 """Every way of scoring a multinomial or an ordinal model gives the same answer."""
 
 import pickle
+import sqlite3
 import warnings
+from contextlib import closing
 from functools import cache
 
 import numpy as np
@@ -11,7 +13,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import fastlogit as fl
 from classes import model, simulate, table
-from engines import ENGINES
+from engines import ENGINES, SQL_ENGINES
 
 KINDS = ["multinomial", "penalised", "ordinal", "cloglog", "iris", "empty cell", "threshold"]
 
@@ -41,6 +43,11 @@ def case(kind):
     return fl.ordinal("y ~ g", rows), rows
 
 
+@pytest.fixture(autouse=True)
+def stages_even_for_few_classes(monkeypatch):
+    monkeypatch.setattr("fastlogit.export.sql.SQLite.most_repeats", 0)
+
+
 @pytest.mark.parametrize("type", ["response", "link"])
 @pytest.mark.parametrize("engine", ENGINES)
 @pytest.mark.parametrize("kind", KINDS)
@@ -48,6 +55,58 @@ def test_an_export_agrees_with_predict(kind, engine, type):
     fitted, new = case(kind)
     expected = fitted.predict(new, type, unseen="nan")
     assert_allclose(engine(fitted, new, type=type), expected, rtol=1e-10, atol=1e-10)
+
+
+@pytest.mark.parametrize("type", ["response", "link"])
+@pytest.mark.parametrize("engine", SQL_ENGINES)
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_whole_query_agrees_with_predict(kind, engine, type):
+    fitted, new = case(kind)
+    expected = fitted.predict(new, type, unseen="nan")
+    assert_allclose(engine(fitted, new, type=type, table="data"), expected, rtol=1e-10, atol=1e-10)
+
+
+@pytest.mark.parametrize("engine", SQL_ENGINES)
+@pytest.mark.parametrize("fit", [fl.multinomial, fl.ordinal])
+def test_a_whole_query_joins_levels_and_keeps_repeated_missing_and_invalid_rows(fit, engine):
+    data = simulate(0).assign(g=lambda rows: [f"g{row % 33}" for row in range(len(rows))])
+    data = data.assign(w=data.w.mask(data.index % 9 == 0), size=np.exp(data.x))
+    warnings.simplefilter("ignore", fl.SeparationWarning)
+    fitted = fit("y ~ log(size) + g + impute(w)", data)
+    new = pd.concat([data.head(40)] * 2, ignore_index=True)
+    expected = fitted.predict(new).to_numpy(copy=True)
+    new.loc[3, "size"], new.loc[4, "g"], expected[3:5] = -1.0, "new", np.nan
+    assert_allclose(engine(fitted, new, table="data"), expected, rtol=1e-10, atol=1e-10)
+
+
+@pytest.mark.parametrize("engine", SQL_ENGINES)
+def test_a_whole_query_of_hundreds_of_classes_has_the_linear_predictor_once(engine):
+    counts = 1 + np.arange(500) % 3
+    y = np.repeat(np.arange(500), counts)
+    fitted = fl.ordinal("y ~ x", {"y": np.tile(y, 2), "x": np.repeat([-1.0, 1.0], len(y))})
+    found = engine(fitted, pd.DataFrame({"x": [1.0, -1.0]}), table="data")
+    assert_allclose(found, [counts / counts.sum()] * 2, rtol=1e-6)
+    dialect = engine.__name__.removeprefix("in_")
+    assert fitted.to_sql(dialect, table="data").replace("`", '"').count('"x"') < 20
+
+
+@pytest.mark.parametrize("engine", SQL_ENGINES)
+def test_values_beyond_the_most_that_a_query_shares_are_spelt_in_place(engine, monkeypatch):
+    monkeypatch.setattr("fastlogit.export.sql.MOST_SHARED", 1)
+    fitted, new = case("empty cell")
+    expected = fitted.predict(new, unseen="nan")
+    assert_allclose(engine(fitted, new, table="data"), expected, rtol=1e-10, atol=1e-10)
+
+
+@pytest.mark.filterwarnings("ignore::fastlogit.DataWarning")
+def test_sqlite_does_not_score_rows_alike_that_only_a_collation_makes_equal():
+    rows = {"g": ["a"] * 4 + ["A"] * 4, "y": [1, 1, 2, 3, 1, 2, 3, 3]}
+    query = fl.multinomial("y ~ g", rows).to_sql("sqlite", table="data")
+    with closing(sqlite3.connect(":memory:")) as database:
+        database.execute("CREATE TABLE data (g text COLLATE NOCASE)")
+        database.execute("INSERT INTO data VALUES ('a'), ('A')")
+        found = {level: shares for level, *shares in database.execute(query)}
+    assert_allclose([found["a"], found["A"]], np.array([[2, 1, 1], [1, 1, 2]]) / 4, rtol=1e-6)
 
 
 @pytest.mark.parametrize("kind", KINDS)

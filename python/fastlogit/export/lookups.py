@@ -1,4 +1,4 @@
-"""A whole SQL query, in which long tables of effects are joined and not searched by CASE."""
+"""Long tables of effects, which a whole SQL query joins and does not search by CASE."""
 
 from collections.abc import Sequence
 from itertools import product
@@ -7,6 +7,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from ..util.errors import DataError
+from .query import Columns, Query
 from .steps import Keyed, LevelKey, Step
 
 # A CASE tries each level in turn, which beyond about this many is slower than a join.
@@ -29,7 +30,7 @@ class Lookups:
     """Gathers a query's lookup tables: one for each set of keys, with a column for each use."""
 
     def __init__(self, writer: Writer, inputs: Sequence[str]) -> None:
-        self.writer, self.prefix = writer, "lookup_"
+        self.writer, self.inputs, self.prefix = writer, inputs, "lookup_"
         while any(name.lower().startswith(self.prefix) for name in inputs):
             self.prefix += "_"
         self.tables: dict[tuple[tuple[str, tuple[Any, ...]], ...], list[Any]] = {}
@@ -52,11 +53,11 @@ class Lookups:
         columns.append(np.ravel(table))
         return self._column(list(self.tables).index(keys), f"value{len(columns) - 1}")
 
-    def query(self, results: str, table: object) -> str:
+    def query(self, table: object, stages: Sequence[Columns], results: Columns) -> Query:
         """The query that adds the `results` to every row of a table."""
         if not isinstance(table, str) or not table:
             raise DataError(f"table must be the name of the table to score, not {table!r}.")
-        source, definitions, joins = f"{self.prefix}source", [], []
+        definitions, joins, joined = [], "", []
         for number, (keys, columns) in enumerate(self.tables.items()):
             name = f"{self.prefix}{number}"
             key_names = [self._column(number, f"key{at}") for at in range(len(keys))]
@@ -66,10 +67,11 @@ class Lookups:
             values = "),\n  (".join(rows)
             definitions.append(f"{name} ({', '.join(names)}) AS (VALUES\n  ({values})\n)")
             tests = (f"{value} = {key}" for (value, _), key in zip(keys, key_names, strict=True))
-            joins.append(f"\nLEFT JOIN {name} ON {' AND '.join(tests)}")
-        opening = "WITH " + ",\n".join(definitions) + "\n" if definitions else ""
+            joins += f"\nLEFT JOIN {name} ON {' AND '.join(tests)}"
+            joined += names
         quoted = ".".join(map(self.writer.name, table.split(".")))
-        return f"{opening}SELECT {source}.*,\n{results}\nFROM {quoted} AS {source}{''.join(joins)}"
+        inputs = list(map(self.writer.name, self.inputs))
+        return Query(quoted, self.prefix, inputs, definitions, joins, joined, stages, results)
 
     def _column(self, table: int, name: str) -> str:
         return f"{self.prefix}{table}_{name}"

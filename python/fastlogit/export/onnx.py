@@ -40,7 +40,7 @@ MISSING_TEXT = ("", "None", "nan", "<NA>")
 
 def serialized(model: FitResult, type: str, unseen: str) -> bytes:
     """The content of the model's ONNX file."""
-    guards, results, name, _ = translate(model, TARGET, type, unseen)
+    guards, results, name, *_ = translate(model, TARGET, type, unseen)
     names = [column.name for column in model.plan.inputs]
     graph = Graph(names)
     helper, types = graph.onnx.helper, graph.onnx.TensorProto

@@ -52,7 +52,7 @@ FUNCTIONS: dict[str, Callable[..., pl.Expr]] = {
 
 
 def expression(model: FitResult, type: str, unseen: str) -> pl.Expr:
-    guards, results, name, shared = translate(model, TARGET, type, unseen)
+    guards, results, name, shared, _ = translate(model, TARGET, type, unseen)
     spell = speller({})
     if list(results) == [name]:
         value = spell(results[name])

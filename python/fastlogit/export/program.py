@@ -1,8 +1,8 @@
 """A whole export: a model's linear predictors, and what its family makes of them."""
 
-from collections.abc import Callable
+from collections.abc import Iterable
 from functools import partial
-from itertools import combinations, pairwise
+from itertools import chain, combinations, pairwise
 
 import numpy as np
 
@@ -16,7 +16,7 @@ from ..util.errors import UnsupportedError, check_choice
 from ..util.typing import Floats
 from .average import averaged
 from .steps import Program, Step, Target, constant, step
-from .support import any_of, at_limit, moves, require_relations
+from .support import ByColumn, Moves, any_of, at_limit, moves, require_relations
 from .walk import UNSEEN_ENTRIES, Walk
 
 # Beyond this, every link's probability is 1 or below 1e-300.
@@ -44,19 +44,16 @@ def translate(model: FitResult, target: Target, type: str, unseen: str) -> Progr
         predictors.etas = [averaged(walk, model, predictors.etas[0], inverse_link)]
     if type == "link" or not model.offers("probabilities"):
         names = [label_text(label) for label in family.equations] or ["link"]
-        results = [predictors.equation(at) for at in range(len(names))]
-        return Program(walk.guards, dict(zip(names, results, strict=True)), "link")
+        return predictors.program("link", names, predictors.equations())
     if family.name == "binomial":
-        event = probability(predictors.equation(0), model.link, target)
-        return Program(walk.guards, {"probability": event}, "probability")
+        event = probability(predictors.equations()[0], model.link, target)
+        return predictors.program("probability", ["probability"], [event])
     results = (
         cumulative(predictors, model.link)
         if family.name == "ordinal"
         else softmax(predictors, len(model.classes))
     )
-    names = [label_text(label) for label in model.classes]
-    by_class = dict(zip(names, results, strict=True))
-    return Program(walk.guards, by_class, "probability", predictors.etas)
+    return predictors.program("probability", map(label_text, model.classes), results)
 
 
 class Predictors:
@@ -66,19 +63,38 @@ class Predictors:
         self.walk, self.estimates, self.layout = walk, estimates, estimates.layout
         matrix = self.layout.matrix(estimates.coefficients)
         self.etas = [walk.linear_predictor(coefficients) for coefficients in matrix.T]
+        self.shared: list[Step] = []
+        self.guards_of_shared = 0
 
-    def equation(self, at: int) -> Step:
-        """One equation's linear predictor."""
-        return self.determined(self.etas[at], lambda flat: self.layout.matrix(flat)[:, at])
+    def program(self, name: str, labels: Iterable[str], results: list[Step]) -> Program:
+        """The program that gives these results."""
+        by_label = dict(zip(labels, results, strict=True))
+        return Program(self.walk.guards, by_label, name, self.shared, self.guards_of_shared)
 
-    def determined(self, value: Step, by_column: Callable[[Floats], Floats]) -> Step:
-        """`value` at its limit, and missing where that is open. `by_column` is as in `moves`."""
-        if (separation := self.estimates.separation) is None:
+    def share(self, sums: Iterable[ByColumn]) -> list[Moves | None]:
+        """How separation moves each of some sums. Every result is made of these and `etas`."""
+        separation = self.estimates.separation
+        found = [None if separation is None else moves(self.walk, separation, own) for own in sums]
+        self.shared = [*self.etas, *chain.from_iterable(filter(None, found))]
+        self.guards_of_shared = len(self.walk.guards)
+        return found
+
+    def equations(self) -> list[Step]:
+        """Each equation's linear predictor."""
+
+        def by_column(at: int, flat: Floats) -> Floats:
+            return self.layout.matrix(flat)[:, at]
+
+        moved = self.share(partial(by_column, at) for at in range(len(self.etas)))
+        return list(map(self.determined, self.etas, moved))
+
+    def determined(self, value: Step, moved: Moves | None) -> Step:
+        """`value` at its limit, and missing where that is open."""
+        if moved is None:
             return value
-        up, down = moves(self.walk, separation, by_column)
-        if separation.rays:
-            self.walk.require(step("not", step("and", up, down)))
-        return at_limit(self.walk, value, up, down)
+        if self.estimates.separation and self.estimates.separation.rays:
+            self.walk.require(step("not", step("and", *moved)))
+        return at_limit(self.walk, value, *moved)
 
 
 def cumulative(predictors: Predictors, link: str) -> list[Step]:
@@ -90,10 +106,10 @@ def cumulative(predictors: Predictors, link: str) -> list[Step]:
         weights[0] = layout.extras(flat)[k]
         return weights
 
-    at_most = [constant(0.0)]
-    for k, threshold in enumerate(layout.extras(predictors.estimates.coefficients)):
-        margin = walk.subtract(constant(threshold), predictors.etas[0])
-        margin = predictors.determined(margin, partial(by_column, k))
+    at_most, thresholds = [constant(0.0)], layout.extras(predictors.estimates.coefficients)
+    moved = predictors.share(partial(by_column, k) for k in range(len(thresholds)))
+    for threshold, own in zip(thresholds, moved, strict=True):
+        margin = predictors.determined(walk.subtract(constant(threshold), predictors.etas[0]), own)
         at_most.append(probability(margin, link, walk.target))
     return [step("abs", step("-", high, low)) for low, high in pairwise([*at_most, constant(1.0)])]
 
@@ -108,12 +124,11 @@ def softmax(predictors: Predictors, classes: int) -> list[Step]:
         matrix = np.pad(layout.matrix(flat), ((0, 0), (references, 0)))
         return np.asarray(matrix[:, j] - matrix[:, k])
 
+    ordered = list(combinations(range(classes), 2))
+    moved = predictors.share(partial(by_column, j, k) for j, k in ordered)
+    pairs = {pair: own for pair, own in zip(ordered, moved, strict=True) if own is not None}
     # What raises the log odds of one class against another lowers those of the reverse pair.
-    pairs = {}
-    if separation is not None:
-        for j, k in combinations(range(classes), 2):
-            up, down = moves(walk, separation, partial(by_column, j, k))
-            pairs[j, k], pairs[k, j] = (up, down), (down, up)
+    pairs |= {(k, j): (down, up) for (j, k), (up, down) in pairs.items()}
 
     results = []
     for k in range(classes):

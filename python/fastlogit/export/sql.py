@@ -1,9 +1,9 @@
-"""Steps as one SQL expression."""
+"""Steps as SQL."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
@@ -11,6 +11,7 @@ from ..plan.schema import Input, Plan
 from ..util.errors import UnsupportedError, check_choice
 from .lookups import MANY_LEVELS, Lookups
 from .program import translate
+from .query import Columns, listed, with_distinct_inputs, with_exclusions, with_lateral_joins
 from .steps import Keyed, LevelKey, Program, Step, Target, constant
 
 if TYPE_CHECKING:
@@ -27,6 +28,8 @@ OPERATORS = {
     **{op: (op, PRODUCT) for op in "*/"},
 }
 LONGEST_TEXT = 100_000_000
+# A SELECT can have 1,664 columns in PostgreSQL, and 2,000 in SQLite, where they include the inputs.
+MOST_SHARED = 1000
 
 
 class Code(NamedTuple):
@@ -48,6 +51,9 @@ class Dialect:
     functions: ClassVar[dict[str, str]] = {}
     quote = '"'
     exact_collation = '"binary"'
+    with_stages = staticmethod(with_lateral_joins)
+    most_repeats = 0
+    """Stages are worth their cost if the results times the shared steps are more than this."""
 
     def __init__(self) -> None:
         self.spelt: dict[Step, Code] = {}
@@ -104,17 +110,39 @@ class Dialect:
                     "Rename one, and fit again."
                 )
 
-    def guarded(self, program: Program) -> dict[str, str]:
-        """Each result as an expression that is NULL unless the row passes every guard."""
-        guards = dict.fromkeys(map(self.guard, program.guards))
-        exits = "".join(f"  WHEN ({guard}) IS NOT TRUE THEN NULL\n" for guard in guards if guard)
-        texts = {name: self.spell(result).text for name, result in program.results.items()}
+    def guarded(self, tests: Iterable[str], values: Mapping[str, Step]) -> dict[str, str]:
+        """Each value as an expression that is NULL unless the row passes every test."""
+        exits = "".join(f"  WHEN ({test}) IS NOT TRUE THEN NULL\n" for test in tests)
+        texts = {name: self.spell(value).text for name, value in values.items()}
         if len(texts) * len(exits) + sum(map(len, texts.values())) > LONGEST_TEXT:
             raise too_long()
         return {
             name: f"CASE\n{exits}  ELSE {text}\nEND" if exits else f"({text})"
             for name, text in texts.items()
         }
+
+    def staged(self, program: Program, prefix: str) -> tuple[list[Columns], dict[str, str]]:
+        """Stages that compute the guards and the shared steps once, and results that read them."""
+        stages: list[Columns] = []
+
+        def passing(passed: list[str], guards: Sequence[Step]) -> list[str]:
+            if not (tests := self.tests(guards)):
+                return passed
+            name = f"{prefix}passes{len(stages)}"
+            stages.append(self.guarded([*passed, *tests], {name: constant(True)}))
+            return [name]
+
+        passed = passing([], program.guards[: program.guards_of_shared])
+        steps = [step for step in program.shared if not step.is_constant][:MOST_SHARED]
+        if shared := {f"{prefix}shared{at}": step for at, step in enumerate(steps)}:
+            stages.append(self.guarded(passed, shared))
+            self.spelt = {step: Code(name) for name, step in shared.items()}
+        passed = passing(passed, program.guards[program.guards_of_shared :])
+        return stages, self.guarded(passed, program.results)
+
+    def tests(self, guards: Sequence[Step]) -> list[str]:
+        """The distinct guards that can fail here, in order."""
+        return list(filter(None, dict.fromkeys(map(self.guard, guards))))
 
     def guard(self, test: Step) -> str:
         """A guard, or "" if it always holds here."""
@@ -237,6 +265,7 @@ class Dialect:
 class DuckDB(Dialect):
     target = Target("DuckDB", ("log2", "log10"), branches=True)
     functions: ClassVar = {"min": "least", "max": "greatest"}
+    with_stages = staticmethod(with_exclusions)
 
     def number(self, value: float) -> str:
         if math.isnan(value):
@@ -270,6 +299,9 @@ class SQLite(Dialect):
     target = Target("SQLite", branches=True)
     # In double quotes, the name of a column that is absent would be taken for text.
     quote = "`"
+    with_stages = staticmethod(with_distinct_inputs)
+    # The join costs a row about as much as 5 classes do that each repeat 4 linear predictors.
+    most_repeats = 19
 
     def number(self, value: float) -> str:
         if math.isnan(value):
@@ -351,11 +383,17 @@ def program_as_sql(
     writer = DIALECTS[dialect]()
     writer.check_names(plan.inputs)
     program = program_for(writer.target)
+    is_single = list(program.results) == [program.name]
+    writer.check_names([Input(name, "number") for name in program.results])
     if table is not None:
         writer.lookups = Lookups(writer, [name for name, _ in plan.inputs])
-    results = writer.guarded(program)
-    if writer.lookups is None and list(results) == [program.name]:
-        return results[program.name]
-    writer.check_names([Input(name, "number") for name in results])
-    listed = ",\n".join(f"{text} AS {writer.name(name)}" for name, text in results.items())
-    return listed if writer.lookups is None else writer.lookups.query(listed, table)
+    repeats = len(program.results) * len(program.shared) if len(program.results) > 1 else 0
+    if writer.lookups is not None and plan.inputs and repeats > writer.most_repeats:
+        stages, results = writer.staged(program, writer.lookups.prefix)
+    else:
+        stages, results = [], writer.guarded(writer.tests(program.guards), program.results)
+    named = {writer.name(name): text for name, text in results.items()}
+    if writer.lookups is None:
+        return results[program.name] if is_single else listed(named)
+    query = writer.lookups.query(table, stages, named)
+    return writer.with_stages(query) if stages else with_lateral_joins(query)

@@ -108,6 +108,8 @@ class Program(NamedTuple):
     name: str
     shared: Sequence[Step] = ()
     """The steps that many of the results read, which a target may compute just once."""
+    guards_of_shared: int = 0
+    """How many of the guards a row must pass before those steps are safe to compute."""
 
 
 def constant(value: Step | float | str) -> Step:

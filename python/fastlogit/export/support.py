@@ -19,6 +19,10 @@ from .walk import Walk
 LARGEST = 1.79e308
 CONTRAST_ROUNDING = 1e-7
 
+ByColumn = Callable[[Floats], Floats]
+"""Gives the weights of the plan's columns in a linear predictor, at a flat vector of parameters."""
+Moves = tuple[Step, Step]
+
 
 def at_limit(walk: Walk, value: Step, up: Step, down: Step) -> Step:
     """A linear predictor, taken to its limit in the rows where separation moves it."""
@@ -37,13 +41,10 @@ def require_relations(walk: Walk, relations: Sequence[AliasConstraint]) -> None:
         walk.require(step("<=", size(total), tolerance))
 
 
-def moves(
-    walk: Walk, separation: Separation, by_column: Callable[[Floats], Floats]
-) -> tuple[Step, Step]:
+def moves(walk: Walk, separation: Separation, by_column: ByColumn) -> Moves:
     """Whether some separating direction raises a linear predictor, and whether some lowers it.
 
-    `by_column` gives the weights of the plan's columns in that predictor at a flat vector of
-    coefficients. If both are true, the predictor is undetermined.
+    If both are true, the predictor is undetermined.
     """
     if separation.blocks:
         raise UnsupportedError(
