@@ -245,6 +245,22 @@ def test_numbers_drops_signs_and_the_marks_between_thousands(save, decimal, text
         cells(fl.csv(save("x;z\n1,5;a\n"), numbers="x"), "x")
 
 
+def test_ids_too_long_for_a_float_can_be_read_as_text(save):
+    ids, events = [2**53] * 4 + [2**53 + 1] * 4, [0, 0, 0, 1, 0, 1, 1, 1]
+    path = save("id,y\n" + "".join(f"{id},{y}\n" for id, y in zip(ids, events, strict=True)))
+    with pytest.raises(fl.DataError, match=r"cannot be told apart.* text"):
+        fl.glm("y ~ factor(id)", path)
+    model = fl.glm("y ~ factor(id)", fl.csv(path, text="id"))
+    np.testing.assert_allclose(model.predict(path), [0.25] * 4 + [0.75] * 4)
+    assert "2 clusters" in str(
+        fl.glm("y ~ 1", fl.csv(path, text="id")).robust(cluster="id").summary()
+    )
+    with pytest.raises(fl.DataError, match="no column 'ID'"):
+        fl.glm("y ~ 1", fl.csv(path, text="ID"))
+    with pytest.raises(fl.DataError, match="both name 'id'"):
+        fl.csv(path, numbers="id", text="id")
+
+
 def test_a_column_of_cells_in_single_quotes_is_no_factor(save):
     path = save("".join(f"'{i % 3}','{'ny'[i % 2]}'\n" for i in range(12)))
     with pytest.raises(fl.DataError, match="single quotes"):

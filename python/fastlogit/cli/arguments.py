@@ -3,6 +3,7 @@
 import os
 from argparse import SUPPRESS, ArgumentParser, Namespace
 from collections.abc import Iterable
+from dataclasses import fields
 from typing import Any
 
 from ..data import files
@@ -10,7 +11,7 @@ from ..scoring.groups import EFFECTS
 from ..scoring.scorer import UNSEEN
 from ..util.errors import DataError
 
-CSV_OPTIONS = ("sep", "decimal", "encoding", "header", "skip", "na", "quote", "rows", "numbers")
+CSV_OPTIONS = tuple(field.name for field in fields(files.Csv) if field.name != "path")
 
 
 def given(args: Namespace, names: Iterable[str]) -> dict[str, Any]:
@@ -72,6 +73,12 @@ def add_data(parser: ArgumentParser) -> None:
         metavar="COLUMN",
         action="append",
         help="read as numbers despite %%, $, thousands' marks or leading zeros; can be repeated",
+    )
+    add(
+        "--text",
+        metavar="COLUMN",
+        action="append",
+        help="read as text, as for long IDs; can be repeated",
     )
 
 

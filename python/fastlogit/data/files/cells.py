@@ -52,6 +52,8 @@ class ColumnFormat:
         """The forms that these cells take."""
         if self.name in self.options.numbers:
             return {"decimal": ""}
+        if self.name in self.options.text:
+            return {"other": ""}
         point = re.escape(self.mark)
         forms = {
             "code": r"0\d+",

@@ -31,6 +31,7 @@ class Csv:
     quote: str | None = None
     rows: int | None = None
     numbers: tuple[str, ...] = ()
+    text: tuple[str, ...] = ()
 
 
 def csv(
@@ -45,6 +46,7 @@ def csv(
     quote: str | None = None,
     rows: int | None = None,
     numbers: str | Iterable[str] = (),
+    text: str | Iterable[str] = (),
 ) -> Csv:
     """Describe a CSV file that needs options. Nothing is read until it is used.
 
@@ -63,6 +65,7 @@ def csv(
         rows: How many rows of each file to read, so as to stop above totals or notes.
         numbers: Columns to read as numbers although they have per-cent or currency signs, marks
             between thousands, or leading zeros. "5%" is read as 5, and "(5)" as -5.
+        text: Columns to read as text whatever they hold, such as IDs too long for a float64.
 
     Returns:
         An object to pass as `data`.
@@ -103,7 +106,12 @@ def csv(
         markers = na if isinstance(na, Iterable) and not isinstance(na, str) else [na]
         na = tuple(str(marker).strip() for marker in markers)
     path, numbers = os.path.expanduser(path), tuple(read_names("numbers", numbers))
-    return Csv(path, sep, decimal, encoding, header, int(skip), tuple(na), quote, rows, numbers)
+    text = tuple(read_names("text", text))
+    if both := [name for name in text if name in numbers]:
+        raise DataError(f"numbers= and text= both name {both[0]!r}. Leave it out of one.")
+    return Csv(
+        path, sep, decimal, encoding, header, int(skip), tuple(na), quote, rows, numbers, text
+    )
 
 
 def option(name: str, value: object) -> str:

@@ -174,7 +174,7 @@ class CsvFiles(Files):
         self._read_as = {name: given[name] for name in self._stored if name in given}
         self._open = [name for name in self._stored if name not in given]
         for file in self.files:
-            self._check_names(file.options.numbers)
+            self._check_names([*file.options.numbers, *file.options.text])
 
     def _cells(self, file: Any, names: Iterable[str]) -> list[ColumnFormat]:
         options, is_spaced = file.options, file.header.is_spaced
