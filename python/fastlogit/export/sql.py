@@ -301,7 +301,7 @@ class SQLite(Dialect):
     quote = "`"
     with_stages = staticmethod(with_distinct_inputs)
     # The join costs a row about as much as 5 classes do that each repeat 4 linear predictors.
-    most_repeats = 19
+    most_repeats = 20
 
     def number(self, value: float) -> str:
         if math.isnan(value):
