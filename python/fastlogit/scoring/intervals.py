@@ -7,6 +7,7 @@ import numpy as np
 
 from .. import _core
 from ..data import sources
+from ..families.layout import ParameterLayout
 from ..results.result import FitResult
 from ..util.checks import check_number
 from ..util.errors import UnsupportedError, check_choice
@@ -19,6 +20,8 @@ from .scorer import Unseen
 _FIELDS = ("estimate", "se", "lower", "upper")
 # A probability that separation takes to its limit is at most this far from 0 or 1.
 _AT_LIMIT = 2 * np.exp(-_core.LIMIT)
+# Changes of η are held for as many columns of the covariance root as fit in this many numbers.
+_MOST_CHANGES = 1 << 18
 
 
 def predict_interval(
@@ -116,13 +119,22 @@ def _by_delta_method(
     gradients = [family.gradient(eta, layout.extras(coefficients), k) for k in classes]
     variance = np.zeros((len(eta), len(gradients) or layout.equations))
     # The variance is the sum, over the columns of the covariance root, of the squared change.
-    for column in model.covariance_root().T:
-        change, extras = predictors(column) - origin, layout.extras(column)
+    root, of_extras = _split_root(model.covariance_root(), layout)
+    at_once = max(1, _MOST_CHANGES // max(1, eta.size))
+    for start in range(0, root.shape[1], at_once):
+        columns = root[:, start : start + at_once]
+        changes = np.array([predictors(column) - origin for column in columns.T])
         if linear:
-            variance += change**2
+            variance += np.einsum("cre,cre->re", changes, changes)
         for k, (by_eta, by_extra) in enumerate(gradients):
-            through_extras = sum(slope * extras[at] for at, slope in by_extra.items())
-            variance[:, k] += (np.vecdot(by_eta, change) + through_extras) ** 2
+            change = np.einsum("cre,re->cr", changes, by_eta)
+            for at, slope in by_extra.items():
+                change += np.outer(layout.extras(columns)[at], slope)
+            variance[:, k] += np.einsum("cr,cr->r", change, change)
+    for k, (_, by_extra) in enumerate(gradients if layout.n_extras else ()):
+        # A class depends on few extras, whose rows of the root need only as many columns.
+        change = np.linalg.qr(of_extras[list(by_extra)].T, "r") @ np.array([*by_extra.values()])
+        variance[:, k] += np.einsum("cr,cr->r", change, change)
     se = np.where(np.isnan(estimate), np.nan, np.sqrt(variance).reshape(estimate.shape))
     if model.estimates.separation is not None:
         nearest = np.exp(-abs(estimate)) if linear else np.minimum(estimate, 1 - estimate)
@@ -135,3 +147,15 @@ def _by_delta_method(
             factor = np.exp(quantile * se / estimate / (1 - estimate))
             lower, upper = 1 / (1 + factor / odds), 1 / (1 + 1 / (factor * odds))
     return np.stack([estimate, se, lower, upper], -1), index
+
+
+def _split_root(root: Floats, layout: ParameterLayout) -> tuple[Floats, Floats]:
+    """A covariance root, rotated so that few columns move η, since each costs a pass of the rows.
+
+    Returns those columns, and the extra parameters' rows of the others.
+    """
+    if not layout.n_extras:
+        return root, root[:0]
+    basis, _ = np.linalg.qr(root[: -layout.n_extras].T)
+    moving = root @ basis
+    return moving, layout.extras(root) - layout.extras(moving) @ basis.T
