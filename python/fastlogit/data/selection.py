@@ -9,7 +9,7 @@ from ..util.errors import DataError, check_choice
 from ..util.typing import Floats
 from .table import Mask, Table, vector_table
 
-Vector = tuple[Table, str]
+TableColumn = tuple[Table, str]
 """A column of the data, or an array given as an argument."""
 
 
@@ -26,7 +26,7 @@ class Rows:
         """None if all are used."""
         self.weights: Floats | None = None
         """As they were given. They are positive in the rows that are used."""
-        self.weight_source: Vector | None = None
+        self.weight_source: TableColumn | None = None
         """Where the weights of all rows are, used or not."""
         self.n_missing = 0
         self._numbers: list[tuple[Expr, Floats]] = []
@@ -108,9 +108,9 @@ class Selection(NamedTuple):
         table: Table,
         missing: str = "drop",
         *,
-        weights: Vector | None = None,
-        subset: Vector | None = None,
-        offset: Vector | None = None,
+        weights: TableColumn | None = None,
+        subset: TableColumn | None = None,
+        offset: TableColumn | None = None,
         whole: bool = False,
     ) -> Rows:
         """Choose among a chunk's rows."""
@@ -143,7 +143,7 @@ class Selection(NamedTuple):
         return rows
 
 
-def values_of(vector: Vector, keep: Mask | None) -> Floats:
+def values_of(vector: TableColumn, keep: Mask | None) -> Floats:
     """A vector as numbers, with NaN where it is missing or not kept."""
     table, name = vector
     return table.numbers({"column": name}, keep, name)
@@ -175,7 +175,7 @@ def check_numeric(table: Table, name: str, argument: str) -> None:
         raise DataError(f"{argument} must be numbers, but {name!r} holds text. Convert it first.")
 
 
-def read_vector(values: Any, argument: str, table: Table) -> Vector:
+def read_vector(values: Any, argument: str, table: Table) -> TableColumn:
     """An argument that is a column's name, or has a value of any kind for each of the rows."""
     if isinstance(values, str):
         return table, values
@@ -189,7 +189,7 @@ def read_vector(values: Any, argument: str, table: Table) -> Vector:
     return own, argument
 
 
-def as_vector(values: Any, argument: str, table: Table) -> Vector:
+def as_vector(values: Any, argument: str, table: Table) -> TableColumn:
     """Such an argument that must be numbers or, if it is the subset, True and False."""
     vector = read_vector(values, argument, table)
     if argument != "subset":

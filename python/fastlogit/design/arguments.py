@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..data.matrix import as_matrix, is_table
-from ..data.selection import Rows, Selection, Vector, as_vector, check_weight_type
+from ..data.selection import Rows, Selection, TableColumn, as_vector, check_weight_type
 from ..data.table import Table, as_table, vector_table
 from ..formula.builder import column_of, outcome_of
 from ..formula.outcome import Outcome
@@ -38,7 +38,7 @@ def check_options(weights: object, weight_type: str | None, missing: str) -> Non
 
 def select_rows(
     selection: Selection, table: Table, weights: Any, offset: Any, subset: Any, missing: str
-) -> tuple[Rows, Vector | None]:
+) -> tuple[Rows, TableColumn | None]:
     """The rows that are used, and the offset."""
     if weights is None and offset is None and subset is None:
         return selection.rows(table, missing, whole=True), None

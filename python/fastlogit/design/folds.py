@@ -97,7 +97,7 @@ class People(NamedTuple):
     @classmethod
     def of(cls, frame: ModelFrame) -> People:
         """The people of a frame's rows."""
-        used = np.ones(len(frame.y), bool) if frame.weights is None else frame.weights > 0
+        used = frame.row_weights > 0
         # A sampling weight belongs to one person, so under those only a row's trials are people.
         sizes = frame.trials if frame.weight_type == "sampling" else frame.weights
         if sizes is None or sizes[used].max() < 2:
@@ -151,7 +151,7 @@ def read_folds(
     """
     check_count("repeats", repeats)
     n_rows = len(frame.y)
-    used = np.ones(n_rows, bool) if frame.weights is None else frame.weights > 0
+    used = frame.row_weights > 0
     table = frame.table if isinstance(frame.table, Table) else Table((), n_rows, lambda _: None)
     codes = None if groups is None else codes_of(groups, "groups", table, needed=used)
     if folds is None or isinstance(folds, Number):

@@ -11,7 +11,7 @@ import numpy as np
 
 from .. import _core
 from ..data.matrix import as_matrix, design_of, is_table, nan_in_missing_rows
-from ..data.selection import Rows, Selection, Vector, values_of
+from ..data.selection import Rows, Selection, TableColumn, values_of
 from ..data.table import Mask, Table, as_table, vector_table
 from ..families.response import Response
 from ..formula.builder import PlanBuilder, PlanOptions
@@ -75,6 +75,16 @@ class ModelFrame:
         return None if self.weights is None else self.weights > 0
 
     @property
+    def used(self) -> Mask | slice:
+        """An index of the rows that count, which copies nothing if there are no weights."""
+        return slice(None) if self.weights is None else self.weights > 0
+
+    @property
+    def row_weights(self) -> Floats:
+        """The weights, or 1 for each row if there are none."""
+        return np.ones(len(self.y)) if self.weights is None else self.weights
+
+    @property
     def names(self) -> tuple[str, ...]:
         """The coefficients' names."""
         return self.columns.names
@@ -104,7 +114,7 @@ class DesignSpec(NamedTuple):
         """The design of a table, or of one chunk."""
         return self.apply(self.selection.rows(table))
 
-    def apply(self, rows: Rows, offset: Vector | None = None) -> ModelFrame:
+    def apply(self, rows: Rows, offset: TableColumn | None = None) -> ModelFrame:
         """The design of rows that are already chosen."""
         plan, response, table = self.plan, self.response_info.response, rows.table
         design, plan_offset = table.design(plan.compiled, rows.keep)
@@ -297,7 +307,7 @@ def _complete(
     rows: Rows,
     response_info: ResponseInfo,
     trials: Floats | None,
-    offset: Vector | None,
+    offset: TableColumn | None,
 ) -> ModelFrame:
     """Fill in the weights and the offset."""
     weights = rows.weights

@@ -78,7 +78,7 @@ def random_designs(frame: ModelFrame, threads: int | None) -> list[RandomDesign]
     by_name: dict[frozenset[str], list[Grouping]] = {}
     for grouping in frame.groupings:
         by_name.setdefault(frozenset(grouping.spec.keys), []).append(grouping)
-    weights = np.ones(len(frame.y)) if frame.weights is None else frame.weights
+    weights = frame.row_weights
     designs = [_merged(terms, weights, threads) for terms in by_name.values()]
     for design in designs:
         _check_outcomes(design, frame, weights)
@@ -90,13 +90,14 @@ def random_designs(frame: ModelFrame, threads: int | None) -> list[RandomDesign]
 
 def have_same_groups(first: NDArray[Any], second: NDArray[Any]) -> bool:
     """Whether two codings of the same rows differ only in how they number the groups."""
+    return lies_within(first, second) and lies_within(second, first)
 
-    def determines(own: NDArray[Any], other: NDArray[Any]) -> bool:
-        match = np.zeros(own.max() + 1, other.dtype)
-        match[own] = other
-        return bool((match[own] == other).all())
 
-    return determines(first, second) and determines(second, first)
+def lies_within(finer: NDArray[Any], coarser: NDArray[Any]) -> bool:
+    """Whether the rows of each group of one coding all have the same code in another."""
+    match = np.zeros(finer.max() + 1, coarser.dtype)
+    match[finer] = coarser
+    return bool((match[finer] == coarser).all())
 
 
 def _merged(terms: Sequence[Grouping], weights: Floats, threads: int | None) -> RandomDesign:

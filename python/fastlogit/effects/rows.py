@@ -118,7 +118,7 @@ def _training_rows(model: FitResult) -> ReferenceGrid:
             "give at= a value for every column."
         )
     frame = training_of(model).in_memory("effects")
-    weights = np.ones(len(frame.y)) if frame.weights is None else frame.weights
+    weights = frame.row_weights
     extra = frame.offset if frame.external_offset else None
     if extra is not None and model.formula is not None and (own := model.plan.data["offset"]):
         extra = extra - frame.table.numbers(own, weights > 0, "the offset")

@@ -7,8 +7,6 @@ from dataclasses import replace
 from functools import partial
 from typing import TypeVar
 
-import numpy as np
-
 from .. import _core
 from ..design.frame import ModelFrame
 from ..results.residuals import row_values
@@ -97,7 +95,7 @@ def _pearson_chi_squared(model: FitResult) -> float:
 def _pearson_of_chunk(coefficients: Floats, link: str, frame: ModelFrame) -> float:
     eta = eta_at(frame, coefficients)
     p, q = (_core.link_term(link, term, eta) for term in ("probability", "complement"))
-    weights = np.ones(len(eta)) if frame.weights is None else frame.weights
+    weights = frame.row_weights
     # A separated row is fitted exactly, and has no variance.
     counts = (weights > 0) & (p * q > 0)
     y, p, q = frame.y[counts], p[counts], q[counts]

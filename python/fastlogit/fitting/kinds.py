@@ -11,7 +11,6 @@ from ..data.matrix import design_of
 from ..data.table import Table
 from ..design.frame import ModelFrame
 from ..plan.schema import Plan
-from ..results.likelihood import Likelihood
 from ..results.result import FitResult
 from ..results.training import Training, likelihood_of
 from .absorbed import estimate_absorbed
@@ -19,11 +18,6 @@ from .conditional import estimate_conditional
 from .glm import estimate
 from .mixed import estimate_mixed
 from .options import FitOptions
-
-
-def likelihood_like(frame: ModelFrame, like: FitResult, threads: int | None) -> Likelihood:
-    """The likelihood of these rows under the family and link of `like`."""
-    return likelihood_of(frame, like, threads)
 
 
 def fit_like(frame: ModelFrame, like: FitResult, threads: int | None) -> FitResult:

@@ -51,6 +51,6 @@ def _rounding(frame: ModelFrame, name: str) -> float:
     """The most that float32 changes a raw column, in its standard deviations."""
     values = frame.table.to_numpy(name)
     counts = np.abs(values) < np.finfo(np.float32).max
-    values = values[counts if frame.weights is None else counts & (frame.weights > 0)]
+    values = values[counts & (frame.row_weights > 0)]
     spread = values.std() if len(values) else 0
     return float(np.abs(values - values.astype(np.float32)).max() / spread) if spread else 0.0

@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import _core
-from ..data.selection import Vector
+from ..data.selection import TableColumn
 from ..data.table import vector_table
 from ..design.frame import ModelFrame
 from ..fitting.sandwich import own_scores
@@ -46,7 +46,7 @@ class Partition(NamedTuple):
     size: int
 
     @classmethod
-    def of(cls, labels: Vector, keep: NDArray[np.bool_] | None = None) -> Partition:
+    def of(cls, labels: TableColumn, keep: NDArray[np.bool_] | None = None) -> Partition:
         """The groups of the kept rows, in order of first appearance."""
         table, name = labels
         return cls(*_core.group_codes(table.column(name), keep, table.threads))
@@ -141,7 +141,7 @@ def cells_in(
     frame: ModelFrame, groupings: Sequence[ClusterLabels], all_rows: bool
 ) -> tuple[Partition, NDArray[np.bool_], list[Partition]]:
     """Each row's cell, whether each cell is used, and each cell's group in each grouping."""
-    is_used = None if frame.weights is None else frame.weights > 0
+    is_used = frame.keep
     partitions = []
     for argument, labels in groupings:
         table, name = vector = vector_of(labels, argument, frame)
@@ -177,7 +177,7 @@ def _of_chunk(
     scores = Scores(csr_array(entries, shape=(cells.size, width)) if width else None, dense)
     if not with_labels:
         return CellScores(scores, is_used, groups)
-    table, keep = frame.table, None if all_rows or frame.weights is None else frame.weights > 0
+    table, keep = frame.table, None if all_rows else frame.keep
     labels = [
         table.distinct({"column": name}, table.complete_rows([name], keep), name)[0]
         for _, name in groupings

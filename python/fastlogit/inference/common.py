@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 import numpy as np
 
 from .. import _core
-from ..data.selection import Vector, read_vector
+from ..data.selection import TableColumn, read_vector
 from ..data.table import Table
 from ..design.frame import ModelFrame
 from ..likelihoods.grouped import prior_weights
@@ -122,7 +122,7 @@ def terms_named(model: FitResult, names: str | Iterable[str]) -> list[Term]:
 def weights_of(training: Training) -> Floats:
     """The prior weight times the trials, of each row that counts."""
     frame = training.in_memory("a value for each row")
-    return np.ones(len(frame.y)) if frame.weights is None else training.used(frame.weights)
+    return training.used(frame.row_weights)
 
 
 def repeats_of(training: Training) -> Floats:
@@ -140,7 +140,7 @@ def score_and_information(link: str, eta: Floats, y: Floats) -> tuple[Floats, Fl
     return ratio * (y * q - (1 - y) * p), ratio * density
 
 
-def vector_of(values: Any, argument: str, frame: ModelFrame) -> Vector:
+def vector_of(values: Any, argument: str, frame: ModelFrame) -> TableColumn:
     """An argument that names a training column, or has a value for each of the data's rows."""
     if isinstance(frame.table, Table):
         return read_vector(values, argument, frame.table)

@@ -8,8 +8,7 @@ from collections.abc import Callable
 import numpy as np
 
 from .. import _core
-from ..design.random import have_same_groups
-from ..likelihoods.grouped import lies_within
+from ..design.random import have_same_groups, lies_within
 from ..results.result import FitResult
 from ..results.training import Training, design_times
 from ..util.errors import DataError, UnsupportedError
@@ -86,8 +85,7 @@ def _have_same_rows(outer: Training, inner: Training) -> bool:
 
     def observed(training: Training) -> Floats:
         frame = training.in_memory("this test")
-        weights = np.ones(len(frame.y)) if frame.weights is None else frame.weights
-        return np.vstack([weights, frame.y.T * weights])
+        return np.vstack([frame.row_weights, frame.y.T * frame.row_weights])
 
     first, second = observed(outer), observed(inner)
     if first.shape != second.shape:

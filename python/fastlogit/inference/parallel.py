@@ -96,7 +96,7 @@ def _sums(
     thresholds = estimates.layout.extras(estimates.coefficients)
     all_eta = design_times(frame, slopes[:, 0]) + (0 if frame.offset is None else frame.offset)
     all_z, count, width = design_times(frame, combinations), len(thresholds), combinations.shape[1]
-    all_weights = np.ones(len(frame.y)) if frame.weights is None else frame.weights
+    all_weights = frame.row_weights
     used = np.flatnonzero(all_weights)
     score, information = np.zeros((count, width)), np.zeros((count, width, count, width))
     for rows in np.array_split(used, len(used) // _ROWS_AT_A_TIME + 1):

@@ -9,10 +9,10 @@ from typing import cast
 
 import numpy as np
 
-from ..fitting.kinds import likelihood_like
 from ..fitting.refits import Refits
 from ..results.likelihood import Optimum
 from ..results.result import FitResult
+from ..results.training import likelihood_of
 from ..util.errors import ConvergenceError, DataError, SeparationError
 from ..util.typing import Data, Floats
 from .deviance import require_deviance
@@ -117,10 +117,8 @@ def _without_separated_rows(fits: _ProfileFits) -> _ProfileFits:
     if not refits.full.separation or frame is None or not model.offers("leverage"):
         return fits
     is_kept = training.leverage(refits.full) > 0
-    frame = replace(
-        frame, weights=np.where(is_kept, 1.0 if frame.weights is None else frame.weights, 0.0)
-    )
-    rows = likelihood_like(frame, model, training.threads)
+    frame = replace(frame, weights=np.where(is_kept, frame.row_weights, 0.0))
+    rows = likelihood_of(frame, model, training.threads)
     try:
         overlap = refits.on(training._replace(rows=rows, frame=frame), omitted=fits.omitted)
     except (ConvergenceError, DataError, SeparationError):

@@ -6,9 +6,10 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
+from ..design.random import lies_within
 from ..fitting.refits import exact_fit
 from ..fitting.sandwich import own_scores
-from ..likelihoods.grouped import lies_within, root_frequencies
+from ..likelihoods.grouped import root_frequencies
 from ..results.result import FitResult
 from ..results.training import Training
 from ..util.errors import UnsupportedError

@@ -43,7 +43,7 @@ class SearchScope:
         self.own = {variables_of(term): term for term in model.plan.terms}
         self.names = {variables: term.name for variables, term in self.own.items()}
         self._spellings: dict[Variables, str] = {}
-        self._keep = None if self.frame.weights is None else self.frame.weights > 0
+        self._keep = self.frame.keep
         self._factors = {v["name"] for v in model.plan.data["variables"] if v["kind"] == "factor"}
         if model.formula is not None:
             self._layout = self._lay_out(model.formula)

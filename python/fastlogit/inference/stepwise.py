@@ -11,10 +11,10 @@ import numpy as np
 
 from ..design.frame import ModelFrame
 from ..fitting.dispersion import remark_on_dispersion
-from ..fitting.kinds import fit_like, likelihood_like
+from ..fitting.kinds import fit_like
 from ..fitting.refits import Refits
 from ..results.result import FitResult
-from ..results.training import training_of
+from ..results.training import likelihood_of, training_of
 from ..util.checks import check_flags
 from ..util.errors import DataError, SeparationError, UnsupportedError, check_choice, listing
 from ..util.typing import Data, Floats
@@ -185,7 +185,7 @@ class _Search:
         else:
             frame = space.prepare(terms)
             names, layout = frame.names, layout._replace(width=len(frame.names))
-            rows, start = likelihood_like(frame, model, refits.threads), None
+            rows, start = likelihood_of(frame, model, refits.threads), None
             if near is not None and near.start:
                 zeros = np.zeros(layout.equations)
                 matrix = np.array([near.start.get(name, zeros) for name in names])

@@ -37,7 +37,7 @@ class AbsorbedRows(OwnRows):
     def given_effects(self, fit: _core.GroupedFit) -> _core.Rows:
         """The rows as a binomial model's, with the fitted effects added to the offset."""
         frame = self.frame
-        weights = np.ones(len(frame.y)) if frame.weights is None else frame.weights
+        weights = frame.row_weights
         slopes = np.append(0.0, fit.coefficients)
         own = _core.design_product(frame.design, weights, slopes, self.threads)
         offset = np.where(weights > 0, self.core.linear_predictor(fit) - own, 0.0)

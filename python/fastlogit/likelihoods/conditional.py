@@ -60,7 +60,7 @@ class ConditionalRows(OwnRows):
             scores *= (np.sqrt(self.set_weights) if is_counted else self.set_weights)[:, None]
         if clusters is None:
             return scores[self.informative]
-        used = slice(None) if self.frame.weights is None else self.frame.weights > 0
+        used = self.frame.used
         of_set = np.full(len(scores), count, np.uint32)
         of_set[self.codes[used]] = clusters[used]
         if (of_set[self.codes[used]] != clusters[used]).any():

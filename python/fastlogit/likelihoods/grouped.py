@@ -5,7 +5,6 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from .. import _core
 from ..data.table import Mask
@@ -68,10 +67,3 @@ def root_frequencies(frame: ModelFrame) -> Floats:
     if frame.weight_type != "frequency" or (repeats := prior_weights(frame)) is None:
         return np.ones(len(frame.y))
     return np.sqrt(np.where(repeats > 0, repeats, 1.0))
-
-
-def lies_within(finer: NDArray[Any], coarser: NDArray[Any]) -> bool:
-    """Whether the rows of each group of one coding all have the same code in another."""
-    match = np.zeros(finer.max() + 1, coarser.dtype)
-    match[finer] = coarser
-    return bool((match[finer] == coarser).all())

@@ -93,7 +93,7 @@ class MixedLikelihood:
         is_laplace_by_default = nodes is None and not self.is_scalar
         widest = _WIDEST_FOR_LAPLACE if is_laplace_by_default else _WIDEST
         self._widest = widest * math.sqrt(LATENT_VARIANCES[link])
-        weights = np.ones(len(frame.y)) if frame.weights is None else frame.weights
+        weights = frame.row_weights
         self._shares = weights / weights.sum()
 
     @property

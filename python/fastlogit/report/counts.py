@@ -26,7 +26,7 @@ class Counts:
             return
         assert model.training is not None
         frame = model.training.in_memory("counts")
-        sizes = np.ones(len(frame.y)) if frame.weights is None else frame.weights
+        sizes = frame.row_weights
         if model.settings.weight_type == "sampling":
             sizes = np.where(sizes > 0, 1 if frame.trials is None else frame.trials, 0)
         shares: dict[str, Floats] = {}
@@ -79,7 +79,7 @@ def _same_frames(a: FitResult, b: FitResult) -> bool:
     if not (a.training and b.training and holds_rows(a) and holds_rows(b)):
         return True
     frames = a.training.in_memory("rows"), b.training.in_memory("rows")
-    used = [np.ones(len(own.y)) if own.weights is None else own.weights for own in frames]
+    used = [own.row_weights for own in frames]
     if len(used[0]) == len(used[1]) and not np.array_equal(used[0], used[1]):
         return False
     return np.array_equal(frames[0].y[used[0] > 0], frames[1].y[used[1] > 0])

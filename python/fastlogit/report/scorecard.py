@@ -59,7 +59,7 @@ def section(model: FitResult, test: Any) -> Iterator[str]:
 def _drift(model: FitResult, card: Scorecard | None, test: Any) -> Any:
     assert model.training is not None
     frame = model.training.in_memory("a measure of drift")
-    used = slice(None) if frame.weights is None else frame.weights > 0
+    used = frame.used
     before = {name: frame.table.to_numpy(name)[used] for name, _ in model.plan.inputs}
     inputs = psi(before, test)
     if card is None:

@@ -119,5 +119,5 @@ def _within_sets(model: FitResult, training: Training, kind: str) -> Floats:
     if kind != "pearson":
         return expected if kind == "fitted" else frame.y - expected
     variance = np.maximum(expected * (1 - expected), np.finfo(float).tiny)
-    weights = 1.0 if frame.weights is None else frame.weights
+    weights = frame.row_weights
     return (frame.y - expected) * np.sqrt(weights) / np.sqrt(variance)

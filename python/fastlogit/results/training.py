@@ -115,7 +115,7 @@ def likelihood_of(frame: ModelFrame, like: FitResult, threads: int | None = None
 
 def design_times(frame: ModelFrame, matrix: Floats, threads: int | None = None) -> Floats:
     """The design times a vector or a matrix. A row that does not count may hold anything."""
-    weights = np.ones(len(frame.y)) if frame.weights is None else frame.weights
+    weights = frame.row_weights
     if matrix.ndim == 1:
         return _core.design_product(frame.design, weights, matrix, threads)
     product = np.empty((matrix.shape[1], len(weights)))

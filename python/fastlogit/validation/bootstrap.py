@@ -120,7 +120,7 @@ class _Resampler:
         self.options = training.options._replace(start=None, threads=1)
         self.people, self.threads = People.of(self.frame), _core.thread_count(training.threads)
         self.rows = np.flatnonzero(self.people.counts)
-        self.used: Any = slice(None) if self.frame.weights is None else self.frame.weights > 0
+        self.used: Any = self.frame.used
         is_binary, is_ordinal = model.offers("two_classes"), model.family.name == "ordinal"
         several = tuple(name for name in _MULTICLASS if is_ordinal or name != "concordance")
         self.names = _BINARY if is_binary else several
@@ -160,8 +160,7 @@ class _Resampler:
             fit = rows.fit("irls", self.model.estimates.coefficients)
             # Otherwise some rows may be undetermined, which only a whole model can tell.
             if fit.separation is None and not fit.aliased:
-                weights = np.ones(len(frame.y)) if frame.weights is None else frame.weights
-                eta = _core.design_product(frame.design, weights, fit.coefficients, 1)
+                eta = _core.design_product(frame.design, frame.row_weights, fit.coefficients, 1)
                 return Predictions(eta if frame.offset is None else eta + frame.offset, link)
         # Drawn rows are counts, whatever their weights were, and need no sandwich.
         return self.predictions(estimate(replace(resample, weight_type="frequency"), self.options))
@@ -188,10 +187,9 @@ class _Resampler:
         """The figures of merit of some rows. `is_fitted` says that the fit was to these."""
         values, link = predictions
         if link is None:
-            rows = slice(None) if frame.weights is None else frame.weights > 0
-            outcomes = Outcomes.of(replace(frame, weight_type="frequency"), rows)
+            outcomes = Outcomes.of(replace(frame, weight_type="frequency"), frame.used)
             result = evaluation_of(
-                EvaluationChunk.of(outcomes, Predictions(values[rows])), frame.response
+                EvaluationChunk.of(outcomes, Predictions(values[frame.used])), frame.response
             )
             return np.array([getattr(result, name) for name in self.names])
         y, weights, eta = frame.y, frame.weights, values

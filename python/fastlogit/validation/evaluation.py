@@ -237,7 +237,7 @@ def on_training_rows(model: FitResult, threshold: float = 0.5) -> Evaluation | M
     """The evaluation of the rows that a model was fitted to, and still holds."""
     predictions = Predictions.of(model, None)
     frame = training_of(model, check=False).in_memory("an evaluation")
-    outcomes = Outcomes.of(frame, slice(None) if frame.weights is None else frame.weights > 0)
+    outcomes = Outcomes.of(frame, frame.used)
     return evaluation_of(
         EvaluationChunk.of(outcomes, predictions), model.response, threshold, frame.weight_type
     )

@@ -27,8 +27,9 @@ def given_offset(frame: ModelFrame) -> Floats | None:
         return None
     if frame.formula is None or frame.plan.data["offset"] is None:
         return frame.offset
-    keep = None if frame.weights is None else frame.weights > 0
-    given: Floats = frame.offset - frame.table.numbers(frame.plan.data["offset"], keep, "offset")
+    given: Floats = frame.offset - frame.table.numbers(
+        frame.plan.data["offset"], frame.keep, "offset"
+    )
     return given
 
 
