@@ -35,6 +35,18 @@ def test_errors_are_those_of_dummies(fitting, errors):
     assert found("homeless ~ age + sex | g") == pytest.approx(expected, rel=1e-5)
 
 
+@pytest.mark.parametrize("errors", [None, {"type": "HC1"}, {"cluster": "c"}])
+def test_hundreds_of_pairs_in_subgroups_have_the_errors_of_dummies(errors):
+    def found(formula):
+        model = fl.glm(formula, DATA, offset=np.sin(ROWS), tol=1e-13)
+        model = model if errors is None else model.robust(**errors)
+        ages = [*range(20, 60, 2), 58.001]
+        return model.contrast("age", values=ages, by="substance", pairs="all")[["estimate", "se"]]
+
+    expected = found("homeless ~ age * sex + factor(g) + factor(w)").to_numpy()
+    assert found("homeless ~ age * sex | g + w").to_numpy() == pytest.approx(expected, rel=1e-5)
+
+
 def test_two_way_errors_add_and_subtract_the_one_way_variances():
     model = fl.glm("homeless ~ age + sex | g", DATA)
     cells = DATA["substance"] + DATA["c"].astype(str)

@@ -59,6 +59,22 @@ def test_probabilities_at_a_point_are_those_of_emmeans(case):
     assert_allclose(curve[["probability", "se"]], CASES[case]["point"], 5e-4)
 
 
+@each_case
+def test_a_prediction_s_errors_are_those_of_emmeans(case):
+    model, number, factor, value = fit(case)
+    levels = model.effect_curve(factor).index.unique(factor)
+    found = model.predict_interval({number: [value] * len(levels), factor: list(levels)})
+    assert_allclose(found["se"].ravel(), np.array(CASES[case]["point"])[:, 1], 5e-4)
+
+
+def test_a_multinomial_curve_of_many_points_is_the_mean_of_the_predictions():
+    model, values = fl.multinomial("partic ~ hincome + children", WOMEN), np.linspace(0, 60, 200)
+    curve, some = model.effect_curve("hincome", values=values), values[::37]
+    means = [model.predict(WOMEN.assign(hincome=value)).mean() for value in some]
+    assert_allclose(curve.loc[some, "probability"], np.ravel(means), 1e-10)
+    assert_allclose(curve.loc[some], model.effect_curve("hincome", values=some), 1e-9)
+
+
 @pytest.mark.parametrize("case", [0, 1, 2])
 def test_odds_ratios_are_r_s(case):
     assert_allclose(fit(case)[0].odds_ratios()["odds_ratio"], CASES[case]["ratios"], 1e-4)

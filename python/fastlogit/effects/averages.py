@@ -6,6 +6,7 @@ Every estimand here has a row for each value, and within that for each reported 
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -64,9 +65,11 @@ def at_values(grid: ReferenceGrid, predictor: Predictor, values: Sequence[Any]) 
     A value is a scalar, or an array with an entry for each row.
     """
     model = grid.model
-    means = _estimand(model, _sums_at(grid, predictor, values))
     if predictor.is_weight_of_evidence:
-        means = means.without_errors(True)
+        found = _sums_at(grid.without_errors(), predictor, values).value.ravel()
+        means = without_errors(grid, found)
+    else:
+        means = _estimand(model, _sums_at(grid, predictor, values))
     if not (model.estimates.relations or model.estimates.diverging):
         return means
     repeats = len(reported_classes(model))
@@ -79,6 +82,12 @@ def at_values(grid: ReferenceGrid, predictor: Predictor, values: Sequence[Any]) 
         is_at_limit = np.minimum(means.values, 1 - means.values) < 100 * support.AT_LIMIT
         means = Estimand(np.where(is_at_limit, means.values.round(), means.values), means.jacobian)
     return means.undetermined(is_open).without_errors(has_no_error)
+
+
+def without_errors(grid: ReferenceGrid, values: Floats) -> Estimand:
+    """Averages that have no standard errors."""
+    width = len(grid.model.names) + sum(levels for _, levels in grid.fixed_effects)
+    return Estimand(values, np.full((len(values), width * grid.has_errors), np.nan))
 
 
 def slope(grid: ReferenceGrid, predictor: Predictor) -> Estimand:
@@ -157,7 +166,8 @@ def _sums_at(grid: ReferenceGrid, predictor: Predictor, values: Sequence[Any]) -
         shares = []
         for level in levels:
             part, share = grid.subgroup([level])
-            sums = _by_shifts(part, predictor, values, grid.fixed | {level.name: level.value})
+            shared = grid.fixed | {level.name: level.value}
+            sums = _by_shifts(part.compacted(), predictor, values, shared)
             shares.append([share * own for own in sums])
         return _Sums(*(np.sum(own, axis=0) for own in zip(*shares, strict=True)))
     rest, parts = grid.whole.eta - grid.evaluate(predictor.observed).eta, []
@@ -178,28 +188,42 @@ def _by_shifts(
     one_row_each = ReferenceGrid(grid.model, table, np.ones(len(values)))
     own, columns = one_row_each.evaluate(predictor.settable), predictor.settable.columns
     sums = _shifted(grid, grid.whole.eta - grid.evaluate(predictor.observed).eta, own.eta)
-    for k in range(len(values) if grid.model.offers("standard_errors") else 0):
+    for k in range(len(values) if grid.has_errors else 0):
         (row,) = one_row_each.column_sums(own, np.eye(len(values), 1, -k))
         sums.by_column[k][..., columns] = sums.by_eta[k][..., None] * row[columns]
     return sums
 
 
 def _shifted(grid: ReferenceGrid, eta: Floats, shifts: Floats) -> _Sums:
-    """The averages at `eta` plus each shift. A few passes serve many shifts that lie close."""
-    if len(shifts) <= _NODES or shifts.shape[1] > 1:
+    """The averages at `eta` plus each shift. A few passes serve many that lie close on a line."""
+    if len(shifts) <= _NODES or (line := _line_through(shifts)) is None:
         return _Sums.stack([_average(grid, eta + shift) for shift in shifts])
-    bins = np.round((shifts[:, 0] - np.median(shifts[:, 0])) / _SPAN)
+    direction, distances = line
+    bins = np.round((distances - np.median(distances)) / _SPAN)
     parts = []
     for label in np.unique(bins):
-        own = shifts[bins == label]
-        if len(own) > _NODES:
-            nodes, weights = _interpolation(own[:, 0])
-            at_nodes = _Sums.stack([_average(grid, eta + node) for node in nodes])
+        if np.count_nonzero(is_in := bins == label) > _NODES:
+            nodes, weights = _interpolation(distances[is_in])
+            at_nodes = _Sums.stack([_average(grid, eta + node * direction) for node in nodes])
             parts.append(_Sums(*(np.tensordot(weights, part, 1) for part in at_nodes)))
         else:
-            parts.append(_shifted(grid, eta, own))
+            parts.append(_shifted(grid, eta, shifts[is_in]))
     order = np.argsort(np.argsort(bins, kind="stable"))
     return _Sums(*(np.concatenate(own)[order] for own in zip(*parts, strict=True)))
+
+
+def _line_through(shifts: Floats) -> tuple[Floats, Floats] | None:
+    """A direction of which every shift is a multiple, and those multiples, if there is one.
+
+    One unit of it moves the log odds of no two classes by more than 1.
+    """
+    row, equation = np.unravel_index(abs(shifts).argmax(), shifts.shape)
+    if not (spread := np.ptp(np.append(shifts[row], 0.0))):
+        return None
+    direction = shifts[row] / spread
+    distances = shifts[:, equation] / direction[equation]
+    is_line = np.allclose(np.outer(distances, direction), shifts, rtol=1e-14, atol=0)
+    return (direction, distances) if is_line else None
 
 
 def _interpolation(points: Floats) -> tuple[Floats, Floats]:
@@ -214,15 +238,16 @@ def _interpolation(points: Floats) -> tuple[Floats, Floats]:
 
 def _average(grid: ReferenceGrid, eta: Floats, changed: EvaluatedTerms | None = None) -> _Sums:
     """Each class's average probability at `eta`, where `changed` replaces some of the terms."""
-    model, extras = grid.model, _extras(grid.model)
+    model, family, extras = grid.model, grid.model.family, _extras(grid.model)
     if model.offers("two_classes"):
-        means = grid.weights @ model.family.link_term("probability", eta)
-    else:
-        means = grid.weights @ model.family.probabilities(eta, extras)
-    if not model.offers("standard_errors"):
+        (mean,) = grid.weights @ family.link_term("probability", eta)
+        gradient = family.gradient(eta, extras, 1) if grid.has_errors else None
+        return _Sums.stack([_sums(grid, mean, gradient, changed)])
+    if not grid.has_errors:
+        means = grid.weights @ family.probabilities(eta, extras)
         return _Sums.stack([_sums(grid, mean, None) for mean in means])
-    pairs = zip(means, model.family.gradients(eta, extras, reported_classes(model)), strict=True)
-    return _Sums.stack([_sums(grid, mean, gradient, changed) for mean, gradient in pairs])
+    by_class = family.averages(eta, extras, grid.weights, partial(_totals, grid, changed))
+    return _Sums.stack([_of_totals(grid, *own) for own in zip(*by_class, strict=True)])
 
 
 def _sums(
@@ -232,22 +257,30 @@ def _sums(
     changed: EvaluatedTerms | None = None,
 ) -> _Sums:
     """Sum the derivatives of the rows' values into those of their weighted mean."""
-    if gradient is None or not grid.model.offers("standard_errors"):
-        return _Sums(value, np.zeros(0), np.zeros((1, 1)), np.zeros(0))
     if has_fixed_effects(grid.model) and not grid.fixed_effects:
         raise UnsupportedError(
             "a model with absorbed effects has no typical row, since no level is typical. Use "
             'at="average", or set some columns with a dict.'
         )
-    weighted = gradient.by_eta * grid.weights[:, None]
-    by_column = grid.column_sums(grid.whole, weighted)
+    if gradient is None or not grid.has_errors:
+        return _Sums(value, np.zeros(0), np.zeros((1, 1)), np.zeros(0))
+    total, n_extras = partial(_totals, grid, changed), grid.model.estimates.layout.n_extras
+    return _of_totals(grid, value, *gradient.summed(grid.weights, total, n_extras))
+
+
+def _totals(grid: ReferenceGrid, changed: EvaluatedTerms | None, values: Floats) -> Floats:
+    """The sum of the rows' values, their sum times each column, and that in each absorbed level."""
+    (by_column,) = grid.column_sums(grid.whole, values[:, None])
     if changed is not None:
-        by_column[:, changed.columns] = grid.column_sums(changed, weighted)[:, changed.columns]
-    by_extra = np.zeros(grid.model.estimates.layout.n_extras)
-    for position, derivatives in gradient.by_extra.items():
-        by_extra[position] = grid.weights @ derivatives
-    by_level = (np.bincount(codes, weighted[:, 0], count) for codes, count in grid.fixed_effects)
-    return _Sums(value, weighted.sum(axis=0), by_column, np.concatenate([by_extra, *by_level]))
+        by_column[changed.columns] = grid.column_sums(changed, values[:, None])[0, changed.columns]
+    by_level = (np.bincount(codes, values, count) for codes, count in grid.fixed_effects)
+    return np.concatenate([[values.sum()], by_column, *by_level])
+
+
+def _of_totals(grid: ReferenceGrid, value: Any, totals: Floats, by_extra: Floats) -> _Sums:
+    """The sums, from each equation's :func:`_totals`."""
+    end = 1 + grid.model.estimates.layout.width
+    return _Sums(value, totals[:, 0], totals[:, 1:end], np.concatenate([by_extra, totals[0, end:]]))
 
 
 def _estimand(model: FitResult, sums: _Sums) -> Estimand:

@@ -100,7 +100,8 @@ def contrast(
         raise DataError("between=True compares subgroups, so by= must give at least two.")
 
     points = [setting.value for setting in settings]
-    means = Estimand.stack([averages.at_values(g, predictor, points) for g in subgroups.values()])
+    grids = (own.compacted() for own in subgroups.values())
+    means = Estimand.stack([averages.at_values(own, predictor, points) for own in grids])
     cells = np.arange(len(means.values)).reshape(len(subgroups), len(settings), len(classes))
     labels, later, earlier = _pairs([setting.label for setting in settings], pairs)
     if cells[:, later].size * len(model.names) > _MOST_ENTRIES:

@@ -51,6 +51,8 @@ class ReferenceGrid:
     """The fit's own design and whole offset, if these are its rows unchanged."""
     fixed_effects: tuple[tuple[NDArray[np.intp], int], ...] = ()
     """For each absorbed factor, the rows' levels and their number. The offset has the effects."""
+    wants_errors: bool = True
+    """False if the averages will have no standard errors, so that they need no derivatives."""
 
     @classmethod
     def at_point(
@@ -59,6 +61,11 @@ class ReferenceGrid:
         """One row, with a value for each raw column."""
         table = Table(list(values), 1, lambda name: [values[name]])
         return cls(model, table, np.ones(1), offset, values)
+
+    @property
+    def has_errors(self) -> bool:
+        """Whether averages over these rows come with their derivatives."""
+        return self.wants_errors and self.model.offers("standard_errors")
 
     @cached_property
     def keep(self) -> Mask | None:
@@ -163,9 +170,34 @@ class ReferenceGrid:
         """The rows that have all these levels, and their share of the weight, which may be 0."""
         weights = self.weights * self.rows_in(levels)
         share = float(weights.sum())
-        part = replace(self, weights=weights / (share or 1))
-        vars(part)["whole"] = self.whole
-        return part, share
+        return self._of_same_rows(weights=weights / (share or 1)), share
+
+    def compacted(self) -> ReferenceGrid:
+        """The same averages from only the rows that count, if those are few of a table's."""
+        if not isinstance(table := self.source, Table) or self.keep is None:
+            return self
+        if 2 * len(rows := np.flatnonzero(self.keep)) > table.n_rows:
+            return self
+        source = Table(table.names, len(rows), lambda name: table.typed(name).take(rows))
+        source.threads = table.threads
+
+        def taken(values: Floats | None) -> Floats | None:
+            return None if values is None else values[rows]
+
+        if (training_design := self.training_design) is not None:
+            training_design = source.design(self.model.plan.compiled)[0], taken(training_design[1])
+        return replace(
+            self,
+            source=source,
+            weights=self.weights[rows],
+            extra_offset=taken(self.extra_offset),
+            training_design=training_design,
+            fixed_effects=tuple((codes[rows], count) for codes, count in self.fixed_effects),
+        )
+
+    def without_errors(self) -> ReferenceGrid:
+        """These rows, for averages that need no derivatives."""
+        return self._of_same_rows(wants_errors=False)
 
     def at_medians(self) -> ReferenceGrid:
         """One row: each number's median, and each factor's commonest level."""
@@ -184,6 +216,11 @@ class ReferenceGrid:
             return self.at_point(self.model, point)
         offset = typical.median(self.extra_offset, self.weights)
         return self.at_point(self.model, point, np.array([offset]))
+
+    def _of_same_rows(self, **changes: Any) -> ReferenceGrid:
+        other = replace(self, **changes)
+        vars(other)["whole"] = self.whole
+        return other
 
     @property
     def _threads(self) -> int | None:

@@ -197,9 +197,7 @@ def _of_slope(grid: ReferenceGrid, predictor: Predictor, n_classes: int) -> _Eff
 
 
 def _unknown(grid: ReferenceGrid, count: int) -> Estimand:
-    width = len(grid.model.names) + sum(levels for _, levels in grid.fixed_effects)
-    width *= grid.model.offers("standard_errors")
-    return Estimand(np.full(count, np.nan), np.zeros((count, width)))
+    return averages.without_errors(grid, np.full(count, np.nan))
 
 
 def _step_label(step: float) -> str:

@@ -1,14 +1,21 @@
 """What an analysis may ask of any family."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import ClassVar, NamedTuple
+
+import numpy as np
 
 from .. import _core
 from ..util.typing import Floats, Label, Link
 from .layout import ParameterLayout
 from .response import label_text
+
+Total = Callable[[Floats], Floats]
+"""Takes a value for each row to some sums that are linear in those values, such as X'v."""
+Averages = tuple[Floats, Floats, Floats]
+"""For each class: a value, the totals of its derivatives by each equation, and those by extras."""
 
 
 class Gradient(NamedTuple):
@@ -18,6 +25,13 @@ class Gradient(NamedTuple):
     """Rows × equations."""
     by_extra: dict[int, Floats]
     """For each extra parameter that the value depends on, its derivative in each row."""
+
+    def summed(self, weights: Floats, total: Total, n_extras: int) -> tuple[Floats, Floats]:
+        """The weighted derivatives' totals for each equation, and their sum for each extra."""
+        by_extra = np.zeros(n_extras)
+        for position, derivatives in self.by_extra.items():
+            by_extra[position] = weights @ derivatives
+        return np.array([total(weights * own) for own in self.by_eta.T]), by_extra
 
 
 @dataclass(frozen=True)
@@ -48,9 +62,12 @@ class Family(ABC):
     def gradient(self, eta: Floats, extras: Floats, k: int) -> Gradient:
         """The derivatives of the probability of class `k`."""
 
-    def gradients(self, eta: Floats, extras: Floats, classes: Iterable[int]) -> Iterator[Gradient]:
-        """:meth:`gradient` for each of several classes, which may share some work."""
-        return (self.gradient(eta, extras, k) for k in classes)
+    def averages(self, eta: Floats, extras: Floats, weights: Floats, total: Total) -> Averages:
+        """The weighted sum of each class's probability, and the sums of its derivatives."""
+        gradients = (self.gradient(eta, extras, k) for k in range(len(self.classes)))
+        sums = (own.summed(weights, total, len(extras)) for own in gradients)
+        by_eta, by_extra = zip(*sums, strict=True)
+        return weights @ self.probabilities(eta, extras), np.array(by_eta), np.array(by_extra)
 
     @abstractmethod
     def slope_gradient(self, eta: Floats, extras: Floats, k: int, along: Floats) -> Gradient:

@@ -1,12 +1,11 @@
 """Unordered classes: the probabilities are the softmax of a linear predictor for each class."""
 
-from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
 from ..util.typing import Floats, Label
-from .base import Family, Gradient
+from .base import Averages, Family, Gradient, Total
 from .layout import ParameterLayout
 
 
@@ -39,14 +38,22 @@ class Multinomial(Family):
         return below_best + np.log(total)
 
     def gradient(self, eta: Floats, extras: Floats, k: int) -> Gradient:
-        return next(self.gradients(eta, extras, [k]))
-
-    def gradients(self, eta: Floats, extras: Floats, classes: Iterable[int]) -> Iterator[Gradient]:
         p = self.probabilities(eta, extras)
-        for k in classes:
-            by_eta = p * -p[:, k, None]
-            by_eta[:, k] += p[:, k]
-            yield Gradient(by_eta[:, int(self.has_reference) :], {})
+        by_eta = p * -p[:, k, None]
+        by_eta[:, k] += p[:, k]
+        return Gradient(by_eta[:, int(self.has_reference) :], {})
+
+    def averages(self, eta: Floats, extras: Floats, weights: Floats, total: Total) -> Averages:
+        # ∂pₖ/∂ηⱼ is −pⱼpₖ, and each class's derivatives add up to 0. So a pair needs one total.
+        p, count = self.probabilities(eta, extras), len(self.classes)
+        weighted, (rows, columns) = p * weights[:, None], np.triu_indices(count, 1)
+        pairs = np.array(
+            [total(weighted[:, j] * p[:, k]) for j, k in zip(rows, columns, strict=True)]
+        )
+        by_eta = np.zeros((count, count, pairs.shape[1]))
+        by_eta[rows, columns] = by_eta[columns, rows] = -pairs
+        by_eta[np.diag_indices(count)] = -by_eta.sum(axis=1)
+        return weighted.sum(axis=0), by_eta[:, int(self.has_reference) :], np.zeros((count, 0))
 
     def slope_gradient(self, eta: Floats, extras: Floats, k: int, along: Floats) -> Gradient:
         # The slope is pₖ(vₖ − p·v), where v is the direction.

@@ -1,6 +1,6 @@
 """Sandwich variances of quantities that depend on absorbed effects as well as on the slopes."""
 
-import math
+from collections.abc import Iterable
 from functools import cached_property
 
 import numpy as np
@@ -35,37 +35,41 @@ class SandwichDesign:
         """Whether each level of a factor lies in one cluster, where its scores sum to 0."""
         if self._cells is None:
             return False
-        (cells, _, ways), weights = self._cells, self._frame.weights
-        used = slice(None) if weights is None else weights > 0
+        (cells, _, ways), used = self._cells, self._frame.used
         units = cells.codes[used]
         clusterings = [units] if self._is_stratified else [way.codes[units] for way in ways]
         return any(lies_within(codes[used], clusters) for clusters in clusterings)
 
-    def variance(self, by_slope: Floats, by_row: Floats) -> float:
-        """The variance of a quantity, from its Jacobian in the slopes and each row's influence.
+    def variances(self, by_slope: Floats, mixes: Floats, influences: Iterable[Floats]) -> Floats:
+        """The variances of some quantities, from their Jacobian in the slopes and their influences.
 
-        `by_row` is the part of each row's influence that passes through the absorbed effects.
+        The part of each row's influence that passes through the absorbed effects is, for each
+        quantity, its mix of `influences`.
         """
+        of_slopes, root = self._scores
         if self._cells is None:
-            by_row = by_row / root_frequencies(self._frame)
-            variance = float(np.sum((self._scores @ by_slope + by_row) ** 2))
+            repeats = root_frequencies(self._frame)
+            scores = np.column_stack([of_slopes, *(own / repeats for own in influences)])
+            meat = scores.T @ scores
         else:
             cells, is_used, groups = self._cells
-            sums = np.bincount(np.minimum(cells.codes, cells.size), by_row, cells.size + 1)[:-1]
-            scores = Scores(None, (self._scores @ by_slope + sums)[:, None])
-            meat = stratified_meat if self._is_stratified else clustered_meat
-            variance = meat(CellScores(scores, is_used, groups)).item()
+            codes = np.minimum(cells.codes, cells.size)
+            sums = (np.bincount(codes, own, cells.size + 1)[:-1] for own in influences)
+            by_cell = CellScores(Scores(None, np.column_stack([of_slopes, *sums])), is_used, groups)
+            meat = (stratified_meat if self._is_stratified else clustered_meat)(by_cell)
+        loadings = np.hstack([by_slope @ root, mixes])
+        variances = np.vecdot(loadings @ meat, loadings)
         if self._options.type == "HC1":
             size, rank = self._model.statistics.sample_size, self._model.statistics.rank
-            variance *= (size - (self._cells is not None)) / (size - rank)
-        return variance if variance >= 0 else math.nan
+            variances *= (size - (self._cells is not None)) / (size - rank)
+        return np.where(variances >= 0, variances, np.nan)
 
     @cached_property
-    def _scores(self) -> Floats:
-        """Each cell's or row's influence on the slopes."""
+    def _scores(self) -> tuple[Floats, Floats]:
+        """Each cell's or row's score along the columns of the covariance root, and that root."""
         training, fit = exact_fit(self._model, None)
         cells = (None, 0) if self._cells is None else self._cells[0]
-        return own_scores(training.rows, fit, *cells) @ fit.covariance_root().T
+        return own_scores(training.rows, fit, *cells), fit.covariance_root()
 
 
 def _options_of(model: FitResult, training: Training) -> SandwichOptions:
