@@ -129,3 +129,12 @@ def test_a_penalised_model_gives_estimates_alone():
 def test_bad_arguments_are_refused(arguments, message):
     with pytest.raises(fl.DataError, match=message):
         MODEL.contrast(**{"variable": "sex"} | arguments)
+
+
+def test_an_error_in_a_small_subgroup_gives_the_row_of_the_table():
+    data = pd.DataFrame({"z": np.zeros(60), "g": ["a"] * 50 + ["b"] * 10, "y": [0, 1, 1] * 20})
+    data["x"] = 3.0 + np.arange(60) % 7
+    data.loc[57, "z"] = 2.5
+    model = fl.glm("y ~ log(x - z) + g", data)
+    with pytest.raises(fl.DataError, match="row 57"):
+        model.contrast("x", values=[1, 4], by="g")

@@ -16,6 +16,7 @@ from ..data.matrix import design_of
 from ..data.table import Mask, Table
 from ..plan.levels import in_order
 from ..results.result import FitResult
+from ..util.errors import DataError
 from ..util.typing import Floats, Label
 from . import typical
 from .predictors import Predictor, Setting, SubPlan, raw_predictors
@@ -53,6 +54,8 @@ class ReferenceGrid:
     """For each absorbed factor, the rows' levels and their number. The offset has the effects."""
     wants_errors: bool = True
     """False if the averages will have no standard errors, so that they need no derivatives."""
+    uncompacted: ReferenceGrid | None = None
+    """The grid that these rows were taken from, which knows their numbers."""
 
     @classmethod
     def at_point(
@@ -95,7 +98,12 @@ class ReferenceGrid:
     def evaluate(self, terms: SubPlan, values: Mapping[str, Any] | None = None) -> EvaluatedTerms:
         """Some terms in these rows, with some columns changed."""
         table = self.table.with_values(values) if values else self.table
-        design, offset = table.design(terms.plan.compiled, self.keep)
+        try:
+            design, offset = table.design(terms.plan.compiled, self.keep)
+        except DataError:
+            if self.uncompacted is not None:
+                self.uncompacted.evaluate(terms, values)
+            raise
         return self._evaluated(design, terms.columns, offset)
 
     def column_sums(self, terms: EvaluatedTerms, values: Floats) -> Floats:
@@ -189,6 +197,7 @@ class ReferenceGrid:
         return replace(
             self,
             source=source,
+            uncompacted=self,
             weights=self.weights[rows],
             extra_offset=taken(self.extra_offset),
             training_design=training_design,
