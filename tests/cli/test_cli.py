@@ -416,3 +416,11 @@ def test_a_conditional_model_scores_its_linear_predictor(run):
     np.testing.assert_allclose(scored["link"], slope * sample().x)
     assert "--type link" in run("score", "new.json", "data.csv", "--type=response", status=1)
     assert "conditional" in run("evaluate", "new.json", "data.csv", status=1)
+
+
+def test_the_advice_about_long_ids_can_be_followed(run):
+    rows = zip([2**53] * 4 + [2**53 + 1] * 4, [0, 0, 0, 1, 0, 1, 1, 1], strict=True)
+    write("ids.csv", "id,y\n" + "".join(f"{number},{y}\n" for number, y in rows))
+    assert "use --text" in run("fit", "ids.csv", "y ~ factor(id)", status=1)
+    run("fit", "ids.csv", "y ~ factor(id)", "--text", "id", "-o", "ids.json")
+    np.testing.assert_allclose(fl.load("ids.json").coef, [-np.log(3), np.log(9)])

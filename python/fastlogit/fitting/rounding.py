@@ -30,7 +30,7 @@ def above_rounding(
     A cone that has no such form is refused.
     """
     size = len(frame.y) * layout.equations
-    used = slice(None) if frame.keep is None else frame.keep
+    used = frame.used
     at_limit = _margins(frame, layout, coefficients, with_offset=True)[used].ravel()
     sides = np.where(abs(at_limit) < _core.LIMIT, 0.0, np.sign(at_limit))
 
