@@ -87,4 +87,4 @@ def _margins(
     if frame.response.distribution == "multinomial":
         eta = np.pad(eta, ((0, 0), (1, 0)))
         return np.take_along_axis(eta, own, axis=1) - eta
-    return layout.extras(flat)[(own - [1, 0]).clip(0, layout.n_extras - 1)] - eta
+    return np.asarray(layout.extras(flat)[(own - [1, 0]).clip(0, layout.n_extras - 1)] - eta)
