@@ -25,6 +25,8 @@ y <- read("y"); x <- matrix(read("x"), length(y), byrow = TRUE); lambda <- read(
 time <- system.time(fit <- glmnet(x, y, "binomial", lambda = lambda))
 writeBin(c(time[["elapsed"]], as.matrix(coef(fit))), "out")
 """
+# Rows, columns and the goal.
+PATHS = [(100_000, 100, 10), (5000, 200, None), (500, 10_000, None)]
 
 
 def words(rows, columns, entries, *, seed=0):
@@ -42,7 +44,7 @@ def words(rows, columns, entries, *, seed=0):
 
 
 @pytest.mark.parametrize("entrant", ["fastlogit", "glmnet"])
-@pytest.mark.parametrize(("rows", "columns", "goal"), [(100_000, 100, 10), (500, 10_000, None)])
+@pytest.mark.parametrize(("rows", "columns", "goal"), PATHS)
 def test_lasso_path(race, tmp_path, rows, columns, goal, entrant):
     X, y = simulate.matrix(rows, columns)
     largest = fl.elastic_net_fit(X, y, penalties=1).penalties[0]
