@@ -169,6 +169,34 @@ def test_a_multinomial_paths_model_is_the_fit_at_that_penalty():
         )
 
 
+@pytest.mark.parametrize("is_copied", [True, False])
+@pytest.mark.parametrize("columns", [4, 120])
+@pytest.mark.parametrize("classes", [2, 3, 4])
+def test_an_unpenalised_flag_of_one_class_is_always_named(classes, columns, is_copied, monkeypatch):
+    if not is_copied:
+        monkeypatch.setattr("fastlogit.fitting.penalised._MOST_COPIED", 0)
+    family = "binomial" if classes == 2 else "multinomial"
+    options = {"family": family, "penalty_factors": {"x2": 0}, "penalties": [0.1]}
+    for seed in range(8):
+        rng = np.random.default_rng(seed)
+        X, y = rng.normal(size=(160, columns)), np.arange(160) % classes
+        X[:, 1] = 5 + 100 * ((y == seed % classes) & (np.arange(160) < 60))
+        with pytest.raises(fl.SeparationError, match="perfectly by 'x2',"):
+            fl.elastic_net_fit(X, y, l1_ratio=seed // 4, **options)
+        X[-classes:, 1] = 105
+        assert abs(fl.elastic_net_fit(X, y, **options).coef[0, 2]) < 0.1
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_a_bound_stops_separation_only_on_its_own_side(seed):
+    X, y = np.random.default_rng(seed).normal(size=(160, 120)), np.arange(160) % 2
+    X[:, 1] = 5 + 100 * y * (np.arange(160) < 60)
+    options = {"penalty_factors": {"x2": 0}, "penalties": [0.1], "l1_ratio": seed // 4}
+    with pytest.raises(fl.SeparationError, match="perfectly by 'x2',"):
+        fl.elastic_net_fit(X, y, bounds={"x2": (0, None)}, **options)
+    assert fl.elastic_net_fit(X, y, bounds={"x2": (None, 0)}, **options).coef[0, 2] == 0
+
+
 @pytest.mark.skipif(sys.platform != "linux", reason="needs a limit on the address space")
 def test_a_lasso_that_runs_out_of_memory_raises_memory_error():
     script = """if True:

@@ -1,20 +1,28 @@
 """The core's elastic net, with its arguments and its failures in the user's terms."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from .. import _core
+from ..data.table import Mask
 from ..design.frame import ModelFrame
+from ..design.rows import rows_of
 from ..plan.names import find_name
 from ..results.path import Solutions
+from ..results.training import design_times
 from ..util.errors import ConvergenceError, DataError, SeparationError, listing, suggestion
 from ..util.typing import Floats
 from .options import FitOptions
 
 TOLERANCE = 1e-7
 _MOST_ITERATIONS = 200
+# Unpenalised columns are copied out while they hold no more numbers than this.
+_MOST_COPIED = 50_000_000
+# The ordinary fit's limit.
+_MOST_COEFFICIENTS = 10_000
 
 
 class Objective(NamedTuple):
@@ -24,6 +32,21 @@ class Objective(NamedTuple):
     options: FitOptions
     factors: Floats
     bounds: Floats | None = None
+
+    def path(
+        self, frame: ModelFrame, rows: _core.Rows, penalties: list[float] | tuple[int, float]
+    ) -> Solutions:
+        """:meth:`solve` for a frame's rows, unless the unpenalised columns separate some."""
+        is_open = np.ones((len(self.factors), 2), bool)
+        if self.bounds is not None:
+            is_open = np.isinf(self.bounds)
+        self._refuse_separation(frame, rows, is_open[:, 0] & is_open[:, 1])
+        found = self.solve(rows, penalties)
+        if self.bounds is not None and (is_open[:, 0] != is_open[:, 1])[self.factors == 0].any():
+            # A coefficient that has left its only bound is as free as one with none.
+            has_left = (found.coefficients[-1, :, None] != self.bounds).all(axis=1)
+            self._refuse_separation(frame, rows, is_open.any(axis=1) & has_left)
+        return found
 
     def solve(
         self,
@@ -56,6 +79,32 @@ class Objective(NamedTuple):
                 "extreme values in the predictors and the offset."
             )
         return Solutions(sizes, coefficients.reshape(len(sizes), -1), deviances, iterations)
+
+    def _refuse_separation(self, frame: ModelFrame, rows: _core.Rows, is_unbounded: Mask) -> None:
+        """The ordinary fit finds separation exactly. The penalised solver can stall and miss it."""
+        link, threads, width = self.options.link, self.options.threads, len(self.factors)
+        is_free = is_unbounded & (self.factors == 0)
+        if not is_free[frame.intercept :].any():
+            return
+        columns, equations = np.flatnonzero(is_free), len(frame.response.classes) - 1
+        if len(columns) * max(len(frame.y), width) <= _MOST_COPIED:
+            copied = design_times(frame, 1.0 * (np.arange(width)[:, None] == columns), threads)
+            has_intercept = frame.intercept and bool(is_free[0])
+            design = _core.Design.from_matrix(copied[:, has_intercept:], has_intercept)
+            checked, omitted = rows_of(replace(frame, design=design), link, threads), []
+        else:
+            checked, omitted = rows, np.flatnonzero(~np.tile(is_free, equations)).tolist()
+            columns = np.arange(width)
+        if len(columns) * equations > _MOST_COEFFICIENTS:
+            return
+        influence = np.zeros(width)
+        try:
+            if (separation := checked.fit(omitted=omitted).separation) is None:
+                return
+            influence[columns] = separation[1].any(axis=1).reshape(equations, -1).any(axis=0)
+        except SeparationError as error:
+            influence[columns] = error.args[1]
+        raise self._separation(influence)
 
     def _separation(self, influence: Floats) -> SeparationError:
         least = 0.01 * influence[self.frame.intercept :].max()
