@@ -290,7 +290,7 @@ class _PathOptions:
         if not isinstance(penalties, list):
             is_wide = count < len(factors) - frame.intercept
             penalties = int(penalties), self.min_ratio or (0.01 if is_wide else 1e-4)
-        found = objective.path(frame, rows, penalties)
+        objective, found = objective.path(frame, rows, penalties)
         for values in found.penalties, found.coefficients, found.deviances:
             read_only(values)
         validation = None if folds is None else validate(objective, found.penalties, folds)

@@ -32,21 +32,24 @@ class Objective(NamedTuple):
     options: FitOptions
     factors: Floats
     bounds: Floats | None = None
+    aliased: tuple[int, ...] = ()
+    """Unpenalised columns that earlier ones determine. They are held at 0, or they would drift."""
 
     def path(
         self, frame: ModelFrame, rows: _core.Rows, penalties: list[float] | tuple[int, float]
-    ) -> Solutions:
-        """:meth:`solve` for a frame's rows, unless the unpenalised columns separate some."""
+    ) -> tuple["Objective", Solutions]:
+        """:meth:`solve` for a frame's rows, and the objective with their aliased columns held."""
         is_open = np.ones((len(self.factors), 2), bool)
         if self.bounds is not None:
             is_open = np.isinf(self.bounds)
-        self._refuse_separation(frame, rows, is_open[:, 0] & is_open[:, 1])
-        found = self.solve(rows, penalties)
+        aliased = self._check_unpenalised(frame, rows, is_open[:, 0] & is_open[:, 1])
+        objective = self._replace(aliased=aliased)
+        found = objective.solve(rows, penalties)
         if self.bounds is not None and (is_open[:, 0] != is_open[:, 1])[self.factors == 0].any():
             # A coefficient that has left its only bound is as free as one with none.
             has_left = (found.coefficients[-1, :, None] != self.bounds).all(axis=1)
-            self._refuse_separation(frame, rows, is_open.any(axis=1) & has_left)
-        return found
+            self._check_unpenalised(frame, rows, is_open.any(axis=1) & has_left)
+        return objective, found
 
     def solve(
         self,
@@ -55,13 +58,14 @@ class Objective(NamedTuple):
         start: Floats | None = None,
     ) -> Solutions:
         """Fit at these penalties, or at a sequence given by its length and its `min_ratio`."""
-        options = self.options
+        options, factors = self.options, self.factors.copy()
+        factors[list(self.aliased)] = np.inf
         try:
             sizes, coefficients, deviances, iterations, converged = _core.elastic_net(
                 rows,
                 penalties,
                 options.l1_ratio,
-                self.factors,
+                factors,
                 standardize=options.standardize,
                 tol=options.tol or TOLERANCE,
                 max_iter=options.max_iter or _MOST_ITERATIONS,
@@ -80,12 +84,17 @@ class Objective(NamedTuple):
             )
         return Solutions(sizes, coefficients.reshape(len(sizes), -1), deviances, iterations)
 
-    def _refuse_separation(self, frame: ModelFrame, rows: _core.Rows, is_unbounded: Mask) -> None:
-        """The ordinary fit finds separation exactly. The penalised solver can stall and miss it."""
+    def _check_unpenalised(
+        self, frame: ModelFrame, rows: _core.Rows, is_unbounded: Mask
+    ) -> tuple[int, ...]:
+        """Refuse unpenalised columns that separate some rows, and give those that are aliased.
+
+        The ordinary fit finds both exactly, where the penalised solver would stall.
+        """
         link, threads, width = self.options.link, self.options.threads, len(self.factors)
         is_free = is_unbounded & (self.factors == 0)
         if not is_free[frame.intercept :].any():
-            return
+            return ()
         columns, equations = np.flatnonzero(is_free), len(frame.response.classes) - 1
         if len(columns) * max(len(frame.y), width) <= _MOST_COPIED:
             copied = design_times(frame, 1.0 * (np.arange(width)[:, None] == columns), threads)
@@ -96,14 +105,16 @@ class Objective(NamedTuple):
             checked, omitted = rows, np.flatnonzero(~np.tile(is_free, equations)).tolist()
             columns = np.arange(width)
         if len(columns) * equations > _MOST_COEFFICIENTS:
-            return
+            return ()
         influence = np.zeros(width)
         try:
-            if (separation := checked.fit(omitted=omitted).separation) is None:
-                return
-            influence[columns] = separation[1].any(axis=1).reshape(equations, -1).any(axis=0)
+            fit = checked.fit(omitted=omitted)
         except SeparationError as error:
             influence[columns] = error.args[1]
+        else:
+            if fit.separation is None:
+                return tuple(sorted({int(columns[at % len(columns)]) for at in fit.aliased}))
+            influence[columns] = fit.separation[1].any(axis=1).reshape(equations, -1).any(axis=0)
         raise self._separation(influence)
 
     def _separation(self, influence: Floats) -> SeparationError:

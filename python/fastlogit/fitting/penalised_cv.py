@@ -19,7 +19,7 @@ def validate(objective: Objective, penalties: Floats, folds: Folds) -> PathValid
     with progress("Cross-validating", count, "folds") as advance:
         for number, (train, test) in enumerate(folds):
             try:
-                found = objective.path(train, rows_of(train, link, threads), penalties.tolist())
+                _, found = objective.path(train, rows_of(train, link, threads), penalties.tolist())
             except (DataError, SeparationError) as error:
                 raise type(error)(f"without fold {number}, {error}") from None
             sizes[number] = len(test.y) if test.weights is None else test.weights.sum()
