@@ -5,7 +5,7 @@ import time
 import numpy as np
 import pytest
 
-SECONDS_PER_ENTRANT = 3.0
+SECONDS_PER_ENTRANT = 1.2
 
 
 @pytest.fixture
