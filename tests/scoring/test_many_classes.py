@@ -49,21 +49,15 @@ def stages_even_for_few_classes(monkeypatch):
 
 
 @pytest.mark.parametrize("type", ["response", "link"])
-@pytest.mark.parametrize("engine", ENGINES)
+@pytest.mark.parametrize(
+    ("engine", "options"),
+    [(own, {}) for own in ENGINES] + [(own, {"table": "data"}) for own in SQL_ENGINES],
+)
 @pytest.mark.parametrize("kind", KINDS)
-def test_an_export_agrees_with_predict(kind, engine, type):
+def test_an_export_agrees_with_predict(kind, engine, options, type):
     fitted, new = case(kind)
     expected = fitted.predict(new, type, unseen="nan")
-    assert_allclose(engine(fitted, new, type=type), expected, rtol=1e-10, atol=1e-10)
-
-
-@pytest.mark.parametrize("type", ["response", "link"])
-@pytest.mark.parametrize("engine", SQL_ENGINES)
-@pytest.mark.parametrize("kind", KINDS)
-def test_a_whole_query_agrees_with_predict(kind, engine, type):
-    fitted, new = case(kind)
-    expected = fitted.predict(new, type, unseen="nan")
-    assert_allclose(engine(fitted, new, type=type, table="data"), expected, rtol=1e-10, atol=1e-10)
+    assert_allclose(engine(fitted, new, type=type, **options), expected, rtol=1e-10, atol=1e-10)
 
 
 @pytest.mark.parametrize("engine", SQL_ENGINES)

@@ -77,7 +77,7 @@ class ModelFrame:
     @property
     def used(self) -> Mask | slice:
         """An index of the rows that count, which copies nothing if there are no weights."""
-        return slice(None) if self.weights is None else self.weights > 0
+        return slice(None) if (keep := self.keep) is None else keep
 
     @property
     def row_weights(self) -> Floats:

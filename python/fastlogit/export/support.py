@@ -53,11 +53,9 @@ def moves(walk: Walk, separation: Separation, by_column: ByColumn) -> Moves:
             "model.scorer(), or fit with firth=True or a penalty."
         )
 
-    def dense(positions: list[int], weights: list[float]) -> Floats:
-        return by_column(np.bincount(positions, weights, len(separation.direction)).astype(float))
-
+    size = len(separation.direction)
     sums = [_sum(walk, by_column(separation.direction), *_core.DIRECTION_TOLERANCE)]
-    rays = _combined(walk.plan, (dense(*ray) for ray in separation.rays))
+    rays = _combined(walk.plan, (by_column(ray.dense(size)) for ray in separation.rays))
     sums += [_sum(walk, weights, *_core.RAY_TOLERANCE) for weights in rays]
     up = [step(">", total, tolerance) for total, tolerance in sums]
     down = [step(">", step("negate", total), tolerance) for total, tolerance in sums]

@@ -4,6 +4,8 @@ Where an outlier makes the columns nearly collinear, the directions keep few dig
 to move a row which is not separated would send that row's prediction to 0 or 1.
 """
 
+from functools import partial
+
 import numpy as np
 
 from .. import _core
@@ -45,8 +47,7 @@ def above_rounding(
             raise ConvergenceError(_core.TOO_FEW_DIGITS)
         return float(_ALLOWED / max(error, _ALLOWED))
 
-    def dense(ray: Direction) -> Floats:
-        return np.bincount(ray.positions, ray.weights, layout.size).astype(float)
+    dense = partial(Direction.dense, size=layout.size)
 
     def has_digits(direction: Floats) -> bool:
         addends = design_times(frame, abs(layout.matrix(direction)))[used]

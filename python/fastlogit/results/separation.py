@@ -25,6 +25,10 @@ class Direction(NamedTuple):
         positions = np.flatnonzero(vector)
         return cls(positions.tolist(), vector[positions].tolist())
 
+    def dense(self, size: int) -> Floats:
+        """The whole vector, of this length."""
+        return np.bincount(self.positions, self.weights, size).astype(float)
+
 
 class Block(NamedTuple):
     """A part of the cone that has too many edges to list.

@@ -15,6 +15,7 @@ from ..data.table import Mask, Table
 from ..formula.groups import NO_GROUP, Codes, Grouping
 from ..results.residuals import linear_predictor
 from ..results.result import FitResult
+from ..results.separation import Direction
 from ..results.training import design_times, training_of
 from ..util.errors import DataError, UnsupportedError
 from ..util.typing import Floats
@@ -127,7 +128,7 @@ def _undetermined(
     likeliest[codes[tops]] = tops
 
     def mark(positions: list[int], weights: list[float], slack: float, both_ways: bool) -> None:
-        values = product(np.bincount(positions, weights, size).astype(float))
+        values = product(Direction(positions, weights).dense(size))
         top = values[likeliest[codes]]
         excess = abs(values - top) if both_ways else values - top
         is_open[codes[excess > slack + 1e-9 * abs(top)]] = True
