@@ -264,6 +264,7 @@ def roc_curve(
 ) -> list[NDArray[np.float64]]: ...
 def roc_points(events: NDArray[np.uint8], scores: NDArray[np.float64]) -> NDArray[np.uintp]: ...
 
+MOST_COLUMNS: int
 FORMAT_VERSION: int
 TOO_FEW_DIGITS: str
 LIMIT: float

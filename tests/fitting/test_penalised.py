@@ -86,6 +86,24 @@ def test_every_point_of_a_path_is_optimal(shape, l1_ratio):
     assert l1_ratio == 0 or (path.nonzero[0] == 0 and path.nonzero[1] > 0)
 
 
+@pytest.mark.parametrize("gap", [0, 1e-8, 1e-4])
+@pytest.mark.parametrize("shape", [(250, 20), (900, 80), (150, 120)])
+def test_a_long_path_is_optimal_where_columns_nearly_repeat(shape, gap):
+    for seed in range(4):
+        X, y = simulate(*shape, seed=seed)
+        X = np.hstack([X, X * (1 + gap * np.random.default_rng(seed).normal(size=shape))])
+        path = fl.elastic_net_fit(X, y)
+        for penalty, coef in zip(path.penalties, path.coef, strict=True):
+            assert_optimal(X, y, coef, penalty, 1)
+
+
+@pytest.mark.parametrize("shape", [(3000, 150), (200, 600)])
+def test_of_two_equal_neighbours_the_lasso_keeps_only_the_first(shape):
+    X, y = simulate(*shape)
+    slopes = np.asarray(fl.elastic_net_fit(X.repeat(2, axis=1), y, min_ratio=0.02).coef)[:, 1:]
+    assert slopes[-1, ::2].any() and not slopes[:, 1::2].any()
+
+
 @pytest.mark.parametrize("order", "CF")
 @pytest.mark.parametrize("dtype", ["f4", "f8"])
 @pytest.mark.parametrize("shape", [(2101, 67), (701, 403), (67, 4101)])

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from scipy import sparse
+from scipy import sparse, special
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.callback import FitCallback
 from sklearn.datasets import make_classification
@@ -176,6 +176,25 @@ def test_metadata_is_routed_and_a_fold_may_hold_one_class(cv):
             for kind in (LogisticRegressionCV, linear_model.LogisticRegressionCV)
         )
     assert_same(ours, theirs, "scores_")
+
+
+@pytest.mark.parametrize("shape", [(600, 130), (1500, 60)])
+def test_many_classes_beside_sentinels_reach_the_minimum(shape):
+    def objective(model):
+        eta, slopes = model.decision_function(X), model.coef_
+        loss = (special.logsumexp(eta, axis=1) - eta[np.arange(len(y)), y]).sum()
+        return model.C * loss + 0.05 * abs(slopes).sum() + 0.95 / 2 * (slopes**2).sum()
+
+    for seed in range(4):
+        rng = np.random.default_rng(seed)
+        X = rng.normal(size=shape)
+        y = (X[:, :4] + rng.gumbel(size=(len(X), 4))).argmax(axis=1)
+        X[[0, 1, 2], [10, 11, 12]] = -99_999_999
+        options = {"C": 100, "l1_ratio": 0.05, "tol": 1e-8, "max_iter": 300}
+        # The minimum is one, so an order of the columns that rounds otherwise must find it too.
+        found = objective(LogisticRegression(**options).fit(X, y))
+        X = X[:, ::-1]
+        assert objective(LogisticRegression(**options).fit(X, y)) == pytest.approx(found, rel=1e-6)
 
 
 def test_a_scorers_event_is_named_by_its_label():

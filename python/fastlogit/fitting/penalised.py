@@ -21,8 +21,6 @@ TOLERANCE = 1e-7
 _MOST_ITERATIONS = 200
 # Unpenalised columns are copied out while they hold no more numbers than this.
 _MOST_COPIED = 50_000_000
-# The ordinary fit's limit.
-_MOST_COEFFICIENTS = 10_000
 
 
 class Objective(NamedTuple):
@@ -104,7 +102,7 @@ class Objective(NamedTuple):
         else:
             checked, omitted = rows, np.flatnonzero(~np.tile(is_free, equations)).tolist()
             columns = np.arange(width)
-        if len(columns) * equations > _MOST_COEFFICIENTS:
+        if len(columns) * equations > _core.MOST_COLUMNS:
             return ()
         influence = np.zeros(width)
         try:

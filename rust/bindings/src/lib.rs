@@ -25,6 +25,7 @@ use pyo3::prelude::*;
 #[pymodule]
 fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     fastlogit::internals::runtime::pool::set_interrupt_check(error::signal_is_pending);
+    module.add("MOST_COLUMNS", fastlogit::internals::fit::MOST_COLUMNS)?;
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
     module.add_class::<design::Design>()?;
     clusters::register(module)?;

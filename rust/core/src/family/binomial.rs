@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::link::{Link, Point, for_link, lesser_odds, logit};
-use crate::linalg::simd::Level;
+use crate::linalg::dot;
 use crate::linalg::simd::math::sum_of_ln_1p;
 use crate::vectorized;
 
@@ -38,7 +38,7 @@ pub(crate) fn weigh_rows(
         let at = link.at(*eta);
         (*eta, (*score, *information)) = (at.loss(y), slopes(link, kind, at, y, weight));
     });
-    Level::current().dot(eta, weights)
+    dot(eta, weights)
 }
 
 /// For the logit, and weights of 0 or 1. The loss is then a hinge plus ln(1 + odds), and a sum of

@@ -5,7 +5,7 @@
 
 use super::binomial::LEAST_CURVATURE;
 use super::{Derivatives, Outcomes, select};
-use crate::linalg::simd::Level;
+use crate::linalg::dot;
 use crate::linalg::simd::math::{exp, ln};
 use crate::vectorized;
 
@@ -85,7 +85,7 @@ pub(crate) fn softmax(shares: &[f64], weights: &[f64], eta: &mut [f64], scores: 
             odds.iter_mut().zip(&*inverse).for_each(|(odds, inverse)| *odds *= inverse);
         }
     });
-    Level::current().dot(losses, weights)
+    dot(losses, weights)
 }
 
 pub(super) fn pair_weights((a, b): (usize, Option<usize>), information: &[f64], out: &mut [f64]) {

@@ -8,7 +8,7 @@
 use super::binomial::LEAST_CURVATURE;
 use super::link::{Link, Point, for_link};
 use super::{Derivatives, Outcomes};
-use crate::linalg::simd::Level;
+use crate::linalg::dot;
 use crate::linalg::simd::math::{exp, exp_m1, ln};
 use crate::vectorized;
 
@@ -39,7 +39,7 @@ pub(super) fn weigh(
         lower[index] = weight * row.lower_weight;
         gap[index] = weight * row.gap_weight;
     });
-    Level::current().dot(losses, weights)
+    dot(losses, weights)
 }
 
 #[inline(always)]

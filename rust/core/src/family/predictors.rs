@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::binomial::{Information, LEAST_CURVATURE, weigh_rows};
 use super::link::Link;
 use super::multinomial::softmax;
+use super::select;
 use crate::linalg::add_to;
 use crate::vectorized;
 
@@ -82,18 +83,18 @@ impl RowDerivatives {
             lines.resize(eta.len(), 0.0);
         }
         let (len, roots) = (weights.len(), weights.iter().map(|w| w.sqrt()).collect::<Vec<f64>>());
+        // Where p is near 1, 1 − p has lost the digits that the other classes' sum still has.
+        let mut unlikely = vec![0.0; len];
+        vectorized!(for line in eta.chunks(len) {
+            unlikely.iter_mut().zip(line).for_each(|(sum, &p)| *sum += select(p > 0.5, 0.0, p));
+        });
         for first in (0..eta.len()).step_by(len) {
             let [own, shared, diagonal] = [&mut self.own, &mut self.shared, &mut self.diagonal]
                 .map(|lines| &mut lines[first..][..len]);
             let (p, score) = (&eta[first..][..len], &self.score[first..][..len]);
             vectorized!(for row in 0..len {
-                // Where p rounds to 1, the score still holds the digits of 1 − p.
-                let variance = weights[row] * p[row] * (1.0 - p[row]);
-                let variance = if p[row] == 1.0 {
-                    score[row].abs().min(1e-16 * weights[row])
-                } else {
-                    variance
-                };
+                let others = select(p[row] > 0.5, unlikely[row], 1.0 - p[row]);
+                let variance = weights[row] * p[row] * others;
                 shared[row] = roots[row] * p[row];
                 diagonal[row] = variance.max(floor(score[row], weights[row]));
                 own[row] = shared[row].mul_add(shared[row], diagonal[row]);

@@ -145,7 +145,7 @@ impl Request {
         let chunks = Chunks::new(codes.len(), Cost { cycles, sum: count * width, room: 0.0 });
         memory::require::<f64>(chunks.count() * count * width)?;
         let jobs = chunks.ranges().zip(split(by_row, chunks.ranges().map(|own| own.len() * kept)));
-        let mut parts = workers.map(jobs, |(chunk, by_row)| {
+        let parts = workers.map(jobs, |(chunk, by_row)| {
             let (mut tile, mut scratch) = (Tile::new(rows, basis), Scratch::default());
             let mut sums = vec![0.0; count * width];
             for span in ranges(chunk.clone(), Tile::capacity(basis)) {
@@ -168,9 +168,7 @@ impl Request {
             }
             Ok(sums)
         })?;
-        let mut total = parts.remove(0);
-        parts.iter().for_each(|part| add_to(&mut total, part));
-        Ok(total)
+        chunks.merge(workers, parts, |sum, later| add_to(sum, &later))
     }
 
     fn sparse_sums(

@@ -6,7 +6,7 @@ use serde::Deserialize;
 
 use crate::family::link::{Link, Point, for_link};
 use crate::fit::Problem;
-use crate::linalg::simd::Level;
+use crate::linalg::dot;
 use crate::linalg::simd::math::{ln, ln_1p};
 use crate::model::score::Order;
 use crate::pass::{Basis, Tile};
@@ -35,7 +35,7 @@ pub fn by_row(problem: &Problem, coefficients: &[f64], kind: Kind) -> Result<(Ve
         let ([losses], _) = scratch.lines(tile.len());
         order.sum(tile, &by_slot, out);
         convert(link, kind, tile, out, losses);
-        let own = Level::current().dot(losses, tile.weights());
+        let own = dot(losses, tile.weights());
         if kind == Kind::Deviance {
             size_by_deviance(tile, has_shares, losses, out);
         }

@@ -5,6 +5,7 @@ pub mod cone;
 pub mod simd;
 pub(crate) mod triangle;
 pub(crate) mod tridiagonal;
+pub(crate) mod updated;
 
 use std::ops::Range;
 

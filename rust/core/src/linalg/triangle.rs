@@ -1,7 +1,7 @@
 //! Dense factorisations in strips of columns, so that threads share them and Ctrl-C stops them.
 //! The strips are fixed, so the result does not depend on the number of threads.
 
-use faer::linalg::matmul::matmul;
+use faer::linalg::matmul::triangular::{BlockStructure, matmul};
 use faer::linalg::triangular_solve::solve_lower_triangular_in_place;
 use faer::reborrow::ReborrowMut;
 use faer::{Accum, Mat, MatMut, MatRef, Par};
@@ -26,7 +26,7 @@ pub(crate) fn factorise(
     workers: &Workers,
 ) -> Result<()> {
     if border.ncols() > 0 {
-        subtract_square(matrix.rb_mut(), border, workers)?;
+        add_square(matrix.rb_mut(), -1.0, border, workers)?;
     }
     while matrix.ncols() > 0 {
         let width = matrix.ncols().min(STRIP);
@@ -38,7 +38,7 @@ pub(crate) fn factorise(
                 solve_lower_triangular_in_place(corner.as_ref(), strip, Par::Seq);
                 Ok(())
             })?;
-            subtract_square(rest.rb_mut(), below.as_ref(), workers)?;
+            add_square(rest.rb_mut(), -1.0, below.as_ref(), workers)?;
         }
         matrix = rest;
     }
@@ -95,8 +95,13 @@ pub(crate) fn invert(
     Ok(inverse)
 }
 
-/// `matrix -= panel panel'`, on and below the diagonal.
-fn subtract_square(matrix: MatMut<f64>, panel: MatRef<f64>, workers: &Workers) -> Result<()> {
+/// `matrix += sign · panel panel'`, on and below the diagonal.
+pub(crate) fn add_square(
+    matrix: MatMut<f64>,
+    sign: f64,
+    panel: MatRef<f64>,
+    workers: &Workers,
+) -> Result<()> {
     let squares = strips(matrix, STRIP).into_iter().flat_map(|(left, strip)| {
         let squares = strips(strip.get_mut(left.., ..).transpose_mut(), STRIP).into_iter();
         squares.map(move |(down, square)| (left + down, left, square.transpose_mut()))
@@ -104,7 +109,9 @@ fn subtract_square(matrix: MatMut<f64>, panel: MatRef<f64>, workers: &Workers) -
     workers.map(Vec::from_iter(squares).into_iter(), |(top, left, square)| {
         let (down, across) =
             (panel.subrows(top, square.nrows()), panel.subrows(left, square.ncols()));
-        matmul(square, Accum::Add, down, across.transpose(), -1.0, Par::Seq);
+        let whole = BlockStructure::Rectangular;
+        let part = if top == left { BlockStructure::TriangularLower } else { whole };
+        matmul(square, part, Accum::Add, down, whole, across.transpose(), whole, sign, Par::Seq);
         Ok(())
     })?;
     Ok(())

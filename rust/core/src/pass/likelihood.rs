@@ -5,8 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::{Basis, Extents, Hessian, Information, Movement, Pass, Scratch, Tile, weigh_rows};
 use crate::family::Derivatives;
 use crate::family::link::Link;
-use crate::linalg::simd::Level;
-use crate::linalg::{add_scaled, add_to};
+use crate::linalg::{add_scaled, add_to, dot};
 use crate::vectorized;
 
 /// A sampled row that moves further is no guide to the others.
@@ -182,9 +181,9 @@ impl Pass for NullLikelihood {
         eta.iter_mut().zip(tile.offset()).for_each(|(eta, offset)| *eta = self.intercept + offset);
         let outcomes = (tile.y(), tile.weights());
         let loss = weigh_rows(self.link, Information::Observed, outcomes, eta, score, information);
-        let (ones, simd) = (eta, Level::current());
+        let ones = eta;
         ones.fill(1.0);
-        add_to(sum, &[loss, simd.dot(ones, score), simd.dot(ones, information)]);
+        add_to(sum, &[loss, dot(ones, score), dot(ones, information)]);
     }
 
     fn merge(sum: &mut [f64; 3], later: [f64; 3]) {

@@ -3,8 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::{Basis, Gram, Pass, Scratch, Tile};
-use crate::linalg::add_to;
-use crate::linalg::simd::Level;
+use crate::linalg::{add_to, dot};
 
 /// `X' X` over the rows that count, and their number. Every row has the same say, so that the
 /// rank does not depend on the weights.
@@ -24,7 +23,7 @@ impl Pass for CrossProducts {
             .iter_mut()
             .zip(tile.weights())
             .for_each(|(count, &weight)| *count = f64::from(weight != 0.0));
-        *rows += Level::current().dot(counts, counts);
+        *rows += dot(counts, counts);
         gram.add(tile, counts, panel);
     }
 
@@ -59,7 +58,7 @@ impl Pass for ColumnMoments {
                 .iter_mut()
                 .zip(x.column(j).iter().zip(weights))
                 .for_each(|(to, (x, w))| *to = x * w);
-            *square += Level::current().dot(weighted, x.column(j));
+            *square += dot(weighted, x.column(j));
         }
         for row in tile.counted_rows().take_while(|_| first_dense > 0) {
             tile.indexed_entries(row, |slot, value| squares[slot] += weights[row] * value * value);

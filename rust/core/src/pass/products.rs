@@ -5,8 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::{Basis, Gram, Pass, Reading, Rows, Scratch, Tile};
 use crate::Result;
 use crate::family::predictors::{Damping, Predictors, RowDerivatives};
-use crate::linalg::simd::Level;
-use crate::linalg::{add_scaled, add_to, triple_dot};
+use crate::linalg::{add_scaled, add_to, dot, triple_dot};
 
 /// From each equation's working columns to its slots.
 pub(crate) fn spread(basis: &Basis, by_column: &[f64]) -> Vec<f64> {
@@ -187,8 +186,7 @@ impl Pass for Evaluation {
                     let ones = vec![1.0; len];
                     for (k, l) in pairs(count) {
                         rows.entry((k, l), weights);
-                        sum.moments.row_hessians[l * count + k] +=
-                            Level::current().dot(weights, &ones);
+                        sum.moments.row_hessians[l * count + k] += dot(weights, &ones);
                     }
                 }
                 rows.score = vec![];
@@ -309,7 +307,7 @@ impl Pass for Spreads {
             tile.product(&unit, values);
             unit[slot] = 0.0;
             values.iter_mut().for_each(|value| *value -= centre);
-            sum[slot][0] += Level::current().dot(values, tile.weights());
+            sum[slot][0] += dot(values, tile.weights());
             sum[slot][1] += triple_dot(values, tile.weights(), values);
         }
     }

@@ -12,7 +12,7 @@ use crate::data::design::Standardisation;
 use crate::family::predictors::Predictors;
 use crate::linalg::simd::linear::Columns;
 use crate::linalg::simd::{Aligned, Level, Strided};
-use crate::linalg::{add_to, triple_dot};
+use crate::linalg::{add_to, dot, triple_dot};
 use crate::{Result, vectorized};
 
 /// A matrix is centred after its products are taken, which loses digits if a centre is further
@@ -115,7 +115,7 @@ impl Reader<'_> {
             let (intercept, slopes) = by_slot.split_at(slots - by.scales.len());
             let each = raw.iter_mut().zip(slopes).zip(&by.scales);
             vectorized!(each.for_each(|((raw, slope), scale)| *raw = slope * scale));
-            line.fill(intercept.iter().sum::<f64>() - Level::current().dot(raw, &by.centres));
+            line.fill(intercept.iter().sum::<f64>() - dot(raw, &by.centres));
         }
         // A fit starts with no slopes.
         if raw.iter().all(|&slope| slope == 0.0) {
@@ -139,7 +139,7 @@ impl Reader<'_> {
         runs.add_product(!runs.are_rows, (right, count), (out, by.scales.len()));
         for ((by_slot, line), raw) in each.zip(raw.chunks(by.scales.len().max(1))) {
             let (intercept, slopes) = by_slot.split_at_mut(by_slot.len() - by.scales.len());
-            let total = Level::current().dot(line, &ones);
+            let total = dot(line, &ones);
             add_to(intercept, &[total]);
             let each = slopes.iter_mut().zip(raw).zip(&by.centres).zip(&by.scales);
             vectorized!(for (((sum, raw), centre), scale) in each {
@@ -155,7 +155,7 @@ impl Reader<'_> {
             let (x, width) = self.tile.dense();
             let (indexed, dense) = moments.split_at_mut(moments.len() - width);
             for (j, moments) in dense.iter_mut().enumerate() {
-                let sum = Level::current().dot(x.column(j), weights);
+                let sum = dot(x.column(j), weights);
                 add_to(moments, &[sum, triple_dot(x.column(j), x.column(j), weights)]);
             }
             let has_entries = !indexed.is_empty();
@@ -187,7 +187,7 @@ impl Reader<'_> {
             for (j, column) in runs.values.chunks(runs.stride).take(width).enumerate() {
                 let each = centred.iter_mut().zip(column);
                 vectorized!(each.for_each(|(to, x)| *to = x - by.centres[j]));
-                firsts[j] = Level::current().dot(&centred, weights);
+                firsts[j] = dot(&centred, weights);
                 seconds[j] = triple_dot(&centred, &centred, weights);
             }
         }

@@ -75,6 +75,7 @@ impl Chunks {
         mut sums: Vec<S>,
         merge: impl Fn(&mut S, S) + Sync,
     ) -> Result<S> {
+        assert_eq!(sums.len(), self.count, "there is a sum for each chunk");
         while sums.len() > 1 {
             let mut each = sums.into_iter();
             let pairs = Vec::from_iter(std::iter::from_fn(|| each.next().zip(each.next())));

@@ -6,8 +6,7 @@ use super::lines::{Line, map, sum};
 use super::precision::Precision;
 use super::structure::Structure;
 use crate::family::link::{Link, for_link};
-use crate::linalg::simd::Level;
-use crate::linalg::{add_scaled, add_to};
+use crate::linalg::{add_scaled, add_to, dot};
 use crate::runtime::pool::Workers;
 use crate::{Error, Result, vectorized};
 
@@ -102,7 +101,7 @@ impl Part {
         let [losses, slopes, curvatures] = self.weigh(&eta);
         let mut gradient = effects.clone();
         self.structure.add_transposed(&predictor.design, &slopes, &mut gradient);
-        let value = sum(&losses) + Level::current().dot(&effects, &effects) / 2.0;
+        let value = sum(&losses) + dot(&effects, &effects) / 2.0;
         PenalisedLoss { effects, value, gradient, eta, losses, slopes, curvatures }
     }
 
@@ -149,7 +148,7 @@ impl Part {
             let precision =
                 kept.take().map_or_else(|| self.precision(predictor, &at, workers), Ok)?;
             let step = precision.solve(&self.structure, &at.gradient);
-            let decrement = Level::current().dot(&step, &at.gradient);
+            let decrement = dot(&step, &at.gradient);
             if decrement < DECREMENT_TOLERANCE && is_current {
                 return Ok((at, precision));
             }

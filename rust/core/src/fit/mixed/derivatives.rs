@@ -11,8 +11,7 @@ use super::precision::Precision;
 use super::quadrature::{Node, integrate};
 use crate::Result;
 use crate::family::link::for_link;
-use crate::linalg::add_scaled;
-use crate::linalg::simd::Level;
+use crate::linalg::{add_scaled, dot};
 use crate::runtime::pool::Workers;
 
 /// A part at some parameters, with its random effects at their mode.
@@ -52,7 +51,7 @@ impl Expansion<'_> {
         // The mode moves with the parameters, and `adjoint` carries that back to them all at once.
         let adjoint = precision.solve(structure, &in_mode);
         // It also allows for what is left of the search for the mode.
-        value -= Level::current().dot(&adjoint, &mode.gradient);
+        value -= dot(&adjoint, &mode.gradient);
         let mut moved = vec![0.0; slopes.len()];
         structure.add_product(design, &adjoint, &mut moved);
         let offset = map(

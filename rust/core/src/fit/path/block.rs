@@ -1,12 +1,11 @@
 //! A working set's block of the Hessian, as a matrix.
 
-use faer::linalg::matmul::triangular::{BlockStructure, matmul};
-use faer::{Accum, MatMut, Par};
+use faer::{Mat, MatMut};
 
 use super::columns::WorkingSet;
 use super::store::Column;
-use super::stored::Matrix;
 use crate::Result;
+use crate::linalg::triangle::add_square;
 use crate::runtime::memory;
 use crate::runtime::pool::Workers;
 
@@ -19,13 +18,13 @@ pub(super) fn block_cost(set: &WorkingSet) -> usize {
     let size = set.columns.len();
     let entries: usize = set.columns.iter().map(|(column, _)| column.entries()).sum();
     let products = (set.rows * size * size / DENSE_SPEED).min(entries * (entries / set.rows + 1));
-    products / 2 + 4 * entries + size * size
+    products / 2 + 2 * entries
 }
 
-pub(super) fn working_block(set: &WorkingSet, workers: &Workers) -> Result<Matrix> {
-    let mut block = Matrix::zeros(set.columns.len())?;
-    let size = block.width;
-    let mut lower = MatMut::from_column_major_slice_mut(&mut block.values, size, size);
+/// Only the lower triangle is filled.
+pub(super) fn working_block(set: &WorkingSet, workers: &Workers) -> Result<Mat<f64>> {
+    let size = set.columns.len();
+    let mut lower = memory::matrix(size, size)?;
     let mut start = 0;
     for equation in set.columns.chunk_by(|a, b| a.1 == b.1) {
         let roots: Vec<f64> = set.own(equation[0].1).iter().map(|own| own.sqrt()).collect();
@@ -38,8 +37,7 @@ pub(super) fn working_block(set: &WorkingSet, workers: &Workers) -> Result<Matri
     if let Some(columns) = shared.collect::<Option<Vec<_>>>().filter(|_| size > 0) {
         add_cross_products(lower.as_mut(), -1.0, &columns, workers)?;
     }
-    (0..size).for_each(|j| (j + 1..size).for_each(|i| lower[(j, i)] = lower[(i, j)]));
-    Ok(block)
+    Ok(lower)
 }
 
 /// Adds `sign Z'Z` to a lower triangle, where each column of `Z` is a column times its multipliers.
@@ -73,9 +71,7 @@ fn add_cross_products(
                 }
             }
         }
-        let (z, whole) = (panel.subrows(0, end - start), BlockStructure::Rectangular);
-        let half = BlockStructure::TriangularLower;
-        matmul(lower.as_mut(), half, Accum::Add, z.transpose(), whole, z, whole, sign, Par::Seq);
+        add_square(lower.as_mut(), sign, panel.subrows(0, end - start).transpose(), workers)?;
     }
     Ok(())
 }

@@ -1,10 +1,12 @@
 //! The loss of a wide design, through a copy by columns: a working set costs only its share.
 
+use faer::Mat;
+
+use super::active_set::Kept;
 use super::block::{block_cost, working_block};
 use super::loss::{Loss, Proposal, Subproblem};
-use super::quadratic::{self, Effort, Hessian, MOST_SWEEPS};
+use super::quadratic::{self, Costs, Hessian};
 use super::store::{Column, Store};
-use super::stored::Matrix;
 use crate::Result;
 use crate::family::predictors::{Damping, Predictors, RowDerivatives};
 use crate::linalg::simd::linear::PADDING;
@@ -26,10 +28,7 @@ pub(super) struct ByColumns<'s> {
     /// The cost of the whole gradient, and the work that has been done since it was last taken.
     gradient_cost: usize,
     spent: usize,
-    last_sweeps: usize,
-    is_damped: bool,
-    /// A working set and its block of the Hessian, which serves the short step after its own too.
-    block: Option<(Vec<usize>, Matrix)>,
+    kept: Kept,
 }
 
 impl<'s> ByColumns<'s> {
@@ -69,9 +68,7 @@ impl<'s> ByColumns<'s> {
             rows: RowDerivatives::default(),
             gradient_cost: cost * predictors.count(),
             spent: 0,
-            last_sweeps: 0,
-            is_damped: false,
-            block: None,
+            kept: Kept::default(),
         })
     }
 
@@ -84,7 +81,6 @@ impl<'s> ByColumns<'s> {
 
 impl Loss for ByColumns<'_> {
     fn evaluate(&mut self, coefficients: &[f64], damping: Damping) -> Result<f64> {
-        self.is_damped = damping != Damping::NONE;
         let mut eta = vec![0.0; self.predictors.count() * self.store.rows];
         for (position, &value) in coefficients.iter().enumerate().filter(|(_, b)| **b != 0.0) {
             let (column, first) = self.store.locate(position);
@@ -117,43 +113,12 @@ impl Loss for ByColumns<'_> {
         Ok(true)
     }
 
-    /// Sweeps over the columns. The working set's block of the Hessian is formed once the sweeps
-    /// have cost as much as it would, or at once if the last step's cost half as much.
     fn solve(&mut self, problem: &Subproblem) -> Result<Proposal> {
-        let strict = Effort { start: None, strictness: 0.1, most_sweeps: MOST_SWEEPS };
-        if let Some((members, block)) = self.block.take().filter(|_| !self.is_damped) {
-            let places = problem.working.iter().map(|at| members.binary_search(at).ok());
-            if let Some(places) = places.collect::<Option<Vec<_>>>() {
-                let block = block.block(&places)?;
-                return Ok(quadratic::minimise(&block, problem, &strict, self.workers)?.0);
-            }
-        }
         let columns = problem.working.iter().map(|&at| self.store.locate(at)).collect();
         let hessian = WorkingSet { columns, rows: self.store.rows, derivatives: &self.rows };
-        let sweep =
-            self.store.rows + hessian.columns.iter().map(|(x, _)| 2 * x.cost()).sum::<usize>();
-        let size = problem.working.len() as f64;
-        // A block that is no quicker to sweep is worth forming only to factorise it.
-        let factorising = if size * size < 2.0 * sweep as f64 { 0.0 } else { size.powi(3) / 8.0 };
-        let cost = block_cost(&hessian).saturating_add(factorising as usize);
-        let patience = (cost / sweep + 1).min(MOST_SWEEPS);
-        let effort = Effort { start: None, strictness: 1.0, most_sweeps: patience };
-        let mut found = None;
-        if 2 * self.last_sweeps < patience || patience == MOST_SWEEPS {
-            let (proposal, sweeps) = quadratic::minimise(&hessian, problem, &effort, self.workers)?;
-            (self.last_sweeps, self.spent) = (sweeps, self.spent + (sweeps + 2) * sweep);
-            if sweeps < patience || patience == MOST_SWEEPS {
-                return Ok(proposal);
-            }
-            found = Some(proposal.values);
-        }
-        let effort = Effort { start: found.as_deref(), ..strict };
-        let block = working_block(&hessian, self.workers)?;
-        self.spent += (patience + 2) * sweep;
-        let (proposal, _) = quadratic::minimise(&block, problem, &effort, self.workers)?;
-        if !self.is_damped && !problem.is_volatile(&proposal) {
-            self.block = Some((problem.working.to_vec(), block));
-        }
+        let (proposal, work) =
+            quadratic::minimise(&hessian, problem, &mut self.kept, self.workers)?;
+        self.spent += work;
         Ok(proposal)
     }
 }
@@ -169,6 +134,10 @@ pub(super) struct WorkingSet<'a> {
 }
 
 impl WorkingSet<'_> {
+    fn part(&self, members: &[usize]) -> Self {
+        Self { columns: members.iter().map(|&at| self.columns[at]).collect(), ..*self }
+    }
+
     #[inline(always)]
     pub fn own(&self, first: usize) -> &[f64] {
         &self.derivatives.own[first..][..self.rows]
@@ -212,5 +181,15 @@ impl Hessian for WorkingSet<'_> {
     fn square(&self, _: &[f64], image: &[f64]) -> f64 {
         let (changes, sums) = image.split_at(self.derivatives.own.len());
         triple_dot(changes, changes, &self.derivatives.own) - dot(sums, sums)
+    }
+
+    fn block(&self, members: &[usize], workers: &Workers) -> Result<Mat<f64>> {
+        working_block(&self.part(members), workers)
+    }
+
+    fn costs(&self, members: &[usize]) -> Costs {
+        let part = self.part(members);
+        let reading: usize = part.columns.iter().map(|(column, _)| column.cost()).sum();
+        Costs { image: self.rows + reading, reading, block: block_cost(&part) }
     }
 }

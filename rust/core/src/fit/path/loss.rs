@@ -101,8 +101,8 @@ pub(super) fn choose<'s>(
         (true, true) if !is_path => NARROW,
         // Factorising the Hessian must take no longer than a pass or two.
         (true, true) => ((30.0 * products as f64).cbrt() as usize).max(NARROW),
-        // A sweep over the Hessian must be shorter than a sweep over the columns.
-        (true, false) => (products / 2).isqrt().clamp(NARROW, WIDEST_LASSO_HESSIAN),
+        // A product with the Hessian must be much shorter than one with the columns.
+        (true, false) => (products / 4).isqrt().clamp(NARROW, WIDEST_LASSO_HESSIAN),
         (false, true) => WIDEST_REMOTE_RIDGE_HESSIAN,
         (false, false) => MOST_COLUMNS,
     };

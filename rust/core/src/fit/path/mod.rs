@@ -8,7 +8,7 @@
 //!
 //! | design | the Hessian is | the model is solved by |
 //! | --- | --- | --- |
-//! | narrow | [`stored`] | coordinate descent ([`quadratic`]), then the [`active_set`] method |
+//! | narrow | [`stored`] | coordinate descent ([`quadratic`]) and the [`active_set`] method |
 //! | wide, with a lasso or bounds | read from [`columns`] | the same, on a working set |
 //! | wide ridge | known by its products | [`guesses`], or [`conjugate`] gradients |
 

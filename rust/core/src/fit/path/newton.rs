@@ -144,7 +144,8 @@ impl<'s> Newton<'s> {
                 })?;
                 self.working.iter().zip(&proposal.values).for_each(|(&at, &to)| target[at] = to);
                 // The gain is about the squared length of the step in the norm of the Hessian.
-                let gain = self.gain(penalty, &target).max(0.0);
+                // Only rounding makes it negative, and a long step that goes uphill is not short.
+                let gain = self.gain(penalty, &target).abs();
                 let (length, is_spread) = (gain.sqrt(), penalty.recentre(&mut target));
                 // The last step is taken without another pass, so what counts is the error that it
                 // leaves. Exact steps shrink at a steady rate or faster.

@@ -1,26 +1,34 @@
 //! Coordinate descent on the loss's quadratic model plus the penalty.
 //!
-//! Plain coordinate descent crawls where columns are correlated or dependent, so each sweep starts
-//! from a point that Nesterov's momentum extrapolates. Where the Hessian is a matrix, and sweeps
-//! have cost as much as factorising it would, [`super::active_set`] solves the model exactly.
+//! Plain coordinate descent crawls where columns are correlated or dependent. So sweeps go in a
+//! shuffled order, from points that Nesterov's momentum extrapolates, and once they have cost as
+//! much as a factorisation would, [`super::active_set`] takes over all but the choice of the set.
 
+use std::ops::Range;
+
+use faer::Mat;
+
+use super::active_set::Kept;
 use super::loss::{Proposal, Subproblem};
 use super::penalty::Term;
 use crate::Result;
 use crate::linalg::{add_scaled, dot};
+use crate::runtime::chunks::{Chunks, Cost};
 use crate::runtime::pool::Workers;
 
 /// This share of the diagonal is added to it, so that dependent columns still give a step.
 const JITTER: f64 = 1e-11;
 /// For one Newton step. What is left undone falls to the next.
-pub(super) const MOST_SWEEPS: usize = 3000;
-/// A factorisation that costs no more sweeps than this is always made.
-const CHEAP_FACTOR: usize = 16;
+const MOST_SWEEPS: usize = 3000;
+/// A stored Hessian's part for fewer coefficients than this is always factorised.
+const CHEAP_FACTOR: usize = 128;
+/// A factor would not have saved a step's first few sweeps.
+const USUAL_SWEEPS: usize = 4;
 
 /// The Hessian's block for the working set, a column at a time.
 ///
 /// An *image* stands for the block's product with some vector, and is linear in that vector.
-pub(super) trait Hessian {
+pub(super) trait Hessian: Sync {
     /// Whether a column costs no more to read than it has entries.
     const IS_MATRIX: bool;
 
@@ -37,6 +45,21 @@ pub(super) trait Hessian {
 
     /// `vector' Hessian vector`, given the vector and its image.
     fn square(&self, vector: &[f64], image: &[f64]) -> f64;
+
+    /// The lower triangle of the part for some coefficients, which are in ascending order.
+    fn block(&self, members: &[usize], workers: &Workers) -> Result<Mat<f64>>;
+
+    fn costs(&self, members: &[usize]) -> Costs;
+}
+
+/// About how long things take for some coefficients, in units of one sparse entry.
+#[derive(Clone, Copy)]
+pub(super) struct Costs {
+    /// Taking the image of a change in them all.
+    pub image: usize,
+    /// Reading all their entries of a product.
+    pub reading: usize,
+    pub block: usize,
 }
 
 /// Coefficients, with the images of their change from the origin.
@@ -51,7 +74,12 @@ pub(super) struct Iterate {
 ///
 /// The borders `B` eliminate the intercepts, which centres every column without making it dense.
 pub(super) struct Quadratic<'a, H> {
-    hessian: &'a H,
+    pub hessian: &'a H,
+    /// Each coefficient's position among all.
+    pub working: &'a [usize],
+    pub workers: &'a Workers,
+    /// For the whole working set.
+    costs: Costs,
     pub terms: Vec<Term>,
     origin: Vec<f64>,
     score: Vec<f64>,
@@ -67,36 +95,32 @@ pub(super) struct Quadratic<'a, H> {
     pub swept: Vec<usize>,
 }
 
-/// How long to go on, and from where.
-pub(super) struct Effort<'a> {
-    pub start: Option<&'a [f64]>,
-    /// Multiplies the subproblem's goal.
-    pub strictness: f64,
-    pub most_sweeps: usize,
-}
-
-/// Solves a subproblem. Also gives the sweeps that it took, which are `most_sweeps` if it gave up.
+/// Solves a subproblem. Also gives about how long that took, in units of one sparse entry.
 pub(super) fn minimise<H: Hessian>(
     hessian: &H,
     problem: &Subproblem,
-    effort: &Effort,
+    kept: &mut Kept,
     workers: &Workers,
 ) -> Result<(Proposal, usize)> {
     let mut eliminates = problem.has_intercept;
     loop {
-        let model = Quadratic::new(hessian, problem, eliminates);
-        let start = model.iterate(effort.start.unwrap_or(&model.origin).to_vec());
-        let (found, sweeps) = model.descend(start, problem, effort, workers)?;
+        let model = Quadratic::new(hessian, problem, eliminates, workers);
+        let (found, work) = model.descend(problem, kept)?;
         // An intercept with a lasso or a bound can be eliminated only if it meets neither.
         match model.with_intercepts(found) {
-            Some(values) => return Ok((Proposal { values, diagonal: model.own }, sweeps)),
-            None => eliminates = false,
+            Some(values) => return Ok((Proposal { values, diagonal: model.own }, work)),
+            None => (eliminates, *kept) = (false, Kept::default()),
         }
     }
 }
 
 impl<'a, H: Hessian> Quadratic<'a, H> {
-    fn new(hessian: &'a H, problem: &Subproblem, eliminates: bool) -> Self {
+    fn new(
+        hessian: &'a H,
+        problem: &Subproblem<'a>,
+        eliminates: bool,
+        workers: &'a Workers,
+    ) -> Self {
         let (working, width) = (problem.working, problem.penalty.0.len());
         let gather = |values: &[f64]| working.iter().map(|&at| values[at]).collect::<Vec<f64>>();
         let terms: Vec<Term> = working.iter().map(|&at| problem.penalty.term(at)).collect();
@@ -104,20 +128,25 @@ impl<'a, H: Hessian> Quadratic<'a, H> {
         let (intercepts, swept): (Vec<usize>, Vec<usize>) = (0..working.len()).partition(|&k| {
             eliminates && working[k].is_multiple_of(width) && terms[k].is_smooth_at(origin[k])
         });
-        let own: Vec<f64> = (0..working.len()).map(|k| hessian.diagonal(k)).collect();
+        let all = Vec::from_iter(0..working.len());
         let mut model = Self {
             hessian,
+            working,
+            workers,
+            costs: hessian.costs(&all),
             terms,
             origin,
             score: gather(problem.score),
-            diagonal: own.clone(),
-            own,
+            diagonal: vec![],
+            own: vec![],
             eliminated: vec![],
             borders: vec![0.0; working.len() * intercepts.len()],
             intercepts: intercepts.len(),
             swept,
         };
-        intercepts.into_iter().for_each(|k| model.eliminate(k));
+        model.own = model.read_each(&all, |k| hessian.diagonal(k));
+        model.diagonal.clone_from(&model.own);
+        intercepts.into_iter().for_each(|k| model.eliminate(k, &all));
         for (diagonal, own) in model.diagonal.iter_mut().zip(&model.own) {
             *diagonal = (diagonal.max(0.0) + JITTER * own).max(1e-300);
         }
@@ -125,16 +154,16 @@ impl<'a, H: Hessian> Quadratic<'a, H> {
     }
 
     /// One step of a Cholesky factorisation. The last class's intercept is redundant, and stays put.
-    fn eliminate(&mut self, k: usize) {
+    fn eliminate(&mut self, k: usize, all: &[usize]) {
         let (term, pivot) = (self.terms[k], self.diagonal[k] + self.terms[k].l2);
         if pivot <= 1e-9 * self.own[k] {
             return;
         }
         let (root, place) = (pivot.sqrt(), self.eliminated.len());
         let score = (self.score[k] - term.slope(self.origin[k])) / root;
-        let unit = self.unit(k);
-        for other in 0..self.own.len() {
-            let border = if other == k { root } else { self.product(other, &unit) / root };
+        let products = self.products(all, &self.images(&[k], &[1.0]));
+        for (other, product) in products.into_iter().enumerate() {
+            let border = if other == k { root } else { product / root };
             self.borders[other * self.intercepts + place] = border;
             self.diagonal[other] -= border * border;
             self.score[other] -= border * score;
@@ -166,21 +195,41 @@ impl<'a, H: Hessian> Quadratic<'a, H> {
         Iterate { values, image: self.hessian.zero(), along_borders: vec![0.0; self.intercepts] }
     }
 
-    /// The images of a unit change in one coefficient.
-    pub fn unit(&self, k: usize) -> Iterate {
-        let mut unit = self.at_origin(vec![]);
-        self.add(k, 1.0, &mut unit);
-        unit
+    /// The columns of `B`, for these coefficients.
+    pub fn borders_of(&self, members: &[usize]) -> Vec<Vec<f64>> {
+        let column = |place: usize| members.iter().map(|&k| self.border(k)[place]).collect();
+        (0..self.intercepts).map(column).collect()
     }
 
-    /// The iterate with these values for the coefficients that are swept.
-    pub fn iterate(&self, values: Vec<f64>) -> Iterate {
-        let mut at = self.at_origin(self.origin.clone());
-        for &k in self.swept.iter().filter(|&&k| values[k] != self.origin[k]) {
-            self.add(k, values[k] - self.origin[k], &mut at);
-            at.values[k] = values[k];
-        }
-        at
+    /// The images of a change in these coefficients.
+    pub fn images(&self, members: &[usize], change: &[f64]) -> Iterate {
+        let sum = self.hessian.zero().len();
+        let mut parts = self.share(members.len(), self.costs.image, sum, |places| {
+            let mut images = self.at_origin(vec![]);
+            places.for_each(|place| self.add(members[place], change[place], &mut images));
+            images
+        });
+        let mut images = parts.remove(0);
+        parts.iter().for_each(|part| images.add_images(1.0, part));
+        images
+    }
+
+    /// What `read` gives for each of these coefficients, at the cost of an entry of a product.
+    fn read_each(&self, members: &[usize], read: impl Fn(usize) -> f64 + Sync) -> Vec<f64> {
+        let part = |places: Range<usize>| Vec::from_iter(members[places].iter().map(|&k| read(k)));
+        self.share(members.len(), self.costs.reading, 0, part).concat()
+    }
+
+    /// Shares `count` coefficients among the threads. `cost` is that of the whole working set.
+    fn share<T: Send>(
+        &self,
+        count: usize,
+        cost: usize,
+        sum: usize,
+        work: impl Fn(Range<usize>) -> T + Sync,
+    ) -> Vec<T> {
+        let cycles = 2.0 * cost as f64 * count as f64 / self.working.len() as f64;
+        self.workers.map_all(Chunks::new(count, Cost { cycles, sum, room: 0.0 }).ranges(), work)
     }
 
     #[inline(always)]
@@ -193,7 +242,7 @@ impl<'a, H: Hessian> Quadratic<'a, H> {
 
     /// One entry of `(H − B B') d`.
     #[inline(always)]
-    pub fn product(&self, k: usize, at: &Iterate) -> f64 {
+    fn product(&self, k: usize, at: &Iterate) -> f64 {
         let mut product = self.hessian.read(k, &at.image);
         for (place, border) in self.border(k).iter().enumerate() {
             product -= border * at.along_borders[place];
@@ -203,8 +252,31 @@ impl<'a, H: Hessian> Quadratic<'a, H> {
 
     /// One entry of the model's score, without the penalty.
     #[inline(always)]
-    pub fn score_at(&self, k: usize, at: &Iterate) -> f64 {
+    fn score_at(&self, k: usize, at: &Iterate) -> f64 {
         self.score[k] - self.product(k, at) - JITTER * self.own[k] * (at.values[k] - self.origin[k])
+    }
+
+    /// These entries of `(H − B B') d`.
+    pub fn products(&self, members: &[usize], at: &Iterate) -> Vec<f64> {
+        self.read_each(members, |k| self.product(k, at))
+    }
+
+    /// These entries of the model's score, with the penalty, which must be smooth there.
+    pub fn residuals(&self, members: &[usize], at: &Iterate) -> Vec<f64> {
+        let mut scores = match at.values == self.origin {
+            true => members.iter().map(|&k| self.score[k]).collect(),
+            false => self.read_each(members, |k| self.score_at(k, at)),
+        };
+        scores
+            .iter_mut()
+            .zip(members)
+            .for_each(|(own, &k)| *own -= self.terms[k].slope(at.values[k]));
+        scores
+    }
+
+    /// What the jitter and the penalty add to one entry of the diagonal.
+    pub fn ridge(&self, k: usize) -> f64 {
+        JITTER * self.own[k] + self.terms[k].l2
     }
 
     /// One entry of the model's diagonal, with the ridge.
@@ -213,21 +285,24 @@ impl<'a, H: Hessian> Quadratic<'a, H> {
         self.diagonal[k] + self.terms[k].l2
     }
 
+    /// The model's value, which is 0 at the origin. It is NaN where rounding has made the curvature
+    /// negative, as huge values or nearly equal columns can.
     fn value(&self, at: &Iterate) -> f64 {
-        let (mut change, mut separable) = (vec![0.0; self.origin.len()], 0.0);
+        let (mut change, mut square, mut linear) = (vec![0.0; self.origin.len()], 0.0, 0.0);
         for &k in &self.swept {
             change[k] = at.values[k] - self.origin[k];
-            separable += (JITTER * self.own[k] * change[k] / 2.0 - self.score[k]) * change[k]
-                + self.terms[k].rise(self.origin[k], at.values[k]);
+            square += JITTER * self.own[k] * change[k] * change[k];
+            linear += self.terms[k].rise(self.origin[k], at.values[k]) - self.score[k] * change[k];
         }
-        let centring = dot(&at.along_borders, &at.along_borders);
-        (self.hessian.square(&change, &at.image) - centring) / 2.0 + separable
+        square +=
+            self.hessian.square(&change, &at.image) - dot(&at.along_borders, &at.along_borders);
+        if square >= 0.0 { square / 2.0 + linear } else { f64::NAN }
     }
 
     /// Minimises along each coordinate in turn, and gives the squared size of the moves.
-    fn sweep(&self, at: &mut Iterate) -> f64 {
+    fn sweep(&self, runs: &[&[usize]], at: &mut Iterate) -> f64 {
         let mut moved = 0.0;
-        for &k in &self.swept {
+        for &k in runs.iter().copied().flatten() {
             let old = at.values[k];
             let new = self.terms[k].minimum(old, self.score_at(k, at), self.diagonal[k]);
             if new != old {
@@ -239,46 +314,75 @@ impl<'a, H: Hessian> Quadratic<'a, H> {
         moved
     }
 
-    /// Sweeps until the moves have shrunk enough from those of the first sweep.
-    fn descend(
-        &self,
-        mut at: Iterate,
-        problem: &Subproblem,
-        effort: &Effort,
-        workers: &Workers,
-    ) -> Result<(Iterate, usize)> {
-        let factor_cost = if H::IS_MATRIX { self.swept.len() / 8 + 1 } else { usize::MAX };
-        // Small moves can hide a long valley, which a factorisation rules out.
-        let mut needs_factor = factor_cost <= CHEAP_FACTOR;
+    /// Sweeps until the moves have shrunk enough from the first. Also gives the work that took.
+    fn descend(&self, problem: &Subproblem, kept: &mut Kept) -> Result<(Iterate, usize)> {
+        let prices = self.prices(&self.swept);
+        if !prices.repay_keeping() {
+            *kept = Kept::default();
+        }
+        // Where a digit costs little beside another Newton step, more of them are found.
+        let strictness = match (H::IS_MATRIX, kept.has_factor()) {
+            (true, _) => 1e-3,
+            (false, true) => 0.1,
+            (false, false) => 1.0,
+        };
+        let goal_from = |size: f64| strictness * problem.goal(2.0 * size);
+        // A sweep from the origin would free many coefficients that Newton's step leaves at 0.
+        let origin = self.at_origin(self.origin.clone());
+        let (mut at, size) =
+            self.solve_active_set(&origin, kept, goal_from)?.unwrap_or((origin, 0.0));
+        let mut moved = self.sweep(&[&self.swept], &mut at);
+        let (goal, mut value) = (goal_from(size + moved), self.value(&at));
+        if size > 0.0 && (value.is_nan() || value > goal) {
+            *kept = Kept::default();
+            return self.descend(problem, kept);
+        }
+
+        // In any fixed order, columns with a common factor take hundreds of sweeps. A coefficient
+        // at 0 stays behind its neighbour, so that the first of two equal columns gets all.
+        let mut runs = Vec::from_iter(self.swept.chunk_by(|_, &k| at.values[k] == 0.0));
+        let mut random = fastrand::Rng::with_seed(0);
+        // Small moves can hide a long valley, which a factor rules out.
+        let is_cheap = H::IS_MATRIX && self.swept.len() < CHEAP_FACTOR;
         let (mut best, mut least, mut run) = (at.clone(), f64::INFINITY, 0.0);
-        let mut goal = 0.0;
-        for sweeps in 1..effort.most_sweeps {
-            workers.checkpoint()?;
-            let moved = self.sweep(&mut at);
-            if sweeps == 1 {
-                goal = effort.strictness * problem.goal(2.0 * moved);
+        for sweeps in 1..MOST_SWEEPS {
+            self.workers.checkpoint()?;
+            let needs_factor = is_cheap && !kept.has_factor();
+            if needs_factor {
+                kept.waste(usize::MAX);
+            } else if !kept.has_factor() && sweeps > USUAL_SWEEPS {
+                kept.waste(prices.product);
             }
-            let value = self.value(&at);
-            if value > least && run > 1.0 {
+            let (has_fallen, work) = (value < least, (sweeps + 2) * prices.product);
+            if !has_fallen && run <= 1.0 {
+                // Without momentum, only rounding can do that.
+                return Ok((best, work));
+            } else if !has_fallen {
                 // The momentum has overshot, and starts again from the best point.
                 at.clone_from(&best);
                 run = 0.0;
             } else if moved <= goal && !needs_factor {
-                return Ok((at, sweeps));
-            } else if needs_factor || sweeps.is_multiple_of(factor_cost.max(2)) {
-                at = self.iterate(self.solve_active_set(at, workers)?);
-                (needs_factor, run) = (false, 0.0);
-                best.clone_from(&at);
+                return Ok((at, work));
+            } else if let Some((solved, _)) = self.solve_active_set(&at, kept, |_| goal)? {
+                (best, least, run) = (std::mem::replace(&mut at, solved), value, 0.0);
             } else {
                 at.extrapolate(&mut best, run / (run + 2.0));
                 (least, run) = (value, run + 1.0);
             }
+            random.shuffle(&mut runs);
+            moved = self.sweep(&runs, &mut at);
+            value = self.value(&at);
         }
-        Ok((best, effort.most_sweeps))
+        Ok((best, MOST_SWEEPS * prices.product))
     }
 }
 
 impl Iterate {
+    pub fn add_images(&mut self, amount: f64, other: &Self) {
+        crate::vectorized!(add_scaled(&mut self.image, amount, &other.image));
+        add_scaled(&mut self.along_borders, amount, &other.along_borders);
+    }
+
     /// Goes on by `momentum` times the move from `previous`, which becomes the point before that.
     fn extrapolate(&mut self, previous: &mut Self, momentum: f64) {
         let parts = [

@@ -1,7 +1,10 @@
 //! The loss of a design with few columns for its rows, whose whole Hessian one pass can sum.
 
+use faer::Mat;
+
+use super::active_set::Kept;
 use super::loss::{Loss, Proposal, Subproblem};
-use super::quadratic::{self, Effort, Hessian, MOST_SWEEPS};
+use super::quadratic::{self, Costs, Hessian};
 use crate::family::predictors::Damping;
 use crate::linalg::{add_scaled, dot};
 use crate::pass::{Basis, Evaluation, Reading, Rows, Second, gather, pairs};
@@ -11,27 +14,25 @@ use crate::{Result, vectorized};
 
 /// A Hessian that takes as long as this many passes is kept even far from the minimum.
 const DEAR_HESSIAN: f64 = 8.0;
+/// Along a step with less than this share of the diagonal's curvature, a correction would magnify
+/// the matrix's rounding until it was no longer positive.
+const LEAST_CORRECTED: f64 = 1e-5;
 
 /// A symmetric matrix, with both its triangles.
 #[derive(Default)]
-pub(super) struct Matrix {
-    pub values: Vec<f64>,
-    pub width: usize,
+struct Matrix {
+    values: Vec<f64>,
+    width: usize,
 }
 
 impl Matrix {
-    pub fn zeros(width: usize) -> Result<Self> {
+    fn zeros(width: usize) -> Result<Self> {
         Ok(Self { values: memory::zeros(width * width)?, width })
     }
 
+    #[inline(always)]
     fn row(&self, at: usize) -> &[f64] {
         &self.values[at * self.width..][..self.width]
-    }
-
-    pub fn block(&self, members: &[usize]) -> Result<Self> {
-        let mut values = memory::with_capacity(members.len().pow(2))?;
-        members.iter().for_each(|&i| values.extend(members.iter().map(|&j| self.row(i)[j])));
-        Ok(Self { values, width: members.len() })
     }
 
     /// Corrects the matrix so that it takes `step` to `fall`. This is the BFGS update of the
@@ -39,37 +40,62 @@ impl Matrix {
     fn correct(&mut self, step: &[f64], fall: &[f64]) {
         let image: Vec<f64> = (0..self.width).map(|at| dot(self.row(at), step)).collect();
         let (predicted, found) = (dot(&image, step), dot(fall, step));
-        if found > 0.1 * predicted && predicted > 0.1 * found {
+        let uncancelled: f64 =
+            step.iter().enumerate().map(|(at, d)| self.row(at)[at] * d * d).sum();
+        let has_digits = predicted > LEAST_CORRECTED * uncancelled;
+        if has_digits && found > 0.1 * predicted && predicted > 0.1 * found {
             for (at, row) in self.values.chunks_exact_mut(self.width).enumerate() {
-                vectorized!(add_scaled(row, fall[at] / found, fall));
-                vectorized!(add_scaled(row, -image[at] / predicted, &image));
+                let (gained, lost) = (fall[at] / found, image[at] / predicted);
+                vectorized!(for ((entry, fall), image) in row.iter_mut().zip(fall).zip(&image) {
+                    *entry += gained * fall - lost * image;
+                });
             }
         }
     }
 }
 
-/// An image is the product itself.
-impl Hessian for Matrix {
+/// A working set's part of the matrix. An image is the product with all of the matrix's rows.
+struct Part<'a> {
+    matrix: &'a Matrix,
+    working: &'a [usize],
+}
+
+impl Hessian for Part<'_> {
     const IS_MATRIX: bool = true;
 
     fn zero(&self) -> Vec<f64> {
-        vec![0.0; self.width]
+        vec![0.0; self.matrix.width]
     }
 
     fn add(&self, at: usize, amount: f64, image: &mut [f64]) {
-        vectorized!(add_scaled(image, amount, self.row(at)));
+        vectorized!(add_scaled(image, amount, self.matrix.row(self.working[at])));
     }
 
     fn read(&self, at: usize, image: &[f64]) -> f64 {
-        image[at]
+        image[self.working[at]]
     }
 
     fn diagonal(&self, at: usize) -> f64 {
-        self.row(at)[at]
+        self.read(at, self.matrix.row(self.working[at]))
     }
 
     fn square(&self, vector: &[f64], image: &[f64]) -> f64 {
-        dot(vector, image)
+        vector.iter().enumerate().map(|(at, value)| value * self.read(at, image)).sum()
+    }
+
+    fn block(&self, members: &[usize], _: &Workers) -> Result<Mat<f64>> {
+        let mut block = memory::matrix(members.len(), members.len())?;
+        for (j, &own) in members.iter().enumerate() {
+            let row = self.matrix.row(self.working[own]);
+            let below = block.col_as_slice_mut(j)[j..].iter_mut().zip(&members[j..]);
+            below.for_each(|(entry, &other)| *entry = self.read(other, row));
+        }
+        Ok(block)
+    }
+
+    fn costs(&self, members: &[usize]) -> Costs {
+        let product = members.len() * (6 + self.matrix.width / 4);
+        Costs { image: product, reading: members.len(), block: 0 }
     }
 }
 
@@ -80,6 +106,7 @@ pub(super) struct ByHessian<'s, 'p> {
     coefficients: Vec<f64>,
     score: Vec<f64>,
     hessian: Matrix,
+    kept: Kept,
     /// How many passes without the Hessian take as long as one with it.
     hessian_cost: f64,
     /// Whether the next evaluation must take the Hessian anew, rather than correct it.
@@ -99,6 +126,7 @@ impl<'s, 'p> ByHessian<'s, 'p> {
             coefficients: vec![],
             score: vec![],
             hessian: Matrix::default(),
+            kept: Kept::default(),
             is_stale: true,
             was_damped: false,
             last_length: f64::INFINITY,
@@ -143,17 +171,16 @@ impl Loss for ByHessian<'_, '_> {
     }
 
     fn solve(&mut self, problem: &Subproblem) -> Result<Proposal> {
-        // Sweeps are cheap beside passes, so each step is found more exactly than usual.
-        let effort = Effort { start: None, strictness: 1e-3, most_sweeps: MOST_SWEEPS };
-        let (block, workers) =
-            (self.hessian.block(problem.working)?, Workers::new(self.rows.threads()));
-        let (proposal, _) = quadratic::minimise(&block, problem, &effort, &workers)?;
+        let part = Part { matrix: &self.hessian, working: problem.working };
+        let workers = Workers::new(self.rows.threads());
+        let (proposal, _) = quadratic::minimise(&part, problem, &mut self.kept, &workers)?;
 
         // The Hessian is kept while steps are short and shrink quickly, the more so if it is dear.
         let each = problem.working.iter().zip(&proposal.values);
         let step: Vec<f64> = each.map(|(&at, to)| to - problem.origin[at]).collect();
-        let square: f64 =
-            step.iter().enumerate().map(|(at, d)| d * dot(block.row(at), &step)).sum();
+        let mut image = part.zero();
+        step.iter().enumerate().for_each(|(at, &amount)| part.add(at, amount, &mut image));
+        let square = part.square(&step, &image);
         let (length, cost) = ((square / problem.objective).sqrt(), self.hessian_cost);
         let rate = length / std::mem::replace(&mut self.last_length, length);
         let is_slow = rate > (0.01 * cost * cost).min(0.5) && rate < 10.0;

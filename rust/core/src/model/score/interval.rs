@@ -1,7 +1,7 @@
 //! Standard errors and Wald intervals of predictions.
 
 use crate::family::link::Link;
-use crate::linalg::simd::Level;
+use crate::linalg::dot;
 use crate::{Error, Result, vectorized};
 
 /// A prediction, its standard error, and its lower and upper limits.
@@ -66,6 +66,6 @@ impl Uncertainty<'_> {
                 *sum += x * r;
             }
         }
-        Level::current().dot(projection, projection).sqrt()
+        dot(projection, projection).sqrt()
     }
 }

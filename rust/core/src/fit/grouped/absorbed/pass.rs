@@ -7,9 +7,9 @@ use super::rows::{LANES, SortedRows};
 use crate::data::table::ranges;
 use crate::family::binomial::{Information, margin, weigh_rows};
 use crate::family::link::Link;
-use crate::linalg::add_to;
 use crate::linalg::simd::linear::{Columns, GRAM_PANEL, PADDING};
 use crate::linalg::simd::{Aligned, Level, Strided};
+use crate::linalg::{add_to, dot};
 use crate::pass::Movement;
 use crate::runtime::chunks::split;
 use crate::runtime::memory;
@@ -214,7 +214,7 @@ impl Pass<'_> {
                 information.copy_from_slice(weights);
                 let pulls = weights.iter().zip(&*eta).map(|(weight, eta)| -weight * eta);
                 score.iter_mut().zip(pulls).for_each(|(score, pull)| *score = pull);
-                return -0.5 * Level::current().dot(score, eta);
+                return -0.5 * dot(score, eta);
             }
         };
         weigh_rows(link, kind, (y, weights), eta, score, information)
