@@ -3,6 +3,7 @@
 pub mod design;
 pub mod fingerprint;
 pub mod groups;
+pub(crate) mod members;
 pub mod numbering;
 pub mod plan;
 pub mod table;

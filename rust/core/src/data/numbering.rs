@@ -41,11 +41,13 @@ pub(crate) fn number(
         Ok(())
     })?;
     let mut by_place: Vec<u32> = firsts.into_iter().map(AtomicU32::into_inner).collect();
-    let mut levels = memory::with_capacity(by_place.iter().filter(|&&row| row != NO_CODE).count())?;
-    for (place, &row) in by_place.iter().enumerate().filter(|&(_, &row)| row != NO_CODE) {
+    let mut used = memory::with_capacity(count)?;
+    used.extend((0..count).filter(|&place| by_place[place] != NO_CODE));
+    let mut levels = workers.collect(used.len(), 20.0, |index| {
+        let (place, first_row) = (used[index], by_place[used[index]] as usize);
         // Adding 0 makes -0 the same value as 0.
-        levels.push(Level { value: values[row as usize] + 0.0, first_row: row as usize, place });
-    }
+        Level { value: values[first_row] + 0.0, first_row, place }
+    })?;
     arrange(&mut levels);
     levels.iter().zip(0..).for_each(|(level, code)| by_place[level.place] = code);
     workers.map(codes.chunks_mut(JOB_ROWS), |codes| {
@@ -70,7 +72,7 @@ fn places(values: &[f64], workers: &Workers) -> Result<(Vec<u32>, usize)> {
     })?;
     let least = ends.iter().map(|own| own.0).fold(f64::INFINITY, f64::min);
     let span = ends.iter().map(|own| own.1).fold(least, f64::max) - least;
-    let mut places = memory::zeros(values.len())?;
+    let mut places = workers.filled(0, values.len())?;
     // Symbols, and most identifiers, are whole numbers in a narrow range, which need no hashing.
     if ends.iter().all(|own| own.2) && span < 2.0 * values.len() as f64 {
         workers.map(

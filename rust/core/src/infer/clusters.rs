@@ -6,6 +6,7 @@
 use ndarray::Array2;
 use serde::{Deserialize, Serialize};
 
+use crate::data::members::Members;
 use crate::data::table::ranges;
 use crate::family::Family;
 use crate::family::link::Link;
@@ -125,7 +126,8 @@ impl Request {
                 .expect("the shape is that of the vector"),
         };
         if !by_row.is_empty() {
-            self.sparse_sums(rows, &Members::of(codes, count)?, &by_row, &mut scores, workers)?;
+            let members = Members::new((n, count), |row| codes[row], workers)?;
+            self.sparse_sums(rows, &members, &by_row, &mut scores, workers)?;
         }
         scores.starts.resize(count + 1, 0);
         Ok(scores)
@@ -182,41 +184,40 @@ impl Request {
         let (family, columns) = (self.basis.family, ScoreColumns::of(&self.basis));
         let (lines, equations) = (family.derivative_lines()[0], family.equations());
         let cost = Cost { cycles: 50.0 * by_row.len() as f64, sum: scores.sparse_width, room: 0.0 };
-        let parts =
-            workers.map(Chunks::new(members.starts.len() - 1, cost).ranges(), |clusters| {
-                // A tile that was never loaded starts at row 0, and reads indexed entries in place.
-                let tile = Tile::new(rows, &self.basis);
-                let mut places: Vec<Option<usize>> = vec![None; columns.sparse_width()];
-                let (mut ends, mut entries) = (vec![], Vec::<(usize, f64)>::new());
-                for cluster in clusters {
-                    let first = entries.len();
-                    let mut add = |column: usize, value: f64| match places[column] {
-                        Some(place) if place >= first => entries[place].1 += value,
-                        _ => {
-                            places[column] = Some(entries.len());
-                            entries.push((column, value));
-                        }
-                    };
-                    for &row in members.rows_of(cluster) {
-                        let (of_equations, of_extras) =
-                            by_row[row * lines..][..lines].split_at(equations);
-                        for (equation, &score) in of_equations.iter().enumerate() {
-                            if columns.sparse_slots > 0 && score != 0.0 {
-                                let first = equation * columns.sparse_slots;
-                                tile.indexed_entries(row, |slot, x| add(first + slot, score * x));
-                            }
-                        }
-                        for (side, &score) in of_extras.iter().enumerate() {
-                            let extra = family.extras_of(rows.y[row] as u32)[side];
-                            if let Some(extra) = extra.filter(|_| columns.sparse_extras > 0) {
-                                add(columns.sparse_slots + extra, score);
-                            }
+        let parts = workers.map(Chunks::new(members.groups(), cost).ranges(), |clusters| {
+            // A tile that was never loaded starts at row 0, and reads indexed entries in place.
+            let tile = Tile::new(rows, &self.basis);
+            let mut places: Vec<Option<usize>> = vec![None; columns.sparse_width()];
+            let (mut ends, mut entries) = (vec![], Vec::<(usize, f64)>::new());
+            for cluster in clusters {
+                let first = entries.len();
+                let mut add = |column: usize, value: f64| match places[column] {
+                    Some(place) if place >= first => entries[place].1 += value,
+                    _ => {
+                        places[column] = Some(entries.len());
+                        entries.push((column, value));
+                    }
+                };
+                for row in members.rows_of(cluster).iter().map(|&row| row as usize) {
+                    let (of_equations, of_extras) =
+                        by_row[row * lines..][..lines].split_at(equations);
+                    for (equation, &score) in of_equations.iter().enumerate() {
+                        if columns.sparse_slots > 0 && score != 0.0 {
+                            let first = equation * columns.sparse_slots;
+                            tile.indexed_entries(row, |slot, x| add(first + slot, score * x));
                         }
                     }
-                    ends.push(entries.len());
+                    for (side, &score) in of_extras.iter().enumerate() {
+                        let extra = family.extras_of(rows.y[row] as u32)[side];
+                        if let Some(extra) = extra.filter(|_| columns.sparse_extras > 0) {
+                            add(columns.sparse_slots + extra, score);
+                        }
+                    }
                 }
-                Ok((ends, entries))
-            })?;
+                ends.push(entries.len());
+            }
+            Ok((ends, entries))
+        })?;
         for (ends, entries) in parts {
             let before = scores.columns.len();
             scores.starts.extend(ends.iter().map(|end| (before + end) as i64));
@@ -261,32 +262,6 @@ fn add_rows(
             }
         }
     });
-}
-
-/// The rows, sorted by cluster.
-struct Members {
-    starts: Vec<usize>,
-    rows: Vec<usize>,
-}
-
-impl Members {
-    fn of(codes: &[u32], count: usize) -> Result<Self> {
-        let clustered =
-            || codes.iter().map(|&code| code as usize).enumerate().filter(|&(_, at)| at < count);
-        let mut starts = memory::zeros::<usize>(count + 1)?;
-        clustered().for_each(|(_, cluster)| starts[cluster + 1] += 1);
-        (0..count).for_each(|cluster| starts[cluster + 1] += starts[cluster]);
-        let (mut rows, mut next) = (memory::zeros(starts[count])?, starts.clone());
-        for (row, cluster) in clustered() {
-            rows[next[cluster]] = row;
-            next[cluster] += 1;
-        }
-        Ok(Self { starts, rows })
-    }
-
-    fn rows_of(&self, cluster: usize) -> &[usize] {
-        &self.rows[self.starts[cluster]..self.starts[cluster + 1]]
-    }
 }
 
 /// The fit's covariance root with a row for each column of the scores.

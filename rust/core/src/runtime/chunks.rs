@@ -46,6 +46,11 @@ impl Chunks {
         Self { units, count: 1 << most.min(units).clamp(1, MOST_CHUNKS).ilog2(), sum }
     }
 
+    /// For units that each take about this many cycles, and no large sum.
+    pub fn even(units: usize, cycles: f64) -> Self {
+        Self::new(units, Cost { cycles: cycles * units as f64, ..Cost::default() })
+    }
+
     pub fn count(self) -> usize {
         self.count
     }
@@ -89,6 +94,51 @@ impl Chunks {
             };
         }
         Ok(sums.remove(0))
+    }
+}
+
+impl Workers {
+    /// Runs `work` on ranges that cover `0..len`, where each index takes about this many cycles.
+    pub fn map_ranges<T: Send>(
+        &self,
+        len: usize,
+        cycles: f64,
+        work: impl Fn(Range<usize>) -> T + Sync,
+    ) -> Vec<T> {
+        self.map_all(Chunks::even(len, cycles).ranges(), work)
+    }
+
+    /// [`Workers::map_ranges`] for work that writes each range's part of `values`.
+    pub fn map_runs<V: Send, T: Send>(
+        &self,
+        values: &mut [V],
+        cycles: f64,
+        work: impl Fn(Range<usize>, &mut [V]) -> T + Sync,
+    ) -> Vec<T> {
+        let ranges = Chunks::even(values.len(), cycles).ranges();
+        let runs = split(values, ranges.clone().map(|range| range.len()));
+        self.map_all(ranges.zip(runs), |(range, run)| work(range, run))
+    }
+
+    /// A vector that the threads write, for one so long that even clearing it would hold them up.
+    pub fn collect<T: Send>(
+        &self,
+        len: usize,
+        cycles: f64,
+        value: impl Fn(usize) -> T + Sync,
+    ) -> Result<Vec<T>> {
+        let mut values = memory::with_capacity(len)?;
+        self.map_runs(&mut values.spare_capacity_mut()[..len], cycles, |range, run| {
+            run.iter_mut().zip(range).for_each(|(place, at)| _ = place.write(value(at)));
+        });
+        // SAFETY: the runs cover the first `len` places, and each has written all of its own.
+        unsafe { values.set_len(len) };
+        Ok(values)
+    }
+
+    /// [`Workers::collect`] for one value.
+    pub fn filled<T: Copy + Send + Sync>(&self, value: T, len: usize) -> Result<Vec<T>> {
+        self.collect(len, size_of::<T>() as f64 / 8.0, |_| value)
     }
 }
 

@@ -3,19 +3,16 @@
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use crate::data::design::{Design, Standardisation};
+pub(super) use crate::data::members::NOWHERE;
 use crate::data::table::ranges;
 use crate::linalg::simd::{Aligned, Strided, prefetch};
 use crate::runtime::chunks::{Chunks, Cost};
-use crate::runtime::memory;
 use crate::runtime::pool::Workers;
 use crate::{Error, Result};
 
 const BLOCK: usize = 256;
 /// Rows land anywhere, so their memory is asked for this many rows before they are written.
 const AHEAD: usize = 16;
-
-/// The place of a row that is left out.
-pub(super) const NOWHERE: u32 = u32::MAX;
 
 /// Where each of a design's rows goes.
 #[derive(Debug, Default)]
@@ -70,9 +67,8 @@ pub(super) fn gather(
     let unchanged = vec![Standardisation::NONE; dense.len()];
 
     // Threads write to scattered places, which never coincide. Atomics say so without `unsafe`,
-    // and these conversions to and from them copy nothing.
-    let zeros = memory::zeros::<u64>(count.saturating_mul(line))?;
-    let lines: Vec<AtomicU64> = zeros.into_iter().map(AtomicU64::new).collect();
+    // and the conversion from them copies nothing.
+    let lines = workers.collect(count.saturating_mul(line), 1.0, |_| AtomicU64::new(0))?;
     let cost = Cost { cycles: (design.rows() * (20 + line)) as f64, ..Cost::default() };
     workers.map(Chunks::new(design.rows(), cost).ranges(), |chunk| {
         let (stride, mut scratch) = (BLOCK + 8, Aligned::default());

@@ -37,7 +37,7 @@ impl Records {
     ) -> Result<Self> {
         let (rows, dense_width) = (observations.design.rows(), basis.dense_width());
         let len = OUTCOMES + dense_width + 2 * observations.design.factors.len();
-        let mut values = memory::zeros(rows.saturating_mul(len))?;
+        let mut values = workers.filled(0.0, rows.saturating_mul(len))?;
         let chunks = Chunks::new(rows, Cost { cycles: (3 * rows * len) as f64, ..Cost::default() });
         let shares = split(&mut values, chunks.ranges().map(|rows| rows.len() * len));
         workers.map(chunks.ranges().zip(shares), |(rows, share)| {

@@ -93,7 +93,8 @@ impl Marginal {
             (memory.observations, memory.workers, problem.position_of(fit)?);
         let records =
             Records::new(observations, &at.basis, &at.basis.spread(&at.coefficients), workers)?;
-        let (partition, link) = (Partition::new(groupings, observations.weights)?, problem.link);
+        let (partition, link) =
+            (Partition::new(groupings, observations.weights, workers)?, problem.link);
         let parts = workers.map(partition.parts.iter().cloned(), |(groups, rows)| {
             let rows = &partition.rows[rows];
             let structure = Structure::new(groupings, &partition.groups[groups], rows)?;
@@ -192,7 +193,7 @@ impl Marginal {
         let (parameters, workers) = (self.parameters(at), self.share(workers));
         let (slots, free) = (self.root.nrows(), &self.pattern.free);
         let len = slots + free.len() + 1;
-        let cycles = 50.0 * (count * self.parts.iter().map(Part::len).sum::<usize>()) as f64;
+        let cycles = 100.0 * (count * self.parts.iter().map(Part::len).sum::<usize>()) as f64;
         let chunks = Chunks::new(self.parts.len(), Cost { cycles, sum: count * len, room: 0.0 });
         let searches = split(&mut self.searches, chunks.ranges().map(|parts| parts.len()));
         let sums =
@@ -217,8 +218,7 @@ impl Marginal {
                 }
                 Ok(sums)
             })?;
-        let mut total = vec![0.0; count * len];
-        sums.iter().for_each(|sum| add_to(&mut total, sum));
+        let total = chunks.merge(&workers.among_parts, sums, |sum, later| add_to(sum, &later))?;
         let by_parameter = |sum: &[f64]| {
             let fixed = (0..self.root.ncols()).map(|j| dot(self.root.col_as_slice(j), sum));
             (sum[len - 1], fixed.chain(sum[slots..len - 1].iter().copied()).collect())

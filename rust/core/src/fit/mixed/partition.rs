@@ -5,7 +5,9 @@ use std::ops::Range;
 use super::Grouping;
 use crate::Result;
 use crate::data::groups::DisjointSets;
+use crate::data::members::{Members, NOWHERE};
 use crate::runtime::memory;
+use crate::runtime::pool::Workers;
 
 /// A part of this many rows stays in the cache while its modes are found.
 const ROWS: usize = 2048;
@@ -22,29 +24,29 @@ pub struct Partition {
 }
 
 impl Partition {
-    pub fn new(groupings: &[Grouping], weights: Option<&[f64]>) -> Result<Self> {
+    pub fn new(groupings: &[Grouping], weights: Option<&[f64]>, workers: &Workers) -> Result<Self> {
         let first = &groupings[0];
-        let counted =
-            || (0..first.codes.len()).filter(|&row| weights.is_none_or(|all| all[row] != 0.0));
-        let mut sizes = memory::zeros::<usize>(first.levels)?;
-        counted().for_each(|row| sizes[first.codes[row] as usize] += 1);
+        let is_counted = |row: usize| weights.is_none_or(|all| all[row] != 0.0);
+        let level_of = |row: usize| if is_counted(row) { first.codes[row] } else { NOWHERE };
+        let members = Members::new((first.codes.len(), first.levels), level_of, workers)?;
 
         let mut components = Components::new(groupings)?;
         if groupings.len() > 1 {
-            counted().for_each(|row| components.join_row(groupings, row));
+            members.rows.iter().for_each(|&row| components.join_row(groupings, row as usize));
         }
         // Groups of one size are neighbours, so that the processor predicts their loops.
         let mut keys = memory::with_capacity(first.levels)?;
-        for (level, &size) in sizes.iter().enumerate().filter(|(_, size)| **size > 0) {
+        let sizes = (0..first.levels).map(|level| (level, members.rows_of(level).len()));
+        for (level, size) in sizes.filter(|&(_, size)| size > 0) {
             let component = if groupings.len() > 1 { components.sets.root(level) } else { 0 };
             keys.push((component as u32, size as u32, level as u32));
         }
         keys.sort_unstable();
 
-        let (mut parts, mut next) = (vec![], sizes);
+        let (mut parts, mut rows) = (vec![], memory::with_capacity(members.rows.len())?);
         let (mut group_start, mut row_start, mut row_end, mut effects) = (0, 0, 0, 0);
         for (position, &(component, size, level)) in keys.iter().enumerate() {
-            next[level as usize] = row_end;
+            rows.extend_from_slice(members.rows_of(level as usize));
             row_end += size as usize;
             let following = keys.get(position + 1);
             if groupings.len() > 1 && following.is_some_and(|key| key.0 == component) {
@@ -57,12 +59,6 @@ impl Partition {
             }
         }
 
-        let mut rows = memory::zeros(row_end)?;
-        for row in counted() {
-            let place = &mut next[first.codes[row] as usize];
-            rows[*place] = row as u32;
-            *place += 1;
-        }
         let groups = memory::collect(keys.iter().map(|&(_, size, level)| (level, size as usize)))?;
         Ok(Self { groups, rows, parts })
     }

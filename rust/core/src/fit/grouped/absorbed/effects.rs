@@ -6,6 +6,7 @@
 use std::ops::Range;
 
 use super::rows::{LANES, SortedRows};
+use crate::linalg::add_to;
 use crate::runtime::chunks::split;
 use crate::runtime::memory;
 use crate::runtime::pool::Workers;
@@ -52,21 +53,62 @@ fn add_scaled<const N: usize>(sum: &mut [f64; N], factor: f64, more: [f64; N]) {
     *sum = lanes!(|k| factor.mul_add(more[k], sum[k]));
 }
 
-fn dots<const N: usize>(a: &[[f64; N]], b: &[[f64; N]]) -> [f64; N] {
-    vectorized!({
-        let mut sum = [0.0; N];
-        for (a, b) in a.iter().zip(b) {
-            sum = lanes!(|k| sum[k] + a[k] * b[k]);
-        }
-        sum
-    })
+/// About the cycles that a number takes in an operation on all the levels.
+const CYCLES: f64 = 2.0;
+
+/// The sum over the levels of `term` of each one's index.
+#[inline(always)]
+fn sum_of<const N: usize>(
+    levels: usize,
+    workers: &Workers,
+    term: impl Fn(usize) -> [f64; N] + Sync,
+) -> [f64; N] {
+    let parts = workers.map_ranges(levels, CYCLES * N as f64, |levels| {
+        vectorized!({
+            let mut sum = [0.0; N];
+            for level in levels {
+                add_scaled(&mut sum, 1.0, term(level));
+            }
+            sum
+        })
+    });
+    lanes!(|k| parts.iter().map(|part| part[k]).sum())
+}
+
+fn dots<const N: usize>(a: &[[f64; N]], b: &[[f64; N]], workers: &Workers) -> [f64; N] {
+    sum_of(
+        b.len(),
+        workers,
+        #[inline(always)]
+        |level| lanes!(|k| a[level][k] * b[level][k]),
+    )
 }
 
 /// `sums += factors * more`, in each lane.
-fn add_lanes<const N: usize>(sums: &mut [[f64; N]], factors: [f64; N], more: &[[f64; N]]) {
-    vectorized!(for (sum, more) in sums.iter_mut().zip(more) {
-        *sum = lanes!(|k| sum[k] + factors[k] * more[k]);
-    })
+fn add_lanes<const N: usize>(
+    sums: &mut [[f64; N]],
+    factors: [f64; N],
+    more: &[[f64; N]],
+    workers: &Workers,
+) {
+    workers.map_runs(sums, CYCLES * N as f64, |levels, sums| {
+        vectorized!(for (sum, more) in sums.iter_mut().zip(&more[levels]) {
+            *sum = lanes!(|k| sum[k] + factors[k] * more[k]);
+        })
+    });
+}
+
+/// Adds the sums that each chunk of the rows has made.
+pub(super) fn add_parts<const N: usize>(
+    sums: &mut [[f64; N]],
+    parts: &[impl AsRef<[[f64; N]]> + Sync],
+    workers: &Workers,
+) {
+    workers.map_runs(sums, CYCLES * (N * parts.len()) as f64, |levels, sums| {
+        vectorized!(for part in parts {
+            add_to(sums.as_flattened_mut(), part.as_ref()[levels.clone()].as_flattened());
+        })
+    });
 }
 
 /// A level whose rows have no weight keeps the effect 0.
@@ -87,7 +129,10 @@ impl Equations<'_> {
         solution: &mut [[f64; N]],
         allowed: impl Fn(usize, f64) -> f64,
     ) -> Result<Vec<[f64; N]>> {
-        let groups = self.rows.groups();
+        let (groups, workers) = (self.rows.groups(), self.workers);
+        let dots = |a: &[[f64; N]], b: &[[f64; N]]| dots(a, b, workers);
+        let add_lanes =
+            |sums: &mut [[f64; N]], by, more: &[[f64; N]]| add_lanes(sums, by, more, workers);
         memory::require::<[f64; N]>(groups + (4 + self.rows.chunks.len()) * self.shares.len())?;
         let (lead, others) = solution.split_at_mut(groups);
         let mut residual = sums[groups..].to_vec();
@@ -111,7 +156,9 @@ impl Equations<'_> {
             let kept = lanes!(|k| if is_open[k] { size[k] / last_size[k] } else { 0.0 });
             add_lanes(&mut next, kept, &direction);
             (direction, last_size) = (next, size);
-            lead_change.resize(groups, [0.0; N]);
+            if lead_change.is_empty() {
+                lead_change = workers.filled([0.0; N], groups)?;
+            }
             let product = self.eliminate(&direction, None, &mut lead_change)?;
             let curvature = dots(&direction, &product);
             let length: [f64; N] =
@@ -147,7 +194,7 @@ impl Equations<'_> {
         let ridge =
             others.iter().zip(weights).map(|(own, weight)| lanes!(|k| RIDGE * weight * own[k]));
         let mut total: Vec<_> = ridge.collect();
-        parts.iter().for_each(|part| add_lanes(&mut total, [1.0; N], part));
+        add_parts(&mut total, &parts, self.workers);
         Ok(total)
     }
 
@@ -192,39 +239,55 @@ impl Equations<'_> {
 /// For each block of columns, a value for each level in each column.
 pub(super) type ByLevel = Vec<Vec<[f64; LANES]>>;
 
-/// `effects += factor * by_level slopes`.
-pub(super) fn add_product(effects: &mut [f64], factor: f64, by_level: &ByLevel, slopes: &[f64]) {
+/// `effects -= by_level slopes`.
+pub(super) fn subtract_product(
+    effects: &mut [f64],
+    by_level: &ByLevel,
+    slopes: &[f64],
+    workers: &Workers,
+) {
     for (block, slopes) in by_level.iter().zip(slopes.chunks(LANES)) {
-        let slopes: [f64; LANES] = lanes!(|k| slopes.get(k).map_or(0.0, |slope| factor * slope));
-        for (effect, own) in effects.iter_mut().zip(block) {
-            *effect += own.iter().zip(slopes).map(|(x, slope)| x * slope).sum::<f64>();
-        }
+        let slopes: [f64; LANES] = lanes!(|k| slopes.get(k).copied().unwrap_or(0.0));
+        workers.map_runs(effects, CYCLES * LANES as f64, |levels, effects| {
+            for (effect, own) in effects.iter_mut().zip(&block[levels]) {
+                *effect -= own.iter().zip(slopes).map(|(x, slope)| x * slope).sum::<f64>();
+            }
+        });
     }
 }
 
 /// The sum over the levels of `values` times each lane.
-pub(super) fn weighted_sum(block: &[[f64; LANES]], values: &[f64]) -> [f64; LANES] {
-    vectorized!({
-        let mut sum = [0.0; LANES];
-        for (own, &value) in block.iter().zip(values) {
-            add_scaled(&mut sum, value, *own);
-        }
-        sum
-    })
+pub(super) fn weighted_sum(
+    block: &[[f64; LANES]],
+    values: &[f64],
+    workers: &Workers,
+) -> [f64; LANES] {
+    sum_of(
+        block.len(),
+        workers,
+        #[inline(always)]
+        |level| lanes!(|k| values[level] * block[level][k]),
+    )
 }
 
 /// The sum over the levels of each lane of `left` times each lane of `right`.
 pub(super) fn cross_products(
     left: &[[f64; LANES]],
     right: &[[f64; LANES]],
+    workers: &Workers,
 ) -> [[f64; LANES]; LANES] {
-    vectorized!({
-        let mut sums = [[0.0; LANES]; LANES];
-        for (left, right) in left.iter().zip(right) {
-            for k in 0..LANES {
-                add_scaled(&mut sums[k], left[k], *right);
+    let parts = workers.map_ranges(left.len(), 3.0 * CYCLES * LANES as f64, |levels| {
+        vectorized!({
+            let mut sums = [[0.0; LANES]; LANES];
+            for (left, right) in left[levels.clone()].iter().zip(&right[levels]) {
+                for k in 0..LANES {
+                    add_scaled(&mut sums[k], left[k], *right);
+                }
             }
-        }
-        sums
-    })
+            sums
+        })
+    });
+    let mut sums = [[0.0; LANES]; LANES];
+    add_parts(&mut sums, &parts, workers);
+    sums
 }

@@ -69,15 +69,17 @@ impl Absorbed {
         workers: &Workers,
     ) -> Result<Self> {
         let rows = SortedRows::new(seen, factors, workers)?;
-        let (mut saturated, mut weight) = (0.0, rows.len() as f64);
-        if seen.weights.is_some() || seen.y.iter().fold(false, |any, y| any | (y * y != *y)) {
-            weight = (0..rows.len()).map(|row| rows.weight(row)).sum();
-            for (row, y) in
-                (0..rows.len()).map(|row| (row, rows.y(row))).filter(|(_, y)| y * y != *y)
-            {
-                saturated -= rows.weight(row) * (y * y.ln() + (1.0 - y) * (-y).ln_1p());
+        let (mut saturated, mut weight) = (0.0, 0.0);
+        let sums = workers.map_ranges(seen.y.len(), 2.0, |part| {
+            let mut sums = (0.0, 0.0);
+            for row in part.filter(|&row| rows.places.places[row] != NOWHERE) {
+                let (y, weight) = (seen.y[row], seen.weights.map_or(1.0, |all| all[row]));
+                let entropy = if y * y == y { 0.0 } else { -y * y.ln() - (1.0 - y) * (-y).ln_1p() };
+                sums = (sums.0 + weight * entropy, sums.1 + weight);
             }
-        }
+            sums
+        });
+        sums.iter().for_each(|own| (saturated, weight) = (saturated + own.0, weight + own.1));
         let (shares, mean_weight) =
             (effects::unexplained_shares(&rows, workers)?, weight / rows.len() as f64);
         Ok(Self { rows, link, shares, saturated, mean_weight })

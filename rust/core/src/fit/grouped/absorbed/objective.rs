@@ -7,7 +7,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::Absorbed;
-use super::effects::{ByLevel, Equations, add_product, cross_products, weighted_sum};
+use super::effects::{ByLevel, Equations, cross_products, subtract_product, weighted_sum};
 use super::pass::{ColumnSums, LevelSums, Loss, Pass};
 use super::rows::LANES;
 use crate::Result;
@@ -65,15 +65,16 @@ impl<'a> LogLikelihood<'a> {
         workers: &'a Workers,
     ) -> Result<Self> {
         let rows = &model.rows;
-        let blocks = (0..rows.width.div_ceil(LANES)).map(|_| memory::zeros(rows.levels()));
+        let blocks =
+            (0..rows.width.div_ceil(LANES)).map(|_| workers.filled([0.0; LANES], rows.levels()));
         Ok(Self {
             model,
             loss,
             separated,
             columns: WorkingColumns::new(rows.width, free),
             working: None,
-            eta: memory::zeros(rows.len())?,
-            before: memory::zeros(rows.len())?,
+            eta: workers.filled(0.0, rows.len())?,
+            before: workers.filled(0.0, rows.len())?,
             last: None,
             movement: Movement::default(),
             regressions: Arc::new(blocks.collect::<Result<_>>()?),
@@ -111,8 +112,8 @@ impl<'a> LogLikelihood<'a> {
         }
         // With the second term, the error is of the second order in that of the regressions.
         for (a, b) in (0..sums.len()).flat_map(|a| (a..sums.len()).map(move |b| (a, b))) {
-            let first = cross_products(&sums[a], &regressions[b]);
-            let second = cross_products(&regressions[a][groups..], &residuals[b]);
+            let first = cross_products(&sums[a], &regressions[b], self.workers);
+            let second = cross_products(&regressions[a][groups..], &residuals[b], self.workers);
             for (i, row) in (a * LANES..width).take(LANES).enumerate() {
                 for (j, column) in (b * LANES..width).take(LANES).enumerate() {
                     remaining[row * width + column] -= first[i][j] + second[i][j];
@@ -156,7 +157,7 @@ impl<'a> Objective for LogLikelihood<'a> {
             coefficients: &coefficients,
             before: step.map(|_| &self.before[..]),
         };
-        let mut information = memory::zeros(rows.len())?;
+        let mut information = self.workers.filled(0.0, rows.len())?;
         let eta = &mut self.eta;
         let (sums, by_level) = pass.run(eta, &mut information, self.workers)?;
         let mut gradient = memory::with_capacity(coefficients.len())?;
@@ -181,7 +182,7 @@ impl<'a> Objective for LogLikelihood<'a> {
             let information = Upper { values: &remaining, width: rows.width };
             let project = |combination: &mut [f64]| {
                 let (slopes, effects) = combination.split_at_mut(rows.width);
-                add_product(effects, -1.0, &self.regressions, slopes);
+                subtract_product(effects, &self.regressions, slopes, workers);
             };
             let at = &mut point.coefficients;
             if let Some(slopes) =
@@ -222,7 +223,7 @@ impl Solve for Blocks<'_> {
         let (of_slopes, of_effects) = vector.split_at(self.effects.rows.width);
         let mut reduced = of_slopes.to_vec();
         for (block, reduced) in self.regressions.iter().zip(reduced.chunks_mut(LANES)) {
-            let explained = weighted_sum(block, of_effects);
+            let explained = weighted_sum(block, of_effects, self.effects.workers);
             reduced.iter_mut().zip(explained).for_each(|(own, part)| *own -= part);
         }
         let mut step = memory::zeros(vector.len())?;
@@ -235,7 +236,7 @@ impl Solve for Blocks<'_> {
             false => ((1e-6 * square).clamp(1e-8, ROUGH) * square).max(floor),
         };
         self.effects.solve(of_effects.as_chunks::<1>().0, effects.as_chunks_mut().0, allowed)?;
-        add_product(effects, -1.0, &self.regressions, slopes);
+        subtract_product(effects, &self.regressions, slopes, self.effects.workers);
         Ok(step)
     }
 }

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::effects::ByLevel;
+use super::effects::{ByLevel, add_parts};
 use super::rows::{LANES, SortedRows};
 use crate::data::table::ranges;
 use crate::family::binomial::{Information, margin, weigh_rows};
@@ -37,17 +37,42 @@ pub(super) struct LevelSums {
     pub columns: ByLevel,
 }
 
+/// Some levels' part of the [`LevelSums`].
+struct SomeLevels<'a> {
+    totals: &'a mut [[f64; 2]],
+    columns: Vec<&'a mut [[f64; LANES]]>,
+}
+
 impl LevelSums {
-    fn zeros(levels: usize, width: usize) -> Result<Self> {
-        let blocks = (0..width.div_ceil(LANES)).map(|_| memory::zeros(levels));
-        Ok(Self { totals: memory::zeros(levels)?, columns: blocks.collect::<Result<_>>()? })
+    fn zeros(levels: usize, width: usize, workers: &Workers) -> Result<Self> {
+        let blocks = (0..width.div_ceil(LANES)).map(|_| workers.filled([0.0; LANES], levels));
+        Ok(Self {
+            totals: workers.filled([0.0; 2], levels)?,
+            columns: blocks.collect::<Result<_>>()?,
+        })
     }
 
-    fn add_at(&mut self, first: usize, part: &Self) {
-        add_to(self.totals[first..].as_flattened_mut(), part.totals.as_flattened());
-        for (block, more) in self.columns.iter_mut().zip(&part.columns) {
-            vectorized!(add_to(block[first..].as_flattened_mut(), more.as_flattened()));
+    /// The parts for consecutive ranges of the levels, from the first.
+    fn split(&mut self, ranges: &[Range<usize>]) -> Vec<SomeLevels<'_>> {
+        let lengths = || ranges.iter().map(Range::len);
+        let totals = split(&mut self.totals, lengths()).into_iter();
+        let mut parts = Vec::from_iter(totals.map(|totals| SomeLevels { totals, columns: vec![] }));
+        for block in &mut self.columns {
+            parts
+                .iter_mut()
+                .zip(split(block, lengths()))
+                .for_each(|(to, own)| to.columns.push(own));
         }
+        parts
+    }
+}
+
+/// Lanes past the last column have summed whatever follows it in memory.
+fn clear_spare_lanes(last_block: Option<&mut [[f64; LANES]]>, width: usize) {
+    if let (Some(block), used @ 1..) = (last_block, width % LANES) {
+        vectorized!(for own in block {
+            *own = lanes!(|k| if k < used { own[k] } else { 0.0 });
+        })
     }
 }
 
@@ -90,40 +115,41 @@ impl Pass<'_> {
         let rows = self.rows;
         let lengths = || rows.chunks.iter().map(|groups| rows.rows_of(groups).len());
         let outputs = split(eta, lengths()).into_iter().zip(split(information, lengths()));
-        let parts = workers
-            .map(rows.chunks.iter().zip(outputs), |(groups, (eta, information))| {
-                self.chunk(groups.clone(), eta, information, workers)
-            })?;
+        let mut by_level = LevelSums::zeros(rows.levels(), rows.width, workers)?;
+        let jobs = rows.chunks.iter().zip(outputs).zip(by_level.split(&rows.chunks));
+        let parts = workers.map(jobs, |((groups, (eta, information)), lead)| {
+            self.chunk(groups.clone(), (eta, information), lead, workers)
+        })?;
         let mut sums = ColumnSums::zeros(rows.width)?;
-        let mut by_level = LevelSums::zeros(rows.levels(), rows.width)?;
-        for (groups, (part, lead, others)) in rows.chunks.iter().zip(parts) {
+        for (part, _) in &parts {
             sums.loss += part.loss;
             sums.movement.merge(part.movement);
             add_to(&mut sums.gradient, &part.gradient);
             add_to(&mut sums.gram, &part.gram);
-            by_level.add_at(groups.start, &lead);
-            by_level.add_at(rows.groups(), &others);
         }
-        // Lanes past the last column have summed whatever follows it in memory.
-        if let (Some(block), used @ 1..) = (by_level.columns.last_mut(), rows.width % LANES) {
-            block.iter_mut().for_each(|own| *own = lanes!(|k| if k < used { own[k] } else { 0.0 }));
+        let totals = Vec::from_iter(parts.iter().map(|(_, others)| &others.totals));
+        add_parts(&mut by_level.totals[rows.groups()..], &totals, workers);
+        for (block, sums) in by_level.columns.iter_mut().enumerate() {
+            let columns = Vec::from_iter(parts.iter().map(|(_, others)| &others.columns[block]));
+            add_parts(&mut sums[rows.groups()..], &columns, workers);
         }
         Ok((sums, by_level))
     }
 
+    /// Writes the sums of some of the lead's levels, and gives those of the other factors' levels.
     fn chunk(
         &self,
         groups: Range<usize>,
-        all_eta: &mut [f64],
-        all_information: &mut [f64],
+        (all_eta, all_information): (&mut [f64], &mut [f64]),
+        mut lead: SomeLevels,
         workers: &Workers,
-    ) -> Result<(ColumnSums, LevelSums, LevelSums)> {
+    ) -> Result<(ColumnSums, LevelSums)> {
         let Self { rows, values, .. } = *self;
         let (&SortedRows { width, line, .. }, level, count) =
             (rows, Level::current(), rows.others());
         let mut sums = ColumnSums::zeros(width)?;
-        let mut lead = LevelSums::zeros(groups.len(), width)?;
-        let mut others = LevelSums::zeros(rows.levels() - rows.groups(), width)?;
+        let mut others =
+            LevelSums::zeros(rows.levels() - rows.groups(), width, &Workers::new(Some(1)))?;
         let (slopes, effects) = self.coefficients.split_at(width);
         let other_effects = &effects[rows.groups()..];
         let (mut tile, mut scratch) = (Aligned::zeros(line * STRIDE), Aligned::default());
@@ -175,7 +201,9 @@ impl Pass<'_> {
                 vectorized!(by_row.add_coded(&codes[factor..], count, &mut others));
             }
         }
-        Ok((sums, lead, others))
+        clear_spare_lanes(lead.columns.pop(), width);
+        clear_spare_lanes(others.columns.last_mut().map(Vec::as_mut_slice), width);
+        Ok((sums, others))
     }
 
     /// Writes a tile's weights, which are 0 in its padding, and adds its offset to `eta`.
@@ -252,7 +280,7 @@ impl ByRow<'_> {
     }
 
     #[inline(always)]
-    fn add_runs(&self, runs: &[(usize, Range<usize>)], first: usize, sums: &mut LevelSums) {
+    fn add_runs(&self, runs: &[(usize, Range<usize>)], first: usize, sums: &mut SomeLevels) {
         for (group, run) in runs {
             let mut totals = sums.totals[group - first];
             for row in run.clone() {

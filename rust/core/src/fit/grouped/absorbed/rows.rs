@@ -6,9 +6,10 @@
 use std::ops::Range;
 
 use super::Factor;
+use crate::data::members::Members;
 use crate::fit::grouped::gather::{NOWHERE, Places, check_count, gather, width_of};
 use crate::pass::Observations;
-use crate::runtime::chunks::{Chunks, Cost};
+use crate::runtime::chunks::{Chunks, Cost, split};
 use crate::runtime::memory;
 use crate::runtime::pool::Workers;
 use crate::{Error, Result};
@@ -43,7 +44,7 @@ type Counts = [u32; 3];
 
 impl SortedRows {
     pub fn new(seen: Observations, given: &[Factor], workers: &Workers) -> Result<Self> {
-        let (mut places, counts) = informative_rows(seen, given, workers)?;
+        let (is_kept, counts) = informative_rows(seen, given, workers)?;
         let kept = |factor: usize| counts[factor].iter().filter(|own| own[2] > 0).count();
         let mut order: Vec<usize> = (0..given.len()).collect();
         order.sort_by_key(|&factor| std::cmp::Reverse(kept(factor)));
@@ -71,40 +72,44 @@ impl SortedRows {
             }
         }
 
-        let (lead, groups, rows) = (order[0], factors[0].len(), starts[starts.len() - 1]);
-        let start_of = |&place: &u32| starts.get(place as usize).map_or(0, |&start| start as u32);
-        let mut next = memory::collect(effects_of[lead].iter().map(start_of))?;
-        for (place, &level) in places.iter_mut().zip(given[lead].codes) {
-            if *place != NOWHERE {
-                *place = next[level as usize];
-                next[level as usize] += 1;
-            }
-        }
-        let mut codes = memory::zeros(rows * (given.len() - 1))?;
-        for (index, &factor) in order[1..].iter().enumerate() {
-            let pairs = places.iter().zip(given[factor].codes);
-            for (&place, &level) in pairs.filter(|(place, _)| **place != NOWHERE) {
-                codes[place as usize * (given.len() - 1) + index] =
-                    effects_of[factor][level as usize] - groups as u32;
-            }
-        }
-
-        let (width, places) = (width_of(seen.design), Places { places, starts: None });
-        let extras: Vec<_> =
-            [Some(seen.y), seen.weights, seen.offset].into_iter().flatten().collect();
-        let line = width + extras.len();
+        let (groups, rows) = (factors[0].len(), starts[starts.len() - 1]);
         let others = factors[factors.len() - 1].end - groups;
         let cost =
             Cost { cycles: 40.0 * rows as f64, sum: LANES * others, room: 4.0 * rows as f64 };
         let count = Chunks::new(groups.min(MOST_CHUNKS), cost).count();
         let cut = |chunk: usize| starts.partition_point(|&start| start < chunk * rows / count);
+        let chunks = Vec::from_iter((0..count).map(|chunk| cut(chunk)..cut(chunk + 1)));
+
+        let effect_of = |rank: usize, row: usize| {
+            effects_of[order[rank]][given[order[rank]].codes[row] as usize]
+        };
+        let group_of = |row: usize| if is_kept[row] { effect_of(0, row) } else { NOWHERE };
+        let members = Members::new((is_kept.len(), groups), group_of, workers)?;
+        let apart = given.len() - 1;
+        let mut codes = workers.filled(0, rows * apart)?;
+        let spans = chunks.iter().map(|own| starts[own.start]..starts[own.end]);
+        let parts = split(&mut codes, spans.clone().map(|span| span.len() * apart));
+        workers.map_all(spans.zip(parts), |(span, codes)| {
+            for rank in 1..given.len() {
+                let codes = codes.iter_mut().skip(rank - 1).step_by(apart);
+                for (code, &row) in codes.zip(&members.rows[span.clone()]) {
+                    *code = effect_of(rank, row as usize) - groups as u32;
+                }
+            }
+        });
+
+        let (width, places) =
+            (width_of(seen.design), Places { places: members.positions, starts: None });
+        let extras: Vec<_> =
+            [Some(seen.y), seen.weights, seen.offset].into_iter().flatten().collect();
+        let line = width + extras.len();
         Ok(Self {
             width,
             line,
             weight_column: seen.weights.map(|_| width + 1),
             offset_column: seen.offset.map(|_| line - 1),
             values: gather(seen.design, &extras, &places, rows + LANES, workers)?,
-            chunks: (0..count).map(|chunk| cut(chunk)..cut(chunk + 1)).collect(),
+            chunks,
             starts,
             codes,
             effects_of,
@@ -170,12 +175,12 @@ impl SortedRows {
 }
 
 /// Leaves out the rows of levels that have one outcome, whose effects are infinite, until there
-/// are none. Gives 0 or [`NOWHERE`] for each row, and what remains of each factor's levels.
+/// are none. Gives whether each row is kept, and what remains of each factor's levels.
 fn informative_rows(
     seen: Observations,
     factors: &[Factor],
     workers: &Workers,
-) -> Result<(Vec<u32>, Vec<Vec<Counts>>)> {
+) -> Result<(Vec<bool>, Vec<Vec<Counts>>)> {
     let rows = seen.design.rows();
     check_count(rows)?;
     let vectors = [Some(seen.y), seen.weights, seen.offset].into_iter().flatten().map(<[_]>::len);
@@ -183,36 +188,46 @@ fn informative_rows(
     {
         return Err(Error::Data("the response and each factor need a value for every row".into()));
     }
-    let mut places = memory::zeros(rows)?;
-    for (place, &weight) in places.iter_mut().zip(seen.weights.unwrap_or_default()) {
-        *place = if weight == 0.0 { NOWHERE } else { 0 };
-    }
-    let outcome = |y: f64| [u32::from(y > 0.0), u32::from(y < 1.0)];
-    let mut counts = workers.map(factors.iter(), |factor| {
-        let mut counts = memory::zeros::<Counts>(factor.levels)?;
-        for ((&level, &y), &place) in factor.codes.iter().zip(seen.y).zip(&places) {
-            if place != NOWHERE {
+    let mut is_kept =
+        workers.collect(rows, 0.5, |row| seen.weights.is_none_or(|w| w[row] != 0.0))?;
+    let counts_of = |row: usize| [u32::from(seen.y[row] > 0.0), u32::from(seen.y[row] < 1.0), 1];
+    let count = |factor: &Factor| {
+        let cost = Cost { cycles: 20.0 * rows as f64, sum: 2 * factor.levels, room: 0.0 };
+        let count = |rows: Range<usize>| {
+            let mut counts = memory::zeros::<Counts>(factor.levels)?;
+            for row in rows.filter(|&row| is_kept[row]) {
                 let unknown = || Error::Data("a row that counts is in no group".into());
-                let (own, more) = (counts.get_mut(level as usize).ok_or_else(unknown)?, outcome(y));
-                *own = [own[0] + more[0], own[1] + more[1], own[2] + 1];
+                let own = counts.get_mut(factor.codes[row] as usize).ok_or_else(unknown)?;
+                own.iter_mut().zip(counts_of(row)).for_each(|(own, more)| *own += more);
             }
-        }
-        Ok(counts)
-    })?;
+            Ok(counts)
+        };
+        Chunks::new(rows, cost).fold(workers, count, |counts, later| {
+            let each = counts.as_flattened_mut().iter_mut().zip(later.as_flattened());
+            each.for_each(|(own, more)| *own += more);
+        })
+    };
+    let mut counts = factors.iter().map(count).collect::<Result<Vec<_>>>()?;
     let has_one_outcome = |own: &Counts| (own[0] == 0) != (own[1] == 0);
     while let Some(worst) = counts.iter().position(|all| all.iter().any(has_one_outcome)) {
         workers.checkpoint()?;
         let is_dropped = memory::collect(counts[worst].iter().map(has_one_outcome))?;
-        for (row, (place, &level)) in places.iter_mut().zip(factors[worst].codes).enumerate() {
-            if *place != NOWHERE && is_dropped[level as usize] {
-                *place = NOWHERE;
-                for (counts, factor) in counts.iter_mut().zip(factors) {
-                    let (own, less) =
-                        (&mut counts[factor.codes[row] as usize], outcome(seen.y[row]));
-                    *own = [own[0] - less[0], own[1] - less[1], own[2] - 1];
+        let dropped = workers.map_runs(&mut is_kept, 3.0, |rows, is_kept| {
+            let mut dropped = vec![];
+            for (row, is_kept) in rows.zip(is_kept) {
+                if *is_kept && is_dropped[factors[worst].codes[row] as usize] {
+                    *is_kept = false;
+                    dropped.push(row);
                 }
+            }
+            dropped
+        });
+        for (counts, factor) in counts.iter_mut().zip(factors) {
+            for &row in dropped.iter().flatten() {
+                let own = &mut counts[factor.codes[row] as usize];
+                own.iter_mut().zip(counts_of(row)).for_each(|(own, less)| *own -= less);
             }
         }
     }
-    Ok((places, counts))
+    Ok((is_kept, counts))
 }

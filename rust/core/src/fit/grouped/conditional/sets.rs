@@ -6,6 +6,7 @@
 
 use std::ops::Range;
 
+use crate::data::members::Members;
 use crate::fit::grouped::gather::{NOWHERE, Places, check_count, gather, width_of};
 use crate::fit::grouped::{Factor, conditional::Matched};
 use crate::linalg::add_to;
@@ -77,54 +78,47 @@ impl Sets {
             let cases = (count * seen.y[row] + 0.5) as u32;
             [(count as u32).saturating_sub(cases), cases]
         };
-        let mut counts = memory::zeros::<[u32; 2]>(levels)?;
-        for (row, &set) in codes.iter().enumerate() {
-            if let Some(own) = counts.get_mut(set as usize) {
-                let more = outcomes(row);
-                *own = [own[0].saturating_add(more[0]), own[1].saturating_add(more[1])];
-            }
-        }
+        check_count(2 * levels)?;
+        // A set's controls and its cases are sorted as two groups.
+        let group_of = |row: usize| match outcomes(row) {
+            [0, 0] => NOWHERE,
+            [_, cases] => codes[row].saturating_mul(2).saturating_add(cases),
+        };
+        let repeats = match seen.weights.is_some_and(|all| all.iter().any(|&count| count > 1.0)) {
+            true => Some(Trials::new(matched.sets, outcomes)?),
+            false => None,
+        };
+        let trials = repeats.as_ref().map_or(codes.len(), |own| own.groups.len());
+        let group_of =
+            |at: usize| repeats.as_ref().map_or_else(|| group_of(at), |own| own.groups[at]);
+        let Members { starts, positions: mut places, .. } =
+            Members::new((trials, 2 * levels), group_of, workers)?;
+        let size = |group: usize| starts[group + 1] - starts[group];
+        let counts = workers.collect(levels, 2.0, |set| [size(2 * set), size(2 * set + 1)])?;
         let is_flipped = memory::collect(counts.iter().map(|own| own[1] > own[0]))?;
         let (batches, sets) = batches_of(&counts)?;
         let rows = batches.last().map_or(0, |last| last.rows.end);
         check_count(rows)?;
 
-        // For each set, the next place of each class, and the distance between its rows.
-        let mut next = memory::filled([NOWHERE; 3], levels)?;
+        // For each set, the place of its first row, and the distance between its rows.
+        let mut lanes = memory::filled([NOWHERE; 2], levels)?;
         for batch in &batches {
-            let (apart, lanes) = (batch.lanes.len() as u32, &sets[batch.lanes.clone()]);
-            for (&set, first) in lanes.iter().zip(batch.rows.start as u32..) {
-                if let Some(own) = next.get_mut(set as usize) {
-                    let later = first + batch.cases as u32 * apart;
-                    *own = [[later, first, apart], [first, later, apart]]
-                        [usize::from(is_flipped[set as usize])];
+            for (&set, first) in sets[batch.lanes.clone()].iter().zip(batch.rows.start as u32..) {
+                if let Some(own) = lanes.get_mut(set as usize) {
+                    *own = [first, batch.lanes.len() as u32];
                 }
             }
         }
-        let is_repeated =
-            seen.weights.is_some_and(|counts| counts.iter().any(|&count| count > 1.0));
-        let mut places = memory::with_capacity(if is_repeated { rows } else { codes.len() })?;
-        let mut starts = memory::with_capacity(if is_repeated { codes.len() + 1 } else { 0 })?;
-        for (row, &set) in codes.iter().enumerate() {
-            let (own, more) =
-                (next.get_mut(set as usize).filter(|own| own[2] != NOWHERE), outcomes(row));
-            let take = |own: &mut [u32; 3], class: usize| {
-                own[class] += own[2];
-                own[class] - own[2]
-            };
-            if is_repeated {
-                starts.push(places.len());
-                for own in own.into_iter() {
-                    let classes = (0..2).flat_map(|class| (0..more[class]).map(move |_| class));
-                    places.extend(classes.map(|class| take(own, class)));
-                }
-            } else {
-                let own = own.filter(|_| more != [0, 0]);
-                places.push(own.map_or(NOWHERE, |own| take(own, more[1] as usize)));
+        workers.map_runs(&mut places, 12.0, |trials, places| {
+            for (at, place) in trials.zip(places).filter(|(_, place)| **place != NOWHERE) {
+                let group = group_of(at) as usize;
+                let ([first, apart], is_later) =
+                    (lanes[group / 2], (group % 2 == 1) == is_flipped[group / 2]);
+                let position = *place - starts[group] + u32::from(is_later) * size(group ^ 1);
+                *place = if first == NOWHERE { NOWHERE } else { first + position * apart };
             }
-        }
-        starts.push(places.len());
-        let places = Places { places, starts: is_repeated.then_some(starts) };
+        });
+        let places = Places { places, starts: repeats.map(|own| own.starts) };
 
         let (width, extras) = (width_of(seen.design), seen.offset.as_slice());
         let weight = |&set: &u32| match set_weights {
@@ -189,22 +183,62 @@ impl Sets {
     }
 }
 
+/// The trials of the sets that have both outcomes, where a row can stand for several.
+struct Trials {
+    /// Where each row's begin, and then where the last one's end.
+    starts: Vec<usize>,
+    /// Twice each one's set, plus 1 for a case.
+    groups: Vec<u32>,
+}
+
+impl Trials {
+    fn new(Factor { codes, levels }: Factor, outcomes: impl Fn(usize) -> [u32; 2]) -> Result<Self> {
+        let mut counts = memory::zeros::<[usize; 2]>(levels)?;
+        for (row, &set) in codes.iter().enumerate() {
+            let own = counts.get_mut(set as usize).into_iter().flatten();
+            own.zip(outcomes(row)).for_each(|(own, more)| *own += more as usize);
+        }
+        let mut total = 0;
+        for &[a, b] in counts.iter().filter(|own| !own.contains(&0)) {
+            check_size(a + b, a.min(b))?;
+            total += a + b;
+        }
+        check_count(total)?;
+        let (mut starts, mut groups) =
+            (memory::zeros(codes.len() + 1)?, memory::with_capacity(total)?);
+        for (row, &set) in codes.iter().enumerate() {
+            if counts.get(set as usize).is_some_and(|own| !own.contains(&0)) {
+                for (group, count) in (2 * set..).zip(outcomes(row)) {
+                    groups.resize(groups.len() + count as usize, group);
+                }
+            }
+            starts[row + 1] = groups.len();
+        }
+        Ok(Self { starts, groups })
+    }
+}
+
+fn check_size(size: usize, cases: usize) -> Result<()> {
+    if size as f64 * band_of(cases) > LARGEST_TABLE {
+        return Err(Error::Data(format!(
+            "a set has {size} trials, which is too many for the exact conditional likelihood. \
+             Sets so large bias no slope, so absorb them, as in fl.glm(\"y ~ x | set\", data)."
+        )));
+    }
+    Ok(())
+}
+
 /// The batches of the sets that have both outcomes, and the set in each lane.
 fn batches_of(counts: &[[u32; 2]]) -> Result<(Vec<Batch>, Vec<u32>)> {
     let mut shapes = memory::with_capacity(counts.len())?;
     for (set, &[a, b]) in counts.iter().enumerate().filter(|(_, own)| !own.contains(&0)) {
-        shapes.push(((a as usize + b as usize, a.min(b) as usize), set as u32));
+        shapes.push(((a + b, a.min(b)), set as u32));
     }
     shapes.sort_unstable();
     let (mut batches, mut sets) = (Vec::<Batch>::new(), memory::with_capacity(shapes.len())?);
     for mut alike in shapes.chunk_by(|a, b| a.0 == b.0) {
-        let (size, cases) = alike[0].0;
-        if size as f64 * band_of(cases) > LARGEST_TABLE {
-            return Err(Error::Data(format!(
-                "a set has {size} trials, which is too many for the exact conditional likelihood. \
-                 Sets so large bias no slope, so absorb them, as in fl.glm(\"y ~ x | set\", data)."
-            )));
-        }
+        let (size, cases) = (alike[0].0.0 as usize, alike[0].0.1 as usize);
+        check_size(size, cases)?;
         while !alike.is_empty() {
             let lanes = match alike.len() {
                 count @ PADDING.. if cases == 1 => {
