@@ -79,8 +79,10 @@ def test_laplace_is_far_off_for_small_groups_that_differ_much():
     assert "Laplace" in str(laplace.summary())
 
 
-def test_many_crossed_effects_give_the_dense_laplace_approximation():
-    data = clinics(150, 12, seed=2).assign(h=np.random.default_rng(0).integers(0, 130, 1800))
+@pytest.mark.parametrize("size", [12, 50])
+def test_many_crossed_effects_give_the_dense_laplace_approximation(size):
+    data = clinics(150, size, seed=2)
+    data["h"] = np.random.default_rng(0).integers(0, 130, len(data))
     data["y"] |= data["h"] % 5 == 0
     model = fl.mixed("y ~ x + (1 | g) + (1 | h)", data)
     pairs = zip("gh", model.sd, strict=True)

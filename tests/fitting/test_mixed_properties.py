@@ -80,6 +80,12 @@ def test_an_offset_for_a_known_coefficient(seed, term):
         assert_allclose(shifted.predict(effects=effects), model.predict(effects=effects), atol=1e-5)
 
 
+def test_thousands_of_rows_fit_as_the_few_that_they_repeat(seed, term):
+    data = clinics(seed=seed).assign(copies=25)
+    many = data.loc[data.index.repeat(25)]
+    assert_same(fit(term, data, weights="copies"), data, fit(term, many), data)
+
+
 def test_the_number_of_threads(seed, term):
     data = clinics(300, 30, seed=seed)
     one, all_ = (fit(term, data, threads=threads) for threads in (1, None))

@@ -2,7 +2,9 @@
 //! The strips are fixed, so the result does not depend on the number of threads.
 
 use faer::linalg::matmul::triangular::{BlockStructure, matmul};
-use faer::linalg::triangular_solve::solve_lower_triangular_in_place;
+use faer::linalg::triangular_solve::{
+    solve_lower_triangular_in_place, solve_upper_triangular_in_place,
+};
 use faer::reborrow::ReborrowMut;
 use faer::{Accum, Mat, MatMut, MatRef, Par};
 
@@ -95,6 +97,25 @@ pub(crate) fn invert(
     Ok(inverse)
 }
 
+/// The inverse of `lower lower'`, with both of its triangles.
+pub(crate) fn invert_product(lower: MatRef<f64>, workers: &Workers) -> Result<Mat<f64>> {
+    let mut half = invert(lower, Mat::new().as_ref(), workers)?;
+    workers.map(strips(half.as_mut(), SOLVED_STRIP).into_iter(), |(first, strip)| {
+        let upper = lower.get(first.., first..).transpose();
+        solve_upper_triangular_in_place(upper, strip.get_mut(first.., ..), Par::Seq);
+        Ok(())
+    })?;
+    let mut whole = memory::matrix(lower.nrows(), lower.nrows())?;
+    workers.map_all(strips(whole.as_mut(), SOLVED_STRIP).into_iter(), |(first, mut strip)| {
+        for i in 0..strip.nrows() {
+            for j in first..first + strip.ncols() {
+                strip[(i, j - first)] = half[(i.max(j), i.min(j))];
+            }
+        }
+    });
+    Ok(whole)
+}
+
 /// `matrix += sign · panel panel'`, on and below the diagonal.
 pub(crate) fn add_square(
     matrix: MatMut<f64>,
@@ -118,7 +139,7 @@ pub(crate) fn add_square(
 }
 
 /// Strips of at most `most` columns, each with its first column.
-pub(super) fn strips(mut matrix: MatMut<f64>, most: usize) -> Vec<(usize, MatMut<f64>)> {
+pub(crate) fn strips(mut matrix: MatMut<f64>, most: usize) -> Vec<(usize, MatMut<f64>)> {
     let mut strips = vec![];
     while matrix.ncols() > 0 {
         let (strip, width);

@@ -11,28 +11,32 @@
 
 mod conditional;
 mod derivatives;
+mod elimination;
 mod fixed;
 mod lines;
 mod maximise;
 mod partition;
 mod precision;
 mod quadrature;
+mod slab;
 mod structure;
 
 use faer::Mat;
 use ndarray::{Array2, Array3, ArrayView2};
 
 use super::{Fit, Problem};
-use crate::linalg::{add_scaled, add_to, dot};
+use crate::linalg::{add_scaled, dot};
 use crate::runtime::chunks::{Chunks, Cost, split};
 use crate::runtime::memory;
 use crate::runtime::pool::Workers;
 use crate::{Error, Result};
 use conditional::{Part, Search};
-use derivatives::{Expansion, Sensitivity};
+use derivatives::{Expansion, Term, add_term};
+use elimination::Blocks;
 use fixed::Records;
-use partition::Partition;
+use partition::{LaterLevel, Partition};
 pub use quadrature::Node;
+use slab::Slab;
 use structure::Structure;
 
 /// A factor whose levels have random effects.
@@ -95,18 +99,20 @@ impl Marginal {
             Records::new(observations, &at.basis, &at.basis.spread(&at.coefficients), workers)?;
         let (partition, link) =
             (Partition::new(groupings, observations.weights, workers)?, problem.link);
-        let parts = workers.map(partition.parts.iter().cloned(), |(groups, rows)| {
-            let rows = &partition.rows[rows];
-            let structure = Structure::new(groupings, &partition.groups[groups], rows)?;
-            let padded = structure.groups.padded();
+        let slabs = workers.map(partition.slabs.iter(), |cut| {
+            let structure = Structure::new(groupings, &partition, cut);
+            let (rows, padded) = (&partition.rows[cut.rows.clone()], structure.groups.padded());
             let columns = groupings.iter().flat_map(|grouping| &grouping.columns).map(|column| {
                 let mut line = memory::zeros(padded)?;
                 line.iter_mut().zip(rows).for_each(|(to, &row)| *to = column[row as usize]);
                 Ok(line)
             });
             let (columns, rows) = (columns.collect::<Result<_>>()?, records.take(rows, padded)?);
-            Ok(Part { link, rows, structure, columns })
+            Ok(Slab { link, rows, structure, columns })
         })?;
+        let part = |(later_levels, _)| Part { slabs: vec![], later_levels };
+        let mut parts: Vec<Part> = partition.later.into_iter().map(part).collect();
+        partition.slabs.iter().zip(slabs).for_each(|(cut, slab)| parts[cut.part].slabs.push(slab));
         Ok(Self {
             searches: parts.iter().map(|_| Search::default()).collect(),
             parts,
@@ -155,8 +161,8 @@ impl Marginal {
     /// A cheap stand-in for the information, which is positive semidefinite everywhere.
     pub fn average_information(&mut self, at: &[f64], workers: &Workers) -> Result<Array2<f64>> {
         let steps = self.steps(Array2::eye(at.len()).view());
-        let sums = self.sum(at, steps.len(), workers, |part, index, _| {
-            Ok((0.0, part.rough_change_after(&steps[index])))
+        let sums = self.sum(at, steps.len(), workers, |part, index, workers| {
+            Ok(part.rough_change_after(&steps[index], workers))
         })?;
         Ok(gradients(&sums))
     }
@@ -170,14 +176,18 @@ impl Marginal {
             all.push((Array2::from_elem((levels, width), f64::NAN), covariances));
         }
         let (parameters, workers) = (self.parameters(at), self.share(workers));
-        let jobs = self.parts.iter().zip(&mut self.searches);
+        let (jobs, within) = (self.parts.iter().zip(&mut self.searches), &workers.within_part);
         let found = workers.among_parts.map(jobs, |(part, search)| {
-            let (mode, precision) =
-                part.mode(&part.predictor(&parameters), search, &workers.within_part)?;
-            Ok((mode.effects, precision.covariance(&part.structure, &workers.within_part)?))
+            let (_, mode, precision) = part.mode(&parameters, search, within)?;
+            let later = precision.later_covariance(within)?;
+            let slabs = part.each(within, |k, slab| {
+                let covariance = precision.slabs[k].covariance(&slab.structure, &later);
+                (mode[k].effects.clone(), covariance.blocks)
+            });
+            Ok((slabs, later))
         })?;
-        for (part, (modes, covariance)) in self.parts.iter().zip(found) {
-            covariance.write_effects(&part.structure, &modes, &mut all);
+        for (part, (slabs, later)) in self.parts.iter().zip(found) {
+            write_effects(part, &slabs, &later, &mut all);
         }
         Ok(all)
     }
@@ -188,42 +198,37 @@ impl Marginal {
         at: &[f64],
         count: usize,
         workers: &Workers,
-        term: impl Fn(&Expansion, usize, &Workers) -> Result<(f64, Sensitivity)> + Sync,
+        term: impl Fn(&Expansion, usize, &Workers) -> Result<Term> + Sync,
     ) -> Result<Vec<(f64, Vec<f64>)>> {
         let (parameters, workers) = (self.parameters(at), self.share(workers));
         let (slots, free) = (self.root.nrows(), &self.pattern.free);
-        let len = slots + free.len() + 1;
+        let (len, within) = (slots + free.len(), &workers.within_part);
+        let within_term = Workers::new(Some(within.count() / count.max(1)));
         let cycles = 100.0 * (count * self.parts.iter().map(Part::len).sum::<usize>()) as f64;
         let chunks = Chunks::new(self.parts.len(), Cost { cycles, sum: count * len, room: 0.0 });
         let searches = split(&mut self.searches, chunks.ranges().map(|parts| parts.len()));
         let sums =
             workers.among_parts.map(chunks.ranges().zip(searches), |(parts, searches)| {
-                let mut sums = memory::zeros(count * len)?;
-                let single = Workers::new(Some(1));
-                let within_term = if count > 1 { &single } else { &workers.within_part };
+                memory::require::<f64>(count * len)?;
+                let mut sums = vec![(0.0, vec![0.0; len]); count];
                 for (part, search) in self.parts[parts].iter().zip(searches) {
-                    let predictor = &part.predictor(&parameters);
-                    let (mode, precision) = &part.mode(predictor, search, &workers.within_part)?;
-                    let expansion = Expansion { part, predictor, mode, precision };
-                    workers.within_part.map(sums.chunks_mut(len).enumerate(), |(index, sum)| {
-                        let (value, Sensitivity { offset, design }) =
-                            term(&expansion, index, within_term)?;
-                        part.rows.add_transposed(&offset, &mut sum[..slots]);
-                        for (sum, &(row, column)) in sum[slots..].iter_mut().zip(free) {
-                            *sum += dot(&part.columns[row], &design[column]);
-                        }
-                        sum[len - 1] += value;
-                        Ok(())
+                    let (predictors, mode, precision) = &part.mode(&parameters, search, within)?;
+                    let expansion = Expansion { part, predictors, mode, precision, slots, free };
+                    within.map(sums.iter_mut().enumerate(), |(index, sum)| {
+                        term(&expansion, index, &within_term).map(|own| add_term(sum, &own))
                     })?;
                 }
                 Ok(sums)
             })?;
-        let total = chunks.merge(&workers.among_parts, sums, |sum, later| add_to(sum, &later))?;
-        let by_parameter = |sum: &[f64]| {
-            let fixed = (0..self.root.ncols()).map(|j| dot(self.root.col_as_slice(j), sum));
-            (sum[len - 1], fixed.chain(sum[slots..len - 1].iter().copied()).collect())
+        let total = chunks.merge(&workers.among_parts, sums, |sums, later| {
+            sums.iter_mut().zip(&later).for_each(|(sum, later)| add_term(sum, later));
+        })?;
+        let by_parameter = |(value, gradient): Term| {
+            let (by_slot, entries) = gradient.split_at(slots);
+            let fixed = (0..self.root.ncols()).map(|j| dot(self.root.col_as_slice(j), by_slot));
+            (value, fixed.chain(entries.iter().copied()).collect())
         };
-        Ok(total.chunks(len).map(by_parameter).collect())
+        Ok(total.into_iter().map(by_parameter).collect())
     }
 
     /// Threads take a part each, unless one part has most of the rows, as crossed effects make it.
@@ -254,6 +259,36 @@ impl Marginal {
 
     fn steps(&self, rows: ArrayView2<f64>) -> Vec<Parameters> {
         rows.outer_iter().map(|row| self.step(&row.to_vec())).collect()
+    }
+}
+
+/// Copies each level's modes and covariance into its grouping's tables.
+fn write_effects(
+    part: &Part,
+    slabs: &[(Vec<f64>, Blocks)],
+    later: &Mat<f64>,
+    tables: &mut [Effects],
+) {
+    let (to_modes, to_covariances) = &mut tables[0];
+    for (Slab { structure, .. }, (modes, blocks)) in part.slabs.iter().zip(slabs) {
+        for (j, (own, blocks)) in modes.chunks(structure.groups.count()).zip(blocks).enumerate() {
+            for (group, &level) in structure.levels.iter().enumerate() {
+                to_modes[[level as usize, j]] = own[group];
+                for (k, block) in blocks.iter().enumerate() {
+                    to_covariances[[level as usize, j, k]] = block[group];
+                }
+            }
+        }
+    }
+    let modes = &slabs[0].0[part.slabs[0].structure.first_count()..];
+    for &LaterLevel { grouping, level, start } in &part.later_levels {
+        let (to_modes, to_covariances) = &mut tables[grouping];
+        for j in 0..to_modes.ncols() {
+            to_modes[[level, j]] = modes[start + j];
+            for k in 0..to_modes.ncols() {
+                to_covariances[[level, j, k]] = later[(start + j, start + k)];
+            }
+        }
     }
 }
 

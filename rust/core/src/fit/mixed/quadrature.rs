@@ -1,7 +1,7 @@
 //! Adaptive Gauss-Hermite quadrature over one effect for each group (Liu and Pierce, 1994).
 
-use super::conditional::{Part, PenalisedLoss, Predictor};
 use super::lines::{Line, add, add_product, map, product};
+use super::slab::{PenalisedLoss, Predictor, Slab};
 use crate::family::link::for_link;
 use crate::linalg::simd::math::{exp, ln};
 
@@ -30,20 +30,20 @@ pub struct Averages {
 
 /// `variances` has each group's conditional variance at the mode.
 pub fn integrate(
-    part: &Part,
+    slab: &Slab,
     predictor: &Predictor,
     mode: &PenalisedLoss,
     variances: &[f64],
     nodes: &[Node],
 ) -> Averages {
-    let (groups, design) = (&part.structure.groups, &predictor.design[0]);
+    let (groups, design) = (&slab.structure.groups, &predictor.design[0]);
     let sds = map([variances], |[variance]| variance.sqrt());
     let (reach, ones) = (product(design, &groups.spread(&sds)), vec![1.0; design.len()]);
     let [mut totals, mut means, mut squares] = [(); 3].map(|()| vec![0.0; groups.count()]);
     let [mut slopes, mut moments, mut rises_by_row, mut own_slopes] =
         [(); 4].map(|()| vec![0.0; design.len()]);
     for &Node { position, log_weight } in nodes {
-        weigh_node(part, mode, &reach, position, &mut rises_by_row, &mut own_slopes);
+        weigh_node(slab, mode, &reach, position, &mut rises_by_row, &mut own_slopes);
         // Heights are relative to the mode's, so that they neither overflow nor all vanish.
         let rises = groups.sums(&rises_by_row, &ones);
         let shares = map([&rises, &mode.effects, &sds], |[rise, mode, sd]| {
@@ -77,16 +77,16 @@ pub fn integrate(
 
 /// Each row's slope of the loss at a node, and the loss's rise from the mode.
 fn weigh_node(
-    part: &Part,
+    slab: &Slab,
     mode: &PenalisedLoss,
     reach: &[f64],
     position: f64,
     rises: &mut [f64],
     slopes: &mut [f64],
 ) {
-    for_link!(part.link, |link| {
+    for_link!(slab.link, |link| {
         let len = rises.len();
-        let (y, weights) = (&part.rows.y()[..len], &part.rows.weights()[..len]);
+        let (y, weights) = (&slab.rows.y()[..len], &slab.rows.weights()[..len]);
         let (eta, losses) = (&mode.eta[..len], &mode.losses[..len]);
         let (reach, slopes) = (&reach[..len], &mut slopes[..len]);
         for row in 0..len {

@@ -1,22 +1,12 @@
-//! Which random effects each row of a part has.
+//! Which random effects each row of a slab has.
 //!
-//! A part's vector of effects has those of the first grouping, column by column, and then the
-//! later groupings' effects, level by level.
-
-use foldhash::HashMap;
+//! A slab's vector of effects has its own of the first grouping, column by column, and then all of
+//! its part's later effects, level by level. In a gradient, the later entries are only the slab's
+//! share: the part's are their sums over the slabs.
 
 use super::Grouping;
 use super::lines::{Line, Runs, add_gathered, add_product, add_scattered};
-use crate::fit::MOST_COLUMNS;
-use crate::{Error, Result};
-
-/// A level of a later grouping.
-pub struct LaterLevel {
-    pub grouping: usize,
-    pub level: usize,
-    /// The position of its first effect among the later effects.
-    pub start: usize,
-}
+use super::partition::{Cut, Partition};
 
 /// A column of a later grouping's design.
 pub struct LaterColumn {
@@ -33,65 +23,44 @@ pub struct Structure {
     pub levels: Vec<u32>,
     /// The number of effects that each of those groups has.
     pub width: usize,
-    pub later_levels: Vec<LaterLevel>,
     pub later_columns: Vec<LaterColumn>,
     pub later_count: usize,
+    /// A part's first slab takes the later effects' prior.
+    pub leads_part: bool,
     /// Each group's cells. A cell pairs the group with a later effect that one of its rows has.
     pub cells: Runs,
     /// The later effect of each cell, ascending within a group.
     pub cell_effects: Vec<u32>,
+    /// The number of pairs of cells within the groups.
+    pub pairs_of_cells: usize,
 }
 
 impl Structure {
-    pub fn new(groupings: &[Grouping], groups: &[(u32, usize)], rows: &[u32]) -> Result<Self> {
+    pub fn new(groupings: &[Grouping], partition: &Partition, cut: &Cut) -> Self {
+        let groups = &partition.groups[cut.groups.clone()];
         let mut structure = Self {
             groups: Runs::default(),
             levels: groups.iter().map(|&(level, _)| level).collect(),
             width: groupings[0].columns.len(),
-            later_levels: vec![],
             later_columns: vec![],
-            later_count: 0,
+            later_count: partition.later[cut.part].1,
+            leads_part: cut.leads_part,
             cells: Runs::default(),
             cell_effects: vec![],
+            pairs_of_cells: 0,
         };
         groups.iter().for_each(|&(_, size)| structure.groups.push(size));
-        for (index, grouping) in groupings.iter().enumerate().skip(1) {
-            structure.add_grouping(index, grouping, rows);
-        }
-        if structure.later_count > MOST_COLUMNS {
-            return Err(Error::Data(format!(
-                "apart from the largest grouping, {} random effects are connected by shared rows, \
-                 and the limit is {MOST_COLUMNS}. Merge rare levels, or absorb the groups as \
-                 fixed effects.",
-                structure.later_count
-            )));
+        for (grouping, starts) in groupings[1..].iter().zip(&partition.starts) {
+            for column in 0..grouping.columns.len() as u32 {
+                let effect = |&row: &u32| starts[grouping.codes[row as usize] as usize] + column;
+                let effects = partition.rows[cut.rows.clone()].iter().map(effect).collect();
+                structure.later_columns.push(LaterColumn { effects, cells: vec![] });
+            }
         }
         if structure.later_count > 0 {
             structure.find_cells();
         }
-        Ok(structure)
-    }
-
-    fn add_grouping(&mut self, index: usize, grouping: &Grouping, rows: &[u32]) {
-        let (mut starts, width) = (HashMap::default(), grouping.columns.len());
-        let mut start_of = |level: u32| {
-            *starts.entry(level).or_insert_with(|| {
-                let start = self.later_count;
-                self.later_count += width;
-                self.later_levels.push(LaterLevel {
-                    grouping: index,
-                    level: level as usize,
-                    start,
-                });
-                start as u32
-            })
-        };
-        let firsts: Vec<u32> =
-            rows.iter().map(|&row| start_of(grouping.codes[row as usize])).collect();
-        for column in 0..width as u32 {
-            let effects = firsts.iter().map(|first| first + column).collect();
-            self.later_columns.push(LaterColumn { effects, cells: vec![] });
-        }
+        structure
     }
 
     fn find_cells(&mut self) {
@@ -107,6 +76,7 @@ impl Structure {
                 self.cell_effects.push(effect);
             }
             self.cells.push(effects.len());
+            self.pairs_of_cells += effects.len().pow(2);
             for LaterColumn { effects, cells } in &mut self.later_columns {
                 cells.extend(effects[rows.clone()].iter().map(|&effect| cell_of[effect as usize]));
             }
