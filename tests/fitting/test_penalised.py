@@ -86,6 +86,23 @@ def test_every_point_of_a_path_is_optimal(shape, l1_ratio):
     assert l1_ratio == 0 or (path.nonzero[0] == 0 and path.nonzero[1] > 0)
 
 
+@pytest.mark.parametrize("standardize", [True, False])
+@pytest.mark.parametrize("kind", ["plain", "repeated rows", "sentinel", "sparse"])
+def test_a_ridge_on_few_rows_is_the_ridge_on_copies_of_them(kind, standardize):
+    X, y = simulate(30, 150, density=0.6 if kind == "sparse" else None)
+    if kind == "repeated rows":
+        X[20:] = X[:10]
+    elif kind == "sentinel":
+        X[3, 7] = 1e6
+    factors = np.r_[0, np.inf, np.linspace(0.5, 2, 148)]
+    options = {"l1_ratio": 0, "penalties": np.geomspace(10, 0.01, 9), "standardize": standardize}
+    few, copies = (
+        fl.elastic_net_fit(X[rows], y[rows], penalty_factors=factors, tol=1e-9, **options).coef
+        for rows in (np.arange(30), np.arange(300) % 30)
+    )
+    assert_allclose(few, copies, atol=1e-7)
+
+
 @pytest.mark.parametrize("gap", [0, 1e-8, 1e-4])
 @pytest.mark.parametrize("shape", [(250, 20), (900, 80), (150, 120)])
 def test_a_long_path_is_optimal_where_columns_nearly_repeat(shape, gap):

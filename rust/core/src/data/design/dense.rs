@@ -50,6 +50,8 @@ pub(crate) trait Dense: Send + Sync {
 
     fn packed(&self) -> Option<Packed<'_>>;
 
+    fn part(&self, columns: Range<usize>) -> Box<dyn Dense + '_>;
+
     /// Appends one row's values to `to`.
     fn read_row(&self, row: usize, to: &mut Vec<f64>);
 
@@ -78,6 +80,10 @@ impl<T: Element> Dense for CowArray<'_, T, Ix2> {
         let values = self.as_slice().or_else(|| self.t().to_slice())?;
         let values = of_type(values)?;
         Some(Packed { values, is_by_rows: self.is_standard_layout() })
+    }
+
+    fn part(&self, columns: Range<usize>) -> Box<dyn Dense + '_> {
+        Box::new(CowArray::from(self.slice(s![.., columns])))
     }
 
     fn read_row(&self, row: usize, to: &mut Vec<f64>) {

@@ -10,7 +10,6 @@ use super::scan::{Scan, Strings};
 use super::{Expr, Input, Kind, Literal, Unseen};
 use crate::data::numbering::{EXACT_INTEGERS, Level, number};
 use crate::data::table::{BLOCK_ROWS, JOB_ROWS, Table, exact_position, position, ranges};
-use crate::runtime::memory;
 use crate::runtime::pool::Workers;
 use crate::{Error, Result};
 
@@ -53,7 +52,7 @@ impl Table<'_, '_> {
         let of = program.levels(expr).map_err(|why| cannot_compute(label, &why))?;
         program.tells_all_text_apart |= of.is_text;
         let scan = Scan::new(&program, *self, Strings::Code, workers)?;
-        let mut values = memory::zeros(self.rows)?;
+        let mut values = workers.filled(0.0, self.rows)?;
         fill(&scan, of.register, label, &mut values, workers)?;
         let text = |level: &Level| scan.symbols.text(position(level.value)).into_owned();
         let arrange = |levels: &mut [Level]| match of.is_text {

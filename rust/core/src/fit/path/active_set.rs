@@ -37,6 +37,15 @@ impl Factor {
     }
 }
 
+/// A point nearer to the free coefficients' minimum.
+pub(super) struct Solved {
+    pub at: Iterate,
+    /// The squared size of the move there.
+    pub size: f64,
+    /// Whether it is as near as was asked.
+    pub is_done: bool,
+}
+
 /// About how long things take for the free coefficients, in units of one sparse entry.
 pub(super) struct Prices {
     pub product: usize,
@@ -63,19 +72,19 @@ impl Kept {
 
 impl<H: Hessian> Quadratic<'_, H> {
     pub(super) fn prices(&self, free: &[usize]) -> Prices {
-        let (Costs { image, reading, block }, size) = (self.hessian.costs(free), free.len());
+        let (Costs { image, reading, block, .. }, size) = (self.hessian.costs(free), free.len());
         let factor = block + 2 * size * size + size.saturating_pow(3) / (6 * FACTORISING_SPEED);
         Prices { product: image + reading, solve: size * size / 4, factor }
     }
 
-    /// A point nearer to the free coefficients' minimum, and the squared size of the move there, if
-    /// there is a factor or one is due. `goal` gives the squared residual to reach from the first.
+    /// Does nothing unless there is a factor or one is due. `goal` gives the squared residual to
+    /// reach from the first.
     pub(super) fn solve_active_set(
         &self,
         at: &Iterate,
         kept: &mut Kept,
         goal: impl Fn(f64) -> f64,
-    ) -> Result<Option<(Iterate, f64)>> {
+    ) -> Result<Option<Solved>> {
         // Finding the exact price at every sweep would slow down those over sparse columns.
         if !kept.has_factor() && kept.wasted < self.swept.len().pow(2) {
             return Ok(None);
@@ -91,11 +100,10 @@ impl<H: Hessian> Quadratic<'_, H> {
         let Some(mut factor) = factor else { return Ok(None) };
         let iteration = (prices.product + prices.solve).max(1);
         let most = 2 + (prices.factor - kept.wasted) / iteration;
-        let mut at = at.clone();
-        let (moved, iterations) = self.conjugate_gradients(&mut at, &mut factor, goal, most)?;
+        let (solved, iterations) = self.conjugate_gradients(at.clone(), &mut factor, goal, most)?;
         kept.waste(iterations.saturating_sub(1) * iteration);
         kept.factor = Some(factor).filter(|_| prices.repay_keeping());
-        Ok(Some((at, moved)))
+        Ok(Some(solved))
     }
 
     fn factorise(&self, free: &[usize]) -> Result<Factor> {
@@ -145,18 +153,18 @@ impl<H: Hessian> Quadratic<'_, H> {
         members.iter().map(|&k| self.curvature(k).sqrt().recip()).collect()
     }
 
-    /// A coefficient that reaches 0 or a bound is held there, and the others start again. Gives
-    /// the squared size of the move, and the iterations that met no such end.
+    /// A coefficient that reaches 0 or a bound is held there, and the others start again. Also
+    /// gives the iterations that met no such end.
     fn conjugate_gradients(
         &self,
-        at: &mut Iterate,
+        mut at: Iterate,
         factor: &mut Factor,
         goal: impl Fn(f64) -> f64,
         most: usize,
-    ) -> Result<(f64, usize)> {
+    ) -> Result<(Solved, usize)> {
         let member = |position| self.working.partition_point(|other| other < position);
         let mut members: Vec<usize> = factor.positions.iter().map(member).collect();
-        let (mut scales, mut residual) = (self.scales(&members), self.residuals(&members, at));
+        let (mut scales, mut residual) = (self.scales(&members), self.residuals(&members, &at));
         let (mut direction, mut last_size) = (vec![], f64::INFINITY);
         let (mut moved, mut iterations, mut enough) = (0.0, 0, None);
         while iterations < most {
@@ -166,7 +174,7 @@ impl<H: Hessian> Quadratic<'_, H> {
             next.iter_mut().zip(&scales).for_each(|(value, scale)| *value *= scale);
             let size = dot(&residual, &next);
             if size <= enough.unwrap_or(0.0) {
-                break;
+                return Ok((Solved { at, size: moved, is_done: true }, iterations));
             }
             enough.get_or_insert_with(|| goal(size));
             add_scaled(&mut next, size / last_size, &direction);
@@ -181,19 +189,21 @@ impl<H: Hessian> Quadratic<'_, H> {
             if !(length > 0.0 && length.is_finite()) {
                 break;
             }
-            let (share, blocker) = self.advance(at, &members, (&direction, &images), length);
+            let (share, blocker) = self.advance(&mut at, &members, (&direction, &images), length);
             add_scaled(&mut residual, -share, &fall);
             moved += share * size;
             match blocker {
                 None => iterations += 1,
                 Some(place) => {
                     factor.remove(place);
-                    (members.remove(place), scales.remove(place), residual.remove(place));
+                    members.remove(place);
+                    scales.remove(place);
+                    residual.remove(place);
                     direction.clear();
                 }
             }
         }
-        Ok((moved, iterations))
+        Ok((Solved { at, size: moved, is_done: false }, iterations))
     }
 
     /// Goes `length` times a direction, or until a coefficient leaves its smooth range. Gives the

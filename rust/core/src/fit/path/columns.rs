@@ -1,15 +1,16 @@
 //! The loss of a wide design, through a copy by columns: a working set costs only its share.
 
+use std::ops::Range;
+
 use faer::Mat;
 
 use super::active_set::Kept;
 use super::block::{block_cost, working_block};
 use super::loss::{Loss, Proposal, Subproblem};
-use super::quadratic::{self, Costs, Hessian};
-use super::store::{Column, Store};
+use super::quadratic::{self, CYCLES_PER_ENTRY, Costs, Hessian};
+use super::store::{Column, Store, padded_weights};
 use crate::Result;
 use crate::family::predictors::{Damping, Predictors, RowDerivatives};
-use crate::linalg::simd::linear::PADDING;
 use crate::linalg::{add_to, dot, triple_dot};
 use crate::pass::{Basis, Memory};
 use crate::runtime::chunks::{Chunks, Cost};
@@ -39,12 +40,10 @@ impl<'s> ByColumns<'s> {
         workers: &'s Workers,
     ) -> Result<Self> {
         let seen = source.observations;
-        let (count, rows) = (seen.design.rows(), seen.design.rows().next_multiple_of(PADDING));
-        let weight =
-            |row: usize| if row < count { seen.weights.map_or(1.0, |w| w[row]) } else { 0.0 };
-        let weights = memory::collect((0..rows).map(weight))?;
+        let weights = padded_weights(source)?;
+        let rows = weights.len();
         let (mut y, mut offset) = (memory::zeros(predictors.count() * rows)?, memory::zeros(rows)?);
-        for row in (0..count).filter(|&row| weights[row] != 0.0) {
+        for row in (0..rows).filter(|&row| weights[row] != 0.0) {
             offset[row] = seen.offset.map_or(0.0, |offset| offset[row]);
             match predictors {
                 Predictors::Binomial(_) => y[row] = seen.y[row],
@@ -54,7 +53,7 @@ impl<'s> ByColumns<'s> {
                 Predictors::Multinomial(_) => y[seen.y[row] as usize * rows + row] = 1.0,
             }
         }
-        let store = Store::new(source, basis, &weights)?;
+        let store = Store::new(source, basis)?;
         let cost: usize = (0..store.width()).map(|column| store.column(column).cost()).sum();
         // The derivatives, and the images that coordinate descent keeps.
         memory::require::<f64>(8 * rows * predictors.count())?;
@@ -72,6 +71,12 @@ impl<'s> ByColumns<'s> {
         })
     }
 
+    /// About how long it takes to read these coefficients' columns.
+    fn cycles(&self, positions: &[usize]) -> f64 {
+        let costs = positions.iter().map(|&position| self.store.locate(position).0.cost());
+        CYCLES_PER_ENTRY * costs.sum::<usize>() as f64
+    }
+
     #[inline(always)]
     fn score_of(&self, position: usize) -> f64 {
         let (column, first) = self.store.locate(position);
@@ -81,11 +86,18 @@ impl<'s> ByColumns<'s> {
 
 impl Loss for ByColumns<'_> {
     fn evaluate(&mut self, coefficients: &[f64], damping: Damping) -> Result<f64> {
-        let mut eta = vec![0.0; self.predictors.count() * self.store.rows];
-        for (position, &value) in coefficients.iter().enumerate().filter(|(_, b)| **b != 0.0) {
-            let (column, first) = self.store.locate(position);
-            column.add_to(value, &mut eta[first..][..self.store.rows]);
-        }
+        let used = Vec::from_iter((0..coefficients.len()).filter(|&at| coefficients[at] != 0.0));
+        let (sum, cycles) = (self.y.len(), self.cycles(&used));
+        let combine = |part: Range<usize>| {
+            let mut eta = vec![0.0; sum];
+            for &position in &used[part] {
+                let (column, first) = self.store.locate(position);
+                column.add_to(coefficients[position], &mut eta[first..][..self.store.rows]);
+            }
+            Ok(eta)
+        };
+        let chunks = Chunks::new(used.len(), Cost { cycles, sum, room: 0.0 });
+        let mut eta = chunks.fold(self.workers, combine, |eta, more| add_to(eta, &more))?;
         add_to(&mut eta, &self.offset);
         Ok(self.rows.take(self.predictors, (&self.y, &self.weights), &mut eta, Some(damping)))
     }
@@ -98,17 +110,16 @@ impl Loss for ByColumns<'_> {
     ) -> Result<bool> {
         // The columns outside the working set never get more time than those in it.
         if let Some(working) = working.filter(|_| !may_grow || self.spent < self.gradient_cost) {
-            working.iter().for_each(|&position| score[position] = self.score_of(position));
+            let each = self.cycles(working) / working.len() as f64;
+            let own = self.workers.collect(working.len(), each, |at| self.score_of(working[at]))?;
+            working.iter().zip(own).for_each(|(&position, own)| score[position] = own);
             return Ok(false);
         }
-        let cost = Cost { cycles: self.gradient_cost as f64, ..Cost::default() };
-        let share = score.len().div_ceil(Chunks::new(score.len(), cost).count());
-        self.workers.map(score.chunks_mut(share).enumerate(), |(chunk, part)| {
-            for (place, to) in part.iter_mut().enumerate() {
-                *to = self.score_of(chunk * share + place);
-            }
-            Ok(())
-        })?;
+        let each = CYCLES_PER_ENTRY * self.gradient_cost as f64 / score.len() as f64;
+        self.workers.checkpoint()?;
+        self.workers.map_runs(score, each, |positions, run| {
+            positions.zip(run).for_each(|(position, to)| *to = self.score_of(position));
+        });
         self.spent = 0;
         Ok(true)
     }
@@ -190,6 +201,11 @@ impl Hessian for WorkingSet<'_> {
     fn costs(&self, members: &[usize]) -> Costs {
         let part = self.part(members);
         let reading: usize = part.columns.iter().map(|(column, _)| column.cost()).sum();
-        Costs { image: self.rows + reading, reading, block: block_cost(&part) }
+        Costs {
+            image: self.rows + reading,
+            reading,
+            block: block_cost(&part),
+            is_sparse: reading < members.len() * self.rows / 8,
+        }
     }
 }

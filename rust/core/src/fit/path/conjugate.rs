@@ -22,6 +22,8 @@ const MOST_PRODUCTS: usize = 1000;
 const WIDEST_CORRELATIONS: usize = 4000;
 /// A sample of this many rows for each dense column shows their correlations well enough.
 const SAMPLED_FOR_EACH: usize = 40;
+/// A factor can serve for a ridge that is this many times larger or smaller than its own.
+const FURTHEST_RIDGE: f64 = 4.0;
 /// About as many products as any fit needs.
 const FEWEST_PRODUCTS: f64 = 8.0;
 /// Near the minimum the Hessian's diagonal changes slowly, and serves for this many steps.
@@ -47,6 +49,10 @@ pub(super) struct ByProducts<'s, 'p> {
     /// The products since the correlations were last taken. They are taken again at the price, so
     /// that neither they nor the lack of them can waste more than half of the time.
     spent: f64,
+    /// The price of factorising them alone. A factor serves until the products have cost as much.
+    factor_price: f64,
+    /// The products spent, and the sum of the ridges, when the factor was made.
+    factorised: Option<(f64, f64)>,
     inverse: Option<Preconditioner>,
     guesses: Guesses,
     /// The sum of the ridges for which those two hold.
@@ -67,8 +73,9 @@ impl<'s, 'p> ByProducts<'s, 'p> {
             true => (problem.totals.rows / (SAMPLED_FOR_EACH * basis.width())).clamp(1, 16),
             false => 1,
         };
+        let factor_price = width.powi(3) / 8.0 / entries(problem) as f64;
         let price = match basis.width() <= WIDEST_CORRELATIONS {
-            true => summing / stride as f64 + width.powi(3) / 8.0 / entries(problem) as f64,
+            true => summing / stride as f64 + factor_price,
             false => f64::INFINITY,
         };
         let rows = &mut problem.rows;
@@ -84,6 +91,8 @@ impl<'s, 'p> ByProducts<'s, 'p> {
             stride,
             price,
             spent: FEWEST_PRODUCTS,
+            factor_price,
+            factorised: None,
             inverse: None,
             ridge: f64::NAN,
             guesses: Guesses::default(),
@@ -111,8 +120,9 @@ impl<'s, 'p> ByProducts<'s, 'p> {
     /// Renews the preconditioner if the penalty, the diagonal or the correlations have changed.
     fn precondition(&mut self, penalty: &Penalty) -> Result<Preconditioner> {
         let ridge = penalty.0.iter().map(|term| term.l2).sum();
-        if std::mem::replace(&mut self.ridge, ridge) != ridge {
-            (self.inverse, self.guesses) = (None, Guesses::default());
+        let is_same = std::mem::replace(&mut self.ridge, ridge) == ridge;
+        if !is_same {
+            self.guesses = Guesses::default();
         }
         if self.spent >= self.price {
             let mut sample = self.rows.thinned(self.stride).filter(|_| self.stride > 1);
@@ -122,11 +132,19 @@ impl<'s, 'p> ByProducts<'s, 'p> {
             self.stride = self.stride.div_ceil(2);
             (self.spent, self.inverse) = (-3.0 * FEWEST_PRODUCTS, None);
         }
-        if let Some(inverse) = self.inverse.take().filter(|_| self.age > 0) {
+        if let Some(inverse) = self.inverse.take_if(|_| is_same && self.age > 0) {
             return Ok(inverse);
         }
-        let correlations = self.correlations.as_ref();
-        Preconditioner::new(&self.moments, self.basis, correlations, penalty, self.rows.threads())
+        let serves = self.factorised.is_some_and(|(spent, then)| {
+            let is_near = (1.0 / FURTHEST_RIDGE..FURTHEST_RIDGE).contains(&(ridge / then));
+            is_near && self.spent - spent < self.factor_price
+        });
+        let earlier = self.inverse.take().filter(|_| serves);
+        if earlier.is_none() {
+            self.factorised = Some((self.spent, ridge));
+        }
+        let (correlations, threads) = (self.correlations.as_ref(), self.rows.threads());
+        Preconditioner::new(&self.moments, self.basis, correlations, penalty, earlier, threads)
     }
 
     /// Newton's step by conjugate gradients, whose first direction is the guess.
@@ -218,6 +236,7 @@ impl Loss for ByProducts<'_, '_> {
         let (is_volatile, promise) = (problem.is_volatile(&proposal), size / problem.objective);
         if is_volatile {
             self.guesses.forget();
+            self.factorised = None;
         }
         let is_old = self.age + 1 >= STEPS_PER_DIAGONAL && (promise > SHORT_STEP || !is_guess);
         self.wants_moments = Some(is_volatile || promise > LONG_STEP || is_old);

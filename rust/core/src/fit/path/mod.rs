@@ -11,6 +11,8 @@
 //! | narrow | [`stored`] | coordinate descent ([`quadratic`]) and the [`active_set`] method |
 //! | wide, with a lasso or bounds | read from [`columns`] | the same, on a working set |
 //! | wide ridge | known by its products | [`guesses`], or [`conjugate`] gradients |
+//!
+//! A ridge with far more columns than rows is first reduced to its [`row_space`].
 
 mod active_set;
 mod block;
@@ -22,6 +24,7 @@ mod newton;
 mod penalty;
 mod preconditioner;
 mod quadratic;
+mod row_space;
 mod scaling;
 mod store;
 mod stored;
@@ -31,12 +34,16 @@ use crate::family::Family;
 use crate::family::link::Link;
 use crate::family::predictors::{Damping, Predictors};
 use crate::linalg::cholesky::{Cholesky, Diagonal};
-use crate::pass::{Basis, CrossProducts, Evaluation, Losses, Reading, Rows, Second, Survey};
+use crate::pass::{
+    Basis, CrossProducts, Evaluation, Losses, Memory, Observations, Reading, Rows, Second, Survey,
+    Totals,
+};
 use crate::runtime::memory;
 use crate::runtime::pool::Workers;
 use crate::{Error, Result};
 use newton::{GradientTolerance, Newton, Solution, Stop};
 use penalty::Penalty;
+use row_space::RowSpace;
 use scaling::Frame;
 
 /// The ridge zeroes nothing at any penalty, so its sequence starts where this share's would.
@@ -125,7 +132,8 @@ impl Problem<'_> {
         let is_smooth = net.l1_ratio == 0.0 && !has_bounds;
         let is_small = (1..=SMALL).contains(&(predictors.count() * loss::entries(self)));
         let is_path = !matches!(&net.penalties, Penalties::Given(few) if few.len() < LONG_PATH);
-        let reading = (&frame.basis, frame.reading.clone());
+        let (source, entries) = (self.rows.memory().map(|own| own.thinned(1)), loss::entries(self));
+        let (reading, model) = ((&frame.basis, frame.reading.clone()), (self.family, self.link));
         let loss = loss::choose(self, reading, (is_smooth, is_path), workers)?;
         // Where more digits cost next to nothing, a fit goes well past a loose tolerance.
         let (tolerance, strictness) = match (net.gradient_tolerance, is_small, loss.is_exact()) {
@@ -160,9 +168,18 @@ impl Problem<'_> {
         let (mut path, stop) =
             (Path::default(), Stop { tolerance, gradient, max_iterations: net.max_iterations });
         memory::require::<f64>(penalties.len().saturating_mul(size))?;
+        let is_plain = is_smooth && net.start.is_none() && penalties.iter().all(|&own| own > 0.0);
+        let source = source.filter(|own| {
+            let shape = (own.observations.design.rows(), width);
+            is_plain && row_space::repays(shape, entries, penalties.len())
+        });
+        let given = ElasticNet { penalties: Penalties::Given(penalties.clone()), ..net.clone() };
+        let reduced =
+            source.map(|own| in_row_space(&own, (model, &totals), (&frame, &unit), given));
+        let mut reduced = reduced.transpose()?.unwrap_or_default().into_iter();
         for (index, &lambda) in penalties.iter().enumerate() {
             let penalty = unit.times(lambda * net.l1_ratio, lambda * (1.0 - net.l1_ratio));
-            if index == 0 && !is_sequence {
+            if index == 0 && !is_sequence && reduced.len() == 0 {
                 let null_loss = null_deviance / 2.0 + totals.saturated_loss;
                 let start = net.start.as_ref().map(|start| frame.to_working(start));
                 let at_start =
@@ -175,7 +192,7 @@ impl Problem<'_> {
             // At the head of a lasso's sequence, rounding must not free a coefficient.
             let solution = match unpenalised.take() {
                 Some(fit) if is_sequence && net.l1_ratio >= LEAST_L1_RATIO => fit,
-                _ => newton.minimise(&penalty, stop)?,
+                _ => reduced.next().map_or_else(|| newton.minimise(&penalty, stop), Ok)?,
             };
             let deviance = (2.0 * (solution.loss - totals.saturated_loss)).max(0.0);
             let gain = path.deviances.last().map_or(1.0, |last| (last - deviance) / null_deviance);
@@ -239,6 +256,43 @@ impl Rows<'_> {
         let losses = self.fold(&basis, &Losses(points.collect()))?;
         Ok(losses.iter().map(|loss| (2.0 * (loss - saturated)).max(0.0)).collect())
     }
+}
+
+/// A ridge's solutions by way of its row space, or none if that cannot find them all exactly.
+fn in_row_space(
+    source: &Memory,
+    ((family, link), totals): ((Family, Link), &Totals),
+    (frame, unit): (&Frame, &Penalty),
+    net: ElasticNet,
+) -> Result<Vec<Solution>> {
+    let Some(space) = RowSpace::new(source, &frame.basis, (unit, totals.weight))? else {
+        return Ok(vec![]);
+    };
+    let design =
+        &space.design(frame.basis.layout().has_intercept() && space.free.first() == Some(&0))?;
+    let Observations { y, weights, offset, trials, .. } = source.observations;
+    let rows =
+        Rows::in_memory(Observations { design, y, weights, offset, trials }, source.workers)?;
+    // A column's gradient is at most this many times the largest in the row space.
+    let stretch = space.penalised.iter().map(|&(j, by)| 1.0 / (by * frame.scales[j].multiplier));
+    let stretch = stretch.fold(1.0, f64::max) * (design.rows() as f64).sqrt();
+    let net = ElasticNet {
+        factors: (0..design.width()).map(|j| f64::from(j >= space.free.len())).collect(),
+        scales_indicators: false,
+        scales_numbers: false,
+        gradient_tolerance: net.gradient_tolerance.map(|bound| bound / stretch),
+        ..net
+    };
+    let path = Problem::of(rows, family, link, None)?.elastic_net(&net, source.workers)?;
+    let all = space.expand(&path.coefficients)?.filter(|_| !path.converged.contains(&false));
+    let solution = |(index, coefficients): (usize, &[f64])| Solution {
+        coefficients: coefficients.to_vec(),
+        loss: path.deviances[index] / 2.0 + totals.saturated_loss,
+        iterations: path.iterations[index],
+        converged: true,
+    };
+    let size = predictors_of(family, link)?.count() * frame.basis.width();
+    Ok(all.unwrap_or_default().chunks(size).enumerate().map(solution).collect())
 }
 
 fn predictors_of(family: Family, link: Link) -> Result<Predictors> {

@@ -123,6 +123,7 @@ impl<'s> Newton<'s> {
     pub fn minimise(&mut self, penalty: &Penalty, stop: Stop) -> Result<Solution> {
         self.score()?;
         self.choose_working_set(penalty, NEAR_THRESHOLD);
+        let can_change = !penalty.is_smooth();
         let (mut iterations, mut guesses, mut last_length) = (0, 0, f64::INFINITY);
         let mut objective = self.value + penalty.value(&self.coefficients);
         let (last_miss, mut first_step) = (std::mem::take(&mut self.miss), None);
@@ -166,12 +167,12 @@ impl<'s> Newton<'s> {
                     let working = Some(&self.working[..]).filter(|_| !is_spread);
                     self.is_complete =
                         self.loss.score(working, !self.is_on_path, &mut self.score)?;
-                    if self.is_complete {
+                    if self.is_complete && can_change {
                         self.choose_working_set(
                             penalty,
                             if self.loss.is_exact() { NEAR_THRESHOLD } else { 1.0 },
                         );
-                    } else if self.is_on_path {
+                    } else if self.is_on_path && can_change {
                         let (at, score) = (&self.coefficients, &self.score);
                         self.working.retain(|&k| {
                             at[k] != 0.0 || score[k].abs() >= AT_THRESHOLD * penalty.term(k).l1
@@ -183,7 +184,7 @@ impl<'s> Newton<'s> {
                 }
             }
             self.score()?;
-            if !self.choose_working_set(penalty, 1.0) {
+            if !(can_change && self.choose_working_set(penalty, 1.0)) {
                 if let Some((first, gain)) = first_step {
                     self.miss =
                         target.iter().zip(first).map(|(to, from)| (to - from) / gain).collect();

@@ -114,13 +114,15 @@ impl Penalty {
     }
 
     pub fn value(&self, coefficients: &[f64]) -> f64 {
-        let mut sum = 0.0;
-        for (position, &value) in coefficients.iter().enumerate() {
-            if value != 0.0 {
-                sum += self.term(position).rise(0.0, value);
-            }
-        }
-        sum
+        let equations = coefficients.chunks(self.0.len());
+        let each = equations.flat_map(|values| values.iter().zip(&self.0));
+        each.map(|(&value, term)| value.abs() * (term.l1 + term.l2 * value.abs() / 2.0)).sum()
+    }
+
+    /// Whether no coefficient can come to be held, at 0 or at a bound, or cease to be.
+    pub fn is_smooth(&self) -> bool {
+        let is_open = |term: &Term| term.lower.is_infinite() && term.upper.is_infinite();
+        self.0.iter().all(|term| term.is_fixed() || (term.l1 == 0.0 && is_open(term)))
     }
 
     /// Adds `sign` times the ridge's gradient at `coefficients`.

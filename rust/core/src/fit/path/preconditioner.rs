@@ -37,6 +37,25 @@ impl Correlations {
         }
         Ok(Self(values))
     }
+
+    fn factorise(
+        &self,
+        diagonal: &[f64],
+        ridge: &Penalty,
+        threads: Option<usize>,
+    ) -> Result<Factor> {
+        let used: Vec<usize> = (0..diagonal.len()).filter(|&j| !ridge.0[j].is_fixed()).collect();
+        let ridge: Vec<f64> = relative_ridge(diagonal, ridge).collect();
+        let changes = Diagonal { ridge: Some(&ridge), lenient: true, ..Diagonal::default() };
+        let matrix = Upper { values: &self.0, width: ridge.len() };
+        let cholesky = Cholesky::of(&matrix, &used, changes, threads)?;
+        Ok(Factor(cholesky, ridge.iter().map(|own| 1.0 + own).collect()))
+    }
+}
+
+/// Each column's ridge, as a share of its entry of the diagonal.
+fn relative_ridge(diagonal: &[f64], penalty: &Penalty) -> impl Iterator<Item = f64> {
+    diagonal.iter().zip(&penalty.0).map(|(own, term)| (term.l2 / own).clamp(JITTER, 1e300))
 }
 
 pub(super) struct Preconditioner {
@@ -50,16 +69,21 @@ pub(super) struct Preconditioner {
 enum System {
     /// Takes the columns to be uncorrelated once they are centred on their `means`.
     Centred { inverses: Vec<f64>, means: Vec<f64> },
-    /// The factor of the matrix divided on both sides by `roots`.
-    Correlated { factor: Box<Cholesky>, roots: Vec<f64> },
+    /// The factor is that of the matrix divided on both sides by `roots`.
+    Correlated { factor: Box<Factor>, roots: Vec<f64> },
 }
 
+/// The factor of the correlations plus a ridge, and that matrix's diagonal.
+struct Factor(Cholesky, Vec<f64>);
+
 impl Preconditioner {
+    /// Any factors that `earlier` has are rescaled to the new diagonal, and not made again.
     pub fn new(
         Moments { by_slot, row_hessians }: &Moments,
         basis: &Basis,
         correlations: Option<&Correlations>,
         penalty: &Penalty,
+        earlier: Option<Self>,
         threads: Option<usize>,
     ) -> Result<Self> {
         let [sums, squares] = gather_moments(basis, by_slot);
@@ -74,18 +98,24 @@ impl Preconditioner {
             .map_err(|_| Error::NotFinite)?;
         let with_ones = basis.layout().has_intercept().then_some(sums);
         let threads_of_each = if count > 1 { Some(1) } else { threads };
-        let system = |k: usize| {
+        let mut earlier = earlier.into_iter().flat_map(|own| own.systems);
+        let earlier = Vec::from_iter((0..count).map(|k| (k, earlier.next())));
+        let system = |(k, earlier): (usize, Option<(_, System)>)| {
             let eigenvalue = (eigen.S()[k] / trace).max(LEAST_EIGENVALUE);
             let diagonal = by_column.iter().map(|square| eigenvalue * square).collect();
-            let system = match correlations {
-                Some(correlations) => {
-                    System::correlated(diagonal, correlations, penalty, threads_of_each)?
+            let system = match (earlier, correlations) {
+                (Some((_, System::Correlated { factor, .. })), _) => {
+                    System::correlated(diagonal, factor, penalty)
                 }
-                None => System::centred(diagonal, with_ones.as_deref(), eigenvalue, penalty),
+                (_, Some(of)) => {
+                    let factor = of.factorise(&diagonal, penalty, threads_of_each)?;
+                    System::correlated(diagonal, Box::new(factor), penalty)
+                }
+                _ => System::centred(diagonal, with_ones.as_deref(), eigenvalue, penalty),
             };
             Ok((eigen.U().col(k).iter().copied().collect(), system))
         };
-        let systems = Workers::new(threads).map(0..count, system)?;
+        let systems = Workers::new(threads).map(earlier.into_iter(), system)?;
         let by_equation = row_hessians.iter().step_by(count + 1).map(|m| m / trace).collect();
         Ok(Self { by_column, by_equation, systems })
     }
@@ -129,25 +159,10 @@ impl System {
         Self::Centred { inverses: inverses.collect(), means }
     }
 
-    fn correlated(
-        diagonal: Vec<f64>,
-        of: &Correlations,
-        penalty: &Penalty,
-        threads: Option<usize>,
-    ) -> Result<Self> {
-        let ridge: Vec<f64> = diagonal
-            .iter()
-            .zip(&penalty.0)
-            .map(|(own, term)| (term.l2 / own).clamp(JITTER, 1e300))
-            .collect();
-        let used: Vec<usize> = (0..ridge.len()).filter(|&j| !penalty.0[j].is_fixed()).collect();
-        let changes = Diagonal { ridge: Some(&ridge), lenient: true, ..Diagonal::default() };
-        let factor =
-            Cholesky::of(&Upper { values: &of.0, width: ridge.len() }, &used, changes, threads)?;
-        Ok(Self::Correlated {
-            factor: Box::new(factor),
-            roots: diagonal.iter().map(|own| own.sqrt()).collect(),
-        })
+    fn correlated(diagonal: Vec<f64>, factor: Box<Factor>, penalty: &Penalty) -> Self {
+        let each = diagonal.iter().zip(relative_ridge(&diagonal, penalty)).zip(&factor.1);
+        let roots = each.map(|((own, ridge), then)| (own * ((1.0 + ridge) / then)).sqrt());
+        Self::Correlated { roots: roots.collect(), factor }
     }
 
     fn solve(&self, mut vector: Vec<f64>) -> Vec<f64> {
@@ -164,7 +179,7 @@ impl System {
                 let divide = |values: &[f64]| {
                     values.iter().zip(roots).map(|(v, root)| v / root).collect::<Vec<f64>>()
                 };
-                divide(&factor.solve(&divide(&vector)))
+                divide(&factor.0.solve(&divide(&vector)))
             }
         }
     }

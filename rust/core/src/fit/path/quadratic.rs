@@ -8,7 +8,7 @@ use std::ops::Range;
 
 use faer::Mat;
 
-use super::active_set::Kept;
+use super::active_set::{Kept, Solved};
 use super::loss::{Proposal, Subproblem};
 use super::penalty::Term;
 use crate::Result;
@@ -18,6 +18,8 @@ use crate::runtime::pool::Workers;
 
 /// This share of the diagonal is added to it, so that dependent columns still give a step.
 const JITTER: f64 = 1e-11;
+/// About how long a sparse entry takes, which is the unit of [`Costs`].
+pub(super) const CYCLES_PER_ENTRY: f64 = 2.0;
 /// For one Newton step. What is left undone falls to the next.
 const MOST_SWEEPS: usize = 3000;
 /// A stored Hessian's part for fewer coefficients than this is always factorised.
@@ -60,6 +62,8 @@ pub(super) struct Costs {
     /// Reading all their entries of a product.
     pub reading: usize,
     pub block: usize,
+    /// Whether the columns have entries in few of the rows.
+    pub is_sparse: bool,
 }
 
 /// Coefficients, with the images of their change from the origin.
@@ -228,7 +232,7 @@ impl<'a, H: Hessian> Quadratic<'a, H> {
         sum: usize,
         work: impl Fn(Range<usize>) -> T + Sync,
     ) -> Vec<T> {
-        let cycles = 2.0 * cost as f64 * count as f64 / self.working.len() as f64;
+        let cycles = CYCLES_PER_ENTRY * (cost * count) as f64 / self.working.len() as f64;
         self.workers.map_all(Chunks::new(count, Cost { cycles, sum, room: 0.0 }).ranges(), work)
     }
 
@@ -299,6 +303,18 @@ impl<'a, H: Hessian> Quadratic<'a, H> {
         if square >= 0.0 { square / 2.0 + linear } else { f64::NAN }
     }
 
+    /// The coefficients to sweep. One that is held stays behind its neighbour, so that the first of
+    /// two equal columns gets all. Once the free ones are solved for, their columns are not read.
+    fn runs(&self, at: &Iterate, are_solved: bool) -> Vec<&[usize]> {
+        // Sparse columns share too few rows to gain from shuffling, and are quickest in order.
+        if self.costs.is_sparse && !are_solved {
+            return vec![&self.swept];
+        }
+        let is_held = |k: usize| !self.terms[k].is_smooth_at(at.values[k]);
+        let runs = self.swept.chunk_by(|_, &k| is_held(k));
+        runs.filter(|run| H::IS_MATRIX || !are_solved || is_held(run[run.len() - 1])).collect()
+    }
+
     /// Minimises along each coordinate in turn, and gives the squared size of the moves.
     fn sweep(&self, runs: &[&[usize]], at: &mut Iterate) -> f64 {
         let mut moved = 0.0;
@@ -329,18 +345,18 @@ impl<'a, H: Hessian> Quadratic<'a, H> {
         let goal_from = |size: f64| strictness * problem.goal(2.0 * size);
         // A sweep from the origin would free many coefficients that Newton's step leaves at 0.
         let origin = self.at_origin(self.origin.clone());
-        let (mut at, size) =
-            self.solve_active_set(&origin, kept, goal_from)?.unwrap_or((origin, 0.0));
-        let mut moved = self.sweep(&[&self.swept], &mut at);
+        let solved = self.solve_active_set(&origin, kept, goal_from)?;
+        let Solved { mut at, size, is_done } =
+            solved.unwrap_or(Solved { at: origin, size: 0.0, is_done: false });
+        let mut moved = self.sweep(&self.runs(&at, is_done), &mut at);
         let (goal, mut value) = (goal_from(size + moved), self.value(&at));
         if size > 0.0 && (value.is_nan() || value > goal) {
             *kept = Kept::default();
             return self.descend(problem, kept);
         }
 
-        // In any fixed order, columns with a common factor take hundreds of sweeps. A coefficient
-        // at 0 stays behind its neighbour, so that the first of two equal columns gets all.
-        let mut runs = Vec::from_iter(self.swept.chunk_by(|_, &k| at.values[k] == 0.0));
+        // In any fixed order, columns with a common factor take hundreds of sweeps.
+        let mut runs = self.runs(&at, false);
         let mut random = fastrand::Rng::with_seed(0);
         // Small moves can hide a long valley, which a factor rules out.
         let is_cheap = H::IS_MATRIX && self.swept.len() < CHEAP_FACTOR;
@@ -353,6 +369,7 @@ impl<'a, H: Hessian> Quadratic<'a, H> {
             } else if !kept.has_factor() && sweeps > USUAL_SWEEPS {
                 kept.waste(prices.product);
             }
+            let mut few = None;
             let (has_fallen, work) = (value < least, (sweeps + 2) * prices.product);
             if !has_fallen && run <= 1.0 {
                 // Without momentum, only rounding can do that.
@@ -363,14 +380,16 @@ impl<'a, H: Hessian> Quadratic<'a, H> {
                 run = 0.0;
             } else if moved <= goal && !needs_factor {
                 return Ok((at, work));
-            } else if let Some((solved, _)) = self.solve_active_set(&at, kept, |_| goal)? {
-                (best, least, run) = (std::mem::replace(&mut at, solved), value, 0.0);
+            } else if let Some(solved) = self.solve_active_set(&at, kept, |_| goal)? {
+                (best, least, run) = (std::mem::replace(&mut at, solved.at), value, 0.0);
+                few = solved.is_done.then(|| self.runs(&at, true));
             } else {
                 at.extrapolate(&mut best, run / (run + 2.0));
                 (least, run) = (value, run + 1.0);
             }
-            random.shuffle(&mut runs);
-            moved = self.sweep(&runs, &mut at);
+            let order = few.as_mut().unwrap_or(&mut runs);
+            random.shuffle(order);
+            moved = self.sweep(order, &mut at);
             value = self.value(&at);
         }
         Ok((best, MOST_SWEEPS * prices.product))

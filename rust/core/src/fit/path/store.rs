@@ -1,5 +1,6 @@
 //! A copy of the design by columns. Factors and sparse columns stay sparse.
 
+use crate::linalg::simd::linear::PADDING;
 use crate::linalg::simd::{Aligned, Strided};
 use crate::linalg::{add_scaled, dot, sparse_sum, triple_dot};
 use crate::pass::{Basis, Memory, Tile};
@@ -7,6 +8,7 @@ use crate::runtime::memory;
 use crate::{Error, Result, vectorized};
 
 const ROWS_AT_A_TIME: usize = 256;
+const COLUMNS_AT_A_TIME: usize = 128;
 
 pub(super) struct Store<'s> {
     basis: &'s Basis,
@@ -103,8 +105,9 @@ impl Column<'_> {
 }
 
 impl<'s> Store<'s> {
-    /// `weights` has an entry for each row and for the padding. Rows of weight 0 are stored as 0.
-    pub fn new(source: &Memory, basis: &'s Basis, weights: &[f64]) -> Result<Self> {
+    /// Rows of weight 0 are stored as 0.
+    pub fn new(source: &Memory, basis: &'s Basis) -> Result<Self> {
+        let weights = &padded_weights(source)?;
         if u32::try_from(weights.len()).is_err() {
             return Err(Error::Data("a wide lasso is limited to 4 billion rows".into()));
         }
@@ -157,22 +160,39 @@ impl<'s> Store<'s> {
     }
 }
 
+/// Each row's weight, and 0 for the padding.
+pub(super) fn padded_weights(source: &Memory) -> Result<Vec<f64>> {
+    let (count, weights) = (source.observations.design.rows(), source.observations.weights);
+    let weight = |row: usize| if row < count { weights.map_or(1.0, |all| all[row]) } else { 0.0 };
+    memory::collect((0..count.next_multiple_of(PADDING)).map(weight))
+}
+
 /// The dense working columns, one after another.
 fn dense_columns(source: &Memory, basis: &Basis, weights: &[f64]) -> Result<Aligned> {
     let (design, rows) = (source.observations.design, weights.len());
     memory::require::<f64>(basis.dense_width() * rows)?;
-    let (mut dense, mut scratch) = (Aligned::zeros(basis.dense_width() * rows), Aligned::default());
+    let mut dense = Aligned::zeros(basis.dense_width() * rows);
     let mut place = usize::from(basis.layout().has_intercept());
-    dense[..place * rows].fill(1.0);
-    for block in design.dense.iter().filter(|block| block.width() > 0) {
-        let by = &basis.standardisation[place..][..block.width()];
-        for start in (0..design.rows()).step_by(ROWS_AT_A_TIME) {
-            source.workers.checkpoint()?;
-            let to = Strided { values: &mut dense[place * rows + start..], stride: rows };
-            block.load(start..design.rows().min(start + ROWS_AT_A_TIME), by, to, &mut scratch);
+    let (ones, mut rest) = dense.split_at_mut(place * rows);
+    ones.fill(1.0);
+    let mut jobs = vec![];
+    for block in &design.dense {
+        for first in (0..block.width()).step_by(COLUMNS_AT_A_TIME) {
+            let part = block.part(first..block.width().min(first + COLUMNS_AT_A_TIME));
+            let by = &basis.standardisation[place + first..][..part.width()];
+            jobs.push((part, by, rest.split_off_mut(..by.len() * rows).unwrap_or_default()));
         }
         place += block.width();
     }
+    source.workers.map(jobs.into_iter(), |(part, by, to)| {
+        let mut scratch = Aligned::default();
+        for start in (0..design.rows()).step_by(ROWS_AT_A_TIME) {
+            source.workers.checkpoint()?;
+            let to = Strided { values: &mut to[start..], stride: rows };
+            part.load(start..design.rows().min(start + ROWS_AT_A_TIME), by, to, &mut scratch);
+        }
+        Ok(())
+    })?;
     for place in place..basis.dense_width() {
         let centred =
             source.map(basis, |tile, _, to| to.copy_from_slice(tile.dense().0.column(place)))?;

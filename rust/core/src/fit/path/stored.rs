@@ -95,7 +95,7 @@ impl Hessian for Part<'_> {
 
     fn costs(&self, members: &[usize]) -> Costs {
         let product = members.len() * (6 + self.matrix.width / 4);
-        Costs { image: product, reading: members.len(), block: 0 }
+        Costs { image: product, reading: members.len(), block: 0, is_sparse: false }
     }
 }
 
