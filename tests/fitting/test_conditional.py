@@ -65,6 +65,37 @@ def test_the_estimate_and_its_errors_are_those_of_the_enumerated_likelihood(one_
     assert held.deviance - model.deviance == pytest.approx(3.841459, abs=1e-3)
 
 
+@pytest.mark.parametrize("strength", [0.3, 3, 40])
+def test_sets_of_many_cases_have_the_likelihood_of_the_whole_sum(strength):
+    rng, sizes = np.random.default_rng(0), [33, 40, 64, 90, 257, 700]
+    s, X = np.repeat(np.arange(6), sizes), rng.normal(size=(sum(sizes), 2))
+    y = rng.logistic(size=len(s)) < X @ [strength, -1] + np.array([0, 0.3, -0.5, 1, 0, -2.5])[s]
+    model = fl.conditional("y ~ x + z + strata(s)", {"y": y, "x": X[:, 0], "z": X[:, 1], "s": s})
+
+    def exact(coef):
+        total = (X @ coef) @ y
+        for own in (s == k for k in range(6)):
+            by_count = np.r_[0, np.full(y[own].sum(), -np.inf)]
+            for eta in X[own] @ coef:
+                by_count[1:] = np.logaddexp(by_count[1:], by_count[:-1] + eta)
+            total -= by_count[-1]
+        return total
+
+    assert exact(model.coef) == pytest.approx(model.log_likelihood, abs=1e-9)
+    root = np.linalg.cholesky(model.vcov)
+    for step in (root @ [1e-3, 0], root @ [0, 1e-3], root @ [6e-4, 8e-4]):
+        low, mid, high = (exact(model.coef + k * step) for k in (-1, 0, 1))
+        assert abs(high - low) < 1e-8
+        assert (2 * mid - low - high) * 1e6 == pytest.approx(1, abs=1e-4)
+    assert_allclose(np.bincount(s, model.fitted), np.bincount(s, y), atol=1e-9)
+
+
+def test_a_set_of_too_many_trials_is_refused():
+    data = {"yes": [2e6, 1e6], "no": [1e6, 2e6], "x": [1, 0], "s": [1, 1]}
+    with pytest.raises(fl.DataError, match="6000000 trials"):
+        fl.conditional("cbind(yes, no) ~ x + strata(s)", data)
+
+
 def test_one_set_of_thousands_gives_fishers_conditional_odds_ratio():
     table = np.array([[2400, 1100], [900, 2600]])
     data = {"yes": table[:, 0], "no": table[:, 1], "x": [1000.5, 1000], "s": [1, 1]}

@@ -1,6 +1,8 @@
 //! The exact conditional likelihood of matched sets: that of which rows are the cases, given how
 //! many each set has. The sets' intercepts cancel from it.
 
+mod fourier;
+mod independent;
 mod recursion;
 mod sets;
 mod softmax;
@@ -9,7 +11,8 @@ use std::sync::Arc;
 
 use ndarray::{Array2, s};
 
-use self::sets::{Batch, LANES, Sets};
+use self::independent::Independent;
+use self::sets::{Batch, LANES, MANY_CASES, Sets};
 use super::columns::{MOST_ROUNDS, WorkingColumns, too_collinear};
 use super::{Absorbed, Factor, Slopes, maximise, start_of, stop_for, suspicion};
 use crate::family::link::Link;
@@ -88,13 +91,37 @@ impl Sums {
     fn add(&mut self, sets: &Sets, values: &[f64], batch: &Batch, at: At) -> Result<()> {
         let (values, weights) = (sets.part(values, batch), &sets.weights[batch.lanes.clone()]);
         match batch.lanes.len() {
-            1 => vectorized!(recursion::add::<1>(batch, values, weights, at, self)),
-            LANES => vectorized!(recursion::add::<LANES>(batch, values, weights, at, self)),
+            1 => vectorized!({
+                let set = self.independent::<1>(batch, (values, weights), at)?;
+                if batch.cases < MANY_CASES || set.variance[0] < fourier::LEAST_VARIANCE {
+                    return recursion::add(&set, self);
+                }
+                fourier::add(&set, self);
+                Ok(())
+            }),
+            LANES => vectorized!({
+                recursion::add(&self.independent::<LANES>(batch, (values, weights), at)?, self)
+            }),
             _ => {
                 softmax::add(batch, values, weights, at, self);
                 Ok(())
             }
         }
+    }
+
+    /// Also adds the rows' movement.
+    #[inline(always)]
+    fn independent<'a, const L: usize>(
+        &mut self,
+        batch: &Batch,
+        numbers: (&'a [f64], &[f64]),
+        at: At,
+    ) -> Result<Independent<'a, L>> {
+        let sets = Independent::new(batch, numbers, at.coefficients, self.gradient.len())?;
+        if let Some(step) = at.step {
+            self.movement.merge(sets.movement(step));
+        }
+        Ok(sets)
     }
 }
 

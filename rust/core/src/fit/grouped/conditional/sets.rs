@@ -18,6 +18,10 @@ use crate::{Error, Result};
 
 /// The lanes of a batch that takes the recursion, if there are enough sets to fill half of them.
 pub(super) const LANES: usize = 8;
+/// With this many cases, a set is a batch by itself, and can take the Fourier sum.
+pub(super) const MANY_CASES: usize = 16;
+/// The recursion follows no more counts of cases than this, in a set that the sum leaves to it.
+const WIDEST_BAND: f64 = 64.0;
 /// About the rows of a batch of sets with one case.
 const TILE: usize = 512;
 /// The recursion's table for one set may have this many numbers.
@@ -244,7 +248,7 @@ fn batches_of(counts: &[[u32; 2]]) -> Result<(Vec<Batch>, Vec<u32>)> {
                 count @ PADDING.. if cases == 1 => {
                     count.min(TILE / (size - 1)).max(PADDING) / PADDING * PADDING
                 }
-                count if 2 * count >= LANES && size <= TILE => LANES,
+                count if 2 * count >= LANES && size <= TILE && cases < MANY_CASES => LANES,
                 _ => 1,
             };
             let (first, start) = (sets.len(), batches.last().map_or(0, |last| last.rows.end));
@@ -264,7 +268,7 @@ fn batches_of(counts: &[[u32; 2]]) -> Result<(Vec<Batch>, Vec<u32>)> {
 
 /// About how many counts of cases the recursion follows at once.
 pub(super) fn band_of(cases: usize) -> f64 {
-    (cases as f64 + 1.0).min(20.0 * (cases as f64).sqrt())
+    (cases as f64 + 1.0).min(WIDEST_BAND)
 }
 
 /// Ranges of the batches that take about the same work.
@@ -274,6 +278,7 @@ fn chunks_of(batches: &[Batch], width: usize) -> Vec<Range<usize>> {
         let (width, lanes) = (width as f64 + 2.0, batch.lanes.len().min(LANES) as f64);
         let each = match batch.is_tile() {
             true => 8.0 + width * (1.0 + width / 16.0),
+            false if batch.cases >= MANY_CASES => 200.0 + width * (16.0 + width / 16.0),
             false => (100.0 + width * (4.0 * band_of(batch.cases) + width)) / lanes,
         };
         before.push(before[before.len() - 1] + each * batch.rows.len() as f64);
