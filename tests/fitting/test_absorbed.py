@@ -138,12 +138,27 @@ def test_levels_that_no_rows_connect_have_no_joint_prediction(engine, factors):
         assert_allclose(found, expected, atol=1e-5)
 
 
+def with_rare_flags(seed, rows=260, every=40):
+    data = workers(seed, rows, (45, 25, 3))
+    data["rare"] = 1.0 * (data.index % every == 0) * (data.y if seed % 2 else 1)
+    data["other"] = 1.0 * (data.index % 50 == 1) * (1 - data.y) + data.rare * (seed % 3 == 0)
+    return data
+
+
+@pytest.mark.filterwarnings("ignore::fastlogit.SeparationWarning")
+@pytest.mark.parametrize("seed", [1919, 1963, 2007, 2122])
+def test_a_sign_that_only_a_cycle_of_levels_settles_is_found(seed):
+    rng = np.random.default_rng(seed)
+    data = with_rare_flags(seed, rng.choice([120, 180, 260]), rng.choice([10, 40]))
+    found = fl.glm("y ~ z + rare + other | a + b", data).coef
+    assert np.isinf(found).any()
+    assert_allclose(found, with_dummies("z + rare + other", "ab", data).coef[-3:], atol=1e-3)
+
+
 @pytest.mark.filterwarnings("ignore::fastlogit.SeparationWarning")
 @pytest.mark.parametrize("seed", range(12))
 def test_separation_in_sparse_designs_is_that_of_the_dummy_fit(seed):
-    data = workers(seed, 260, (45, 25, 3))
-    data["rare"] = 1.0 * (data.index % 40 == 0) * (data.y if seed % 2 else 1)
-    data["other"] = 1.0 * (data.index % 50 == 1) * (1 - data.y) + data.rare * (seed % 3 == 0)
+    data = with_rare_flags(seed)
     link = ("logit", "probit")[seed % 4 // 2]
     model = fl.glm("y ~ z + rare + other | a + b", data, link=link)
     dummies = with_dummies("z + rare + other", "ab", data, link=link)

@@ -1,6 +1,7 @@
 //! A binomial model with an effect for each level of some factors, in memory that is linear in the
 //! rows and the levels.
 
+mod cycles;
 mod effects;
 mod objective;
 mod pass;

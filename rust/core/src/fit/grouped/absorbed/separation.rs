@@ -5,11 +5,10 @@
 //! leave the other rows as they are, and then checked in every row. A conditional likelihood is
 //! separated exactly where the one with its sets absorbed is, so this serves both.
 
-use std::collections::BTreeMap;
-
 use ndarray::Array2;
 
 use super::Absorbed;
+use super::cycles::Arcs;
 use super::objective::LogLikelihood;
 use super::pass::Loss;
 use super::redundancy::{NULL_TOLERANCE, null_effects};
@@ -27,9 +26,6 @@ use crate::runtime::pool::Workers;
 use crate::{Error, Result};
 
 const MOST_STEPS: usize = 80;
-/// Of a level that is wholly separated, this many rows of each class are paired. Leaving some
-/// pairs out can only turn a sign into "undetermined".
-const MOST_PAIRED: usize = 500;
 
 /// The rows that are fitted perfectly in the limit, and what that means for the slopes.
 pub(crate) struct Separated {
@@ -216,7 +212,8 @@ impl Absorbed {
     /// Margins that a mix of the `free` directions must keep positive, end to end.
     ///
     /// A row gives one by itself if the other rows determine the sum of its effects. Otherwise
-    /// that sum can take up anything, but it cancels between two rows that share it.
+    /// it is one of the [`Arcs`]. With two factors that joins two sets of connected levels, and
+    /// with any other number it joins the sum to 0.
     fn margins(
         &self,
         binding: impl Iterator<Item = (usize, usize)>,
@@ -224,31 +221,24 @@ impl Absorbed {
         free: &[Dependence],
         guide: &[f64],
     ) -> Result<Vec<f64>> {
-        let (rows, mut margins) = (&self.rows, vec![]);
-        let mut sharing = BTreeMap::<i64, [Vec<Vec<f64>>; 2]>::new();
+        let (rows, mut margins, mut arcs) = (&self.rows, vec![], Arcs::default());
         let mut sizes = vec![0f64; free.len()];
         for row in binding {
             let y = rows.y(row.0);
             let own = free.iter().map(|free| margin(y, rows.product(row, &free.weights)));
             let own: Vec<f64> = own.collect();
             sizes.iter_mut().zip(&own).for_each(|(size, x)| *size = size.max(x.abs()));
-            let key = rows.effects(row).map(|level| null[level]).sum::<f64>() / NULL_TOLERANCE;
-            match key.abs() < 1.0 {
-                true => margins.extend(own),
-                false => sharing.entry((10.0 * key) as i64).or_default()[y as usize].push(own),
+            let sum = rows.effects(row).map(|level| null[level]).sum::<f64>() / NULL_TOLERANCE;
+            let mut sets = rows.effects(row).map(|level| null[level].abs().to_bits() as i64);
+            let ends = sets.next().zip(sets.next()).filter(|_| rows.others() == 1);
+            let (raising, lowering) = ends.unwrap_or(((10.0 * sum) as i64, 0));
+            match (sum.abs() < 1.0, y == 1.0) {
+                (true, _) => margins.extend(own),
+                (false, true) => arcs.add(raising, lowering, own),
+                (false, false) => arcs.add(lowering, raising, own),
             }
         }
-        for mut classes in sharing.into_values() {
-            for class in &mut classes {
-                class.sort_by(|a, b| dot(a, guide).total_cmp(&dot(b, guide)));
-                class.dedup();
-                class.truncate(MOST_PAIRED);
-            }
-            memory::require::<f64>(2 * (margins.len() + MOST_PAIRED.pow(2) * free.len()))?;
-            for (a, b) in classes[0].iter().flat_map(|a| classes[1].iter().map(move |b| (a, b))) {
-                margins.extend(a.iter().zip(b).map(|(a, b)| a + b));
-            }
-        }
+        arcs.append_cycles(guide, &mut margins)?;
         for (value, size) in margins.iter_mut().zip(sizes.iter().cycle()) {
             *value = if value.abs() > 1e-9 * size { *value } else { 0.0 };
         }
