@@ -146,6 +146,23 @@ def test_a_threshold_can_diverge():
     assert_allclose(fitted.predict({"g": ["a", "b"]}), [[0.75, 0.25, 0], [0, 0.5, 0.5]], atol=1e-7)
 
 
+@pytest.mark.filterwarnings("ignore::fastlogit.SeparationWarning")
+@pytest.mark.parametrize("link", ["logit", "probit", "cloglog"])
+@pytest.mark.parametrize("is_separated", [False, True])
+def test_an_ordinal_fit_with_a_large_factor_is_that_of_its_dummies(link, is_separated):
+    rng = np.random.default_rng(0)
+    g, x = rng.integers(80, size=3000), rng.normal(size=3000)
+    y = np.digitize(x + np.sin(g) + rng.logistic(size=3000), [-1, 0, 1])
+    if is_separated:
+        y[g == 5], y[g == 9] = 0, 3
+    fitted = fl.ordinal("y ~ x + factor(g)", {"y": y, "x": x, "g": g}, link=link)
+    dummies = fl.ordinal_fit(np.c_[x, np.eye(80)[g, 1:]], y, link=link)
+    assert np.isinf(fitted.coef).sum() == 2 * is_separated
+    assert_allclose(fitted.coef, dummies.coef, atol=1e-5)
+    assert_allclose(fitted.se, dummies.se, rtol=1e-4)
+    assert fitted.deviance == pytest.approx(dummies.deviance)
+
+
 @each_family
 def test_complete_separation_is_an_error(fit):
     with pytest.raises(fl.SeparationError, match="'x'"):

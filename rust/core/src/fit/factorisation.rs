@@ -2,7 +2,7 @@
 //!
 //! A binomial model's is one Cholesky factor. An ordinal model's thresholds are eliminated first,
 //! which takes linear time because their block is tridiagonal. What is left, or a multinomial
-//! model's whole matrix, is factorised densely.
+//! model's whole matrix, is factorised densely. Beside a large factor, its levels go first instead.
 //!
 //! A basis that all equations share cannot mend a near dependence *between* them, such as a huge
 //! value makes when it ties two classes' slopes together. There a coefficient is replaced by a
@@ -16,12 +16,12 @@ use faer::Mat;
 use super::objective::Solve;
 use super::problem::{Position, Problem};
 use super::rank::{MOST_ROUNDS, too_collinear};
-use super::thresholds::Eliminated;
+use super::thresholds::{Eliminated, WithThresholds};
 use crate::Result;
 use crate::linalg::cholesky::{Cholesky, Diagonal, SUSPECT_PIVOT};
 use crate::linalg::tridiagonal::Tridiagonal;
-use crate::linalg::{Upper, add_scaled, dot};
-use crate::pass::{Basis, Hessian, InformationProducts, root_by_slot};
+use crate::linalg::{Symmetric, Upper, add_scaled, dot};
+use crate::pass::{Basis, Hessian, InformationProducts};
 use crate::runtime::memory;
 
 /// Information below this share of the gradient's scale gives steps that are only rounding error.
@@ -29,7 +29,7 @@ const SWAMPED: f64 = 1e-12;
 
 #[derive(Debug, Clone)]
 pub(crate) struct Factorisation {
-    /// Of the equations' coefficients.
+    /// Of the equations' coefficients, and of any thresholds that were not eliminated.
     core: Cholesky,
     /// The directions that replace some of those.
     directions: BTreeMap<usize, Vec<f64>>,
@@ -76,6 +76,11 @@ impl Factorisation {
         noise: Option<&[f64]>,
     ) -> Result<Self> {
         let (width, size, threads) = (at.basis.width(), at.first_extra(), problem.rows.threads());
+        if let Some(whole) = WithThresholds::new(hessian, &at.basis)
+            && let Some(factor) = Self::if_sound(&whole, at, noise, threads)?
+        {
+            return Ok(factor);
+        }
         let (mut free, mut lost): (Vec<usize>, _) = at.estimated().iter().partition(|&&j| j < size);
         let mut matrix = assemble(hessian, at)?;
         let sizes: Vec<f64> = matrix.iter().copied().step_by(size + 1).collect();
@@ -123,6 +128,23 @@ impl Factorisation {
         Err(too_collinear())
     }
 
+    /// One factor of the whole, unless a position nearly depends on others or a threshold is lost.
+    fn if_sound(
+        whole: &WithThresholds,
+        at: &Position,
+        noise: Option<&[f64]>,
+        threads: Option<usize>,
+    ) -> Result<Option<Self>> {
+        let mut floors = noise.unwrap_or_default().to_vec();
+        floors.resize(whole.width(), 0.0);
+        let is_lost = |&&j: &&usize| whole.diagonal(j) <= floors[j].max(1e-290);
+        let (lost, free): (Vec<usize>, Vec<usize>) = at.estimated().iter().partition(is_lost);
+        let changes = Diagonal { noise: Some(&floors), ..Diagonal::default() };
+        let core = Cholesky::of(whole, &free, changes, threads)?;
+        let is_sound = core.is_sound() && lost.iter().all(|&j| j < at.first_extra());
+        Ok(is_sound.then(|| Self { lost, ..core.into() }))
+    }
+
     /// The inverse information times a flat vector.
     pub fn solve(&self, vector: &[f64]) -> Vec<f64> {
         let (mut pulls, mut own) = self.thresholds.split_pulls(vector.to_vec());
@@ -141,11 +163,12 @@ impl Factorisation {
         let mut direction = replaced.unwrap_or_else(|| vec![0.0; at.first_extra()]);
         direction.get_mut(position).into_iter().for_each(|own| *own = 1.0);
         let mut direction = self.thresholds.with_followers(direction);
+        direction.resize(at.coefficients.len(), 0.0);
         direction[position] = 1.0;
         direction
     }
 
-    /// The thresholds' own block of the information. It is empty in a model without any.
+    /// The thresholds' own block of the information. It is empty unless they were eliminated.
     pub fn thresholds(&self) -> &Tridiagonal {
         &self.thresholds.own
     }
@@ -195,10 +218,14 @@ impl Factorisation {
         Ok((root, rank))
     }
 
-    /// For a binomial model: see [`root_by_slot`].
+    /// A binomial model's [`Factorisation::inverse_root`], transposed, with a column for each slot.
     pub fn inverse_root_by_slot(&self, basis: &Basis) -> Result<Mat<f64>> {
         let (root, rank) = self.partial_root()?;
-        root_by_slot(&root, rank, basis)
+        let mut by_slot = memory::matrix(rank, basis.slots())?;
+        for (column, line) in root.chunks_exact(rank.max(1)).enumerate() {
+            by_slot.col_as_slice_mut(basis.working_slot(column)).copy_from_slice(line);
+        }
+        Ok(by_slot)
     }
 
     /// For a binomial model: see [`Cholesky::inverse_by_slot`].

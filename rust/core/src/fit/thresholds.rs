@@ -1,4 +1,5 @@
-//! Eliminating an ordinal model's thresholds from its information, in time linear in their number.
+//! An ordinal model's thresholds in its information: eliminated in time linear in their number, or
+//! kept beside the slopes.
 
 use faer::linalg::matmul::matmul;
 use faer::{Accum, MatMut, MatRef, Par};
@@ -6,9 +7,57 @@ use faer::{Accum, MatMut, MatRef, Par};
 use super::problem::Position;
 use crate::Result;
 use crate::linalg::tridiagonal::Tridiagonal;
-use crate::linalg::{add_scaled, dot};
-use crate::pass::Hessian;
+use crate::linalg::{Symmetric, add_scaled, dot};
+use crate::pass::{Basis, ByColumn, Hessian, Thresholds};
 use crate::runtime::memory;
+
+/// With fewer levels than this, a dense factor is quick anyway.
+const MANY_LEVELS: usize = 64;
+
+/// The information of the slopes and then the thresholds. Eliminating the thresholds first would
+/// fill the diagonal block of a large factor.
+pub(super) struct WithThresholds<'a> {
+    slopes: ByColumn<'a>,
+    sums: &'a Thresholds,
+    basis: &'a Basis,
+}
+
+impl<'a> WithThresholds<'a> {
+    /// `None` unless the model is ordinal, and has a factor with many more levels than thresholds.
+    pub fn new(hessian: &'a Hessian, basis: &'a Basis) -> Option<Self> {
+        let levels = basis.layout().largest_factor().len();
+        let is_large = levels >= MANY_LEVELS.max(2 * basis.family.extras());
+        let sums = hessian.thresholds.as_ref().filter(|_| is_large)?;
+        Some(Self { slopes: ByColumn::new(hessian.gram(), basis), sums, basis })
+    }
+}
+
+impl Symmetric for WithThresholds<'_> {
+    fn width(&self) -> usize {
+        self.basis.width() + self.basis.family.extras()
+    }
+
+    fn diagonal(&self, position: usize) -> f64 {
+        let Some(k) = position.checked_sub(self.basis.width()) else {
+            return self.slopes.diagonal(position);
+        };
+        let inner = k.max(1)..(k + 2).min(self.basis.family.extras());
+        self.sums.sum(k, self.basis.design_slot(0)) + self.sums.gaps[inner].iter().sum::<f64>()
+    }
+
+    fn entry(&self, i: usize, j: usize) -> f64 {
+        match [i.min(j), i.max(j)].map(|position| position.checked_sub(self.basis.width())) {
+            [_, None] => self.slopes.entry(i, j),
+            [None, Some(k)] => -self.sums.sum(k, self.basis.working_slot(i.min(j))),
+            [Some(below), Some(k)] if below + 1 == k => -self.sums.gaps[k],
+            _ => 0.0,
+        }
+    }
+
+    fn is_in_diagonal_block(&self, position: usize) -> bool {
+        position < self.basis.width() && self.slopes.is_in_diagonal_block(position)
+    }
+}
 
 /// The default is that of a model with no thresholds.
 #[derive(Debug, Clone, Default)]

@@ -103,7 +103,7 @@ impl Cholesky {
     }
 
     /// How many columns were eliminated first. Each has an axis of the inverse's root to itself.
-    pub fn lead(&self) -> usize {
+    fn lead(&self) -> usize {
         self.border.ncols()
     }
 
@@ -253,11 +253,32 @@ impl Cholesky {
         self.order.len()
     }
 
+    /// `S` and `d` such that the inverse is `S' S` plus the diagonal `d`, which only the lead has.
+    /// Both have `count` places, and `place_of` gives a working column's.
+    pub fn split_inverse(
+        &self,
+        count: usize,
+        place_of: impl Fn(usize) -> usize,
+    ) -> Result<(Mat<f64>, Vec<f64>)> {
+        let inverse = self.lower_inverse()?;
+        let (mut shared, mut own) = (memory::matrix(inverse.nrows(), count)?, vec![0.0; count]);
+        for (position, (&column, &scale)) in self.order.iter().zip(&self.scales).enumerate() {
+            let place = place_of(column);
+            add_scaled(shared.col_as_slice_mut(place), scale, inverse.col_as_slice(position));
+            own[place] = if position < self.lead() { scale * scale } else { 0.0 };
+        }
+        Ok((shared, own))
+    }
+
+    /// The rows of `L⁻¹` below the lead.
+    fn lower_inverse(&self) -> Result<Mat<f64>> {
+        triangle::invert(self.lower.as_ref(), self.border.as_ref(), &Workers::new(self.threads))
+    }
+
     /// `R` such that the inverse is `R R'`: a line of [`Cholesky::rank`] numbers for each column.
     pub fn inverse_root(&self) -> Result<Vec<f64>> {
         let (lead, rank) = (self.lead(), self.rank());
-        let workers = Workers::new(self.threads);
-        let inverse = triangle::invert(self.lower.as_ref(), self.border.as_ref(), &workers)?;
+        let (inverse, workers) = (self.lower_inverse()?, Workers::new(self.threads));
         let mut root = memory::zeros(self.width * rank)?;
         let mut positions = vec![None; self.width];
         self.order.iter().enumerate().for_each(|(at, &column)| positions[column] = Some(at));

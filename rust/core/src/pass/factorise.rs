@@ -1,7 +1,7 @@
 //! The Cholesky factor of a [`Gram`], which is stored by slot and factorised by working column.
 
 use faer::linalg::matmul::matmul;
-use faer::{Accum, Mat, MatMut, Par};
+use faer::{Accum, MatMut, Par};
 
 use super::gram::Place;
 use super::{Basis, Gram};
@@ -20,12 +20,11 @@ pub(crate) struct ByColumn<'a> {
 
 impl<'a> ByColumn<'a> {
     pub fn new(gram: &'a Gram, basis: &'a Basis) -> Self {
-        let widest = basis.layout().factors().iter().max_by_key(|slots| slots.len());
         Self {
             gram,
             basis,
             places: Place::of_columns(basis),
-            widest_factor: widest.cloned().unwrap_or_default(),
+            widest_factor: basis.layout().largest_factor(),
         }
     }
 }
@@ -61,28 +60,23 @@ impl Cholesky {
         Self::of(&ByColumn::new(gram, basis), columns, changes, threads)
     }
 
-    /// The inverse as a square with a line for each slot, as passes take it.
+    /// The inverse as a square with a line for each slot, as passes take it. No row has two levels
+    /// of one factor, so the largest factor's entries for such pairs are left at 0.
     pub fn inverse_by_slot(&self, basis: &Basis) -> Result<Vec<f64>> {
-        let (by_slot, slots) =
-            (root_by_slot(&self.inverse_root()?, self.rank(), basis)?, basis.slots());
+        let (slots, levels) = (basis.slots(), basis.layout().largest_factor());
+        let (shared, own) = self.split_inverse(slots, |column| basis.working_slot(column))?;
         let mut inverse = memory::zeros(slots * slots)?;
-        let to = MatMut::from_column_major_slice_mut(&mut inverse, slots, slots);
-        // The axes that belong to one level each add only to the diagonal.
-        let (own, shared) = by_slot.split_at_row(self.lead());
-        matmul(to, Accum::Replace, shared.transpose(), shared, 1.0, Par::Seq);
-        for (slot, axes) in own.col_iter().enumerate() {
-            inverse[slot * (slots + 1)] += axes.squared_norm_l2();
+        let mut square = MatMut::from_column_major_slice_mut(&mut inverse, slots, slots);
+        for others in [0..levels.start, levels.end..slots] {
+            for (down, across) in [(0..slots, others.clone()), (others, levels.clone())] {
+                let (left, right) = (shared.get(.., down.clone()), shared.get(.., across.clone()));
+                let to = square.as_mut().get_mut(down, across);
+                matmul(to, Accum::Replace, left.transpose(), right, 1.0, Par::Seq);
+            }
+        }
+        for slot in levels {
+            square[(slot, slot)] = own[slot] + shared.col(slot).squared_norm_l2();
         }
         Ok(inverse)
     }
-}
-
-/// The transpose of a root that has `rank` numbers for each working column, with a column for each
-/// slot.
-pub(crate) fn root_by_slot(root: &[f64], rank: usize, basis: &Basis) -> Result<Mat<f64>> {
-    let mut by_slot = memory::matrix(rank, basis.slots())?;
-    for (column, line) in root.chunks_exact(rank.max(1)).enumerate() {
-        by_slot.col_as_slice_mut(basis.working_slot(column)).copy_from_slice(line);
-    }
-    Ok(by_slot)
 }

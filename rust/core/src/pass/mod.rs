@@ -25,9 +25,9 @@ mod uncertain;
 
 pub(crate) use basis::{Basis, Separator};
 pub(crate) use extents::Extents;
-pub(crate) use factorise::root_by_slot;
+pub(crate) use factorise::ByColumn;
 pub(crate) use gram::Gram;
-pub(crate) use hessian::{Hessian, InformationProducts};
+pub(crate) use hessian::{Hessian, InformationProducts, Thresholds};
 pub(crate) use likelihood::{Likelihood, NullLikelihood, Remainder};
 pub(crate) use margins::{Constraints, LIMIT_MARGIN, MarginProducts, Margins, ROUNDING};
 pub(crate) use moments::{ColumnMoments, CrossProducts};
@@ -49,7 +49,6 @@ pub(crate) use uncertain::UncertainRows;
 pub(crate) use crate::family::binomial::{Information, weigh_rows};
 
 use crate::data::design::Layout;
-use crate::family::Family;
 use crate::runtime::pool::Workers;
 use crate::{Error, Result};
 pub(crate) use observations::Memory;
@@ -152,8 +151,8 @@ impl<'a> Rows<'a> {
     /// [`Rows::hessian_cost`] with the Hessian's factorisation, whose largest factor is nearly free.
     pub(crate) fn information_cost(&self, basis: &Basis) -> f64 {
         let Some(memory) = self.memory() else { return 1.0 };
-        let levels = self.layout().factors().iter().map(|slots| slots.len()).max().unwrap_or(0);
-        let lead = if basis.family == Family::Binomial { levels as f64 } else { 0.0 };
+        let levels = self.layout().largest_factor().len() as f64;
+        let lead = if basis.family.equations() == 1 { levels } else { 0.0 };
         let rest = (basis.family.equations() * basis.width()) as f64 - lead;
         let pass = memory.observations.design.rows() as f64 * memory.cycles_per_row(basis, false);
         self.hessian_cost(basis) + rest * rest * (rest + 3.0 * lead) / 50.0 / pass

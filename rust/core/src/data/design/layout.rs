@@ -90,6 +90,11 @@ impl Layout {
         &self.factors
     }
 
+    /// The slots of the largest factor.
+    pub fn largest_factor(&self) -> Range<usize> {
+        self.factors.iter().max_by_key(|slots| slots.len()).cloned().unwrap_or_default()
+    }
+
     pub fn sparse_width(&self) -> usize {
         self.sparse
     }
