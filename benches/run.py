@@ -35,6 +35,7 @@ def measure(test):
     """The test's entries, or None if it failed."""
     with tempfile.TemporaryDirectory() as folder:
         report = Path(folder) / "report.json"
+        report.touch()  # A test that times nothing writes no report.
         finished = pytest(test, f"--benchmark-json={report}")
         if finished.returncode:
             print(finished.stdout + finished.stderr, file=sys.stderr)
