@@ -86,6 +86,8 @@ def test_held_out_auc(name, tmp_path):
     folds = np.random.default_rng(0).permutation(len(data)) % 3
     pairs = [(data[folds != k], data[folds == k]) for k in range(3)]
     theirs = np.mean([optbinning(train, test, tmp_path)[1] for train, test in pairs])
-    ours = np.mean([fl.auc(test["y"], fit(train).predict(test)) for train, test in pairs])
+    # One row of mlc_churn is unlike any in its training fold, and both libraries must score it.
+    scored = [(test["y"], fit(train).predict(test, unseen="reference")) for train, test in pairs]
+    ours = np.mean([fl.auc(*pair) for pair in scored])
     print(f"{name}: {ours:.4f} against {theirs:.4f}")
     assert ours >= theirs
