@@ -20,7 +20,7 @@ use super::thresholds::{Eliminated, WithThresholds};
 use crate::Result;
 use crate::linalg::cholesky::{Cholesky, Diagonal, SUSPECT_PIVOT};
 use crate::linalg::tridiagonal::Tridiagonal;
-use crate::linalg::{Symmetric, Upper, add_scaled, dot};
+use crate::linalg::{Symmetric, UNDERFLOW, Upper, add_scaled, dot};
 use crate::pass::{Basis, Hessian, InformationProducts};
 use crate::runtime::memory;
 
@@ -114,7 +114,9 @@ impl Factorisation {
                     }
                 };
             }
-            lost.extend(free.extract_if(.., |j| matrix[*j * (size + 1)] <= floors[*j].max(1e-290)));
+            lost.extend(
+                free.extract_if(.., |j| matrix[*j * (size + 1)] <= floors[*j].max(UNDERFLOW)),
+            );
             let changes = Diagonal { noise: Some(&floors), ..Diagonal::default() };
             let core =
                 Cholesky::of(&Upper { values: &matrix, width: size }, &free, changes, threads)?;
@@ -137,7 +139,7 @@ impl Factorisation {
     ) -> Result<Option<Self>> {
         let mut floors = noise.unwrap_or_default().to_vec();
         floors.resize(whole.width(), 0.0);
-        let is_lost = |&&j: &&usize| whole.diagonal(j) <= floors[j].max(1e-290);
+        let is_lost = |&&j: &&usize| whole.diagonal(j) <= floors[j].max(UNDERFLOW);
         let (lost, free): (Vec<usize>, Vec<usize>) = at.estimated().iter().partition(is_lost);
         let changes = Diagonal { noise: Some(&floors), ..Diagonal::default() };
         let core = Cholesky::of(whole, &free, changes, threads)?;

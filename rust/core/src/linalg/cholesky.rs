@@ -5,7 +5,7 @@ use std::ops::Range;
 use faer::Mat;
 use ndarray::{Array2, s};
 
-use super::{Factorised, Symmetric, add_scaled, dot, triangle};
+use super::{Factorised, Symmetric, UNDERFLOW, add_scaled, dot, triangle};
 use crate::runtime::chunks::{Chunks, Cost, split};
 use crate::runtime::memory;
 use crate::runtime::pool::Workers;
@@ -66,7 +66,7 @@ impl Cholesky {
             return Err(Error::Data("a predictor is too large to square: rescale it".into()));
         }
         let (columns, vanished): (Vec<usize>, _) =
-            columns.iter().partition(|&&column| diagonal(column) > 1e-290);
+            columns.iter().partition(|&&column| diagonal(column) > UNDERFLOW);
         let size = |column: usize| {
             diagonal(column).max(changes.noise.map_or(0.0, |noise| noise[column] / SUSPECT_PIVOT))
         };

@@ -11,6 +11,9 @@ use std::ops::Range;
 
 use crate::{Result, vectorized};
 
+/// A weight or a sum of squares up to this counts as 0, because dividing by it could overflow.
+pub(crate) const UNDERFLOW: f64 = 1e-290;
+
 /// A symmetric matrix in any storage, as a factorisation reads it.
 pub(crate) trait Symmetric: Sync {
     fn width(&self) -> usize;

@@ -1,6 +1,6 @@
 //! The `L D L'` factor of a tridiagonal matrix, in time linear in its size.
 
-use super::add_scaled;
+use super::{UNDERFLOW, add_scaled};
 
 /// Of the matrix whose quadratic form is Σ own[k] x[k]² + Σ links[k] (x[k] − x[k + 1])².
 #[derive(Debug, Clone, Default)]
@@ -22,7 +22,7 @@ impl Tridiagonal {
         for k in 0..own.len() {
             let (rest, link) = (own[k] + from_earlier, links.get(k).copied().unwrap_or(0.0));
             from_earlier = link;
-            if is_free[k] && rest + link > 1e-290 {
+            if is_free[k] && rest + link > UNDERFLOW {
                 inverse_pivots[k] = 1.0 / (rest + link);
                 carries[k] = link * inverse_pivots[k];
                 from_earlier = rest * carries[k];

@@ -6,7 +6,7 @@
 use std::ops::Range;
 
 use super::rows::{LANES, SortedRows};
-use crate::linalg::add_to;
+use crate::linalg::{UNDERFLOW, add_to};
 use crate::runtime::chunks::split;
 use crate::runtime::memory;
 use crate::runtime::pool::Workers;
@@ -114,7 +114,7 @@ pub(super) fn add_parts<const N: usize>(
 /// A level whose rows have no weight keeps the effect 0.
 #[inline(always)]
 fn inverse(weight: f64) -> f64 {
-    if weight > 1e-290 { 1.0 / weight } else { 0.0 }
+    if weight > UNDERFLOW { 1.0 / weight } else { 0.0 }
 }
 
 impl Equations<'_> {
@@ -149,7 +149,7 @@ impl Equations<'_> {
             let mut next: Vec<_> = scaled.map(|(own, scale)| lanes!(|k| own[k] * scale)).collect();
             let size = dots(&next, &residual);
             let is_open: [bool; N] =
-                std::array::from_fn(|k| size[k] > allowed(k, explained[k]).max(1e-290));
+                std::array::from_fn(|k| size[k] > allowed(k, explained[k]).max(UNDERFLOW));
             if !is_open.contains(&true) {
                 return Ok(residual);
             }

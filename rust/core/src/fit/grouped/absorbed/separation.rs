@@ -229,6 +229,7 @@ impl Absorbed {
             let own: Vec<f64> = own.collect();
             sizes.iter_mut().zip(&own).for_each(|(size, x)| *size = size.max(x.abs()));
             let sum = rows.effects(row).map(|level| null[level]).sum::<f64>() / NULL_TOLERANCE;
+            // With two factors, the size of a null effect is shared by one connected set alone.
             let mut sets = rows.effects(row).map(|level| null[level].abs().to_bits() as i64);
             let ends = sets.next().zip(sets.next()).filter(|_| rows.others() == 1);
             let (raising, lowering) = ends.unwrap_or(((10.0 * sum) as i64, 0));
