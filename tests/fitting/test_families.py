@@ -214,7 +214,7 @@ def test_complete_separation_is_an_error(family, link):
 def test_a_class_for_every_row(link):
     X, y = simulate(n=300, classes=300)
     fit = rows_of(X, y, "ordinal", link).fit()
-    (scales, carries), partial = fit.threshold_root(), fit.covariance_root(thresholds=False)
+    (scales, carries), partial = fit.threshold_root(), fit.covariance_root(whole=False)
     own = np.diag(scales)
     for k in range(len(own) - 2, -1, -1):
         own[k] += carries[k] * own[k + 1]

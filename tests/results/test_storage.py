@@ -40,6 +40,33 @@ def test_a_model_round_trips_to_the_bit(kind, tmp_path):
         assert to_json(loaded) == to_json(saved)
 
 
+def many_levels(levels=300):
+    rng = np.random.default_rng(0)
+    data = {"g": np.arange(40 * levels) % levels, "x": rng.normal(size=40 * levels)}
+    return fl.glm("y ~ x + factor(g)", data | {"y": rng.random(40 * levels) < 0.5}), data
+
+
+def test_a_large_factor_keeps_its_whole_covariance_in_a_file_that_is_linear_in_its_levels():
+    saved, data = many_levels()
+    X = np.column_stack([np.ones_like(data["x"]), data["x"], np.eye(300)[data["g"], 1:]])
+    covariance = np.linalg.inv(X.T * np.asarray(saved.fitted * (1 - saved.fitted)) @ X)
+    for loaded in from_json(to_json(saved)), pickle.loads(pickle.dumps(saved)):
+        np.testing.assert_equal(loaded.estimates, saved.estimates)
+        assert_allclose(loaded.se, np.sqrt(covariance.diagonal()), rtol=1e-6)
+        assert_allclose(loaded.vcov, covariance, rtol=1e-6, atol=1e-10)
+    assert len(to_json(many_levels(600)[0])) < 2.2 * len(to_json(saved))
+
+
+@pytest.mark.parametrize(
+    "root",
+    [[[2, 2], [1, 1]], [[2], [1, 1]], [[301], [1]], [[-1], [1]], [[2.5], [1]], [[2], [None]]],
+)
+def test_a_damaged_root_of_levels_is_refused(root):
+    document = json.loads(to_json(many_levels()[0])) | {"level_root": root}
+    with pytest.raises(fl.FormatError, match="the levels' covariance is not valid"):
+        from_json(json.dumps(document))
+
+
 def test_no_training_rows_are_stored():
     sizes = [len(pickle.dumps(fl.glm("bought ~ age", customers(rows)))) for rows in (50, 50_000)]
     assert max(sizes) < 2000

@@ -13,7 +13,7 @@ from ..results.likelihood import Likelihood
 from ..results.parameters import Estimates, FitInfo, Statistics
 from ..results.path import Solutions
 from ..results.result import FitResult
-from ..results.thresholds import ThresholdRoot
+from ..results.roots import CompactRoot, LevelRoot, ThresholdRoot
 from ..results.training import Training
 from ..util.arrays import read_only
 from ..util.errors import FormulaError, SeparationError, UnsupportedError
@@ -54,13 +54,7 @@ def estimate(frame: ModelFrame, options: FitOptions, rows: _core.Rows | None = N
             frame, error.args[1], rows if in_memory else None, layout
         ) from None
 
-    root: Floats | ThresholdRoot
-    if is_sampled:
-        root = read_only(sampling_root(rows, fit))
-    elif of_thresholds := fit.threshold_root():
-        root = ThresholdRoot(fit.covariance_root(thresholds=False), *of_thresholds)
-    else:
-        root = read_only(fit.covariance_root())
+    root = read_only(sampling_root(rows, fit)) if is_sampled else _covariance_root(fit)
     relations = relations_of(rows, fit, frame)
     estimates = Estimates(layout, read_only(fit.coefficients), root, relations, at_bound=held)
     estimates = with_separation(estimates, fit.separation, frame)
@@ -76,6 +70,15 @@ def estimate(frame: ModelFrame, options: FitOptions, rows: _core.Rows | None = N
     if remarks := factor_bias_remarks(result, frame):
         return replace(result, settings=settings._replace(remarks=settings.remarks + remarks))
     return result
+
+
+def _covariance_root(fit: _core.Fit) -> Floats | CompactRoot:
+    shared = read_only(fit.covariance_root(whole=False))
+    if of_levels := fit.level_root():
+        return LevelRoot(shared, *of_levels)
+    if of_thresholds := fit.threshold_root():
+        return ThresholdRoot(shared, *of_thresholds)
+    return shared
 
 
 def penalised_model(

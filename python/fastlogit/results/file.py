@@ -24,8 +24,8 @@ from ..util.typing import Floats, Label
 from .groups import GroupEffects
 from .parameters import AliasConstraint, Estimates, FitInfo, Statistics
 from .result import FitResult
+from .roots import CompactRoot, LevelRoot, ThresholdRoot
 from .separation import Separation
-from .thresholds import ThresholdRoot
 
 Fields = TypeVar("Fields", FitInfo, Statistics)
 
@@ -64,11 +64,7 @@ def load(path: str | os.PathLike[str]) -> FitResult:
 def to_json(model: FitResult) -> str:
     """The text of the model's file."""
     columns, estimates = model.columns, model.estimates
-    root, direction = estimates.covariance_root, estimates.direction
-    thresholds = None
-    if isinstance(root, ThresholdRoot):
-        thresholds = [root.scales.tolist(), root.carries.tolist()]
-        root = root.through_slopes
+    direction = estimates.direction
     document = {
         "format": "fastlogit",
         "version": _core.FORMAT_VERSION,
@@ -86,15 +82,23 @@ def to_json(model: FitResult) -> str:
         "direction": None if direction is None else direction.tolist(),
         "cone": estimates.separation and estimates.separation.cone_data(),
         "at_bound": list(estimates.at_bound),
-        "covariance_root": None if root is None else root.tolist(),
+        **_root_entries(estimates.covariance_root),
     }
-    if thresholds is not None:
-        document["threshold_root"] = thresholds
     if model.groups:
         document["groups"] = [grouping.to_data() for grouping in model.groups]
     if model.sets:
         document["sets"] = model.sets.to_data()
     return _indented(document, "") + "\n"
+
+
+def _root_entries(root: Floats | CompactRoot | None) -> dict[str, Any]:
+    if isinstance(root, LevelRoot):
+        own = {"level_root": [root.positions, root.scales.tolist()]}
+    elif isinstance(root, ThresholdRoot):
+        own = {"threshold_root": [root.scales.tolist(), root.carries.tolist()]}
+    else:
+        return {"covariance_root": None if root is None else root.tolist()}
+    return {"covariance_root": root.shared.tolist(), **own}
 
 
 def from_json(text: str) -> FitResult:
@@ -193,6 +197,14 @@ def _estimates(document: dict[str, Any], layout: ParameterLayout) -> Estimates:
         if root is None or own.shape != (2, layout.n_extras or -1) or not np.isfinite(own).all():
             raise ValueError("the thresholds' covariance is not valid")
         root = ThresholdRoot(root, *own)
+    elif "level_root" in document:
+        positions, scales = document["level_root"]
+        own = np.array(scales, np.float64)
+        known = {at for at in positions if type(at) is int and 0 <= at < width}
+        is_even = own.shape == (len(positions),) == (len(known),)
+        if root is None or not (is_even and np.isfinite(own).all()):
+            raise ValueError("the levels' covariance is not valid")
+        root = LevelRoot(root, positions, own)
     separation = None
     if direction is not None:
         separation = Separation.from_data(direction, document.get("cone"), diverging)

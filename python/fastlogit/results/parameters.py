@@ -7,8 +7,8 @@ from numpy.typing import NDArray
 
 from ..families.layout import ParameterLayout
 from ..util.typing import Floats, Link
+from .roots import CompactRoot
 from .separation import Separation
-from .thresholds import ThresholdRoot
 
 
 class AliasConstraint(NamedTuple):
@@ -39,7 +39,7 @@ class Estimates(NamedTuple):
     coefficients: Floats
     """What predicts, and always finite: 0 for an aliased column, and under separation far
     enough along the separating direction that the training rows are at their limit."""
-    covariance_root: Floats | ThresholdRoot | None
+    covariance_root: Floats | CompactRoot | None
     """A matrix R with a row for each coefficient, where the covariance is RR'. The variance
     |R'x|² of a prediction keeps the digits that x'Vx loses. None for a penalised fit."""
     relations: tuple[AliasConstraint, ...] = ()

@@ -20,7 +20,7 @@ from .capabilities import Capability, obstacle
 from .groups import GroupEffects
 from .imputation import missing_share, pooled_df
 from .parameters import Estimates, FitInfo, Statistics
-from .thresholds import ThresholdRoot
+from .roots import CompactRoot
 
 if TYPE_CHECKING:
     from .training import Training
@@ -211,15 +211,15 @@ class FitResult:
                 "Fit without a penalty, or with firth=True, to get them."
             )
         root = self.estimates.covariance_root
-        return self._dense_root if isinstance(root, ThresholdRoot) else root
+        return self._dense_root if isinstance(root, CompactRoot) else root
 
     @cached_property
     def _dense_root(self) -> Floats:
-        return cast(ThresholdRoot, self.estimates.covariance_root).dense()
+        return cast(CompactRoot, self.estimates.covariance_root).dense()
 
     def standard_errors(self) -> Floats:
         """`se`, always as an array."""
-        if isinstance(root := self.estimates.covariance_root, ThresholdRoot):
+        if isinstance(root := self.estimates.covariance_root, CompactRoot):
             errors: Floats = np.sqrt(root.variances())
         else:
             root = self.covariance_root()

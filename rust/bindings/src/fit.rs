@@ -50,11 +50,16 @@ impl Fit {
         self.0.iterations
     }
 
-    /// Without `thresholds`, it leaves out the columns that `threshold_root` describes.
-    #[pyo3(signature = (thresholds=true))]
-    fn covariance_root<'py>(&self, py: Python<'py>, thresholds: bool) -> PyResult<Matrix<'py>> {
-        let root = || if thresholds { self.0.covariance_root() } else { self.0.partial_root() };
+    /// Unless `whole`, it leaves out the columns that `level_root` and `threshold_root` describe.
+    #[pyo3(signature = (whole=true))]
+    fn covariance_root<'py>(&self, py: Python<'py>, whole: bool) -> PyResult<Matrix<'py>> {
+        let root = || if whole { self.0.covariance_root() } else { self.0.partial_root() };
         Ok(detached(py, root)?.into_pyarray(py))
+    }
+
+    fn level_root<'py>(&self, py: Python<'py>) -> Option<(Vec<usize>, Vector<'py>)> {
+        let (positions, scales) = self.0.level_root();
+        (!positions.is_empty()).then(|| (positions, scales.into_pyarray(py)))
     }
 
     fn threshold_root<'py>(&self, py: Python<'py>) -> Option<(Vector<'py>, Vector<'py>)> {

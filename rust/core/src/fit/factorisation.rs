@@ -11,7 +11,7 @@
 
 use std::collections::BTreeMap;
 
-use faer::Mat;
+use faer::{Mat, RowRef};
 
 use super::objective::Solve;
 use super::problem::{Position, Problem};
@@ -20,8 +20,8 @@ use super::thresholds::{Eliminated, WithThresholds};
 use crate::Result;
 use crate::linalg::cholesky::{Cholesky, Diagonal, SUSPECT_PIVOT};
 use crate::linalg::tridiagonal::Tridiagonal;
-use crate::linalg::{Symmetric, UNDERFLOW, Upper, add_scaled, dot};
-use crate::pass::{Basis, Hessian, InformationProducts};
+use crate::linalg::{Symmetric, UNDERFLOW, Upper, add_scaled, dot, widened};
+use crate::pass::{Basis, Hessian, InformationProducts, Inverse};
 use crate::runtime::memory;
 
 /// Information below this share of the gradient's scale gives steps that are only rounding error.
@@ -191,23 +191,26 @@ impl Factorisation {
     /// `R` such that the inverse is `R R'`: [`Factorisation::rank`] numbers for each flat position.
     pub fn inverse_root(&self) -> Result<Vec<f64>> {
         let ((partial, first), rank) = (self.partial_root()?, self.rank());
-        if first == rank {
-            return Ok(partial);
+        let mut root = widened(partial, self.core.width() + self.thresholds().carries.len(), rank)?;
+        for (axis, (position, value)) in (first..).zip(self.level_root()) {
+            root[position * rank + axis] = value;
         }
-        let first_extra = self.thresholds.width;
-        let mut root = memory::zeros((first_extra + self.thresholds().carries.len()) * rank)?;
-        for (line, part) in root.chunks_mut(rank).zip(partial.chunks(first.max(1))) {
-            line[..first].copy_from_slice(part);
-        }
+        let (first_extra, first) = (self.thresholds.width, first + self.level_root().len());
         let place = |k: usize, column: usize| (first_extra + k) * rank + first + column;
         self.thresholds().inverse_root(|k, column, value| root[place(k, column)] = value);
         Ok(root)
     }
 
-    /// The first columns of [`Factorisation::inverse_root`], and their number. What they leave out
-    /// is the inverse of [`Factorisation::thresholds`].
+    /// The columns of the root that belong to a large factor's levels: see [`Cholesky::lead_root`].
+    /// No change of basis touches them, because no level is ever added to another column.
+    pub fn level_root(&self) -> impl ExactSizeIterator<Item = (usize, f64)> {
+        self.core.lead_root()
+    }
+
+    /// The first columns of [`Factorisation::inverse_root`], and their number. They leave out the
+    /// [`Factorisation::level_root`], and the inverse of [`Factorisation::thresholds`].
     pub fn partial_root(&self) -> Result<(Vec<f64>, usize)> {
-        let (mut root, mut rank) = (self.core.inverse_root()?, self.core.rank());
+        let (mut root, mut rank) = self.core.shared_root()?;
         undo_replacements(&self.directions, &mut root, rank);
         self.thresholds.append_followers(&mut root, rank)?;
         if let Some(size) = self.unbounded.first().map(Vec::len) {
@@ -220,19 +223,19 @@ impl Factorisation {
         Ok((root, rank))
     }
 
-    /// A binomial model's [`Factorisation::inverse_root`], transposed, with a column for each slot.
+    /// A binomial model's [`Factorisation::inverse_root`], with a row for each slot.
     pub fn inverse_root_by_slot(&self, basis: &Basis) -> Result<Mat<f64>> {
-        let (root, rank) = self.partial_root()?;
-        let mut by_slot = memory::matrix(rank, basis.slots())?;
+        let (root, rank) = (self.inverse_root()?, self.rank());
+        let mut by_slot = self.core.workers().matrix(basis.slots(), rank)?;
         for (column, line) in root.chunks_exact(rank.max(1)).enumerate() {
-            by_slot.col_as_slice_mut(basis.working_slot(column)).copy_from_slice(line);
+            by_slot.row_mut(basis.working_slot(column)).copy_from(RowRef::from_slice(line));
         }
         Ok(by_slot)
     }
 
-    /// For a binomial model: see [`Cholesky::inverse_by_slot`].
-    pub fn inverse_by_slot(&self, basis: &Basis) -> Result<Vec<f64>> {
-        self.core.inverse_by_slot(basis)
+    /// For a binomial model.
+    pub fn inverse_by_slot(&self, basis: &Basis) -> Result<Inverse> {
+        Inverse::new(&self.core, basis)
     }
 }
 

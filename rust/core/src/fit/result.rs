@@ -80,10 +80,18 @@ impl Fit {
     }
 
     /// The first columns of [`Fit::covariance_root`], which give all of the covariance except
-    /// [`Fit::threshold_root`]'s part. Their size is linear in the number of thresholds.
+    /// the parts of [`Fit::level_root`] and [`Fit::threshold_root`]. Their size is linear in the
+    /// numbers of levels and thresholds.
     pub fn partial_root(&self) -> Result<Array2<f64>> {
         let (root, rank) = self.factor.partial_root()?;
         Ok(self.root_from(root, rank))
+    }
+
+    /// The columns of the root that have one entry, as each level of a large factor has one:
+    /// the entries' rows, and their values.
+    pub fn level_root(&self) -> (Vec<usize>, Vec<f64>) {
+        let hidden = self.at.basis.family.hidden();
+        self.factor.level_root().map(|(position, value)| (position - hidden, value)).unzip()
     }
 
     /// An ordinal model's `(scales, carries)`. They describe the upper triangular root of the
@@ -96,11 +104,7 @@ impl Fit {
 
     /// The coefficients' standard errors: 0 for one that is aliased or held.
     pub fn standard_errors(&self) -> Result<Vec<f64>> {
-        let mut variances: Vec<f64> =
-            self.partial_root()?.rows().into_iter().map(|row| row.dot(&row)).collect();
-        let own = self.factor.thresholds().variances();
-        variances.iter_mut().rev().zip(own.iter().rev()).for_each(|(sum, own)| *sum += own);
-        Ok(variances.into_iter().map(f64::sqrt).collect())
+        Ok(variances(&self.at, &self.factor)?.into_iter().map(f64::sqrt).collect())
     }
 
     fn root_from(&self, working: Vec<f64>, rank: usize) -> Array2<f64> {
@@ -144,14 +148,22 @@ fn to_original(at: &Position, matrix: &mut Vec<f64>, width: usize) {
     at.basis.family.hide_intercept(matrix, width);
 }
 
+/// The diagonal of the covariance.
+fn variances(at: &Position, factor: &Factorisation) -> Result<Vec<f64>> {
+    let ((root, rank), hidden) = (factor.partial_root()?, at.basis.family.hidden());
+    let root = original_root(at, root, rank);
+    let mut variances = Vec::from_iter(root.chunks(rank.max(1)).map(|line| dot(line, line)));
+    variances.resize(at.coefficients.len() - hidden, 0.0);
+    factor.level_root().for_each(|(position, own)| variances[position - hidden] += own * own);
+    let own = factor.thresholds().variances();
+    variances.iter_mut().rev().zip(own.iter().rev()).for_each(|(sum, own)| *sum += own);
+    Ok(variances)
+}
+
 fn errors_agree(at: &Position, a: &Factorisation, b: &Factorisation) -> Result<bool> {
-    let root =
-        |of: &Factorisation| Ok::<_, Error>(original_root(at, of.inverse_root()?, of.rank()));
-    let (rank, roots) = (a.rank(), [root(a)?, root(b)?]);
-    let agree = |(a, b): (&[f64], &[f64])| {
-        (dot(a, a) - dot(b, b)).abs() <= 2.0 * R_COVARIANCE_TOLERANCE * dot(b, b)
-    };
-    Ok(rank == b.rank() && rank > 0 && roots[0].chunks(rank).zip(roots[1].chunks(rank)).all(agree))
+    let agree = |(a, b): (f64, f64)| (a - b).abs() <= 2.0 * R_COVARIANCE_TOLERANCE * b;
+    let mut pairs = variances(at, a)?.into_iter().zip(variances(at, b)?);
+    Ok(a.rank() == b.rank() && a.rank() > 0 && pairs.all(agree))
 }
 
 impl Problem<'_> {

@@ -3,6 +3,8 @@
 //! They are taken by slot of the fit's working basis. A cluster meets few of a large factor's
 //! levels, and few of many thresholds, so those parts of its sum are sparse.
 
+use std::ops::Range;
+
 use ndarray::Array2;
 use serde::{Deserialize, Serialize};
 
@@ -145,9 +147,8 @@ impl Request {
         let (width, kept) = (columns.dense_width(), by_row.len() / codes.len().max(1));
         let cycles = (codes.len() * (40 + 8 * width)) as f64;
         let chunks = Chunks::new(codes.len(), Cost { cycles, sum: count * width, room: 0.0 });
-        memory::require::<f64>(chunks.count() * count * width)?;
         let jobs = chunks.ranges().zip(split(by_row, chunks.ranges().map(|own| own.len() * kept)));
-        let parts = workers.map(jobs, |(chunk, by_row)| {
+        let sum = |(chunk, by_row): (Range<usize>, &mut [f64])| {
             let (mut tile, mut scratch) = (Tile::new(rows, basis), Scratch::default());
             let mut sums = vec![0.0; count * width];
             for span in ranges(chunk.clone(), Tile::capacity(basis)) {
@@ -169,8 +170,8 @@ impl Request {
                 );
             }
             Ok(sums)
-        })?;
-        chunks.merge(workers, parts, |sum, later| add_to(sum, &later))
+        };
+        chunks.fold_jobs(workers, jobs, sum, |sum, later| add_to(sum, &later))
     }
 
     fn sparse_sums(

@@ -7,7 +7,7 @@ use crate::family::Family;
 use crate::fit::{Fit, Problem};
 use crate::linalg::cholesky::{Cholesky, Diagonal};
 use crate::linalg::dot;
-use crate::pass::{Information, Meat, Sandwich, hat_values};
+use crate::pass::{Information, Inverse, Meat, Sandwich, hat_values};
 use crate::runtime::memory;
 use crate::{Error, Result};
 
@@ -63,7 +63,7 @@ pub fn leverage(problem: &Problem, fit: &Fit) -> Result<Vec<f64>> {
     })
 }
 
-fn binomial_covariance(fit: &Fit) -> Result<Vec<f64>> {
+fn binomial_covariance(fit: &Fit) -> Result<Inverse> {
     match fit.at.basis.family {
         Family::Binomial => fit.factor.inverse_by_slot(&fit.at.basis),
         _ => Err(Error::Data("only a binomial model's rows have leverages".into())),

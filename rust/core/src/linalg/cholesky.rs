@@ -5,9 +5,8 @@ use std::ops::Range;
 use faer::Mat;
 use ndarray::{Array2, s};
 
-use super::{Factorised, Symmetric, UNDERFLOW, add_scaled, dot, triangle};
+use super::{Factorised, Symmetric, UNDERFLOW, add_scaled, dot, triangle, widened};
 use crate::runtime::chunks::{Chunks, Cost, split};
-use crate::runtime::memory;
 use crate::runtime::pool::Workers;
 use crate::{Error, Result, vectorized};
 
@@ -72,8 +71,8 @@ impl Cholesky {
         };
         let factorise = |order: Vec<usize>, lead: usize| {
             let scales = order.iter().map(|&column| 1.0 / size(column).sqrt()).collect();
-            let rest = order.len() - lead;
-            let (border, lower) = (memory::matrix(rest, lead)?, memory::matrix(rest, rest)?);
+            let (rest, workers) = (order.len() - lead, Workers::new(threads));
+            let (border, lower) = (workers.matrix(rest, lead)?, workers.matrix(rest, rest)?);
             let vanished = vanished.clone();
             let mut factor = Self {
                 width: matrix.width(),
@@ -137,7 +136,7 @@ impl Cholesky {
     }
 
     fn factorise(&mut self, strictness: f64) -> Result<()> {
-        let (size, workers) = (self.lower.nrows(), Workers::new(self.threads));
+        let (size, workers) = (self.lower.nrows(), self.workers());
         triangle::factorise(
             self.lower.as_mut(),
             self.border.as_ref(),
@@ -182,7 +181,7 @@ impl Cholesky {
             .map(|(&column, scale)| vector[column] * scale)
             .collect();
         let (lead, rest) = values.split_at_mut(self.lead());
-        let (border, workers) = (&self.border, Workers::new(self.threads));
+        let (border, workers) = (&self.border, self.workers());
         let cycles = (rest.len() * lead.len()) as f64 * CYCLES_PER_ENTRY;
         let strips = Chunks::new(lead.len(), Cost { cycles, sum: rest.len(), room: 0.0 });
         let products = workers.map_all(strips.ranges(), |columns| {
@@ -249,55 +248,50 @@ impl Cholesky {
         added.fold(if self.vanished.is_empty() { f64::INFINITY } else { 0.0 }, f64::min)
     }
 
+    pub fn width(&self) -> usize {
+        self.width
+    }
+
     pub fn rank(&self) -> usize {
         self.order.len()
     }
 
-    /// `S` and `d` such that the inverse is `S' S` plus the diagonal `d`, which only the lead has.
-    /// Both have `count` places, and `place_of` gives a working column's.
-    pub fn split_inverse(
-        &self,
-        count: usize,
-        place_of: impl Fn(usize) -> usize,
-    ) -> Result<(Mat<f64>, Vec<f64>)> {
-        let inverse = self.lower_inverse()?;
-        let (mut shared, mut own) = (memory::matrix(inverse.nrows(), count)?, vec![0.0; count]);
-        for (position, (&column, &scale)) in self.order.iter().zip(&self.scales).enumerate() {
-            let place = place_of(column);
-            add_scaled(shared.col_as_slice_mut(place), scale, inverse.col_as_slice(position));
-            own[place] = if position < self.lead() { scale * scale } else { 0.0 };
-        }
-        Ok((shared, own))
+    pub fn workers(&self) -> Workers {
+        Workers::new(self.threads)
     }
 
-    /// The rows of `L⁻¹` below the lead.
-    fn lower_inverse(&self) -> Result<Mat<f64>> {
-        triangle::invert(self.lower.as_ref(), self.border.as_ref(), &Workers::new(self.threads))
+    /// The dense columns of a root of the inverse, as a line for each working column, and their
+    /// number. The inverse is this matrix times its transpose, plus the [`Cholesky::lead_root`]'s.
+    pub fn shared_root(&self) -> Result<(Vec<f64>, usize)> {
+        let (size, workers) = (self.lower.nrows(), self.workers());
+        let inverse = triangle::invert(self.lower.as_ref(), self.border.as_ref(), &workers)?;
+        let mut root = workers.filled(0.0, self.width * size)?;
+        let mut positions = vec![None; self.width];
+        self.order.iter().enumerate().for_each(|(at, &column)| positions[column] = Some(at));
+        let lines = ENTRIES_PER_TASK.div_ceil(size.max(1));
+        let tasks = root.chunks_mut(lines * size.max(1)).zip(positions.chunks(lines));
+        workers.map(tasks, |(root, positions)| {
+            for (line, &position) in root.chunks_mut(size).zip(positions) {
+                let Some(position) = position else { continue };
+                add_scaled(line, self.scales[position], inverse.col_as_slice(position));
+            }
+            Ok(())
+        })?;
+        Ok((root, size))
+    }
+
+    /// The root's other columns, each of which has one entry: its working column and its value.
+    pub fn lead_root(&self) -> impl ExactSizeIterator<Item = (usize, f64)> {
+        self.order.iter().copied().zip(self.scales.iter().copied()).take(self.lead())
     }
 
     /// `R` such that the inverse is `R R'`: a line of [`Cholesky::rank`] numbers for each column.
     pub fn inverse_root(&self) -> Result<Vec<f64>> {
-        let (lead, rank) = (self.lead(), self.rank());
-        let (inverse, workers) = (self.lower_inverse()?, Workers::new(self.threads));
-        let mut root = memory::zeros(self.width * rank)?;
-        let mut positions = vec![None; self.width];
-        self.order.iter().enumerate().for_each(|(at, &column)| positions[column] = Some(at));
-        let lines = ENTRIES_PER_TASK.div_ceil(rank.max(1));
-        let tasks = root.chunks_mut(lines * rank.max(1)).zip(positions.chunks(lines));
-        workers.map(tasks, |(root, positions)| {
-            for (line, &position) in root.chunks_mut(rank).zip(positions) {
-                let Some(position) = position else { continue };
-                if position < lead {
-                    line[position] = self.scales[position];
-                }
-                add_scaled(
-                    &mut line[lead..],
-                    self.scales[position],
-                    inverse.col_as_slice(position),
-                );
-            }
-            Ok(())
-        })?;
+        let (shared, first) = self.shared_root()?;
+        let mut root = widened(shared, self.width, self.rank())?;
+        for (axis, (column, value)) in (first..).zip(self.lead_root()) {
+            root[column * self.rank() + axis] = value;
+        }
         Ok(root)
     }
 }

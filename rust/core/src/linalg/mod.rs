@@ -9,6 +9,7 @@ pub(crate) mod updated;
 
 use std::ops::Range;
 
+use crate::runtime::memory;
 use crate::{Result, vectorized};
 
 /// A weight or a sum of squares up to this counts as 0, because dividing by it could overflow.
@@ -60,6 +61,18 @@ impl Symmetric for Upper<'_> {
     fn entry(&self, i: usize, j: usize) -> f64 {
         self.values[i.min(j) * self.width + i.max(j)]
     }
+}
+
+/// A matrix of this many lines, with zeros after each to make it `width` long.
+pub(crate) fn widened(matrix: Vec<f64>, lines: usize, width: usize) -> Result<Vec<f64>> {
+    if matrix.len() == lines * width {
+        return Ok(matrix);
+    }
+    let mut wide = memory::zeros(lines * width)?;
+    for (line, part) in wide.chunks_mut(width).zip(matrix.chunks((matrix.len() / lines).max(1))) {
+        line[..part.len()].copy_from_slice(part);
+    }
+    Ok(wide)
 }
 
 pub(crate) fn dot(a: &[f64], b: &[f64]) -> f64 {

@@ -9,7 +9,6 @@ use faer::reborrow::ReborrowMut;
 use faer::{Accum, Mat, MatMut, MatRef, Par};
 
 use super::add_scaled;
-use crate::runtime::memory;
 use crate::runtime::pool::Workers;
 use crate::{Result, vectorized};
 
@@ -81,7 +80,7 @@ pub(crate) fn invert(
 ) -> Result<Mat<f64>> {
     let (size, lead) = (lower.nrows(), border.ncols());
     let entry = |i, j: usize| if j < lead { -border[(i, j)] } else { f64::from(i + lead == j) };
-    let mut inverse = memory::matrix(size, lead + size)?;
+    let mut inverse = workers.matrix(size, lead + size)?;
     workers.map(strips(inverse.as_mut(), SOLVED_STRIP).into_iter(), |(first, mut strip)| {
         for (j, column) in (first..).zip(strip.rb_mut().col_iter_mut()) {
             column.iter_mut().enumerate().for_each(|(i, value)| *value = entry(i, j));
@@ -105,7 +104,7 @@ pub(crate) fn invert_product(lower: MatRef<f64>, workers: &Workers) -> Result<Ma
         solve_upper_triangular_in_place(upper, strip.get_mut(first.., ..), Par::Seq);
         Ok(())
     })?;
-    let mut whole = memory::matrix(lower.nrows(), lower.nrows())?;
+    let mut whole = workers.matrix(lower.nrows(), lower.nrows())?;
     workers.map_all(strips(whole.as_mut(), SOLVED_STRIP).into_iter(), |(first, mut strip)| {
         for i in 0..strip.nrows() {
             for j in first..first + strip.ncols() {

@@ -1,6 +1,6 @@
 //! A Cholesky factor that columns can join and leave, each for about the cost of a solve.
 
-use faer::MatMut;
+use faer::{Mat, MatMut};
 
 use super::{add_scaled, dot, triangle};
 use crate::runtime::memory;
@@ -19,8 +19,8 @@ pub(crate) struct UpdatedCholesky {
 impl UpdatedCholesky {
     /// Reads and overwrites the lower triangle.
     pub fn new(mut matrix: MatMut<f64>, workers: &Workers) -> Result<Self> {
-        let (size, no_border) = (matrix.nrows(), memory::matrix(matrix.nrows(), 0)?);
-        triangle::factorise(matrix.as_mut(), no_border.as_ref(), LOST_PIVOT, workers)?;
+        let size = matrix.nrows();
+        triangle::factorise(matrix.as_mut(), Mat::new().as_ref(), LOST_PIVOT, workers)?;
         let column = |j| memory::collect((j..size).map(|i| matrix[(i, j)]));
         Ok(Self { columns: (0..size).map(column).collect::<Result<_>>()? })
     }
@@ -78,7 +78,7 @@ mod tests {
     #[test]
     fn it_solves_for_the_columns_that_remain_after_some_join_and_leave() {
         let entry = |i: usize, j: usize| 0.5f64.powi(i.abs_diff(j) as i32);
-        let mut matrix = faer::Mat::from_fn(5, 5, entry);
+        let mut matrix = Mat::from_fn(5, 5, entry);
         let mut factor = UpdatedCholesky::new(matrix.as_mut(), &Workers::default()).unwrap();
         factor.remove(1);
         assert!(factor.push([0, 2, 3, 4].map(|j| entry(7, j)).into(), 1e-3));

@@ -55,6 +55,7 @@ struct File {
     diverging: Skipped,
     at_bound: Skipped,
     covariance_root: Skipped,
+    level_root: Skipped,
     threshold_root: Skipped,
 }
 

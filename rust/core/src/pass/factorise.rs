@@ -1,14 +1,10 @@
 //! The Cholesky factor of a [`Gram`], which is stored by slot and factorised by working column.
 
-use faer::linalg::matmul::matmul;
-use faer::{Accum, MatMut, Par};
-
 use super::gram::Place;
 use super::{Basis, Gram};
 use crate::Result;
 use crate::linalg::Symmetric;
 use crate::linalg::cholesky::{Cholesky, Diagonal};
-use crate::runtime::memory;
 
 /// A [`Gram`] as a matrix of the working columns.
 pub(crate) struct ByColumn<'a> {
@@ -58,25 +54,5 @@ impl Cholesky {
         threads: Option<usize>,
     ) -> Result<Self> {
         Self::of(&ByColumn::new(gram, basis), columns, changes, threads)
-    }
-
-    /// The inverse as a square with a line for each slot, as passes take it. No row has two levels
-    /// of one factor, so the largest factor's entries for such pairs are left at 0.
-    pub fn inverse_by_slot(&self, basis: &Basis) -> Result<Vec<f64>> {
-        let (slots, levels) = (basis.slots(), basis.layout().largest_factor());
-        let (shared, own) = self.split_inverse(slots, |column| basis.working_slot(column))?;
-        let mut inverse = memory::zeros(slots * slots)?;
-        let mut square = MatMut::from_column_major_slice_mut(&mut inverse, slots, slots);
-        for others in [0..levels.start, levels.end..slots] {
-            for (down, across) in [(0..slots, others.clone()), (others, levels.clone())] {
-                let (left, right) = (shared.get(.., down.clone()), shared.get(.., across.clone()));
-                let to = square.as_mut().get_mut(down, across);
-                matmul(to, Accum::Replace, left.transpose(), right, 1.0, Par::Seq);
-            }
-        }
-        for slot in levels {
-            square[(slot, slot)] = own[slot] + shared.col(slot).squared_norm_l2();
-        }
-        Ok(inverse)
     }
 }

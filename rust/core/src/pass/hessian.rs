@@ -201,4 +201,8 @@ impl Pass for InformationProducts {
     fn is_quadratic(&self) -> bool {
         true
     }
+
+    fn size(&self, _: &Basis) -> usize {
+        self.directions.iter().map(Vec::len).sum()
+    }
 }

@@ -9,6 +9,7 @@ mod extents;
 mod factorise;
 mod gram;
 mod hessian;
+mod inverse;
 mod likelihood;
 mod margins;
 mod moments;
@@ -28,6 +29,7 @@ pub(crate) use extents::Extents;
 pub(crate) use factorise::ByColumn;
 pub(crate) use gram::Gram;
 pub(crate) use hessian::{Hessian, InformationProducts, Thresholds};
+pub(crate) use inverse::Inverse;
 pub(crate) use likelihood::{Likelihood, NullLikelihood, Remainder};
 pub(crate) use margins::{Constraints, LIMIT_MARGIN, MarginProducts, Margins, ROUNDING};
 pub(crate) use moments::{ColumnMoments, CrossProducts};
@@ -62,7 +64,7 @@ pub(crate) trait Pass: Sync {
     /// `later` is the sum of rows that come after those of `sum`.
     fn merge(sum: &mut Self::Sum, later: Self::Sum);
 
-    /// Whether the sum holds a [`Gram`], which decides how finely the rows are split.
+    /// Whether a row takes as long as it does for a [`Gram`], which decides how finely they are split.
     fn is_quadratic(&self) -> bool {
         false
     }

@@ -128,18 +128,19 @@ impl<'a> Memory<'a> {
         };
         let tasks: Vec<_> = chunks.ranges().flat_map(parts).collect();
         memory::require::<f64>(tasks.len() * Hessian::size(basis))?;
-        let mut sums =
-            self.workers.map(tasks.into_iter(), |(tiles, part)| work(tiles, part))?.into_iter();
-        let joined = std::iter::from_fn(|| {
-            let mut sum = sums.next()?;
-            for mut other in sums.by_ref().take(count - 1) {
+        let mut sums = self.workers.map(tasks.into_iter(), |(tiles, part)| work(tiles, part))?;
+        let by_chunk =
+            Vec::from_iter((0..chunks.count()).map(|_| Vec::from_iter(sums.drain(..count))));
+        let join = |mut parts: Vec<P::Sum>| {
+            let mut sum = parts.remove(0);
+            for mut other in parts {
                 if let Some((whole, other)) = P::hessian(&mut sum).zip(P::hessian(&mut other)) {
                     whole.join(other, basis);
                 }
             }
-            Some(sum)
-        });
-        chunks.merge(self.workers, joined.collect(), P::merge)
+            Ok(sum)
+        };
+        chunks.fold_jobs(self.workers, by_chunk.into_iter(), join, P::merge)
     }
 
     /// Large Hessians allow few chunks, so threads that would idle take a part of one instead.
@@ -189,7 +190,7 @@ impl<'a> Memory<'a> {
             }
         };
         if pass.is_quadratic() {
-            memory::require::<f64>(Hessian::size(basis))?;
+            memory::require::<f64>(pass.size(basis))?;
         }
         let mut sum = pass.zero(basis);
         self.resident

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Basis, Gram, Pass, Scratch, Tile, pairs};
+use super::{Basis, Gram, Inverse, Pass, Scratch, Tile, pairs};
 use crate::family::link::{Link, for_link};
 use crate::linalg::add_to;
 use crate::linalg::simd::Aligned;
@@ -24,8 +24,8 @@ pub(crate) struct Meat {
     pub link: Link,
     /// A flat vector by slot.
     pub coefficients: Vec<f64>,
-    /// The inverse information, by slot. Needed only for the binomial's leverage.
-    pub covariance: Option<Vec<f64>>,
+    /// Needed only for the binomial's leverage.
+    pub covariance: Option<Inverse>,
     pub kind: Sandwich,
 }
 
@@ -91,16 +91,16 @@ impl Meat {
     }
 }
 
-/// Each row's leverage in a binomial model, given the inverse information by slot.
+/// Each row's leverage in a binomial model.
 pub(crate) fn hat_values(
     link: Link,
     tile: &Tile,
     eta: &[f64],
-    covariance: &[f64],
+    covariance: &Inverse,
     panel: &mut Aligned,
     out: &mut [f64],
 ) {
-    tile.quadratic_form(covariance, panel, out);
+    covariance.variances(tile, panel, out);
     for_link!(
         link,
         |link| for ((out, &eta), weight) in out.iter_mut().zip(eta).zip(tile.weights()) {
@@ -177,8 +177,7 @@ pub(crate) struct BiasAdjustment {
     pub link: Link,
     /// By slot.
     pub coefficients: Vec<f64>,
-    /// The inverse information, by slot.
-    pub covariance: Vec<f64>,
+    pub covariance: Inverse,
 }
 
 impl Pass for BiasAdjustment {
@@ -191,7 +190,7 @@ impl Pass for BiasAdjustment {
     fn add(&self, tile: &Tile, scratch: &mut Scratch, sum: &mut Vec<f64>) {
         let ([eta, terms], panel) = scratch.lines(tile.len());
         tile.linear_predictor(&self.coefficients, eta);
-        tile.quadratic_form(&self.covariance, panel, terms);
+        self.covariance.variances(tile, panel, terms);
         for_link!(self.link, |link| for ((term, &eta), weight) in
             terms.iter_mut().zip(&*eta).zip(tile.weights())
         {
@@ -206,5 +205,9 @@ impl Pass for BiasAdjustment {
 
     fn is_quadratic(&self) -> bool {
         true
+    }
+
+    fn size(&self, basis: &Basis) -> usize {
+        basis.slots()
     }
 }

@@ -250,32 +250,4 @@ impl<'a> Tile<'a> {
     pub fn counted_rows(&self) -> impl Iterator<Item = usize> {
         self.weights().iter().enumerate().filter(|(_, weight)| **weight != 0.0).map(|(row, _)| row)
     }
-
-    /// `out = x' matrix x` for each row `x` that counts, where `matrix` is symmetric, by slot.
-    pub fn quadratic_form(&self, matrix: &[f64], scratch: &mut Aligned, out: &mut [f64]) {
-        let ((x, width), first) = (self.dense(), self.first_dense);
-        let dense_part = |slot: usize| &matrix[slot * (first + width) + first..][..width];
-        let earlier = scratch.first(x.rows);
-        out.fill(0.0);
-        for j in 0..width {
-            let line = dense_part(first + j);
-            Level::current().combine(x, &line[..j], earlier);
-            vectorized!(
-                for ((out, x), earlier) in out.iter_mut().zip(x.column(j)).zip(&*earlier) {
-                    *out += x * (line[j] * x + 2.0 * earlier);
-                }
-            );
-        }
-        for row in self.counted_rows().take_while(|_| first > 0) {
-            self.indexed_entries(row, |slot, value| {
-                let with_dense =
-                    dense_part(slot).iter().enumerate().map(|(j, entry)| entry * x.column(j)[row]);
-                let mut sum = 2.0 * with_dense.sum::<f64>();
-                self.indexed_entries(row, |other, times| {
-                    sum += matrix[slot * (first + width) + other] * times
-                });
-                out[row] += value * sum;
-            });
-        }
-    }
 }

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Basis, Pass, Scratch, Tile};
+use super::{Basis, Inverse, Pass, Scratch, Tile};
 use crate::family::link::Link;
 
 const MOST_ROWS: usize = 12;
@@ -16,8 +16,7 @@ pub(crate) struct UncertainRows {
     pub link: Link,
     /// By slot.
     pub coefficients: Vec<f64>,
-    /// The inverse information, by slot.
-    pub covariance: Vec<f64>,
+    pub covariance: Inverse,
     pub least_variance: f64,
 }
 
@@ -52,7 +51,7 @@ impl Pass for UncertainRows {
     fn add(&self, tile: &Tile, scratch: &mut Scratch, sum: &mut Self::Sum) {
         let (([eta, variance], panel), (x, width)) = (scratch.lines(tile.len()), tile.dense());
         tile.linear_predictor(&self.coefficients, eta);
-        tile.quadratic_form(&self.covariance, panel, variance);
+        self.covariance.variances(tile, panel, variance);
         let is_uncertain = |&row: &usize| {
             let exceeds = |slope: f64| variance[row] * slope * slope > self.least_variance;
             let slope = || {
@@ -82,5 +81,9 @@ impl Pass for UncertainRows {
 
     fn is_quadratic(&self) -> bool {
         true
+    }
+
+    fn size(&self, basis: &Basis) -> usize {
+        basis.slots()
     }
 }

@@ -4,6 +4,10 @@
 //! sums are merged in a fixed order. So a result has the same bits on any machine.
 
 use std::ops::Range;
+use std::sync::atomic::{AtomicPtr, Ordering};
+use std::sync::{Mutex, PoisonError};
+
+use faer::Mat;
 
 use super::memory;
 use super::pool::Workers;
@@ -14,8 +18,6 @@ const SMALLEST_CHUNK: f64 = 2e5;
 const MOST_CHUNKS: usize = 64;
 /// A chunk must do this many cycles of work for each number that it has to clear and merge.
 const CYCLES_PER_SUMMED_NUMBER: f64 = 32.0;
-/// Merging fewer numbers does not repay waking a thread.
-const SMALLEST_SHARED_MERGE: usize = 1 << 16;
 /// The chunks' sums may always hold this many numbers between them.
 const LEAST_ROOM: f64 = 4e6;
 
@@ -62,43 +64,62 @@ impl Chunks {
     }
 
     /// Runs `work` on each chunk's units, and merges their sums. `merge` gets the later second.
-    /// The sums' memory is checked here, so `work` may allocate its own plainly.
+    #[track_caller]
     pub fn fold<S: Send>(
         self,
         workers: &Workers,
         work: impl Fn(Range<usize>) -> Result<S> + Sync,
         merge: impl Fn(&mut S, S) + Sync,
     ) -> Result<S> {
-        memory::require::<f64>(self.sum.saturating_mul(self.count))?;
-        self.merge(workers, workers.map(self.ranges(), work)?, merge)
+        self.fold_jobs(workers, self.ranges(), work, merge)
     }
 
-    /// Merges the chunks' sums in pairs, and then those in pairs, so that threads can share that.
-    pub fn merge<S: Send>(
+    /// [`Chunks::fold`] with a job of any kind for each chunk.
+    ///
+    /// The sums are merged in fixed pairs, and those in pairs. The thread that completes a pair
+    /// merges it at once, so few sums exist at a time and they are still in the cache. Their memory
+    /// is checked here, so `work` may allocate its own plainly.
+    #[track_caller]
+    pub fn fold_jobs<J: Send, S: Send>(
         self,
         workers: &Workers,
-        mut sums: Vec<S>,
+        mut jobs: impl ExactSizeIterator<Item = J> + Send,
+        work: impl Fn(J) -> Result<S> + Sync,
         merge: impl Fn(&mut S, S) + Sync,
     ) -> Result<S> {
-        assert_eq!(sums.len(), self.count, "there is a sum for each chunk");
-        while sums.len() > 1 {
-            let mut each = sums.into_iter();
-            let pairs = Vec::from_iter(std::iter::from_fn(|| each.next().zip(each.next())));
-            let join = |(mut sum, later)| {
-                merge(&mut sum, later);
-                Ok(sum)
-            };
-            sums = match pairs.len() * self.sum >= SMALLEST_SHARED_MERGE {
-                true => workers.map(pairs.into_iter(), join)?,
-                false => pairs.into_iter().map(join).collect::<Result<_>>()?,
-            };
+        assert_eq!(jobs.len(), self.count, "there is a job for each chunk");
+        if self.count == 1 {
+            memory::require::<f64>(self.sum)?;
+            workers.checkpoint()?;
+            return work(jobs.next().expect("there is one job"));
         }
-        Ok(sums.remove(0))
+        let at_once = workers.count() * (self.count.ilog2() as usize + 1);
+        memory::require::<f64>(self.sum.saturating_mul(self.count.min(at_once)))?;
+        // The children of node `n` are `2n` and `2n + 1`, and the first to be done waits there.
+        let waiting = Vec::from_iter((0..self.count).map(|_| Mutex::new(None)));
+        let totals = workers.map(jobs.enumerate(), |(chunk, job)| {
+            let (mut sum, mut node) = (work(job)?, self.count + chunk);
+            while node > 1 {
+                let mut place = waiting[node / 2].lock().unwrap_or_else(PoisonError::into_inner);
+                let Some(mut other) = place.take() else {
+                    *place = Some(sum);
+                    return Ok(None);
+                };
+                if node % 2 == 1 {
+                    std::mem::swap(&mut sum, &mut other);
+                }
+                merge(&mut sum, other);
+                node /= 2;
+            }
+            Ok(Some(sum))
+        })?;
+        Ok(totals.into_iter().flatten().next().expect("one job completes the last pair"))
     }
 }
 
 impl Workers {
     /// Runs `work` on ranges that cover `0..len`, where each index takes about this many cycles.
+    #[track_caller]
     pub fn map_ranges<T: Send>(
         &self,
         len: usize,
@@ -109,6 +130,7 @@ impl Workers {
     }
 
     /// [`Workers::map_ranges`] for work that writes each range's part of `values`.
+    #[track_caller]
     pub fn map_runs<V: Send, T: Send>(
         &self,
         values: &mut [V],
@@ -121,6 +143,7 @@ impl Workers {
     }
 
     /// A vector that the threads write, for one so long that even clearing it would hold them up.
+    #[track_caller]
     pub fn collect<T: Send>(
         &self,
         len: usize,
@@ -137,12 +160,54 @@ impl Workers {
     }
 
     /// [`Workers::collect`] for one value.
+    #[track_caller]
     pub fn filled<T: Copy + Send + Sync>(&self, value: T, len: usize) -> Result<Vec<T>> {
         self.collect(len, size_of::<T>() as f64 / 8.0, |_| value)
+    }
+
+    /// A matrix of zeros, which the threads clear.
+    #[track_caller]
+    pub fn matrix(&self, rows: usize, columns: usize) -> Result<Mat<f64>> {
+        memory::require::<f64>(rows.next_multiple_of(8).saturating_mul(columns))?;
+        let mut matrix = Mat::<f64>::with_capacity(rows, columns);
+        let (start, stride) = (AtomicPtr::new(matrix.as_ptr_mut()), matrix.col_stride() as usize);
+        self.map_ranges(columns, rows as f64, |columns| {
+            let first = start.load(Ordering::Relaxed).wrapping_add(columns.start * stride);
+            // SAFETY: these columns are within the capacity, and no other job writes them.
+            unsafe { first.write_bytes(0, columns.len() * stride) };
+        });
+        // SAFETY: the jobs have cleared every column.
+        unsafe { matrix.set_dims(rows, columns) };
+        Ok(matrix)
     }
 }
 
 /// Cuts `values` into consecutive parts of these lengths, for jobs that each write their own.
 pub fn split<T>(mut values: &mut [T], lengths: impl IntoIterator<Item = usize>) -> Vec<&mut [T]> {
     lengths.into_iter().map(|len| values.split_off_mut(..len).unwrap_or_default()).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn sums_are_merged_in_fixed_pairs_on_any_number_of_threads() {
+        let name = |units: Range<usize>| Ok(units.start.to_string());
+        let pair = |sum: &mut String, later: String| *sum = format!("({sum} {later})");
+        for cap in [Some(1), None] {
+            let merged = Chunks::even(8, 1e9).fold(&Workers::new(cap), name, pair).unwrap();
+            assert_eq!(merged, "(((0 1) (2 3)) ((4 5) (6 7)))");
+        }
+    }
+
+    #[test]
+    fn a_matrix_is_cleared_or_refused() {
+        for (rows, columns) in [(0, 0), (0, 5), (5, 0), (3, 2), (1001, 999)] {
+            drop(std::hint::black_box(Mat::full(rows, columns, 1.0)));
+            let matrix = Workers::default().matrix(rows, columns).unwrap();
+            assert!(matrix == Mat::<f64>::zeros(rows, columns));
+        }
+        assert!(Workers::default().matrix(1 << 40, 1 << 40).is_err());
+    }
 }

@@ -4,7 +4,6 @@
 //! one succeeds only if it leaves room for them.
 
 use bytemuck::Zeroable;
-use faer::Mat;
 
 use crate::{Error, Result};
 
@@ -55,12 +54,6 @@ pub fn collect<T>(items: impl ExactSizeIterator<Item = T>) -> Result<Vec<T>> {
     Ok(values)
 }
 
-/// `Mat::zeros(rows, columns)`.
-pub fn matrix(rows: usize, columns: usize) -> Result<Mat<f64>> {
-    require::<f64>(rows.next_multiple_of(8).saturating_mul(columns))?;
-    Ok(Mat::zeros(rows, columns))
-}
-
 fn lacking<T>(len: usize) -> Error {
     Error::Memory { bytes: len.saturating_mul(size_of::<T>()) }
 }
@@ -73,6 +66,5 @@ mod tests {
     fn more_than_any_machine_has_is_an_error() {
         assert_eq!(zeros::<f64>(1 << 58), Err(Error::Memory { bytes: 1 << 61 }));
         assert!(filled(1u32, usize::MAX).is_err());
-        assert!(matrix(1 << 40, 1 << 40).is_err());
     }
 }

@@ -3,3 +3,4 @@
 pub mod chunks;
 pub mod memory;
 pub mod pool;
+mod trace;

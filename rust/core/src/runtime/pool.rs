@@ -8,6 +8,7 @@ use std::sync::{Mutex, OnceLock, PoisonError};
 use std::thread;
 use std::time::{Duration, Instant};
 
+use super::trace;
 use crate::{Error, Result};
 
 const INTERRUPT_CHECK_INTERVAL: Duration = Duration::from_millis(50);
@@ -57,6 +58,7 @@ impl Workers {
     }
 
     /// Runs `work` on every job, and gives the results, or the first error, in the jobs' order.
+    #[track_caller]
     pub fn map<J: Send, T: Send>(
         &self,
         jobs: impl ExactSizeIterator<Item = J> + Send,
@@ -66,6 +68,7 @@ impl Workers {
     }
 
     /// [`Workers::map`] for brief jobs that cannot fail, and are not interrupted.
+    #[track_caller]
     pub fn map_all<J: Send, T: Send>(
         &self,
         jobs: impl ExactSizeIterator<Item = J> + Send,
@@ -75,6 +78,7 @@ impl Workers {
         results
     }
 
+    #[track_caller]
     fn share_out<J: Send, T: Send, E: Send>(
         &self,
         jobs: impl ExactSizeIterator<Item = J> + Send,
@@ -89,12 +93,11 @@ impl Workers {
         let next = || queue.lock().unwrap_or_else(PoisonError::into_inner).next();
         let failed = AtomicBool::new(false);
         share(helpers, threads, &|| {
-            while !failed.load(Ordering::Relaxed) {
-                let Some((position, job)) = next() else { break };
-                let result = run(job);
-                failed.fetch_or(result.is_err(), Ordering::Relaxed);
-                done.lock().unwrap_or_else(PoisonError::into_inner).push((position, result));
-            }
+            let Some((position, job)) = next() else { return false };
+            let result = run(job);
+            failed.fetch_or(result.is_err(), Ordering::Relaxed);
+            done.lock().unwrap_or_else(PoisonError::into_inner).push((position, result));
+            !failed.load(Ordering::Relaxed)
         });
         let mut done = done.into_inner().unwrap_or_else(PoisonError::into_inner);
         done.sort_unstable_by_key(|(position, _)| *position);
@@ -102,7 +105,13 @@ impl Workers {
     }
 }
 
-fn share(helpers: &rayon::ThreadPool, threads: usize, drain: &(dyn Fn() + Sync)) {
+/// `run_next` runs one job, and returns whether to go on.
+#[track_caller]
+fn share(helpers: &rayon::ThreadPool, threads: usize, run_next: &(dyn Fn() -> bool + Sync)) {
+    if *trace::IS_ON {
+        return trace::run(helpers, run_next);
+    }
+    let drain = || while run_next() {};
     helpers.in_place_scope(|scope| {
         (1..threads).for_each(|_| scope.spawn(|_| drain()));
         drain();
@@ -144,7 +153,8 @@ impl Pool {
     /// `None` where the system refuses more threads: the caller then works alone.
     fn helpers(&self) -> Option<&rayon::ThreadPool> {
         let build = || {
-            let builder = rayon::ThreadPoolBuilder::new().num_threads(self.threads - 1);
+            let count = if *trace::IS_ON { 1 } else { self.threads - 1 };
+            let builder = rayon::ThreadPoolBuilder::new().num_threads(count);
             builder.thread_name(|index| format!("fastlogit-{index}")).build().ok()
         };
         self.helpers.get_or_init(build).as_ref()

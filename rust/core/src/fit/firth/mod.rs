@@ -11,7 +11,7 @@ use super::{Options, rank};
 use crate::Result;
 use crate::linalg::cholesky::{Cholesky, Diagonal};
 use crate::linalg::{Factorised, add_to};
-use crate::pass::{BiasAdjustment, Information};
+use crate::pass::{BiasAdjustment, Information, Inverse};
 
 /// Steps shrink only linearly, so the last must be far below the error allowed, in standard errors.
 const LAST_STEP: f64 = 1e-6;
@@ -126,7 +126,7 @@ impl Objective for Firth<'_, '_> {
         let adjustment = BiasAdjustment {
             link: problem.link,
             coefficients: at.basis.spread(&at.coefficients),
-            covariance: whole.inverse_by_slot(&at.basis)?,
+            covariance: Inverse::new(&whole, &at.basis)?,
         };
         add_to(&mut point.gradient, &at.basis.gather(&problem.rows.fold(&at.basis, &adjustment)?));
         point.deviance = view.deviance - whole.log_determinant();

@@ -8,7 +8,7 @@
 
 use super::{Firth, Peak};
 use crate::linalg::add_scaled;
-use crate::pass::UncertainRows;
+use crate::pass::{Inverse, UncertainRows};
 use crate::{Error, Result};
 
 /// Under the logit, the penalised likelihood is concave wherever no η has a variance above 2. A
@@ -80,7 +80,7 @@ impl Firth<'_, '_> {
         let pass = UncertainRows {
             link: self.problem.link,
             coefficients: basis.spread(&peak.coefficients),
-            covariance: peak.factor.inverse_by_slot(basis)?,
+            covariance: Inverse::new(&peak.factor, basis)?,
             least_variance: LEAST_VARIANCE,
         };
         let rows = self.problem.rows.fold(basis, &pass)?;

@@ -21,6 +21,8 @@ mod quadrature;
 mod slab;
 mod structure;
 
+use std::ops::Range;
+
 use faer::Mat;
 use ndarray::{Array2, Array3, ArrayView2};
 
@@ -116,7 +118,7 @@ impl Marginal {
         Ok(Self {
             searches: parts.iter().map(|_| Search::default()).collect(),
             parts,
-            root: fit.factor.inverse_root_by_slot(&at.basis)?.transpose().to_owned(),
+            root: fit.factor.inverse_root_by_slot(&at.basis)?,
             pattern,
             shapes: groupings.iter().map(|each| (each.levels, each.columns.len())).collect(),
             saturated_loss: problem.totals.saturated_loss,
@@ -207,20 +209,19 @@ impl Marginal {
         let cycles = 100.0 * (count * self.parts.iter().map(Part::len).sum::<usize>()) as f64;
         let chunks = Chunks::new(self.parts.len(), Cost { cycles, sum: count * len, room: 0.0 });
         let searches = split(&mut self.searches, chunks.ranges().map(|parts| parts.len()));
-        let sums =
-            workers.among_parts.map(chunks.ranges().zip(searches), |(parts, searches)| {
-                memory::require::<f64>(count * len)?;
-                let mut sums = vec![(0.0, vec![0.0; len]); count];
-                for (part, search) in self.parts[parts].iter().zip(searches) {
-                    let (predictors, mode, precision) = &part.mode(&parameters, search, within)?;
-                    let expansion = Expansion { part, predictors, mode, precision, slots, free };
-                    within.map(sums.iter_mut().enumerate(), |(index, sum)| {
-                        term(&expansion, index, &within_term).map(|own| add_term(sum, &own))
-                    })?;
-                }
-                Ok(sums)
-            })?;
-        let total = chunks.merge(&workers.among_parts, sums, |sums, later| {
+        let sum = |(parts, searches): (Range<usize>, &mut [Search])| {
+            let mut sums = vec![(0.0, vec![0.0; len]); count];
+            for (part, search) in self.parts[parts].iter().zip(searches) {
+                let (predictors, mode, precision) = &part.mode(&parameters, search, within)?;
+                let expansion = Expansion { part, predictors, mode, precision, slots, free };
+                within.map(sums.iter_mut().enumerate(), |(index, sum)| {
+                    term(&expansion, index, &within_term).map(|own| add_term(sum, &own))
+                })?;
+            }
+            Ok(sums)
+        };
+        let jobs = chunks.ranges().zip(searches);
+        let total = chunks.fold_jobs(&workers.among_parts, jobs, sum, |sums, later| {
             sums.iter_mut().zip(&later).for_each(|(sum, later)| add_term(sum, later));
         })?;
         let by_parameter = |(value, gradient): Term| {

@@ -15,7 +15,6 @@ use super::structure::Structure;
 use crate::Result;
 use crate::linalg::{add_to, triangle};
 use crate::runtime::chunks::{Chunks, Cost};
-use crate::runtime::memory;
 use crate::runtime::pool::Workers;
 
 pub struct Precision {
@@ -38,7 +37,7 @@ impl Precision {
                 Elimination::new(structure, design, weights)
             });
         let size = slabs[0].structure.later_count;
-        let mut schur = memory::matrix(size, size)?;
+        let mut schur = workers.matrix(size, size)?;
         if size > 0 {
             let mut diagonal = vec![1.0; size];
             for (k, own) in eliminated.iter().enumerate() {

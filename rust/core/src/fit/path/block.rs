@@ -24,7 +24,7 @@ pub(super) fn block_cost(set: &WorkingSet) -> usize {
 /// Only the lower triangle is filled.
 pub(super) fn working_block(set: &WorkingSet, workers: &Workers) -> Result<Mat<f64>> {
     let size = set.columns.len();
-    let mut lower = memory::matrix(size, size)?;
+    let mut lower = workers.matrix(size, size)?;
     let mut start = 0;
     for equation in set.columns.chunk_by(|a, b| a.1 == b.1) {
         let roots: Vec<f64> = set.own(equation[0].1).iter().map(|own| own.sqrt()).collect();
@@ -52,7 +52,7 @@ fn add_cross_products(
     if (entries / rows).pow(2) * DENSE_SPEED < columns.len().pow(2) {
         return add_row_by_row(lower, sign, columns, workers);
     }
-    let mut panel = memory::matrix(ROWS_AT_A_TIME, columns.len())?;
+    let mut panel = workers.matrix(ROWS_AT_A_TIME, columns.len())?;
     for start in (0..rows).step_by(ROWS_AT_A_TIME) {
         workers.checkpoint()?;
         let end = rows.min(start + ROWS_AT_A_TIME);

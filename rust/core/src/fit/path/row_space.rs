@@ -80,7 +80,7 @@ impl<'s> RowSpace<'s> {
         let chunks = Chunks::new(count, Cost { cycles, sum, room: 0.0 });
         let within = Workers::new(Some(self.workers.count() / chunks.count()));
         let work = |part: std::ops::Range<usize>| {
-            let mut products = memory::matrix(rows, rows)?;
+            let mut products = within.matrix(rows, rows)?;
             for columns in self.penalised[part].chunks(PANEL) {
                 self.workers.checkpoint()?;
                 let panel = self.panel(columns);

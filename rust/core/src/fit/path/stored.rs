@@ -83,8 +83,8 @@ impl Hessian for Part<'_> {
         vector.iter().enumerate().map(|(at, value)| value * self.read(at, image)).sum()
     }
 
-    fn block(&self, members: &[usize], _: &Workers) -> Result<Mat<f64>> {
-        let mut block = memory::matrix(members.len(), members.len())?;
+    fn block(&self, members: &[usize], workers: &Workers) -> Result<Mat<f64>> {
+        let mut block = workers.matrix(members.len(), members.len())?;
         for (j, &own) in members.iter().enumerate() {
             let row = self.matrix.row(self.working[own]);
             let below = block.col_as_slice_mut(j)[j..].iter_mut().zip(&members[j..]);
