@@ -6,7 +6,7 @@ use super::gram::Part;
 use super::{Basis, Gram, Hessian, Pass, Scratch, Tile};
 use crate::data::design::Design;
 use crate::family::Family;
-use crate::runtime::chunks::{Chunks, Cost};
+use crate::runtime::chunks::{Chunks, Cost, ENOUGH_CHUNKS};
 use crate::runtime::memory;
 use crate::runtime::pool::Workers;
 use crate::{Error, Result};
@@ -35,8 +35,6 @@ impl<'a> Observations<'a> {
     }
 }
 
-/// With this many chunks, there is no need to postpone large tables.
-const ENOUGH_CHUNKS: usize = 32;
 /// Less work than this, in cycles, does not repay a part of its own.
 const SMALLEST_PART: f64 = 2e6;
 /// Each part has the address space of a whole Hessian, though it writes only its own entries.
@@ -238,7 +236,10 @@ impl<'a> Memory<'a> {
             sum,
             room: rows * self.cycles_per_row(basis, false) / 32.0,
         };
-        Chunks::new(self.tile_count(basis), cost)
+        match basis.layout().first_dense() {
+            0 => Chunks::new(self.tile_count(basis), cost),
+            _ => Chunks::scattered(self.tile_count(basis), cost),
+        }
     }
 
     /// A rough model of a pass's cost.

@@ -16,6 +16,10 @@ use crate::Result;
 /// Less work than this, in cycles, does not repay waking a thread.
 const SMALLEST_CHUNK: f64 = 2e5;
 const MOST_CHUNKS: usize = 64;
+/// Beyond this many, more chunks are not worth any extra work.
+pub const ENOUGH_CHUNKS: usize = 32;
+/// A loop that writes all over a large sum takes about this many times its cycles.
+const SCATTERED_SLOWDOWN: f64 = 4.0;
 /// A chunk must do this many cycles of work for each number that it has to clear and merge.
 const CYCLES_PER_SUMMED_NUMBER: f64 = 32.0;
 /// The chunks' sums may always hold this many numbers between them.
@@ -46,6 +50,13 @@ impl Chunks {
         let affordable = (cycles / CYCLES_PER_SUMMED_NUMBER).min(room.max(LEAST_ROOM));
         let most = (cycles / SMALLEST_CHUNK).min(affordable / sum.max(1) as f64) as usize;
         Self { units, count: 1 << most.min(units).clamp(1, MOST_CHUNKS).ilog2(), sum }
+    }
+
+    /// For a loop that misses the cache, beside which a chunk's sum costs less.
+    pub fn scattered(units: usize, cost: Cost) -> Self {
+        let sum = (cost.sum as f64 / SCATTERED_SLOWDOWN) as usize;
+        let (usual, finer) = (Self::new(units, cost), Self::new(units, Cost { sum, ..cost }));
+        Self { count: usual.count.max(finer.count.min(ENOUGH_CHUNKS)), ..usual }
     }
 
     /// For units that each take about this many cycles, and no large sum.

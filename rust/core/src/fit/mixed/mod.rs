@@ -205,7 +205,7 @@ impl Marginal {
         let (parameters, workers) = (self.parameters(at), self.share(workers));
         let (slots, free) = (self.root.nrows(), &self.pattern.free);
         let (len, within) = (slots + free.len(), &workers.within_part);
-        let within_term = Workers::new(Some(within.count() / count.max(1)));
+        let within_term = Workers::new(Some(within.count().div_ceil(count.max(1))));
         let cycles = 100.0 * (count * self.parts.iter().map(Part::len).sum::<usize>()) as f64;
         let chunks = Chunks::new(self.parts.len(), Cost { cycles, sum: count * len, room: 0.0 });
         let searches = split(&mut self.searches, chunks.ranges().map(|parts| parts.len()));
