@@ -64,6 +64,11 @@ impl Chunks {
         Self::new(units, Cost { cycles: cycles * units as f64, ..Cost::default() })
     }
 
+    /// No more chunks than threads, for a loop whose result does not depend on the cuts.
+    pub fn one_each(self, workers: &Workers) -> Self {
+        Self { count: self.count.min(workers.count()), ..self }
+    }
+
     pub fn count(self) -> usize {
         self.count
     }

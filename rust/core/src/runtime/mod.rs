@@ -3,4 +3,5 @@
 pub mod chunks;
 pub mod memory;
 pub mod pool;
+pub mod scatter;
 mod trace;

@@ -1,13 +1,12 @@
 //! Copies a design's rows into another order, as a dense matrix by rows.
 
-use std::sync::atomic::{AtomicU64, Ordering};
-
 use crate::data::design::{Design, Standardisation};
 pub(super) use crate::data::members::NOWHERE;
 use crate::data::table::ranges;
 use crate::linalg::simd::{Aligned, Strided, prefetch};
 use crate::runtime::chunks::{Chunks, Cost};
 use crate::runtime::pool::Workers;
+use crate::runtime::scatter::Scattered;
 use crate::{Error, Result};
 
 const BLOCK: usize = 256;
@@ -66,9 +65,8 @@ pub(super) fn gather(
     let targets: Vec<usize> = dense.iter().copied().chain(width..line).collect();
     let unchanged = vec![Standardisation::NONE; dense.len()];
 
-    // Threads write to scattered places, which never coincide. Atomics say so without `unsafe`,
-    // and the conversion from them copies nothing.
-    let lines = workers.collect(count.saturating_mul(line), 1.0, |_| AtomicU64::new(0))?;
+    let mut values = workers.filled(0.0, count.saturating_mul(line))?;
+    let lines = Scattered::floats(&mut values);
     let cost = Cost { cycles: (design.rows() * (20 + line)) as f64, ..Cost::default() };
     workers.map(Chunks::new(design.rows(), cost).ranges(), |chunk| {
         let (stride, mut scratch) = (BLOCK + 8, Aligned::default());
@@ -85,13 +83,11 @@ pub(super) fn gather(
             }
             for (at, row) in rows.enumerate() {
                 if let Some(&place) = places.places.get(row + AHEAD) {
-                    let start = lines.as_ptr().wrapping_add(place as usize * line);
-                    prefetch(start);
-                    prefetch(start.wrapping_add(line).wrapping_sub(1));
+                    prefetch(lines.address(place as usize * line));
+                    prefetch(lines.address(place as usize * line + line).wrapping_sub(1));
                 }
                 for &place in places.of(row) {
-                    let to = &lines[place as usize * line..][..line];
-                    let put = |j: usize, x: f64| to[j].store(x.to_bits(), Ordering::Relaxed);
+                    let put = |j: usize, x: f64| lines.set(place as usize * line + j, x);
                     for (index, &j) in targets.iter().enumerate() {
                         put(j, columns[index * stride + at]);
                     }
@@ -105,5 +101,5 @@ pub(super) fn gather(
         }
         Ok(())
     })?;
-    Ok(lines.into_iter().map(|bits| f64::from_bits(bits.into_inner())).collect())
+    Ok(values)
 }

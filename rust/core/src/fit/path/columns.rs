@@ -1,7 +1,5 @@
 //! The loss of a wide design, through a copy by columns: a working set costs only its share.
 
-use std::ops::Range;
-
 use faer::Mat;
 
 use super::active_set::Kept;
@@ -11,9 +9,10 @@ use super::quadratic::{self, CYCLES_PER_ENTRY, Costs, Hessian};
 use super::store::{Column, Store, padded_weights};
 use crate::Result;
 use crate::family::predictors::{Damping, Predictors, RowDerivatives};
+use crate::linalg::simd::linear::PADDING;
 use crate::linalg::{add_to, dot, triple_dot};
 use crate::pass::{Basis, Memory};
-use crate::runtime::chunks::{Chunks, Cost};
+use crate::runtime::chunks::{Chunks, Cost, split};
 use crate::runtime::memory;
 use crate::runtime::pool::Workers;
 
@@ -87,17 +86,9 @@ impl<'s> ByColumns<'s> {
 impl Loss for ByColumns<'_> {
     fn evaluate(&mut self, coefficients: &[f64], damping: Damping) -> Result<f64> {
         let used = Vec::from_iter((0..coefficients.len()).filter(|&at| coefficients[at] != 0.0));
-        let (sum, cycles) = (self.y.len(), self.cycles(&used));
-        let combine = |part: Range<usize>| {
-            let mut eta = vec![0.0; sum];
-            for &position in &used[part] {
-                let (column, first) = self.store.locate(position);
-                column.add_to(coefficients[position], &mut eta[first..][..self.store.rows]);
-            }
-            Ok(eta)
-        };
-        let chunks = Chunks::new(used.len(), Cost { cycles, sum, room: 0.0 });
-        let mut eta = chunks.fold(self.workers, combine, |eta, more| add_to(eta, &more))?;
+        let terms = used.iter().map(|&at| (self.store.locate(at), coefficients[at]));
+        let mut eta = self.workers.filled(0.0, self.y.len())?;
+        add_columns(terms, (&mut eta, self.store.rows), self.workers);
         add_to(&mut eta, &self.offset);
         Ok(self.rows.take(self.predictors, (&self.y, &self.weights), &mut eta, Some(damping)))
     }
@@ -132,6 +123,28 @@ impl Loss for ByColumns<'_> {
         self.spent += work;
         Ok(proposal)
     }
+}
+
+/// Adds multiples of columns to their equations' `lines` of `rows` numbers. A thread takes a run of
+/// the rows, so each sum keeps its order.
+fn add_columns<'c>(
+    terms: impl Iterator<Item = ((Column<'c>, usize), f64)> + Clone + Sync,
+    (lines, rows): (&mut [f64], usize),
+    workers: &Workers,
+) {
+    let cost: usize = terms.clone().map(|((column, _), _)| column.cost()).sum();
+    let cost = Cost { cycles: CYCLES_PER_ENTRY * cost as f64, ..Cost::default() };
+    let chunks = Chunks::new(rows / PADDING, cost).one_each(workers);
+    let mut jobs = Vec::from_iter(chunks.ranges().map(|own| (PADDING * own.start, vec![])));
+    for line in lines.chunks_exact_mut(rows) {
+        let runs = split(line, chunks.ranges().map(|own| PADDING * own.len()));
+        jobs.iter_mut().zip(runs).for_each(|(job, run)| job.1.push(run));
+    }
+    workers.map_all(jobs.into_iter(), |(start, mut runs)| {
+        for ((column, first), amount) in terms.clone() {
+            column.add_to_run(amount, start, runs[first / rows]);
+        }
+    });
 }
 
 /// The Hessian's block for some coefficients, where a row's Hessian is `diag(own) − shared shared'`.
@@ -174,6 +187,19 @@ impl Hessian for WorkingSet<'_> {
         if let Some(shared) = self.shared(first) {
             column.add_weighted_to(amount, shared, &mut image[self.derivatives.own.len()..]);
         }
+    }
+
+    fn image(&self, members: &[usize], amounts: &[f64], workers: &Workers) -> Vec<f64> {
+        let mut image = self.zero();
+        let (changes, sums) = image.split_at_mut(self.derivatives.own.len());
+        let terms = members.iter().zip(amounts).map(|(&at, &amount)| (self.columns[at], amount));
+        add_columns(terms, (changes, self.rows), workers);
+        for (line, shared) in
+            changes.chunks(self.rows).zip(self.derivatives.shared.chunks(self.rows))
+        {
+            Column::Dense(line).add_weighted_to(1.0, shared, sums);
+        }
+        image
     }
 
     #[inline(always)]

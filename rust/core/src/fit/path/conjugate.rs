@@ -4,7 +4,7 @@
 
 use super::guesses::{Guesses, KEPT_SECANTS};
 use super::loss::{Loss, Proposal, Subproblem, entries};
-use super::penalty::Penalty;
+use super::penalty::{CYCLES_PER_COEFFICIENT, Penalty};
 use super::preconditioner::{Correlations, Preconditioner};
 use crate::Result;
 use crate::family::Family;
@@ -15,6 +15,7 @@ use crate::linalg::{add_scaled, dot};
 use crate::pass::{
     Basis, Evaluation, HessianProduct, Moments, Reading, Rows, Second, gather, spread,
 };
+use crate::runtime::pool::Workers;
 
 /// For one Newton step. What is left undone falls to the next.
 const MOST_PRODUCTS: usize = 1000;
@@ -225,13 +226,13 @@ impl Loss for ByProducts<'_, '_> {
         self.spent += 1.0;
         // A step can divide a column's curvature by about e, and an old diagonal must allow for it.
         let share = 3f64.powi(-self.age);
+        let (working, workers) = (problem.working, Workers::new(self.rows.threads()));
+        let by_place = |value: &(dyn Fn(usize) -> f64 + Sync)| {
+            workers.collect(working.len(), CYCLES_PER_COEFFICIENT, |place| value(working[place]))
+        };
         let proposal = Proposal {
-            values: problem.working.iter().map(|&at| problem.origin[at] + step[at]).collect(),
-            diagonal: problem
-                .working
-                .iter()
-                .map(|&at| share * inverse.hessian_diagonal(at))
-                .collect(),
+            values: by_place(&|at| problem.origin[at] + step[at])?,
+            diagonal: by_place(&|at| share * inverse.hessian_diagonal(at))?,
         };
         let (is_volatile, promise) = (problem.is_volatile(&proposal), size / problem.objective);
         if is_volatile {

@@ -1,18 +1,23 @@
 //! The proximal Newton method, which keeps its place from one penalty to the next.
 
+use std::ops::Add;
+
 use super::loss::{Loss, Proposal, Subproblem};
-use super::penalty::Penalty;
+use super::penalty::{CYCLES_PER_COEFFICIENT, Penalty, Term};
 use crate::data::table::all_finite;
 use crate::family::predictors::Damping;
 use crate::fit::line_search::line_search;
 use crate::fit::objective::Point;
+use crate::runtime::pool::Workers;
 use crate::{Error, Result};
 
 /// The working set takes this many new coefficients for each that it has, within the two limits.
-/// Most newcomers leave again, so a large set grows by only a quarter.
+/// Where many newcomers leave again, a large set grows by only a quarter.
 const GROWTH: usize = 2;
 const FEWEST_NEW: usize = 200;
 const MOST_NEW: usize = 1000;
+/// If this share of the last newcomers have stayed, the set may double.
+const STAYING: f64 = 0.8;
 /// A new penalty's working set takes those whose score is this near the lasso's threshold.
 const NEAR_THRESHOLD: f64 = 0.9;
 /// After a step, it keeps only those that are this near.
@@ -55,6 +60,21 @@ pub(super) struct Scale {
     pub spread: f64,
 }
 
+/// One coefficient at the point that was evaluated last.
+struct Coefficient {
+    value: f64,
+    score: f64,
+    term: Term,
+    scale: Scale,
+}
+
+impl Coefficient {
+    #[inline(always)]
+    fn violation(&self) -> f64 {
+        self.term.violation(self.value, self.score)
+    }
+}
+
 pub(super) struct Newton<'s> {
     loss: Box<dyn Loss + 's>,
     scales: &'s [Scale],
@@ -73,6 +93,9 @@ pub(super) struct Newton<'s> {
     /// The share of the usual damping that steps have needed.
     caution: f64,
     working: Vec<usize>,
+    /// How many of those were held when they were chosen.
+    newcomers: usize,
+    workers: &'s Workers,
     /// What the last penalty's first step missed its solution by, for each unit of that step's gain.
     miss: Vec<f64>,
 }
@@ -83,6 +106,7 @@ impl<'s> Newton<'s> {
         scales: &'s [Scale],
         intercept: bool,
         weight: f64,
+        workers: &'s Workers,
     ) -> Self {
         Self {
             loss,
@@ -97,6 +121,8 @@ impl<'s> Newton<'s> {
             is_on_path: false,
             caution: 1.0,
             working: vec![],
+            newcomers: 0,
+            workers,
             miss: vec![],
         }
     }
@@ -108,7 +134,7 @@ impl<'s> Newton<'s> {
         self.score.resize(start.len(), 0.0);
         self.value = self.loss.evaluate(&self.coefficients, self.damping(remote, remote))?;
         (self.is_complete, self.is_damped, self.is_on_path) = (false, remote > 0.0, false);
-        Ok(self.value + penalty.value(&self.coefficients))
+        Ok(self.value + penalty.value(&self.coefficients, self.workers))
     }
 
     /// The log likelihood's whole gradient.
@@ -125,7 +151,7 @@ impl<'s> Newton<'s> {
         self.choose_working_set(penalty, NEAR_THRESHOLD);
         let can_change = !penalty.is_smooth();
         let (mut iterations, mut guesses, mut last_length) = (0, 0, f64::INFINITY);
-        let mut objective = self.value + penalty.value(&self.coefficients);
+        let mut objective = self.value + penalty.value(&self.coefficients, self.workers);
         let (last_miss, mut first_step) = (std::mem::take(&mut self.miss), None);
         loop {
             objective = objective.max(1e-300);
@@ -208,7 +234,7 @@ impl<'s> Newton<'s> {
         let taken = line_search(&from, step, false, |trial, _| {
             let coefficients = target.take().unwrap_or(trial);
             self.value = self.loss.evaluate(&coefficients, damping)?;
-            let deviance = self.value + penalty.value(&coefficients);
+            let deviance = self.value + penalty.value(&coefficients, self.workers);
             Ok(Point { coefficients, deviance, ..Point::default() })
         })?;
         (self.coefficients, self.is_damped) = (taken.point.coefficients, damping != Damping::NONE);
@@ -235,20 +261,29 @@ impl<'s> Newton<'s> {
     /// Takes the coefficients that are free to move, and the held ones whose scores, divided by
     /// `margin`, violate the optimality conditions most. Returns whether any of those is new.
     fn choose_working_set(&mut self, penalty: &Penalty, margin: f64) -> bool {
-        let (mut working, mut violators) = (vec![], vec![]);
-        let score = &self.score[..self.coefficients.len()];
-        for (position, &value) in self.coefficients.iter().enumerate() {
-            let (term, score) = (penalty.term(position), score[position]);
-            if value == 0.0 && score.abs() < margin * term.l1 {
-                continue;
-            } else if term.is_smooth_at(value) {
-                working.push(position);
-            } else if term.violation(value, score / margin) > 0.0 {
-                violators.push((score.abs() / term.l1, position));
+        let (values, score) = (&self.coefficients, &self.score);
+        let parts = self.workers.map_ranges(values.len(), CYCLES_PER_COEFFICIENT, |positions| {
+            let (mut free, mut violators) = (vec![], vec![]);
+            for position in positions {
+                let (term, value, score) =
+                    (penalty.term(position), values[position], score[position]);
+                if value == 0.0 && score.abs() < margin * term.l1 {
+                    continue;
+                } else if term.is_smooth_at(value) {
+                    free.push(position);
+                } else if term.violation(value, score / margin) > 0.0 {
+                    violators.push((score.abs() / term.l1, position));
+                }
             }
-        }
+            (free, violators)
+        });
+        let (free, violators): (Vec<_>, Vec<_>) = parts.into_iter().unzip();
+        let (mut working, mut violators) = (free.concat(), violators.concat());
         let is_new = |&(_, position): &(f64, usize)| self.working.binary_search(&position).is_err();
-        let room = (GROWTH * working.len()).clamp(FEWEST_NEW, MOST_NEW).max(working.len() / 4);
+        let left = self.working.len().saturating_sub(working.len());
+        let have_stayed = (left as f64) < (1.0 - STAYING) * self.newcomers as f64;
+        let least = working.len() / if have_stayed { 1 } else { 4 };
+        let room = (GROWTH * working.len()).clamp(FEWEST_NEW, MOST_NEW).max(least);
         if violators.len() > room {
             self.is_on_path &= violators.iter().filter(|own| own.0 > 1.0).count() <= room;
             violators.select_nth_unstable_by(room, |a, b| b.0.total_cmp(&a.0).then(a.1.cmp(&b.1)));
@@ -257,44 +292,61 @@ impl<'s> Newton<'s> {
         let has_newcomers = violators.iter().any(is_new);
         working.extend(violators.iter().map(|&(_, position)| position));
         working.sort();
-        self.working = working;
+        (self.working, self.newcomers) = (working, violators.len());
         has_newcomers
     }
 
     /// How far the objective would fall on the way to `target` if the loss were linear.
     fn gain(&self, penalty: &Penalty, target: &[f64]) -> f64 {
-        let gain = |&at: &usize| {
-            let (from, to) = (self.coefficients[at], target[at]);
-            self.score[at] * (to - from) - penalty.term(at).rise(from, to)
-        };
-        self.working.iter().map(gain).sum()
-    }
-
-    fn violation(&self, penalty: &Penalty, position: usize) -> f64 {
-        penalty.term(position).violation(self.coefficients[position], self.score[position])
-    }
-
-    fn scale(&self, position: usize) -> Scale {
-        self.scales
-            [if position < self.scales.len() { position } else { position % self.scales.len() }]
+        self.measure(penalty, f64::add, |at, own| {
+            own.score * (target[at] - own.value) - own.term.rise(own.value, target[at])
+        })
     }
 
     /// The working set's violations, as a multiple of what the tolerance allows.
     fn excess(&self, penalty: &Penalty, tolerance: GradientTolerance) -> f64 {
-        let each = |&at: &usize| self.violation(penalty, at) / self.scale(at).multiplier;
-        let violations = self.working.iter().map(each);
+        let violation = |_, own: Coefficient| own.violation() / own.scale.multiplier;
         match tolerance {
-            GradientTolerance::Largest(most) => violations.fold(0.0, f64::max) / most,
-            GradientTolerance::Sum(most) => violations.sum::<f64>() / most,
+            GradientTolerance::Largest(most) => self.measure(penalty, f64::max, violation) / most,
+            GradientTolerance::Sum(most) => self.measure(penalty, f64::add, violation) / most,
+        }
+    }
+
+    /// Joins a number for each position in the working set, starting from 0.
+    fn measure(
+        &self,
+        penalty: &Penalty,
+        join: impl Fn(f64, f64) -> f64 + Sync,
+        each: impl Fn(usize, Coefficient) -> f64 + Sync,
+    ) -> f64 {
+        let (working, coefficient) = (&self.working, self.reader(penalty));
+        let parts = self.workers.map_ranges(working.len(), CYCLES_PER_COEFFICIENT, |places| {
+            working[places].iter().map(|&at| each(at, coefficient(at))).fold(0.0, &join)
+        });
+        parts.into_iter().fold(0.0, join)
+    }
+
+    /// Gives the coefficient at a position. Unlike the loss, threads can share it.
+    fn reader(&self, penalty: &Penalty) -> impl Fn(usize) -> Coefficient + Sync {
+        let (values, score, scales) = (&self.coefficients, &self.score, self.scales);
+        move |at| {
+            let column = if at < scales.len() { at } else { at % scales.len() };
+            Coefficient {
+                value: values[at],
+                score: score[at],
+                term: penalty.0[column],
+                scale: scales[column],
+            }
         }
     }
 
     /// Whether no coefficient would move far by itself. A few rows with huge values can give a
     /// column so much curvature that its steps look short long before its minimum.
     fn is_settled(&self, penalty: &Penalty, proposal: &Proposal) -> bool {
-        self.working.iter().zip(&proposal.diagonal).all(|(&at, curvature)| {
-            let allowed = 1e-3 * self.coefficients[at].abs() + 1e-5 / self.scale(at).spread;
-            self.violation(penalty, at) <= allowed * (curvature + penalty.term(at).l2)
+        let all = self.working.iter().copied().map(self.reader(penalty));
+        all.zip(&proposal.diagonal).all(|(own, curvature)| {
+            let allowed = 1e-3 * own.value.abs() + 1e-5 / own.scale.spread;
+            own.violation() <= allowed * (curvature + own.term.l2)
         })
     }
 

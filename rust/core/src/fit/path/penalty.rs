@@ -1,5 +1,11 @@
 //! The penalty and the bounds: the part of the objective that separates by coefficient.
 
+use std::ops::Range;
+
+use crate::runtime::pool::Workers;
+
+/// About how long it takes to read a coefficient with its term, which a pass drives from the cache.
+pub(super) const CYCLES_PER_COEFFICIENT: f64 = 10.0;
 /// A slope within this share of the lasso's threshold is rounding, and leaves a coefficient at 0.
 const THRESHOLD_SLACK: f64 = 1e-10;
 
@@ -113,10 +119,10 @@ impl Penalty {
         self.0.iter().copied().cycle()
     }
 
-    pub fn value(&self, coefficients: &[f64]) -> f64 {
-        let equations = coefficients.chunks(self.0.len());
-        let each = equations.flat_map(|values| values.iter().zip(&self.0));
-        each.map(|(&value, term)| value.abs() * (term.l1 + term.l2 * value.abs() / 2.0)).sum()
+    pub fn value(&self, coefficients: &[f64], workers: &Workers) -> f64 {
+        let own = |at: usize| self.term(at).rise(0.0, coefficients[at]);
+        let each = |positions: Range<usize>| positions.map(own).sum::<f64>();
+        workers.map_ranges(coefficients.len(), CYCLES_PER_COEFFICIENT, each).iter().sum()
     }
 
     /// Whether no coefficient can come to be held, at 0 or at a bound, or cease to be.

@@ -4,8 +4,6 @@
 //! shuffled order, from points that Nesterov's momentum extrapolates, and once they have cost as
 //! much as a factorisation would, [`super::active_set`] takes over all but the choice of the set.
 
-use std::ops::Range;
-
 use faer::Mat;
 
 use super::active_set::{Kept, Solved};
@@ -13,7 +11,6 @@ use super::loss::{Proposal, Subproblem};
 use super::penalty::Term;
 use crate::Result;
 use crate::linalg::{add_scaled, dot};
-use crate::runtime::chunks::{Chunks, Cost};
 use crate::runtime::pool::Workers;
 
 /// This share of the diagonal is added to it, so that dependent columns still give a step.
@@ -39,6 +36,9 @@ pub(super) trait Hessian: Sync {
 
     /// Adds `amount` to one entry of the vector.
     fn add(&self, at: usize, amount: f64, image: &mut [f64]);
+
+    /// The image of a vector that has these entries.
+    fn image(&self, members: &[usize], amounts: &[f64], workers: &Workers) -> Vec<f64>;
 
     /// One entry of the product.
     fn read(&self, at: usize, image: &[f64]) -> f64;
@@ -207,33 +207,22 @@ impl<'a, H: Hessian> Quadratic<'a, H> {
 
     /// The images of a change in these coefficients.
     pub fn images(&self, members: &[usize], change: &[f64]) -> Iterate {
-        let sum = self.hessian.zero().len();
-        let mut parts = self.share(members.len(), self.costs.image, sum, |places| {
-            let mut images = self.at_origin(vec![]);
-            places.for_each(|place| self.add(members[place], change[place], &mut images));
-            images
-        });
-        let mut images = parts.remove(0);
-        parts.iter().for_each(|part| images.add_images(1.0, part));
-        images
+        let image = self.hessian.image(members, change, self.workers);
+        let mut along_borders = vec![0.0; self.intercepts];
+        for (&k, &amount) in members.iter().zip(change) {
+            add_scaled(&mut along_borders, amount, self.border(k));
+        }
+        Iterate { values: vec![], image, along_borders }
     }
 
     /// What `read` gives for each of these coefficients, at the cost of an entry of a product.
     fn read_each(&self, members: &[usize], read: impl Fn(usize) -> f64 + Sync) -> Vec<f64> {
-        let part = |places: Range<usize>| Vec::from_iter(members[places].iter().map(|&k| read(k)));
-        self.share(members.len(), self.costs.reading, 0, part).concat()
-    }
-
-    /// Shares `count` coefficients among the threads. `cost` is that of the whole working set.
-    fn share<T: Send>(
-        &self,
-        count: usize,
-        cost: usize,
-        sum: usize,
-        work: impl Fn(Range<usize>) -> T + Sync,
-    ) -> Vec<T> {
-        let cycles = CYCLES_PER_ENTRY * (cost * count) as f64 / self.working.len() as f64;
-        self.workers.map_all(Chunks::new(count, Cost { cycles, sum, room: 0.0 }).ranges(), work)
+        let each = CYCLES_PER_ENTRY * self.costs.reading as f64 / self.working.len() as f64;
+        let mut values = vec![0.0; members.len()];
+        self.workers.map_runs(&mut values, each, |places, run| {
+            run.iter_mut().zip(&members[places]).for_each(|(to, &k)| *to = read(k));
+        });
+        values
     }
 
     #[inline(always)]

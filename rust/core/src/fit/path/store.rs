@@ -1,10 +1,14 @@
 //! A copy of the design by columns. Factors and sparse columns stay sparse.
 
+use std::ops::Range;
+
 use crate::linalg::simd::linear::PADDING;
 use crate::linalg::simd::{Aligned, Strided};
 use crate::linalg::{add_scaled, dot, sparse_sum, triple_dot};
 use crate::pass::{Basis, Memory, Tile};
+use crate::runtime::chunks::{Chunks, Cost};
 use crate::runtime::memory;
+use crate::runtime::scatter::Scattered;
 use crate::{Error, Result, vectorized};
 
 const ROWS_AT_A_TIME: usize = 256;
@@ -90,6 +94,25 @@ impl Column<'_> {
         }
     }
 
+    /// [`Column::add_to`] for a `run` of the rows that starts at `first`.
+    #[inline(always)]
+    pub fn add_to_run(self, amount: f64, first: usize, run: &mut [f64]) {
+        match self {
+            Self::Dense(values) => Column::Dense(&values[first..][..run.len()]).add_to(amount, run),
+            Self::Sparse(rows, values) => {
+                let start = if first == 0 {
+                    0
+                } else {
+                    rows.partition_point(|&row| (row as usize) < first)
+                };
+                for (&row, x) in rows[start..].iter().zip(&values[start..]) {
+                    let Some(to) = run.get_mut(row as usize - first) else { break };
+                    *to += amount * x;
+                }
+            }
+        }
+    }
+
     /// `by_row += amount · x · weights`.
     #[inline(always)]
     pub fn add_weighted_to(self, amount: f64, weights: &[f64], by_row: &mut [f64]) {
@@ -111,25 +134,7 @@ impl<'s> Store<'s> {
         if u32::try_from(weights.len()).is_err() {
             return Err(Error::Data("a wide lasso is limited to 4 billion rows".into()));
         }
-        let (count, slots) = (source.observations.design.rows(), basis.layout().first_dense());
-        let mut tile = Tile::new(source.observations, basis);
-        tile.rows = 0..count;
-        let counted = || (0..count).filter(|&row| weights[row] != 0.0);
-        let mut starts: Vec<usize> = memory::zeros(slots + 1)?;
-        counted().for_each(|row| tile.indexed_entries(row, |slot, _| starts[slot + 1] += 1));
-        (0..slots).for_each(|slot| starts[slot + 1] += starts[slot]);
-        let mut entry_rows = memory::zeros(starts[slots])?;
-        let mut entry_values = memory::zeros(starts[slots])?;
-        let mut next = memory::collect(starts.iter().copied())?;
-        for row in counted() {
-            if row.is_multiple_of(16 * ROWS_AT_A_TIME) {
-                source.workers.checkpoint()?;
-            }
-            tile.indexed_entries(row, |slot, value| {
-                (entry_rows[next[slot]], entry_values[next[slot]]) = (row as u32, value);
-                next[slot] += 1;
-            });
-        }
+        let (starts, entry_rows, entry_values) = sparse_columns(source, basis, weights)?;
         let dense = dense_columns(source, basis, weights)?;
         Ok(Self { basis, rows: weights.len(), dense, starts, entry_rows, entry_values })
     }
@@ -165,6 +170,49 @@ pub(super) fn padded_weights(source: &Memory) -> Result<Vec<f64>> {
     let (count, weights) = (source.observations.design.rows(), source.observations.weights);
     let weight = |row: usize| if row < count { weights.map_or(1.0, |all| all[row]) } else { 0.0 };
     memory::collect((0..count.next_multiple_of(PADDING)).map(weight))
+}
+
+/// Where each slot that is not dense starts, and the entries' rows and values.
+fn sparse_columns(
+    source: &Memory,
+    basis: &Basis,
+    weights: &[f64],
+) -> Result<(Vec<usize>, Vec<u32>, Vec<f64>)> {
+    let (design, workers) = (source.observations.design, source.workers);
+    let (rows, slots) = (design.rows(), basis.layout().first_dense());
+    let entries =
+        rows * design.factors.len() + design.sparse.as_ref().map_or(0, |own| own.entries());
+    let cost = Cost { cycles: 40.0 * entries as f64, sum: slots, room: entries as f64 / 2.0 };
+    let chunks = Chunks::new(rows, cost).one_each(workers);
+    let mut tile = Tile::new(source.observations, basis);
+    tile.rows = 0..rows;
+    let counted = |rows: Range<usize>| rows.filter(|&row| weights[row] != 0.0);
+    let mut nexts = workers.map(chunks.ranges(), |rows| {
+        let mut counts: Vec<usize> = memory::zeros(slots)?;
+        counted(rows).for_each(|row| tile.indexed_entries(row, |slot, _| counts[slot] += 1));
+        Ok(counts)
+    })?;
+    let (mut starts, mut end) = (memory::zeros(slots + 1)?, 0);
+    for slot in 0..slots {
+        nexts.iter_mut().for_each(|own| end += std::mem::replace(&mut own[slot], end));
+        starts[slot + 1] = end;
+    }
+    let (mut entry_rows, mut entry_values) = (workers.filled(0, end)?, workers.filled(0.0, end)?);
+    let to = (Scattered::indices(&mut entry_rows), Scattered::floats(&mut entry_values));
+    workers.map(chunks.ranges().zip(nexts), |(rows, mut next)| {
+        for row in counted(rows) {
+            if row.is_multiple_of(16 * ROWS_AT_A_TIME) {
+                workers.checkpoint()?;
+            }
+            tile.indexed_entries(row, |slot, value| {
+                to.0.set(next[slot], row as u32);
+                to.1.set(next[slot], value);
+                next[slot] += 1;
+            });
+        }
+        Ok(())
+    })?;
+    Ok((starts, entry_rows, entry_values))
 }
 
 /// The dense working columns, one after another.

@@ -8,6 +8,7 @@ use super::quadratic::{self, Costs, Hessian};
 use crate::family::predictors::Damping;
 use crate::linalg::{add_scaled, dot};
 use crate::pass::{Basis, Evaluation, Reading, Rows, Second, gather, pairs};
+use crate::runtime::chunks::{Chunks, split};
 use crate::runtime::memory;
 use crate::runtime::pool::Workers;
 use crate::{Result, vectorized};
@@ -69,6 +70,18 @@ impl Hessian for Part<'_> {
 
     fn add(&self, at: usize, amount: f64, image: &mut [f64]) {
         vectorized!(add_scaled(image, amount, self.matrix.row(self.working[at])));
+    }
+
+    fn image(&self, members: &[usize], amounts: &[f64], workers: &Workers) -> Vec<f64> {
+        let mut image = self.zero();
+        let chunks = Chunks::even(image.len(), members.len() as f64 / 2.0).one_each(workers);
+        let runs = split(&mut image, chunks.ranges().map(|own| own.len()));
+        workers.map_all(chunks.ranges().zip(runs), |(own, run)| {
+            vectorized!(for (&at, &amount) in members.iter().zip(amounts) {
+                add_scaled(run, amount, &self.matrix.row(self.working[at])[own.clone()]);
+            })
+        });
+        image
     }
 
     fn read(&self, at: usize, image: &[f64]) -> f64 {
@@ -178,8 +191,7 @@ impl Loss for ByHessian<'_, '_> {
         // The Hessian is kept while steps are short and shrink quickly, the more so if it is dear.
         let each = problem.working.iter().zip(&proposal.values);
         let step: Vec<f64> = each.map(|(&at, to)| to - problem.origin[at]).collect();
-        let mut image = part.zero();
-        step.iter().enumerate().for_each(|(at, &amount)| part.add(at, amount, &mut image));
+        let image = part.image(&Vec::from_iter(0..step.len()), &step, &workers);
         let square = part.square(&step, &image);
         let (length, cost) = ((square / problem.objective).sqrt(), self.hessian_cost);
         let rate = length / std::mem::replace(&mut self.last_length, length);
