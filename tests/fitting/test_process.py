@@ -40,6 +40,29 @@ def test_results_are_the_same_bits_for_any_number_of_threads():
     assert len({run(script, FASTLOGIT_THREADS=count) for count in ("1", "2", "7")}) == 1
 
 
+def test_wide_and_grouped_fits_are_the_same_bits_for_any_number_of_threads():
+    script = (
+        DATA
+        + """
+import hashlib
+from scipy import sparse
+words = sparse.random_array((60_000, 50_000), density=4e-4, format="csr", rng=rng)
+scores = words @ rng.normal(size=50_000) + rng.logistic(size=60_000)
+labels = np.array([f"g{k}" for k in range(300)], object)[rng.integers(300, size=180_000)]
+long = {"y": np.tile(y, 3), "a": rng.normal(size=180_000), "g": labels}
+models = [
+    fl.glm_fit(words, scores > 0, penalty=1e-2),
+    fl.glm_fit(words, scores > 0, penalty=2e-3, l1_ratio=1),
+    fl.multinomial_fit(words, np.digitize(scores, [-1, 1]), penalty=3e-3, l1_ratio=1),
+    fl.glm_fit(rng.normal(size=(1000, 3000)), y[:1000], penalty=1e-2, l1_ratio=1),
+    fl.mixed("y ~ a + (1 + a | g)", long),
+]
+print(hashlib.sha256(b"".join(m.estimates.coefficients.tobytes() for m in models)).hexdigest())
+"""
+    )
+    assert len({run(script, FASTLOGIT_THREADS=count) for count in ("1", "2", "7")}) == 1
+
+
 @pytest.mark.parametrize("level", ["avx512", "avx2", "neon"])
 def test_each_instruction_set_agrees_with_the_portable_code(level):
     if run("import fastlogit; print(fastlogit._core.simd_level())", FASTLOGIT_SIMD=level) != level:

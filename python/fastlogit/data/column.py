@@ -93,26 +93,26 @@ def has_surrogate(text: str) -> bool:
     return any("\ud800" <= character <= "\udfff" for character in text)
 
 
-def to_column(values: Any, name: str, first_row: int = 0) -> TypedColumn:
+def to_column(values: Any, name: str, first_row: int = 0, threads: int | None = 1) -> TypedColumn:
     """A Series, an array or a list as a column."""
     checked_name(name)
     if isinstance(values, np.ndarray):
-        return _from_numpy(values, name, first_row)
+        return _from_numpy(values, name, first_row, threads)
     if isinstance(values, TypedColumn):
         return values
     if isinstance(values, Column):
         return TypedColumn(values)
     library = library_of(values)
     if library == "pandas":
-        return _from_pandas(values, name, first_row)
+        return _from_pandas(values, name, first_row, threads)
     if library == "polars" and hasattr(values, "dtype"):
-        return _from_polars(values, name, first_row)
+        return _from_polars(values, name, first_row, threads)
     if hasattr(values, "__arrow_c_stream__") or hasattr(values, "__arrow_c_array__"):
         return from_arrow(values, name)
     if isinstance(values, Sequence) and not isinstance(values, str | bytes):
-        return _from_objects(np.fromiter(values, object, len(values)), name, first_row)
+        return _from_objects(np.fromiter(values, object, len(values)), name, first_row, threads)
     if hasattr(values, "__array__"):
-        return _from_numpy(np.asarray(values), name, first_row)
+        return _from_numpy(np.asarray(values), name, first_row, threads)
     raise DataError(
         f"{name!r} must be a Series, an array or a list with a value for each row, "
         f"not {type(values).__name__}."
@@ -213,7 +213,9 @@ def _unusable(name: str, dtype: object) -> DataError:
     )
 
 
-def _from_numpy(values: Any, name: str, first_row: int, mask: Any = None) -> TypedColumn:
+def _from_numpy(
+    values: Any, name: str, first_row: int, threads: int | None, mask: Any = None
+) -> TypedColumn:
     if type(values) is not np.ndarray:
         if hasattr(values, "mask"):
             mask = np.broadcast_to(values.mask, values.shape).reshape(-1)
@@ -227,21 +229,23 @@ def _from_numpy(values: Any, name: str, first_row: int, mask: Any = None) -> Typ
         objects = values.astype(object, copy=mask is not None or not values.flags.aligned)
         if mask is not None:
             objects[mask] = None
-        return _from_objects(objects, name, first_row)
+        return _from_objects(objects, name, first_row, threads)
     column = Column.from_numpy(values, None if mask is None else mask.view(np.uint8))
     if column is not None:
         return TypedColumn(column)
     if kind in "fiu":
-        return _from_numpy(values.astype(np.float64), name, first_row, mask)
+        return _from_numpy(values.astype(np.float64), name, first_row, threads, mask)
     if kind == "M":
         missing = np.datetime64("NaT", "s")
         return _from_dates(values if mask is None else np.where(mask, missing, values), name)
     raise _unusable(name, values.dtype)
 
 
-def _from_objects(objects: NDArray[Any], name: str, first_row: int) -> TypedColumn:
+def _from_objects(
+    objects: NDArray[Any], name: str, first_row: int, threads: int | None
+) -> TypedColumn:
     try:
-        return TypedColumn(Column.from_objects(objects, name, first_row))
+        return TypedColumn(Column.from_objects(objects, name, first_row, threads))
     except DataError:
         import pandas as pd
 
@@ -267,13 +271,13 @@ def _as_dates(labels: list[str | None], codes: NDArray[Any], name: str) -> Typed
     return replace(to_column([*labels, ""], name).take(codes), is_date=True)
 
 
-def _from_pandas(values: Any, name: str, first_row: int) -> TypedColumn:
+def _from_pandas(values: Any, name: str, first_row: int, threads: int | None) -> TypedColumn:
     pandas = sys.modules["pandas"]
     if not isinstance(values, pandas.api.extensions.ExtensionArray):
         if not isinstance(values, pandas.Series | pandas.Index):
-            return _from_numpy(np.asarray(values), name, first_row)
+            return _from_numpy(np.asarray(values), name, first_row, threads)
         plain = isinstance(values.dtype, np.dtype)
-        return to_column(values.values if plain else values.array, name, first_row)
+        return to_column(values.values if plain else values.array, name, first_row, threads)
     arrays = pandas.arrays
     if isinstance(values, arrays.ArrowExtensionArray):
         chunks = values.__arrow_array__()
@@ -284,7 +288,7 @@ def _from_pandas(values: Any, name: str, first_row: int) -> TypedColumn:
         column = _categories(values.categories, name).take(values.codes)
         return TypedColumn(column, column.categories, bool(values.ordered))
     if isinstance(values, arrays.IntegerArray | arrays.FloatingArray | arrays.BooleanArray):
-        return _from_numpy(values._data, name, first_row, values._mask)
+        return _from_numpy(values._data, name, first_row, threads, values._mask)
     if isinstance(values, arrays.DatetimeArray):
         return _from_dates(np.asarray(values.tz_convert(None) if values.tz else values), name)
     if isinstance(values, arrays.PeriodArray):
@@ -292,23 +296,23 @@ def _from_pandas(values: Any, name: str, first_row: int) -> TypedColumn:
         return _as_dates(list(map(str, periods)), codes, name)
     if values.dtype.kind == "m" or isinstance(values, arrays.IntervalArray):
         raise _unusable(name, values.dtype)
-    return _from_numpy(np.asarray(values), name, first_row)
+    return _from_numpy(np.asarray(values), name, first_row, threads)
 
 
 def _categories(categories: Any, name: str) -> Column:
     """Categories of any type make levels: intervals, dates and mixtures by their text."""
     try:
-        if not (column := _from_pandas(categories, name, 0)).is_date:
+        if not (column := _from_pandas(categories, name, 0, 1)).is_date:
             return column.values
     except DataError:
         pass
     return to_column([str(category) for category in categories], name).values
 
 
-def _from_polars(series: Any, name: str, first_row: int) -> TypedColumn:
+def _from_polars(series: Any, name: str, first_row: int, threads: int | None) -> TypedColumn:
     dtype = type(series.dtype).__name__
     if dtype == "Object":
-        return to_column(series.to_list(), name, first_row)
+        return to_column(series.to_list(), name, first_row, threads)
     if dtype in ("Date", "Datetime"):
         return _from_dates(series.to_numpy(), name)
     if dtype in ("Int128", "UInt128", "Null"):  # Their export is not standard Arrow.

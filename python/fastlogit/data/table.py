@@ -72,7 +72,8 @@ class Table:
         if column is None:
             if self._counts.get(name) != 1:
                 raise self._no_such_column(name)
-            column = self._columns[name] = to_column(self.fetch(name), name, self.first_row)
+            column = to_column(self.fetch(name), name, self.first_row, self.threads)
+            self._columns[name] = column
         return column
 
     def expect(self, columns: Iterable[object], plan: Plan | None = None) -> None:

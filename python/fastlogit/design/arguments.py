@@ -5,14 +5,15 @@ from __future__ import annotations
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
+from .._core import count_ones
 from ..data.matrix import as_matrix, is_table
 from ..data.selection import Rows, Selection, TableColumn, as_vector, check_weight_type
 from ..data.table import Table, as_table, vector_table
 from ..formula.builder import column_of, outcome_of
 from ..formula.outcome import Outcome
 from ..util.errors import DataError, check_choice
+from ..util.typing import Floats
 
 
 class RowOptions(NamedTuple):
@@ -61,16 +62,12 @@ def select_rows(
     return rows, extra
 
 
-def count_ones(values: NDArray[Any]) -> int | None:
-    """How many values are 1, or None unless all the others are 0."""
-    ones = int(np.count_nonzero(values == 1))
-    return ones if ones + np.count_nonzero(values == 0) == len(values) else None
-
-
-def has_zeros_and_ones(y: Any, n_rows: int) -> bool:
-    """Whether this is the usual response, which needs none of the general machinery."""
-    is_vector = type(y) is np.ndarray and y.shape == (n_rows,) and y.dtype.kind in "fiub"
-    return is_vector and 0 < (count_ones(y) or 0) < n_rows
+def zeros_and_ones(y: Any, n_rows: int) -> Floats | None:
+    """The usual response as floats, or None for one that needs the general machinery."""
+    if type(y) is not np.ndarray or y.shape != (n_rows,) or y.dtype.kind not in "fiub":
+        return None
+    values = np.ascontiguousarray(y, np.float64)
+    return values if 0 < (count_ones(values) or 0) < n_rows else None
 
 
 def numeric_table(X: Any) -> Table:

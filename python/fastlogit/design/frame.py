@@ -23,7 +23,7 @@ from ..plan.schema import MatrixColumns, Plan
 from ..util.checks import check_flags
 from ..util.errors import DataError, FormulaError, UnsupportedError
 from ..util.typing import Floats
-from .arguments import check_options, has_zeros_and_ones, numeric_table, response_table, select_rows
+from .arguments import check_options, numeric_table, response_table, select_rows, zeros_and_ones
 from .memory import check_memory
 from .response import ResponseInfo, ResponseScan
 
@@ -269,10 +269,10 @@ def prepare_matrix(
     if not width + intercept:
         raise DataError("X has no columns and there is no intercept, so there is nothing to fit.")
     plain = weights is None and offset is None and subset is None and event is None
-    if plain and not labelled and not check_rows and has_zeros_and_ones(y, n_rows):
-        proportions = np.ascontiguousarray(y, np.float64)
+    events = zeros_and_ones(y, n_rows) if plain and not labelled and not check_rows else None
+    if events is not None:
         response = _ZERO_OR_ONE._replace(classes=(False, True)) if y.dtype == bool else _ZERO_OR_ONE
-        return ModelFrame(design_of(X, intercept), proportions, response, X, intercept)
+        return ModelFrame(design_of(X, intercept), events, response, X, intercept)
 
     vectors = {"y": y, "weights": weights, "offset": offset, "subset": subset}
     for argument, values in vectors.items():

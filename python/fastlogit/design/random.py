@@ -30,6 +30,7 @@ class RandomDesign(NamedTuple):
     """What each effect multiplies, which is 0 in a row that does not count."""
     blocks: tuple[range, ...]
     """The runs of columns whose effects may be correlated."""
+    threads: int | None
 
     @property
     def name(self) -> str:
@@ -40,6 +41,14 @@ class RandomDesign(NamedTuple):
     def names(self) -> tuple[str, ...]:
         """The columns' names."""
         return tuple(name for term in self.terms for name in term.names)
+
+    def group_sums(self, *columns: Floats) -> Floats:
+        """Each group's sum of the columns' product."""
+        return _core.product_sums(columns, (self.codes, self.grouping.count), self.threads)
+
+    def _total(self, *columns: Floats) -> float:
+        """Not by BLAS, whose sums depend on its threads, which then compete with ours."""
+        return float(_core.product_sums(columns, None, self.threads)[0])
 
     def orthonormal(self, weights: Floats, last: int | None = None) -> tuple[list[Floats], Floats]:
         """Columns with the same span that are orthonormal within each block, and the matrix B for
@@ -52,12 +61,13 @@ class RandomDesign(NamedTuple):
         for block in self.blocks if self.names != (INTERCEPT,) else ():
             order = sorted(block, key=lambda column: column == last)
             for position, column in enumerate(order):
-                rest, size = working[column], _norm(weights, working[column])
+                rest = working[column]
+                size = self._total(weights, rest, rest) ** 0.5
                 for earlier in order[:position]:
-                    share = np.einsum("i,i,i", weights, rest, working[earlier])
+                    share = self._total(weights, rest, working[earlier])
                     rest = rest - share * working[earlier]
                     basis[:, column] -= share * basis[:, earlier]
-                if not (norm := _norm(weights, rest)) > _DEPENDENT * size:
+                if not (norm := self._total(weights, rest, rest) ** 0.5) > _DEPENDENT * size:
                     raise DataError(
                         f"the random effect of {self.names[column]!r} by {self.name} multiplies a "
                         "column that is 0, or a combination of the others before the bar. "
@@ -66,11 +76,6 @@ class RandomDesign(NamedTuple):
                 working[column] = rest / norm
                 basis[:, column] /= norm
         return working, basis
-
-
-def _norm(weights: Floats, column: Floats) -> float:
-    """Not by BLAS, whose sums depend on its threads, and whose threads then compete with ours."""
-    return float(np.sqrt(np.einsum("i,i,i", weights, column, column)))
 
 
 def random_designs(frame: ModelFrame, threads: int | None) -> list[RandomDesign]:
@@ -110,7 +115,7 @@ def _merged(terms: Sequence[Grouping], weights: Floats, threads: int | None) -> 
         range(end - size, end) for size, end in zip(sizes, accumulate(sizes), strict=True)
     )
     codes = np.minimum(first.codes, first.count - 1)
-    return RandomDesign(first, plans, codes, tuple(columns), blocks)
+    return RandomDesign(first, plans, codes, tuple(columns), blocks, threads)
 
 
 def _dense_columns(
@@ -124,9 +129,8 @@ def _dense_columns(
 
 
 def _check_outcomes(design: RandomDesign, frame: ModelFrame, weights: Floats) -> None:
-    name, codes = design.name, design.codes.astype(np.intp)
-    events = np.bincount(codes, weights * frame.y)
-    others = np.bincount(codes, weights * (1 - frame.y))
+    name = design.name
+    events, others = design.group_sums(weights, frame.y), design.group_sums(weights, 1 - frame.y)
     if np.count_nonzero(events + others) < 2:
         raise DataError(
             f"{name} has only one level in the rows that are used, so there is no variance among "
@@ -150,10 +154,9 @@ def _check_determined(design: RandomDesign, weights: Floats) -> None:
     if (width := len(design.columns)) == 1:
         return
     columns, _ = design.orthonormal(weights / weights.sum())
-    codes, products = design.codes.astype(np.intp), np.empty((width, width, design.grouping.count))
+    products = np.empty((width, width, design.grouping.count))
     for j, k in combinations_with_replacement(range(width), 2):
-        sums = np.bincount(codes, columns[j] * columns[k], design.grouping.count)
-        products[j, k] = products[k, j] = sums
+        products[j, k] = products[k, j] = design.group_sums(columns[j], columns[k])
     # The inner products of Z E Z' over the groups, for each entry E of the covariance.
     flat = products.reshape(width * width, -1)
     pairs = (flat @ flat.T).reshape((width,) * 4)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .._core import count_ones
 from ..data.selection import Rows, Selection
 from ..families.response import Response
 from ..formula.levels import Tally, warn_of_twins
@@ -14,7 +15,6 @@ from ..formula.statistics import Statistic
 from ..plan.levels import Level, label_of
 from ..util.errors import DataError, DataWarning, counted, listing, warn
 from ..util.typing import Floats
-from .arguments import count_ones
 from .classes import ClassChoice, Classes, Proportions, class_named, classes_of, lost_order_error
 from .weights import WeightSummary
 
@@ -77,7 +77,7 @@ class ResponseScan(Statistic):
             return ResponseCounts(self._kept(classes), rows.n_missing, (), summary)
         every = rows.numbers(exprs[0], name)
         values = rows.used(every)
-        if (ones := count_ones(values)) is not None:
+        if (ones := count_ones(np.ascontiguousarray(values))) is not None:
             return ResponseCounts(_binary(len(values) - ones, ones), rows.n_missing, (), summary)
         distinct, sizes = np.unique(values + 0.0, return_counts=True)
         classes = dict(zip(distinct[:_COUNTED].tolist(), sizes[:_COUNTED].tolist(), strict=True))

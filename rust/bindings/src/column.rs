@@ -12,6 +12,7 @@ use fastlogit::internals::data::table::{
     self, Coder, Lender, Masked, Numbers, Primitive, Text, Value,
 };
 use fastlogit::internals::linalg::simd::prefetch;
+use fastlogit::internals::runtime::pool::Workers;
 use ndarray::{ArrayView1, Axis};
 use numpy::{PyArray1, PyArrayDescrMethods, PyArrayMethods, PyUntypedArray, PyUntypedArrayMethods};
 use pyo3::intern;
@@ -62,10 +63,11 @@ impl Column {
         array: &Bound<'_, PyArray1<Py<PyAny>>>,
         name: &str,
         first_row: usize,
+        threads: Option<usize>,
     ) -> PyResult<Self> {
         let objects = array.try_readonly()?;
         Objects { py: array.py(), objects: objects.as_array(), name, first_row }
-            .column()
+            .column(&Workers::new(threads))
             .map(Self::from)
     }
 
@@ -192,6 +194,24 @@ fn numbers(array: &Bound<'_, PyUntypedArray>) -> PyResult<Option<Box<dyn Numbers
     })
 }
 
+/// Each row's place in a list of rows, and that list: those whose objects had not been seen lately.
+fn by_address(objects: ArrayView1<Py<PyAny>>) -> (Vec<u16>, Vec<u16>) {
+    let bits = objects.len().next_power_of_two().ilog2().clamp(4, 13);
+    let (mut recent, mut firsts) = (vec![(0, 0); 1 << bits], vec![]);
+    let mut places = vec![0; objects.len()];
+    for (row, place) in places.iter_mut().enumerate() {
+        let address = objects[row].as_ptr() as u64;
+        let slot =
+            &mut recent[(address.wrapping_mul(0x9E37_79B9_7F4A_7C15) >> (64 - bits)) as usize];
+        if slot.0 != address {
+            *slot = (address, firsts.len() as u16);
+            firsts.push(row as u16);
+        }
+        *place = slot.1;
+    }
+    (places, firsts)
+}
+
 /// An array of Python objects, which must all be of one kind or missing.
 struct Objects<'a, 'py> {
     py: Python<'py>,
@@ -201,14 +221,14 @@ struct Objects<'a, 'py> {
 }
 
 impl Objects<'_, '_> {
-    fn column(&self) -> PyResult<table::Column> {
+    fn column(&self, workers: &Workers) -> PyResult<table::Column> {
         let mut values =
             (0..self.objects.len()).map(|row| self.value(row).map(|value| (row, value)));
         let first = values.find(|found| !matches!(found, Ok((_, value)) if value.is_missing()));
         let (example, value) = first.transpose()?.unwrap_or((0, Value::Missing));
         let is_logical = matches!(value, Value::Logical(_));
         if matches!(value, Value::Text(_)) {
-            return self.text(example);
+            return self.text(example, workers);
         }
         let numbers = (0..self.objects.len()).map(|row| match self.value(row)? {
             value if value.is_missing() => Ok(f64::NAN),
@@ -224,37 +244,35 @@ impl Objects<'_, '_> {
         })
     }
 
-    fn text(&self, example: usize) -> PyResult<table::Column> {
-        // Readers make each distinct string once, so its address nearly always tells its code.
-        let bits = self.objects.len().next_power_of_two().ilog2().clamp(4, 13);
-        let mut pieces = Vec::new();
-        for (index, piece) in self.objects.axis_chunks_iter(Axis(0), Coder::MOST_ROWS).enumerate() {
-            let (mut coder, mut recent) = (Coder::default(), vec![(0, 0); 1 << bits]);
-            let mut codes = vec![0; piece.len()];
-            for (at, code) in codes.iter_mut().enumerate() {
-                let address = piece[at].as_ptr() as u64;
-                let slot = &mut recent
-                    [(address.wrapping_mul(0x9E37_79B9_7F4A_7C15) >> (64 - bits)) as usize];
-                if slot.0 != address {
-                    // Strings that are separate objects lie anywhere, each with its text at its end.
-                    if let Some(later) = piece.get(at + 24) {
-                        prefetch(later.as_ptr());
-                        prefetch(later.as_ptr().wrapping_byte_add(56));
-                    }
-                    let row = index * Coder::MOST_ROWS + at;
-                    let code = match cell(piece[at].bind(self.py)) {
-                        Some(Value::Text(text)) => coder.code(Text::new(text)),
-                        _ if self.value(row)?.is_missing() => Coder::MISSING,
-                        _ => return Err(self.mixed(example, row)),
-                    };
-                    *slot = (address, code);
+    /// Readers make each distinct string once, so its address nearly always tells its code. Threads
+    /// match the addresses, and only this one, which holds the GIL, looks at the strings.
+    fn text(&self, example: usize, workers: &Workers) -> PyResult<table::Column> {
+        let pieces = self.objects.axis_chunks_iter(Axis(0), Coder::MOST_ROWS);
+        let sorted = workers.map_all(pieces, by_address);
+        let mut coded = vec![];
+        for (start, (places, firsts)) in (0..).step_by(Coder::MOST_ROWS).zip(sorted) {
+            let (mut coder, mut codes) = (Coder::default(), firsts);
+            for at in 0..codes.len() {
+                // Strings that are separate objects lie anywhere, each with its text at its end.
+                if let Some(&later) = codes.get(at + 24) {
+                    let later = self.objects[start + usize::from(later)].as_ptr();
+                    prefetch(later);
+                    prefetch(later.wrapping_byte_add(56));
                 }
-                *code = slot.1;
+                let row = start + usize::from(codes[at]);
+                codes[at] = match cell(self.objects[row].bind(self.py)) {
+                    Some(Value::Text(text)) => coder.code(Text::new(text)),
+                    _ if self.value(row)?.is_missing() => Coder::MISSING,
+                    _ => return Err(self.mixed(example, row)),
+                };
             }
-            pieces.push(coder.finish(codes));
+            coded.push((coder, codes, places));
             self.py.check_signals()?;
         }
-        Ok(table::Column::text(pieces))
+        Ok(table::Column::text(workers.map_all(coded.into_iter(), |(coder, codes, mut places)| {
+            places.iter_mut().for_each(|place| *place = codes[usize::from(*place)]);
+            coder.finish(places)
+        })))
     }
 
     #[inline]

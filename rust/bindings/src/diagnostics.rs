@@ -4,7 +4,7 @@ use fastlogit::internals::data::groups;
 use fastlogit::internals::infer::{residuals, robust};
 use fastlogit::internals::pass::Sandwich;
 use fastlogit::internals::runtime::pool::Workers;
-use numpy::{IntoPyArray, PyArray1, PyArrayMethods};
+use numpy::{IntoPyArray, PyArray1, PyArrayMethods, PyReadonlyArray1};
 use pyo3::prelude::*;
 use serde::Deserialize;
 use serde::de::value::{Error, StrDeserializer};
@@ -22,6 +22,8 @@ pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(row_meat, module)?)?;
     module.add_function(wrap_pyfunction!(leverage, module)?)?;
     module.add_function(wrap_pyfunction!(group_codes, module)?)?;
+    module.add_function(wrap_pyfunction!(count_ones, module)?)?;
+    module.add_function(wrap_pyfunction!(product_sums, module)?)?;
     module.add_function(wrap_pyfunction!(binned_sums, module)?)
 }
 
@@ -74,6 +76,24 @@ fn group_codes<'py>(
     let keep = keep.as_ref().map(|keep| keep.as_slice()).transpose()?;
     let (codes, count) = detached(py, || groups::codes_of(labels, keep, &Workers::new(threads)))?;
     Ok((codes.into_pyarray(py), count))
+}
+
+#[pyfunction]
+fn count_ones(values: Floats<'_>) -> PyResult<Option<usize>> {
+    Ok(groups::count_ones(values.as_slice()?))
+}
+
+#[pyfunction]
+fn product_sums<'py>(
+    py: Python<'py>,
+    columns: Vec<Floats<'py>>,
+    groups: Option<(PyReadonlyArray1<'py, u32>, usize)>,
+    threads: Option<usize>,
+) -> PyResult<Vector<'py>> {
+    let columns = columns.iter().map(|column| column.as_slice()).collect::<Result<Vec<_>, _>>()?;
+    let groups = groups.as_ref().map(|(codes, count)| codes.as_slice().map(|own| (own, *count)));
+    let (groups, workers) = (groups.transpose()?, Workers::new(threads));
+    Ok(detached(py, || groups::product_sums(&columns, groups, &workers))?.into_pyarray(py))
 }
 
 /// A row for each bin.

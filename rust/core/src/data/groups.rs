@@ -1,12 +1,17 @@
 //! Rows in groups: by their labels, or by the range that a number lies in.
 
+use std::ops::Range;
+
 use crate::data::numbering::{EXACT_INTEGERS, Level, NO_CODE, number};
-use crate::data::table::{Column, Encoding, JOB_ROWS, Reader, Symbols, Text, Value, ranges};
-use crate::linalg::add_to;
+use crate::data::table::{
+    BLOCK_ROWS, Column, Encoding, JOB_ROWS, Reader, Symbols, Text, Value, ranges,
+};
+use crate::linalg::{add_to, dot};
 use crate::metrics::ranking::{Index, LANES, key_of};
+use crate::runtime::chunks::{Chunks, Cost};
 use crate::runtime::memory;
 use crate::runtime::pool::Workers;
-use crate::{Error, Result};
+use crate::{Error, Result, vectorized};
 
 /// The code of a row that is in no group.
 pub const NO_GROUP: u32 = NO_CODE;
@@ -81,6 +86,48 @@ pub fn binned_sums(
     let mut total = vec![0.0; bins * width];
     parts.iter().for_each(|part| add_to(&mut total, part));
     Ok(total)
+}
+
+/// The product of the `columns`, summed over each of `count` groups, or without them over all rows.
+pub fn product_sums(
+    columns: &[&[f64]],
+    groups: Option<(&[u32], usize)>,
+    workers: &Workers,
+) -> Result<Vec<f64>> {
+    let (rows, count) = (columns.first().map_or(0, |own| own.len()), groups.map_or(1, |own| own.1));
+    let mut lengths = columns.iter().map(|own| own.len()).chain(groups.map(|own| own.0.len()));
+    if lengths.any(|len| len != rows) {
+        return Err(Error::Data("the columns to be summed differ in length".into()));
+    }
+    let sum = |rows: Range<usize>| {
+        let (mut sums, mut buffer) = (vec![0.0; count], [0.0; BLOCK_ROWS]);
+        for rows in ranges(rows, BLOCK_ROWS) {
+            let products = &mut buffer[..rows.len()];
+            products.copy_from_slice(&columns[0][rows.clone()]);
+            vectorized!(for column in &columns[1..] {
+                products.iter_mut().zip(&column[rows.clone()]).for_each(|(own, x)| *own *= x);
+            });
+            let Some((codes, _)) = groups else {
+                sums[0] += dot(products, &[1.0; BLOCK_ROWS][..products.len()]);
+                continue;
+            };
+            for (&code, product) in codes[rows].iter().zip(products) {
+                sums.get_mut(code as usize).into_iter().for_each(|sum| *sum += *product);
+            }
+        }
+        Ok(sums)
+    };
+    let cost = Cost { cycles: 10.0 * rows as f64, sum: count, room: 0.0 };
+    Chunks::new(rows, cost).fold(workers, sum, |sums, later| add_to(sums, &later))
+}
+
+/// How many values are 1, if all the others are 0.
+pub fn count_ones(values: &[f64]) -> Option<usize> {
+    let add = |[zeros, ones]: [usize; 2], &x: &f64| {
+        [zeros + usize::from(x == 0.0), ones + usize::from(x == 1.0)]
+    };
+    let [zeros, ones] = vectorized!(values.iter().fold([0, 0], add));
+    (zeros + ones == values.len()).then_some(ones)
 }
 
 /// Sets of levels that can be joined (union-find). A set's root is its highest level.

@@ -35,6 +35,7 @@ const SHORT_STEP: f64 = 2e-3;
 
 pub(super) struct ByProducts<'s, 'p> {
     rows: &'s mut Rows<'p>,
+    workers: Workers,
     basis: &'s Basis,
     reading: Reading,
     /// The pass of the last evaluation, its score, and its rows' Hessians if it kept them.
@@ -81,6 +82,7 @@ impl<'s, 'p> ByProducts<'s, 'p> {
         };
         let rows = &mut problem.rows;
         Self {
+            workers: Workers::new(rows.threads()),
             rows,
             basis,
             point: Evaluation::new(&reading, basis, &[], Damping::NONE, Second::Nothing),
@@ -167,7 +169,7 @@ impl<'s, 'p> ByProducts<'s, 'p> {
         for count in 1..=MOST_PRODUCTS {
             product.direction = spread(self.basis, &direction);
             let mut image = gather(self.basis, &product.run(self.rows, self.basis)?);
-            problem.penalty.add_ridge(1.0, &direction, &mut image);
+            problem.penalty.add_ridge(&direction, &mut image, &self.workers);
             self.spent += 1.0;
             let curvature = dot(&direction, &image);
             if curvature.is_nan() || curvature <= 0.0 {
@@ -175,7 +177,7 @@ impl<'s, 'p> ByProducts<'s, 'p> {
             }
             add_scaled(&mut step, size / curvature, &direction);
             add_scaled(&mut residual, -size / curvature, &image);
-            let mut next = self.guesses.step(inverse, &residual)?;
+            let mut next = self.guesses.step(inverse, &residual, &self.workers)?;
             let last_size = std::mem::replace(&mut size, dot(&residual, &next));
             add_scaled(&mut next, size / last_size, &direction);
             let direction = std::mem::replace(&mut direction, next);
@@ -184,7 +186,7 @@ impl<'s, 'p> ByProducts<'s, 'p> {
                 break;
             }
         }
-        self.guesses.keep(newer);
+        self.guesses.keep(newer, &self.workers);
         self.product = Some(product);
         Ok(step)
     }
@@ -214,10 +216,11 @@ impl Loss for ByProducts<'_, '_> {
 
     fn solve(&mut self, problem: &Subproblem) -> Result<Proposal> {
         let inverse = self.precondition(problem.penalty)?;
-        let mut residual = problem.score.to_vec();
-        problem.penalty.add_ridge(-1.0, problem.origin, &mut residual);
-        self.guesses.arrive(problem.origin, &residual);
-        let mut step = self.guesses.step(&inverse, &residual)?;
+        let Subproblem { score, origin, penalty, .. } = problem;
+        let residual = |at: usize| score[at] - penalty.term(at).l2 * origin[at];
+        let residual = self.workers.collect(score.len(), CYCLES_PER_COEFFICIENT, residual)?;
+        self.guesses.arrive(problem.origin, &residual, &self.workers);
+        let mut step = self.guesses.step(&inverse, &residual, &self.workers)?;
         let size = dot(&residual, &step);
         let is_guess = self.guesses.take(size, problem, self.correlations.is_some());
         if !is_guess {
@@ -226,7 +229,7 @@ impl Loss for ByProducts<'_, '_> {
         self.spent += 1.0;
         // A step can divide a column's curvature by about e, and an old diagonal must allow for it.
         let share = 3f64.powi(-self.age);
-        let (working, workers) = (problem.working, Workers::new(self.rows.threads()));
+        let (working, workers) = (problem.working, &self.workers);
         let by_place = |value: &(dyn Fn(usize) -> f64 + Sync)| {
             workers.collect(working.len(), CYCLES_PER_COEFFICIENT, |place| value(working[place]))
         };

@@ -5,8 +5,9 @@
 use super::loss::Subproblem;
 use super::preconditioner::Preconditioner;
 use crate::Result;
-use crate::fit::curvature::{Secant, corrected_solve};
+use crate::fit::curvature::{Secant, Secants};
 use crate::linalg::add_scaled;
+use crate::runtime::pool::Workers;
 
 /// This many of the latest steps and products correct the preconditioner.
 pub(super) const KEPT_SECANTS: usize = 8;
@@ -16,7 +17,7 @@ const QUICK: f64 = 0.6;
 /// What the steps at one penalty have shown.
 #[derive(Default)]
 pub(super) struct Guesses {
-    secants: Vec<Secant>,
+    secants: Secants,
     /// The last step's origin, and the residual there.
     origin: Option<(Vec<f64>, Vec<f64>)>,
     /// The squared residual before each step.
@@ -28,27 +29,31 @@ pub(super) struct Guesses {
 
 impl Guesses {
     /// Learns from the step that led to `origin`.
-    pub fn arrive(&mut self, origin: &[f64], residual: &[f64]) {
+    pub fn arrive(&mut self, origin: &[f64], residual: &[f64], workers: &Workers) {
         let last = self.origin.replace((origin.to_vec(), residual.to_vec()));
         if let Some((mut step, mut fall)) = last {
             step.iter_mut().zip(origin).for_each(|(from, to)| *from = to - *from);
             add_scaled(&mut fall, -1.0, residual);
-            self.keep(Secant::new(step, fall));
+            self.keep(Secant::new(step, fall), workers);
         }
     }
 
-    pub fn keep(&mut self, secants: impl IntoIterator<Item = Secant>) {
-        self.secants.extend(secants);
-        self.secants.drain(..self.secants.len().saturating_sub(KEPT_SECANTS));
+    pub fn keep(&mut self, secants: impl IntoIterator<Item = Secant>, workers: &Workers) {
+        secants.into_iter().for_each(|own| self.secants.push(own, KEPT_SECANTS, workers));
     }
 
     /// For a Hessian that may be about to change beyond recognition.
     pub fn forget(&mut self) {
-        (self.secants, self.origin) = (vec![], None);
+        (self.secants, self.origin) = (Secants::default(), None);
     }
 
-    pub fn step(&self, inverse: &Preconditioner, residual: &[f64]) -> Result<Vec<f64>> {
-        corrected_solve(&self.secants, residual, |rest| Ok(inverse.times(rest)))
+    pub fn step(
+        &self,
+        inverse: &Preconditioner,
+        residual: &[f64],
+        workers: &Workers,
+    ) -> Result<Vec<f64>> {
+        self.secants.solve(residual, workers, |rest| Ok(inverse.times(rest)))
     }
 
     /// Decides whether to take a guess as it is. `size` is its product with the residual.

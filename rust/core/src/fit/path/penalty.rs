@@ -131,12 +131,11 @@ impl Penalty {
         self.0.iter().all(|term| term.is_fixed() || (term.l1 == 0.0 && is_open(term)))
     }
 
-    /// Adds `sign` times the ridge's gradient at `coefficients`.
-    pub fn add_ridge(&self, sign: f64, coefficients: &[f64], sum: &mut [f64]) {
-        for (sum, values) in sum.chunks_mut(self.0.len()).zip(coefficients.chunks(self.0.len())) {
-            let each = sum.iter_mut().zip(values).zip(&self.0);
-            each.for_each(|((sum, value), term)| *sum += sign * term.l2 * value);
-        }
+    /// Adds the ridge's gradient at `coefficients`.
+    pub fn add_ridge(&self, coefficients: &[f64], sum: &mut [f64], workers: &Workers) {
+        workers.map_runs(sum, CYCLES_PER_COEFFICIENT, |positions, run| {
+            positions.zip(run).for_each(|(at, sum)| *sum += self.term(at).l2 * coefficients[at]);
+        });
     }
 
     /// The multiple of the lasso's part that just holds every penalised coefficient at 0.
