@@ -294,3 +294,21 @@ def test_a_lone_surrogate_in_a_name_or_a_level_is_a_data_error(values):
         glm("y ~ .", {"y": [0, 1, 1], "a\udc80": values})
     with pytest.raises(DataError, match="'g' has text that is not valid Unicode in row 1"):
         glm("y ~ g", {"y": [0, 1, 1], "g": ["a", np.str_("\udc80"), "b"]})
+
+
+@pytest.mark.parametrize("threads", [1, None])
+def test_a_long_column_of_shared_and_separate_strings_keeps_every_row(threads):
+    codes = np.random.default_rng(0).integers(20_000, size=150_000)
+    texts = np.array([f"{code:05}" for code in range(20_000)], object)[codes]
+    texts[::3] = texts[::3].astype(str)
+    texts[70_000] = None
+    table = as_table({"x": texts})
+    table.threads = threads
+    levels, counts, _ = table.distinct(X, None, "x")
+    assert dict(zip(levels, counts, strict=True)) == Counter(filter(None, texts))
+    found = table.numbers(call("==", X, texts[-1]), None, "x")
+    expected = np.where(np.arange(150_000) == 70_000, np.nan, codes == codes[-1])
+    np.testing.assert_array_equal(found, expected)
+    texts[140_000] = 7
+    with pytest.raises(DataError, match=r"row 140,?000"):
+        read(texts)

@@ -248,7 +248,7 @@ impl Objects<'_, '_> {
     /// match the addresses, and only this one, which holds the GIL, looks at the strings.
     fn text(&self, example: usize, workers: &Workers) -> PyResult<table::Column> {
         let pieces = self.objects.axis_chunks_iter(Axis(0), Coder::MOST_ROWS);
-        let sorted = workers.map_all(pieces, by_address);
+        let sorted = self.share(workers, pieces, by_address);
         let mut coded = vec![];
         for (start, (places, firsts)) in (0..).step_by(Coder::MOST_ROWS).zip(sorted) {
             let (mut coder, mut codes) = (Coder::default(), firsts);
@@ -269,10 +269,27 @@ impl Objects<'_, '_> {
             coded.push((coder, codes, places));
             self.py.check_signals()?;
         }
-        Ok(table::Column::text(workers.map_all(coded.into_iter(), |(coder, codes, mut places)| {
-            places.iter_mut().for_each(|place| *place = codes[usize::from(*place)]);
-            coder.finish(places)
-        })))
+        Ok(table::Column::text(self.share(
+            workers,
+            coded.into_iter(),
+            |(coder, codes, mut places)| {
+                places.iter_mut().for_each(|place| *place = codes[usize::from(*place)]);
+                coder.finish(places)
+            },
+        )))
+    }
+
+    /// The pool may be busy with another call, and other Python threads must not wait for that.
+    fn share<J: Send, T: Send>(
+        &self,
+        workers: &Workers,
+        jobs: impl ExactSizeIterator<Item = J> + Send,
+        work: fn(J) -> T,
+    ) -> Vec<T> {
+        match jobs.len() {
+            1 => jobs.map(work).collect(),
+            _ => self.py.detach(|| workers.map_all(jobs, work)),
+        }
     }
 
     #[inline]

@@ -54,7 +54,7 @@ impl<F: Solve> Curvature<F> {
     /// are kept, to supply the curvature that it lacks.
     pub fn renew(&mut self, factor: F, is_exact: bool) {
         if is_exact || self.drift > LOCAL_MOVE {
-            self.secants = Secants::default();
+            self.secants.clear();
         }
         self.previous = Some(std::mem::replace(&mut self.factor, factor));
         (self.multiple, self.drift) = (1.0, 0.0);
@@ -91,6 +91,11 @@ pub(crate) struct Secants {
 impl Secants {
     pub fn is_empty(&self) -> bool {
         self.secants.is_empty()
+    }
+
+    pub fn clear(&mut self) {
+        self.secants.clear();
+        self.products.clear();
     }
 
     /// Adds one, and drops the oldest if there would be more than `most`.

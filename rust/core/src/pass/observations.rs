@@ -237,7 +237,8 @@ impl<'a> Memory<'a> {
             room: rows * self.cycles_per_row(basis, false) / 32.0,
         };
         match basis.layout().first_dense() {
-            0 => Chunks::new(self.tile_count(basis), cost),
+            // Every part of a chunk reads all its rows, so dense sums get a quarter of the data's room.
+            0 => Chunks::new(self.tile_count(basis), Cost { room: 4.0 * cost.room, ..cost }),
             _ => Chunks::scattered(self.tile_count(basis), cost),
         }
     }

@@ -122,7 +122,7 @@ impl<'s, 'p> ByProducts<'s, 'p> {
 
     /// Renews the preconditioner if the penalty, the diagonal or the correlations have changed.
     fn precondition(&mut self, penalty: &Penalty) -> Result<Preconditioner> {
-        let ridge = penalty.0.iter().map(|term| term.l2).sum();
+        let ridge = penalty.total_ridge(&self.workers);
         let is_same = std::mem::replace(&mut self.ridge, ridge) == ridge;
         if !is_same {
             self.guesses = Guesses::default();

@@ -44,7 +44,8 @@ impl Guesses {
 
     /// For a Hessian that may be about to change beyond recognition.
     pub fn forget(&mut self) {
-        (self.secants, self.origin) = (Secants::default(), None);
+        self.secants.clear();
+        self.origin = None;
     }
 
     pub fn step(

@@ -227,7 +227,8 @@ impl<'s> Newton<'s> {
         let (objective, gain) = sizes;
         let damping = self.damping(gain, objective);
         let coefficients = std::mem::take(&mut self.coefficients);
-        let step = target.iter().zip(&coefficients).map(|(to, from)| to - from).collect();
+        let change = |at: usize| target[at] - coefficients[at];
+        let step = self.workers.collect(target.len(), CYCLES_PER_COEFFICIENT / 2.0, change)?;
         let from = Point { coefficients, deviance: objective, ..Point::default() };
         // The first trial is the target itself, where a sum could miss a bound by rounding.
         let mut target = Some(target);

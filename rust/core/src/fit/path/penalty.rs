@@ -131,6 +131,11 @@ impl Penalty {
         self.0.iter().all(|term| term.is_fixed() || (term.l1 == 0.0 && is_open(term)))
     }
 
+    pub fn total_ridge(&self, workers: &Workers) -> f64 {
+        let each = |columns: Range<usize>| self.0[columns].iter().map(|term| term.l2).sum::<f64>();
+        workers.map_ranges(self.0.len(), CYCLES_PER_COEFFICIENT, each).iter().sum()
+    }
+
     /// Adds the ridge's gradient at `coefficients`.
     pub fn add_ridge(&self, coefficients: &[f64], sum: &mut [f64], workers: &Workers) {
         workers.map_runs(sum, CYCLES_PER_COEFFICIENT, |positions, run| {

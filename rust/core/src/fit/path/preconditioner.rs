@@ -122,6 +122,9 @@ impl Preconditioner {
 
     /// The approximate inverse times a vector. It is 0 for the columns that are left out.
     pub fn times(&self, vector: &[f64]) -> Vec<f64> {
+        if let [(_, system)] = &self.systems[..] {
+            return system.solve(vector.to_vec());
+        }
         let (width, mut solution) = (self.by_column.len(), vec![0.0; vector.len()]);
         for (eigenvector, system) in &self.systems {
             let mut part = vec![0.0; width];
