@@ -141,7 +141,7 @@ impl Problem<'_> {
             (.., true) => (net.tolerance, 1e-5),
             _ => (net.tolerance, 1.0),
         };
-        let mut newton = Newton::new(loss, &frame.scales, has_intercept, totals.weight, workers);
+        let mut newton = Newton::new(loss, &frame.scales, has_intercept, &totals, workers);
 
         let is_sequence = matches!(net.penalties, Penalties::Sequence { .. });
         let has_unpenalised = unit

@@ -8,6 +8,7 @@ use crate::data::table::all_finite;
 use crate::family::predictors::Damping;
 use crate::fit::line_search::line_search;
 use crate::fit::objective::Point;
+use crate::pass::Totals;
 use crate::runtime::pool::Workers;
 use crate::{Error, Result};
 
@@ -16,8 +17,10 @@ use crate::{Error, Result};
 const GROWTH: usize = 2;
 const FEWEST_NEW: usize = 200;
 const MOST_NEW: usize = 1000;
-/// If this share of the last newcomers have stayed, the set may double.
+/// If this share of the last newcomers have stayed, the set may double. That needs many rows for each
+/// of its coefficients, without which the sweeps over a larger set crawl.
 const STAYING: f64 = 0.8;
+const ROWS_TO_DOUBLE: usize = 8;
 /// A new penalty's working set takes those whose score is this near the lasso's threshold.
 const NEAR_THRESHOLD: f64 = 0.9;
 /// After a step, it keeps only those that are this near.
@@ -79,7 +82,8 @@ pub(super) struct Newton<'s> {
     loss: Box<dyn Loss + 's>,
     scales: &'s [Scale],
     has_intercept: bool,
-    /// The rows' total weight.
+    /// The number of rows, and their total weight.
+    rows: usize,
     weight: f64,
     /// The point that was evaluated last, and the loss and the score there.
     coefficients: Vec<f64>,
@@ -105,13 +109,14 @@ impl<'s> Newton<'s> {
         loss: Box<dyn Loss + 's>,
         scales: &'s [Scale],
         intercept: bool,
-        weight: f64,
+        &Totals { rows, weight, .. }: &Totals,
         workers: &'s Workers,
     ) -> Self {
         Self {
             loss,
             scales,
             has_intercept: intercept,
+            rows,
             weight,
             coefficients: vec![],
             value: f64::NAN,
@@ -283,7 +288,8 @@ impl<'s> Newton<'s> {
         let is_new = |&(_, position): &(f64, usize)| self.working.binary_search(&position).is_err();
         let left = self.working.len().saturating_sub(working.len());
         let have_stayed = (left as f64) < (1.0 - STAYING) * self.newcomers as f64;
-        let least = working.len() / if have_stayed { 1 } else { 4 };
+        let may_double = have_stayed && ROWS_TO_DOUBLE * working.len() <= self.rows;
+        let least = working.len() / if may_double { 1 } else { 4 };
         let room = (GROWTH * working.len()).clamp(FEWEST_NEW, MOST_NEW).max(least);
         if violators.len() > room {
             self.is_on_path &= violators.iter().filter(|own| own.0 > 1.0).count() <= room;

@@ -121,7 +121,9 @@ impl Penalty {
 
     pub fn value(&self, coefficients: &[f64], workers: &Workers) -> f64 {
         let own = |at: usize| self.term(at).rise(0.0, coefficients[at]);
-        let each = |positions: Range<usize>| positions.map(own).sum::<f64>();
+        let each = |positions: Range<usize>| {
+            positions.filter(|&at| coefficients[at] != 0.0).map(own).sum::<f64>()
+        };
         workers.map_ranges(coefficients.len(), CYCLES_PER_COEFFICIENT, each).iter().sum()
     }
 
