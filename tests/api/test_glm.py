@@ -192,3 +192,10 @@ def test_a_corrected_intercept_is_stated_and_survives_saving(tmp_path):
     assert "moved by -2.303" in str(model.summary())
     with pytest.raises(fl.UnsupportedError, match="as it was fitted"):
         model.residuals(data=BIRTHS)
+
+
+def test_a_response_that_is_not_aligned_in_memory_is_fitted():
+    y = np.zeros(8 * 8 + 1, np.uint8)[1:].view(np.float64)
+    y[:] = [0, 0, 0, 1, 0, 1, 1, 1]
+    model = fl.glm_fit(np.repeat([[0.0], [1.0]], 4, axis=0), y)
+    assert np.exp(model.coef) == pytest.approx([1 / 3, 9])

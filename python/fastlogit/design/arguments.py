@@ -64,7 +64,8 @@ def select_rows(
 
 def zeros_and_ones(y: Any, n_rows: int) -> Floats | None:
     """The usual response as floats, or None for one that needs the general machinery."""
-    if type(y) is not np.ndarray or y.shape != (n_rows,) or y.dtype.kind not in "fiub":
+    is_vector = type(y) is np.ndarray and y.shape == (n_rows,) and y.dtype.kind in "fiub"
+    if not (is_vector and y.flags.aligned):
         return None
     values = np.ascontiguousarray(y, np.float64)
     return values if 0 < (count_ones(values) or 0) < n_rows else None
